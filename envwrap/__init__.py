@@ -1,0 +1,60 @@
+"""Exact, fast RL environments: one wrapper stack, pixels without a GPU, and a recorder."""
+
+# tqdm imports any package of this name, so importing it must load nothing, not even `typing`.
+TYPE_CHECKING = False
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "PhysicsError": "envwrap.core.errors",
+    "load": "envwrap.data.loading",
+    "make": "envwrap.api",
+    "make_vec": "envwrap.api",
+    "names": "envwrap.registry",
+    "recipe": "envwrap.api",
+    "register": "envwrap.registry",
+    "register_wrapper": "envwrap.registry",
+    "restore": "envwrap.api",
+    "snapshot": "envwrap.api",
+    "wrap": "envwrap.api",
+}
+_SUBPACKAGES = ("compat", "data", "wrappers")
+
+__all__ = [
+    "PhysicsError",
+    "load",
+    "make",
+    "make_vec",
+    "names",
+    "recipe",
+    "register",
+    "register_wrapper",
+    "restore",
+    "snapshot",
+    "wrap",
+    "wrappers",
+]
+
+if TYPE_CHECKING:
+    from envwrap import wrappers
+    from envwrap.api import make, make_vec, recipe, restore, snapshot, wrap
+    from envwrap.core.errors import PhysicsError
+    from envwrap.data.loading import load
+    from envwrap.registry import names, register, register_wrapper
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "envwrap":
+            # tqdm runs `from envwrap import envwrap`, meaning another project, and catches only this error.
+            raise ModuleNotFoundError("No module named 'envwrap.envwrap'", name="envwrap.envwrap")
+        from importlib import import_module
+
+        if name in _SUBPACKAGES:
+            return import_module(f"envwrap.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'envwrap' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name]), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""One simulator family a package. They know no wrapper."""

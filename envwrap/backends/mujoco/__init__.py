@@ -1,0 +1,1 @@
+"""What every MuJoCo family needs: stepping, snapshots and drawing."""

@@ -1,0 +1,105 @@
+"""Compiling with Numba: C-callable kernels that are cached on disk and run without the GIL."""
+
+import ctypes
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic
+
+from envwrap.core.structs import numba_type
+
+Ptr: TypeAlias = Any
+"""In compiled code, a pointer to numbers or to a `Struct`."""
+
+_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False}
+_PACKAGE = Path(__file__).parent.parent
+
+
+class Kernel:
+    """A function with a C signature, compiled or read from the cache at first use."""
+
+    def __init__(
+        self, function: Callable[..., Any], result: Any, arguments: Sequence[Any], version: str, title: str
+    ) -> None:
+        self._function = function
+        self._signature = (tuple(map(numba_type, arguments)), _result_type(result))
+        self._version = version
+        self._title = title
+
+    @functools.cached_property
+    def compiled(self) -> Any:
+        compiled = CFunc(self._function, self._signature, {}, dict(_OPTIONS))
+        compiled._cache = _Cache(self._function, self._version, self._title)
+        compiled.compile()
+        return compiled
+
+    @functools.cached_property
+    def address(self) -> int:
+        return int(self.compiled.address)
+
+    @functools.cached_property
+    def call(self) -> Callable[..., None]:
+        """The kernel for Python, when it takes addresses alone and returns nothing."""
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(self._signature[0]))(self.address)
+
+
+def kernel(
+    *arguments: Any, result: Any = None, version: str = "", title: str = ""
+) -> Callable[[Callable[..., Any]], Kernel]:
+    """Declare a `Kernel`. A new `version` outdates the cache; a `title` is announced while compiling."""
+    return lambda function: Kernel(function, result, arguments, version, title)
+
+
+class _Cache(FunctionCache):
+    """Numba watches only the kernel's own file, which would keep an edited helper's old behaviour."""
+
+    def __init__(self, function: Callable[..., Any], version: str, title: str) -> None:
+        super().__init__(function)
+        self._stamp = (version, _source_digest(function.__module__))
+        self._title = title
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return codegen.magic_tuple(), self._stamp
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        found = super().load_overload(signature, context)
+        if found is None and self._title:
+            print(f"envwrap: compiling {self._title}; later runs read it from a cache", file=sys.stderr)
+        return found
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    """A digest of one of envwrap's modules and of all that it imports from envwrap."""
+    source = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py").read_bytes()
+    imported = re.findall(rb"^from (envwrap\.[\w.]+) import", source, re.MULTILINE)
+    digests = "".join(_source_digest(name.decode()) for name in imported)
+    return hashlib.sha256(source + digests.encode()).hexdigest()
+
+
+def _result_type(result: Any) -> Any:
+    return types.void if result is None else numba_type(result)
+
+
+def indirect_call(result: Any) -> Any:
+    """Make `call(address, *arguments)`, by which compiled code calls a C function that returns `result`."""
+    result_type = _result_type(result)
+
+    def call(typing: Any, address: Any, *arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            values = [builder.extract_value(args[1], i) for i in range(len(arguments))]
+            function = ir.FunctionType(context.get_value_type(result_type), [value.type for value in values])
+            return builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
+
+        return result_type(types.uintp, types.StarArgTuple.from_types(arguments)), generate
+
+    return intrinsic(call)

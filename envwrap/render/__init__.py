@@ -1,0 +1,1 @@
+"""A CPU renderer: a scene description in, pixels out."""

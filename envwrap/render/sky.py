@@ -1,0 +1,81 @@
+"""The sky, and the haze where an endless plane meets it."""
+
+from envwrap.core.compiled import Ptr
+from envwrap.core.helpers import inline, routine
+from envwrap.render.lanes import (
+    Floats,
+    Ints,
+    Vectors,
+    dot,
+    floats,
+    load,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    vector,
+    vector_at,
+    where,
+)
+from envwrap.render.projection import rays
+from envwrap.render.sampling import cube_coordinates, cube_face, pack, sample, unpack
+from envwrap.render.shapes import axis
+from envwrap.render.workspace import CAMERA_VIEW, LANES
+
+_SKY_DISTANCE = 0.7  # of the far plane's: the sky is an upright cylinder about the camera
+
+
+@inline
+def farthest_depth(scene: Ptr, direction: Vectors) -> Floats:
+    if scene.sky < 0:
+        return floats(scene.camera.far)
+    reach = maximum(sqrt(direction.x * direction.x + direction.y * direction.y), abs(direction.z))
+    return minimum(_SKY_DISTANCE / reach, 1.0) * scene.camera.far
+
+
+@inline
+def _cube_direction(work: Ptr, x: Floats, y: Floats) -> Vectors:
+    camera = work.projectors[CAMERA_VIEW]
+    spread = 1.0 if camera.spread else 1.0 / (_SKY_DISTANCE * work.scene.camera.far)
+    way = vector_at(camera.forward, 0) + (vector_at(camera.right, 0) * x + vector_at(camera.up, 0) * y) * spread
+    return vector(way.x, way.z, -way.y)
+
+
+@routine
+def _look_up(work: Ptr, x: Floats, y: Floats) -> Ints:
+    texture = work.scene.textures[work.scene.sky]
+    direction = _cube_direction(work, x, y)
+    face = cube_face(direction)
+    u, v = cube_coordinates(direction, face)
+    beside_u, beside_v = cube_coordinates(_cube_direction(work, x + work.pixel_width, y), face)
+    above_u, above_v = cube_coordinates(_cube_direction(work, x, y + work.pixel_height), face)
+    beside, above = vector(beside_u - u, beside_v - v, 0.0), vector(above_u - u, above_v - v, 0.0)
+    footprint = maximum(dot(beside, beside), dot(above, above)) * (texture.width * texture.width)
+    return pack(sample(work.scene, texture, face, u, v, footprint))
+
+
+@inline
+def sky_color(work: Ptr, tile: int, x: Floats, y: Floats) -> Vectors:
+    if work.scene.sky < 0:
+        return vector(0.0, 0.0, 0.0)
+    if work.sky[tile * LANES] < 0:
+        store(work.sky, tile * LANES, _look_up(work, x, y))
+    return unpack(load(work.sky, tile * LANES)) * (1.0 / 255.0)
+
+
+@routine
+def add_haze(work: Ptr, x: Floats, y: Floats, color: Vectors) -> Vectors:
+    """The haze is a cone from the plane up to the sky at eye level, densest where the plane is cut off."""
+    scene, camera = work.scene, work.projectors[CAMERA_VIEW]
+    plane = scene.geoms[work.haze_plane]
+    distance, share = _SKY_DISTANCE * scene.camera.far, scene.haze_depth
+    origin, direction = rays(camera, x, y)
+    elevation = dot(origin - vector_at(plane.position, 0), axis(plane, 2)) / distance
+    fall = -dot(direction, axis(plane, 2))
+    run = sqrt(dot(direction, direction) - fall * fall)
+    drop = fall / (elevation * run + fall * share)  # 0 at eye level and 1 on the plane
+    peak = share / (1.0 + share)
+    density = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
+    uncovered = load(camera.depth, 0) >= 0.999 * distance * (1.0 - share * drop) / run
+    density = where(uncovered & (fall > 0.0) & (elevation > 0.0), density, 0.0)
+    return color + (vector_at(scene.haze, 0) - color) * density

@@ -1,0 +1,59 @@
+"""Textures and their mipmaps, packed into one array for the renderer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.core.structs import Array, Struct
+
+MAX_LEVELS = 16
+
+TEXTURE = Struct(
+    "Texture",
+    cube=np.int32,
+    width=np.int32,
+    height=np.int32,
+    last_level=np.int32,
+    starts=Array(np.int32, MAX_LEVELS),  # of each level's texels
+)
+
+
+class TextureSet:
+    """Each image is RGB bytes: (height, width, 3), which repeats, or the (6, side, side, 3) of a cube map.
+
+    A texel is one word. Every face has a border of one texel, so that filtering needs no wrapping.
+    """
+
+    def __init__(self, images: Sequence[NDArray[np.uint8]]) -> None:
+        self.table = TEXTURE.new(len(images))
+        levels = [np.zeros(2, np.int32)]
+        for entry, image in zip(self.table, images, strict=True):
+            cube = image.ndim == 4
+            faces = image if cube else image[None]
+            entry["cube"], entry["height"], entry["width"] = cube, *faces.shape[1:3]
+            entry["last_level"] = max(faces.shape[1:3]).bit_length() - 1
+            for level in range(entry["last_level"] + 1):
+                entry["starts"][level] = sum(map(len, levels))
+                levels.append(_pack(faces, cube))
+                faces = np.rint(_halve(_halve(faces, 1), 2)).astype(np.uint8)
+        self.texels = np.concatenate(levels)
+
+
+def _pack(faces: NDArray[np.uint8], cube: bool) -> NDArray[np.int32]:
+    rgba = np.zeros((*faces.shape[:3], 4), np.uint8)
+    rgba[..., :3] = faces
+    words = rgba.view("<i4")[..., 0]
+    return np.pad(words, ((0, 0), (1, 1), (1, 1)), "edge" if cube else "wrap").ravel()
+
+
+def _halve(faces: np.ndarray, axis: int) -> NDArray[np.float32]:
+    """Sample linearly at the centres of the next level's texels, as OpenGL drivers do for odd sizes too."""
+    size = faces.shape[axis]
+    half = max(size // 2, 1)
+    centers = (np.arange(half) + 0.5) * size / half - 0.5
+    before = centers.astype(int)
+    weight = (centers - before).astype(np.float32).reshape(-1, *[1] * (3 - axis))
+    after = np.minimum(before + 1, size - 1)
+    halved: NDArray[np.float32] = faces.take(before, axis) * (1 - weight) + faces.take(after, axis) * weight
+    return halved

@@ -1,0 +1,77 @@
+"""Pictures of a scene."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.render.pictures import STRIDES, draw_colors, draw_geometry
+from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
+from envwrap.render.workspace import (
+    BOUND_COLUMNS,
+    FIRST_LIGHT_VIEW,
+    LANES,
+    OUTLINE_COLUMNS,
+    TILE,
+    WORKSPACE,
+)
+
+
+class View:
+    """Draws one scene at one size.
+
+    It redraws only the tiles that a change can touch, so keep one view for each camera. The result never
+    depends on what was drawn before. Different views may draw on different threads.
+    """
+
+    def __init__(self, scene: Scene, height: int, width: int) -> None:
+        self.scene = scene
+        self._size = (height, width)
+        self._grid = rows, columns = -(-height // TILE), -(-width // TILE)
+        self._memory: list[np.ndarray] = []
+        slots = -(-len(scene.geoms) // LANES) * LANES
+        self._workspace = WORKSPACE.new(
+            scene=scene.header,
+            width=width,
+            height=height,
+            columns=columns,
+            rows=rows,
+            transparent=self._allocate(slots),
+            blend_order=self._allocate(slots),
+            bounds=self._allocate(slots * BOUND_COLUMNS),
+            changed_bounds=self._allocate(2 * slots * BOUND_COLUMNS),
+            last_geoms=self._allocate(slots * GEOM.record.itemsize // 4),
+            picture=self._allocate(rows * columns * LANES),
+            sky=self._allocate(rows * columns * LANES),
+            shaded_areas=self._allocate(rows * columns * MAX_LIGHTS * 4),
+        )
+        for projector in self._workspace["projectors"][0, : FIRST_LIGHT_VIEW + MAX_LIGHTS]:
+            projector["outlines"] = self._allocate(slots * OUTLINE_COLUMNS)
+            projector["changes"] = self._allocate(2 * slots * OUTLINE_COLUMNS)
+            projector["near"] = self._allocate(slots)
+        self.address = self._workspace.ctypes.data
+        """The first argument of `draw_colors`, for compiled callers."""
+
+    def _allocate(self, words: int) -> int:
+        """The address of zeroed memory that starts on a cache line."""
+        self._memory.append(np.zeros(words + LANES, np.int32))
+        return -(-self._memory[-1].ctypes.data // 64) * 64
+
+    def rgb(self) -> NDArray[np.uint8]:
+        """(height, width, 3)."""
+        picture = np.empty((*self._size, 3), np.uint8)
+        strides = STRIDES.new(channel=1, row=picture.strides[0], pixel=3)
+        draw_colors.call(self.address, picture.ctypes.data, strides.ctypes.data)
+        return picture
+
+    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Distances along the line of sight, (height, width), and each pixel's geom's label or (-1, -1)."""
+        depths = np.empty((*self._grid, TILE, TILE), np.float32)
+        geoms = np.empty(depths.shape, np.int32)
+        draw_geometry.call(self.address, depths.ctypes.data, geoms.ctypes.data)
+        labels = np.concatenate([self.scene.geoms["label"], np.full((1, 2), -1, np.int32)])
+        return self._join_tiles(depths), labels[self._join_tiles(geoms)]
+
+    def _join_tiles(self, tiles: NDArray[Any]) -> NDArray[Any]:
+        height, width = self._size
+        return tiles.swapaxes(1, 2).reshape(self._grid[0] * TILE, -1)[:height, :width].copy()

@@ -1,0 +1,68 @@
+"""The memory that one view keeps: scratch for the picture in hand, and what it recalls of the last one."""
+
+import numpy as np
+
+from envwrap.core.structs import Array, Pointer, Struct
+from envwrap.render.scene import GEOM, LIGHT, MAX_LIGHTS, SCENE
+
+TILE = 4  # pixels a side
+LANES = TILE * TILE
+SAMPLES = 4  # a pixel
+
+# Tables hold geoms in blocks of 16, each column of a block being one SIMD vector.
+BOUND_COLUMNS = 7  # a capsule around the geom: two ends and a radius
+OUTLINE_COLUMNS = 6  # a flat capsule around its picture: an end, the way to the other, 1/length², a radius
+
+_F = np.float32
+_I = np.int32
+
+# A point of view: the camera, its mirror image, or a light that casts shadows.
+PROJECTOR = Struct(
+    "Projector",
+    position=Array(_F, 3),
+    right=Array(_F, 3),
+    up=Array(_F, 3),
+    forward=Array(_F, 3),
+    spread=_F,  # 1 with perspective, 0 without
+    outlines=Pointer(_F),  # of every geom
+    changes=Pointer(_F),  # of geoms that changed since the last picture, as they were and as they are
+    near=Pointer(_I),  # the geoms that `find_near` listed
+    near_count=_I,
+    # Each sample of the tile in hand.
+    start=Array(_F, SAMPLES * LANES),
+    depth=Array(_F, SAMPLES * LANES),
+    surface=Array(_I, SAMPLES * LANES),  # 8 * geom + face, or -1
+)
+CAMERA_VIEW, MIRROR_VIEW, FIRST_LIGHT_VIEW = 0, 1, 2
+
+WORKSPACE = Struct(
+    "Workspace",
+    scene=Pointer(SCENE),
+    width=_I,
+    height=_I,
+    columns=_I,  # of tiles
+    rows=_I,
+    # The corner of the picture's window and the size of a pixel in it.
+    left=_F,
+    top=_F,
+    pixel_width=_F,
+    pixel_height=_F,
+    mirror=_I,  # a geom, or -1
+    haze_plane=_I,
+    shadow_lights=np.int64,  # one bit a light
+    transparent=Pointer(_I),  # a flag for each geom
+    blend_order=Pointer(_I),  # the transparent geoms, farthest first
+    transparent_count=_I,
+    bounds=Pointer(_F),
+    changed_bounds=Pointer(_F),
+    change_count=_I,
+    projectors=Array(PROJECTOR, FIRST_LIGHT_VIEW + MAX_LIGHTS),
+    # The last picture, tile by tile, and the scene that it showed.
+    drawn=_I,
+    last_scene=SCENE,
+    last_geoms=Pointer(GEOM),
+    last_lights=Array(LIGHT, MAX_LIGHTS),
+    picture=Pointer(_I),
+    sky=Pointer(_I),  # -1 until needed
+    shaded_areas=Pointer(_F),  # for each light and tile, the box that the tile's surfaces fill in its view
+)
