@@ -1,5 +1,6 @@
 """Compiling with Numba: C-callable kernels that are cached on disk and run without the GIL."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
@@ -38,7 +40,8 @@ class Kernel:
     @functools.cached_property
     def compiled(self) -> Any:
         compiled = CFunc(self._function, self._signature, {}, dict(_OPTIONS))
-        compiled._cache = _Cache(self._function, self._version, self._title)
+        with contextlib.suppress(RuntimeError):  # no folder to cache in: compile on each run
+            compiled._cache = _Cache(self._function, self._version, self._title)
         compiled.compile()
         return compiled
 
@@ -90,16 +93,27 @@ def _result_type(result: Any) -> Any:
     return types.void if result is None else numba_type(result)
 
 
-def indirect_call(result: Any) -> Any:
-    """Make `call(address, *arguments)`, by which compiled code calls a C function that returns `result`."""
+def c_function(result: Any, name: str = "") -> Any:
+    """Let compiled code call a loaded library's function, or, with no `name`, `call(address, *arguments)`.
+
+    Nothing is checked. Python's integers are passed as C's `int`.
+    """
     result_type = _result_type(result)
 
-    def call(typing: Any, address: Any, *arguments: Any) -> Any:
+    def call(typing: Any, *arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = [builder.extract_value(args[1], i) for i in range(len(arguments))]
-            function = ir.FunctionType(context.get_value_type(result_type), [value.type for value in values])
-            return builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
+            values = list(cgutils.unpack_tuple(builder, args[0], len(arguments)))
+            address = None if name else values.pop(0)
+            values = [builder.trunc(v, ir.IntType(32)) if v.type == ir.IntType(64) else v for v in values]
+            returned = ir.VoidType() if result is None else context.get_value_type(result_type)
+            prototype = ir.FunctionType(returned, [value.type for value in values])
+            if name:
+                function = cgutils.get_or_insert_function(builder.module, prototype, name)
+            else:
+                function = builder.inttoptr(address, prototype.as_pointer())
+            value = builder.call(function, values)
+            return context.get_dummy_value() if result is None else value
 
-        return result_type(types.uintp, types.StarArgTuple.from_types(arguments)), generate
+        return result_type(types.StarArgTuple.from_types(arguments)), generate
 
     return intrinsic(call)

@@ -75,5 +75,7 @@ def _declare(function: _Function, force_inline: bool) -> _Function:
         return context.call_internal_no_propagate(builder, translated.fndesc, translated.signature, values)[1]
 
     names = list(inspect.signature(function).parameters)
-    declare_callable(function, names, lambda given: translate(*map(_widest, given)).signature.return_type, lower)
+    declare_callable(
+        function, names, lambda given: translate(*map(_widest, given)).signature.return_type, lower
+    )
     return function

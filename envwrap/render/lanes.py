@@ -79,7 +79,9 @@ def _primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
             return context.get_dummy_value() if value is None else value
 
         names = list(inspect.signature(emit).parameters)[1:]
-        declare_callable(emit, names, (lambda given: result) if isinstance(result, types.Type) else result, lower)
+        declare_callable(
+            emit, names, (lambda given: result) if isinstance(result, types.Type) else result, lower
+        )
         return emit
 
     return define

@@ -34,7 +34,14 @@ _SHADOW_BIAS = 3e-4  # of the distance to the light
 
 @inline
 def _light_point(
-    scene: Ptr, geom: Ptr, lights: int, color: Vectors, glow: Vectors, point: Vectors, normal: Vectors, eye: Vectors
+    scene: Ptr,
+    geom: Ptr,
+    lights: int,
+    color: Vectors,
+    glow: Vectors,
+    point: Vectors,
+    normal: Vectors,
+    eye: Vectors,
 ) -> Vectors:
     total = glow
     to_eye = unit(eye - point)
@@ -113,7 +120,9 @@ def circle_around(x: Floats, y: Floats, minus_x: Floats, minus_y: Floats) -> Vec
 
 
 @routine
-def in_shadow(work: Ptr, light: int, tile: int, receiver: int, point: Vectors, normal: Vectors, shown: Mask) -> Mask:
+def in_shadow(
+    work: Ptr, light: int, tile: int, receiver: int, point: Vectors, normal: Vectors, shown: Mask
+) -> Mask:
     scene = work.scene
     projector = work.projectors[FIRST_LIGHT_VIEW + light]
     seen = project(projector, point)

@@ -7,8 +7,8 @@ from envwrap.core.helpers import inline
 from envwrap.core.structs import Pointer, Struct
 from envwrap.render.lanes import bits, floats, ints, load, store, store_tile_bytes, where
 from envwrap.render.lighting import circle_around, shaded_area
-from envwrap.render.projection import changed_near, find_near, rays
 from envwrap.render.preparation import set_up_camera, set_up_picture
+from envwrap.render.projection import changed_near, find_near, rays
 from envwrap.render.shapes import MISS, intersect
 from envwrap.render.sky import farthest_depth
 from envwrap.render.tiles import draw_tile, pixel_centers, tile_circle

@@ -53,7 +53,9 @@ def _order_transparent(work: Ptr) -> None:
     for index in range(work.scene.geom_count):
         if work.transparent[index]:
             place = count
-            while place and _distance(work.scene, work.blend_order[place - 1]) <= _distance(work.scene, index):
+            while place and _distance(work.scene, work.blend_order[place - 1]) <= _distance(
+                work.scene, index
+            ):
                 work.blend_order[place] = work.blend_order[place - 1]
                 place -= 1
             work.blend_order[place] = index
@@ -68,9 +70,18 @@ def _set_up_planes(work: Ptr) -> None:
     work.mirror = work.haze_plane = -1
     for index in range(scene.geom_count - 1, -1, -1):
         geom = scene.geoms[index]
-        if (geom.shape == PLANE or geom.shape == BOX) and geom.reflectance > 0 and not work.transparent[index]:  # noqa: SIM109
+        if (
+            (geom.shape == PLANE or geom.shape == BOX)
+            and geom.reflectance > 0
+            and not work.transparent[index]
+        ):  # noqa: SIM109
             work.mirror = index
-        if geom.shape == PLANE and max(geom.size[0], geom.size[1]) <= 0 and scene.sky >= 0 and scene.haze_depth:
+        if (
+            geom.shape == PLANE
+            and max(geom.size[0], geom.size[1]) <= 0
+            and scene.sky >= 0
+            and scene.haze_depth
+        ):
             work.haze_plane = index
     if work.mirror >= 0:
         geom, camera = scene.geoms[work.mirror], work.projectors[CAMERA_VIEW]

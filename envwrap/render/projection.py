@@ -39,7 +39,9 @@ def _keep(target: Ptr, value: Vectors) -> None:
 
 
 @routine
-def aim(projector: Ptr, position: Vectors, right: Vectors, up: Vectors, forward: Vectors, spread: float) -> None:
+def aim(
+    projector: Ptr, position: Vectors, right: Vectors, up: Vectors, forward: Vectors, spread: float
+) -> None:
     _keep(projector.position, position)
     _keep(projector.right, right)
     _keep(projector.up, up)

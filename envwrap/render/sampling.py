@@ -35,7 +35,9 @@ def pack(color: Vectors) -> Ints:
 
 
 @inline
-def _bilinear(texels: Ptr, start: Ints, width: Ints, height: Ints, face: Ints, u: Floats, v: Floats) -> Vectors:
+def _bilinear(
+    texels: Ptr, start: Ints, width: Ints, height: Ints, face: Ints, u: Floats, v: Floats
+) -> Vectors:
     x = u * width + 0.5
     y = v * height + 0.5
     across = x - floor(x)

@@ -115,7 +115,12 @@ class Scene:
         self.header["light_count"] += 1
 
     def look(
-        self, position: ArrayLike, forward: ArrayLike, up: ArrayLike, half_size: Sequence[float], **more: float
+        self,
+        position: ArrayLike,
+        forward: ArrayLike,
+        up: ArrayLike,
+        half_size: Sequence[float],
+        **more: float,
     ) -> None:
         upright = np.cross(np.cross(_unit(forward), _unit(up)), _unit(forward))
         values = {"near": 0.01, "far": 100.0, **more}

@@ -33,7 +33,9 @@ ROUND = 6
 @inline
 def to_local(geom: Ptr, direction: Vectors) -> Vectors:
     rows = geom.rotation
-    return vector_at(rows, 0) * direction.x + vector_at(rows, 3) * direction.y + vector_at(rows, 6) * direction.z
+    return (
+        vector_at(rows, 0) * direction.x + vector_at(rows, 3) * direction.y + vector_at(rows, 6) * direction.z
+    )
 
 
 @inline

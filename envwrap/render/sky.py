@@ -37,7 +37,9 @@ def farthest_depth(scene: Ptr, direction: Vectors) -> Floats:
 def _cube_direction(work: Ptr, x: Floats, y: Floats) -> Vectors:
     camera = work.projectors[CAMERA_VIEW]
     spread = 1.0 if camera.spread else 1.0 / (_SKY_DISTANCE * work.scene.camera.far)
-    way = vector_at(camera.forward, 0) + (vector_at(camera.right, 0) * x + vector_at(camera.up, 0) * y) * spread
+    way = (
+        vector_at(camera.forward, 0) + (vector_at(camera.right, 0) * x + vector_at(camera.up, 0) * y) * spread
+    )
     return vector(way.x, way.z, -way.y)
 
 

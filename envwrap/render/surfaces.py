@@ -43,7 +43,9 @@ def _texture_color(scene: Ptr, geom: Ptr, face: int, point: Vectors, pixel_area:
             size = vector_at(geom.size, 0)
             rise = maximum(abs(local.z) - size.z, 0.0) if geom.shape == CAPSULE else floats(0.0)
             height = minimum(maximum(local.z, -size.z), size.z) / size.z
-            local = vector(local.x / size.x, local.y / size.y, height + where(height > 0.0, rise, -rise) / size.x)
+            local = vector(
+                local.x / size.x, local.y / size.y, height + where(height > 0.0, rise, -rise) / size.x
+            )
         side = cube_face(local * scale)
         u, v = cube_coordinates(local * scale, side)
         density = texture.width * 0.6 / max(geom.size[0], geom.size[1], 1e-6)

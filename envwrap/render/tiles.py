@@ -51,7 +51,9 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
 
 @inline
 def _sample_rays(work: Ptr, projector: Ptr, sample: int, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
-    return rays(projector, x + _SAMPLE_X[sample] * work.pixel_width, y + _SAMPLE_Y[sample] * work.pixel_height)
+    return rays(
+        projector, x + _SAMPLE_X[sample] * work.pixel_width, y + _SAMPLE_Y[sample] * work.pixel_height
+    )
 
 
 @inline

@@ -1,0 +1,121 @@
+"""Many envs of one compiled task, stepped and drawn on threads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+from numpy.typing import NDArray
+
+from envwrap.backends.dmc.compiled_env import CompiledEnv
+from envwrap.backends.mujoco.fast_cameras import FastCameras
+from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.model_variants import ModelVariants
+from envwrap.backends.mujoco.sims import Sims
+from envwrap.backends.mujoco.stepper import Stepper
+from envwrap.core.batch import Info, Many, Step
+from envwrap.core.errors import PhysicsError
+from envwrap.core.simulator import Camera, Shot, Simulator
+
+
+class BatchEnv(Simulator):
+    """What needs Python, such as a reset, is done by one ordinary env that each env visits in turn."""
+
+    repeats_actions = True
+
+    def __init__(self, single: CompiledEnv, batch: Many, threads: int) -> None:
+        self.batch = batch
+        self._single = single
+        self.observation_space, self.action_space = single.observation_space, single.action_space
+        self.entries, self.metadata, self.render_mode = single.entries, single.metadata, single.render_mode
+        model, (size,) = single.sims.model, batch.shape
+        self._sims = Sims(model, [mujoco.MjData(model) for _ in range(size)], batch, threads)
+        self._models = ModelVariants(self._sims, single.model_changes)
+        self._stepper = Stepper(
+            self._sims, single.compiled_task, single.substeps, len(single.current_observation())
+        )
+        self._task_randoms = [np.random.RandomState(np.random.MT19937()) for _ in range(size)]
+        self._generators = [seeding.np_random() for _ in range(size)]
+        self._cameras: dict[Shot, FastCameras] = {}
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        for row, place in self.batch.each():
+            self._select(row)
+            if (own_seed := self.batch.pick(seed, place)) is not None:
+                self._single.reseed(own_seed)
+                self._generators[row] = seeding.np_random(own_seed)
+            try:
+                self._single.start_episode()
+            except PhysicsError as error:
+                raise PhysicsError(f"In env {row}: {error}") from error
+            self._store(row)
+        self._stepper.observe()
+        return self.current_observation(), {}
+
+    def step_many(self, action: Any, count: Any = 1) -> Step:
+        self._stepper.step(action, count)
+        rewards = self._stepper.rewards[self.batch.rows].copy()
+        never = np.zeros(rewards.shape, bool)
+        return self.current_observation(), rewards, never, never.copy(), {}
+
+    step = step_many
+
+    def current_observation(self) -> Any:
+        return self._stepper.observations[self.batch.rows].copy()
+
+    def _select(self, row: int) -> None:
+        self._models.load(row)
+        self._single.task._random = self._task_randoms[row]
+
+    def _store(self, row: int) -> None:
+        self._models.store(row)
+        mujoco.mj_copyData(self._sims.datas[row], self._sims.model, self._single.sims.datas[0])
+
+    def _visit(self) -> CompiledEnv:
+        """The ordinary env, standing for the batch's one row."""
+        self._select(self.batch.rows)
+        mujoco.mj_copyData(self._single.sims.datas[0], self._sims.model, self._sims.datas[self.batch.rows])
+        return self._single
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**self._visit().state_dict(), "observation": self.current_observation()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._visit().load_state_dict(state)
+        self._store(self.batch.rows)
+        self._stepper.observations[self.batch.rows] = state["observation"]
+
+    @property
+    def physics(self) -> Any:
+        """A copy, as a worker process would give."""
+        return self._visit().physics.copy()
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        generator: np.random.Generator = self._generators[self.batch.rows][0]
+        return generator
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._generators[self.batch.rows] = generator, -1
+
+    @property
+    def np_random_seed(self) -> int:
+        return int(self._generators[self.batch.rows][1])
+
+    def check_cameras(self, cameras: Sequence[Camera]) -> None:
+        self._single.check_cameras(cameras)
+
+    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
+        if shot not in self._cameras:
+            self._cameras[shot] = FastCameras(self._sims, self._single.by_index(shot))
+        return self._cameras[shot].rgb()
+
+    def render(self) -> Any:
+        return self._visit().photograph(self._render_shot)
+
+    def draw(self, *arguments: Any, **keywords: Any) -> NDArray[Any]:
+        return self._visit().draw(*arguments, **keywords)
+
+    def __str__(self) -> str:
+        return str(self._single)

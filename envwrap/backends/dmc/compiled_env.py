@@ -1,0 +1,31 @@
+"""A task whose steps run in compiled code. Its model and its resets are still dm_control's."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.backends.dmc.control_env import ControlEnv
+from envwrap.backends.dmc.tasks.table import compile_task
+from envwrap.backends.mujoco.stepper import Stepper
+from envwrap.core.batch import Step
+
+
+class CompiledEnv(ControlEnv):
+    repeats_actions = True
+
+    def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
+        super().__init__(domain, task, options)
+        self.compiled_task = compile_task(domain, self.sims.model, self.task)
+        self._stepper = Stepper(self.sims, self.compiled_task, self.substeps, self._observation.size)
+        self._observation = self._stepper.observations
+
+    def step_many(self, action: Any, count: Any = 1) -> Step:
+        self._stepper.step(action, count)
+        return self._observation.copy(), self._stepper.rewards.item(), False, False, {}
+
+    step = step_many
+
+    def _observe(self) -> NDArray[np.float64]:
+        self._stepper.observe()
+        return self._observation.copy()

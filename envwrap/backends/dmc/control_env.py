@@ -1,0 +1,160 @@
+"""Any task of the suite, run by dm_control's own code."""
+
+import contextlib
+import copy
+import importlib
+import logging
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from envwrap.backends.dmc.catalog import default_camera
+from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.model_changes import ModelChanges
+from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.core.batch import Info, Step
+from envwrap.core.errors import PhysicsError
+
+suite = importlib.import_module("dm_control.suite")
+_Diverged = importlib.import_module("dm_control.rl.control").PhysicsError
+
+# Snapshots hold a model's difference from the one of this seed, so it is part of the stored format.
+_BASE_SEED = 0
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """The suite's own XML files use attributes that MuJoCo has deprecated, which users cannot mend."""
+    return "is deprecated" not in record.getMessage()
+
+
+def _random_state(seed: int | None) -> np.random.RandomState:
+    if seed is None or seed < 2**32:
+        return np.random.RandomState(seed)
+    return np.random.RandomState(np.random.MT19937(seed))
+
+
+class ControlEnv(MujocoSimulator):
+    def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
+        self._arguments = (domain, task, options)
+        loaded = self._load(_random_state(_BASE_SEED))
+        super().__init__(loaded.physics, loaded.control_timestep(), default_camera(domain))
+        self.task = loaded.task
+        self.substeps = round(loaded.control_timestep() / self.physics.timestep())
+        self._model_is_random = self.task.random.rand() != _random_state(_BASE_SEED).rand()
+        self.reseed(None)
+
+        self.entries = {name: spec.shape for name, spec in loaded.observation_spec().items()}
+        size = sum(math.prod(shape) for shape in self.entries.values())
+        self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float64)
+        self._observation: NDArray[np.float64] = np.zeros(size)
+        spec = loaded.action_spec()
+        # dm_control marks an actuator without limits as reaching ±mjMAXVAL.
+        low, high = (
+            np.where(abs(b) < mujoco.mjMAXVAL, b, np.copysign(np.inf, b))
+            for b in (spec.minimum, spec.maximum)
+        )
+        self.action_space = spaces.Box(low, high, spec.shape, np.float64)
+
+    def _load(self, random: np.random.RandomState) -> Any:
+        domain, task, options = self._arguments
+        arguments = {**options, "random": random, "time_limit": math.inf}
+        visualize_reward = arguments.pop("visualize_reward", False)
+        logging.getLogger("absl").addFilter(_is_news)
+        try:
+            return suite.load(domain, task, arguments, visualize_reward=visualize_reward)
+        finally:
+            logging.getLogger("absl").removeFilter(_is_news)
+
+    def reseed(self, seed: int | None) -> None:
+        """Leave the task as `suite.load` would with this seed."""
+        random = _random_state(seed)
+        if self._model_is_random:
+            drawn = ModelChanges(self._load(random).physics.model.ptr).fields
+            original = self.model_changes.original
+            self.model_changes.write({k: v for k, v in drawn.items() if not np.array_equal(v, original[k])})
+        self.task.random.set_state(random.get_state(legacy=False))
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self.reseed(seed)
+        self.start_episode()
+        return self._observe(), {}
+
+    def start_episode(self) -> None:
+        if self.physics.data.ptr is not self.sims.datas[0]:
+            raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
+        try:
+            with self._no_new_gl_context(), self.physics.reset_context():
+                self.task.initialize_episode(self.physics)
+        except _Diverged as error:
+            raise PhysicsError(f"The physics blew up during a reset. {error}") from error
+
+    @contextlib.contextmanager
+    def _no_new_gl_context(self) -> Iterator[None]:
+        """Asking whether there is a context to upload terrain to, as `quadruped_escape` does, makes one."""
+        self.physics._make_rendering_contexts = lambda: None
+        try:
+            yield
+        finally:
+            del self.physics._make_rendering_contexts
+
+    def step(self, action: Any) -> Step:
+        self.task.before_step(action, self.physics)
+        try:
+            self.physics.step(self.substeps)
+        except _Diverged as error:
+            raise PhysicsError(f"The physics blew up. {error}. Reset to go on.") from error
+        self.task.after_step(self.physics)
+        reward = float(self.task.get_reward(self.physics))
+        observation = self._observe()
+        final_discount = self.task.get_termination(self.physics)
+        info = {} if final_discount in (None, 0, 1) else {"discount": float(final_discount)}
+        return observation, reward, final_discount == 0, final_discount not in (None, 0), info
+
+    def _observe(self) -> NDArray[np.float64]:
+        np.concatenate(list(self.task.get_observation(self.physics).values()), None, out=self._observation)
+        return self._observation.copy()
+
+    def current_observation(self) -> NDArray[np.float64]:
+        return self._observation.copy()
+
+    def state_dict(self) -> dict[str, Any]:
+        # Some tasks keep what they measured at reset: the dog its standing height, for one.
+        measured = {name: value for name, value in vars(self.task).items() if name != "_random"}
+        return {
+            **super().state_dict(),
+            "observation": self.current_observation(),
+            "random": self.task.random.get_state(legacy=False),
+            "task": copy.deepcopy(measured),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._observation[:] = state["observation"]
+        self.task.random.set_state(state["random"])
+        vars(self.task).update(copy.deepcopy(state["task"]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is built anew: this one's tables hold addresses."""
+        settings = (
+            "renderer",
+            "_render_shot",
+            "render_mode",
+            "metadata",
+            "spec",
+            "_np_random",
+            "_np_random_seed",
+        )
+        return type(self), self._arguments, ({key: getattr(self, key) for key in settings}, self.state_dict())
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        vars(self).update(state[0])
+        self.load_state_dict(state[1])
+
+    def __str__(self) -> str:
+        return "<DMC {} {}>".format(*self._arguments)

@@ -1,0 +1,63 @@
+"""Finding a GL backend that works."""
+
+import functools
+import importlib
+import os
+import subprocess
+import sys
+from typing import Any
+
+PACKAGES = {
+    "egl": "libegl1 libegl-mesa0 libgl1-mesa-dri libgl1",
+    "osmesa": "libosmesa6",
+    "glfw": "libgl1 libglx-mesa0",
+}
+_CONTEXTS = {
+    "egl": ("dm_control._render.pyopengl.egl_renderer", "EGLContext"),
+    "osmesa": ("dm_control._render.pyopengl.osmesa_renderer", "OSMesaContext"),
+    "glfw": ("dm_control._render.glfw_renderer", "GLFWContext"),
+}
+_TRIAL = """
+from dm_control import mujoco
+physics = mujoco.Physics.from_xml_string("<mujoco/>")
+physics.render(8, 8)
+physics.free()
+"""
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+@functools.cache
+def failure_of(backend: str) -> str | None:
+    """Why a backend cannot draw. Tried in a process of its own: PyOpenGL binds to one backend for good."""
+    variables = {**os.environ, "MUJOCO_GL": backend}
+    trial = subprocess.run([sys.executable, "-c", _TRIAL], env=variables, capture_output=True, text=True)
+    if trial.returncode == 0:
+        return None
+    return (trial.stderr.strip().splitlines() or [f"exit code {trial.returncode}"])[-1]
+
+
+def no_gl_error(failures: dict[str, str]) -> RuntimeError:
+    tried = "; ".join(f"{backend} ({reason})" for backend, reason in failures.items())
+    packages = next((PACKAGES[name] for name in failures if name in PACKAGES), PACKAGES["osmesa"])
+    chosen = os.environ.get("MUJOCO_GL")
+    return RuntimeError(
+        f'renderer="native" needs OpenGL, and none works. Tried: {tried}. '
+        + (f"MUJOCO_GL={chosen} rules out the others. " if chosen else "")
+        + f'Install it with `apt-get install {packages}`, or use renderer="fast", which needs none.'
+    )
+
+
+def open_context(max_width: int, max_height: int) -> Any:
+    """In place of dm_control's `Renderer`: a context of the user's backend, or else the first that works."""
+    chosen = os.environ.get("MUJOCO_GL")
+    failures = {}
+    for backend in [chosen] if chosen else ["egl", "osmesa"]:
+        failure = failure_of(backend)
+        if failure is None:
+            module, name = _CONTEXTS[backend]
+            return getattr(importlib.import_module(module), name)(max_width=max_width, max_height=max_height)
+        failures[backend] = failure
+    raise no_gl_error(failures)

@@ -1,0 +1,87 @@
+"""A backend that holds a dm_control `Physics`: its cameras and its state."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.backends.mujoco.fast_cameras import FastCameras, undrawable_parts
+from envwrap.backends.mujoco.model_changes import ModelChanges
+from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts, upload_terrain
+from envwrap.backends.mujoco.sims import Sims
+from envwrap.backends.mujoco.state import read_state, write_state
+from envwrap.core.errors import unknown
+from envwrap.core.simulator import Camera, Shot, Simulator, camera_list, image_size
+
+_KEPT_SHOTS = 8
+
+
+class MujocoSimulator(Simulator, abc.ABC):
+    def __init__(self, physics: Any, control_timestep: float, default_camera: int) -> None:
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / control_timestep}
+        self._default_camera = default_camera
+        self.adopt(physics)
+        self.render_mode = "rgb_array"
+
+    def adopt(self, physics: Any) -> None:
+        self.physics = physics
+        self.sims = Sims(physics.model.ptr, [physics.data.ptr], self.batch)
+        self.model_changes = ModelChanges(physics.model.ptr)
+        self._cameras: dict[Shot, FastCameras | NativeCameras] = {}
+
+    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+        super().set_up_rendering(renderer, camera, size)
+        self._cameras.clear()
+        can_draw = renderer == "native" or not undrawable_parts(self.sims.model)
+        self.render_mode = "rgb_array" if can_draw else None
+        self.metadata["render_modes"] = ["rgb_array"] if can_draw else []
+
+    def check_cameras(self, cameras: Sequence[Camera]) -> None:
+        self.by_index(Shot(tuple(cameras), (1, 1), False))
+
+    def by_index(self, shot: Shot) -> Shot:
+        """The same shot with each camera's index. -1 is MuJoCo's free camera."""
+        names = [self.sims.model.camera(index).name for index in range(self.sims.model.ncam)]
+        indices: dict[Camera, int] = {index: index for index in range(-1, len(names))}
+        indices |= {None: self._default_camera} | {name: index for index, name in enumerate(names) if name}
+        for camera in shot.cameras:
+            if camera not in indices:
+                raise unknown("camera", camera, [f"{name} ({index})" for index, name in enumerate(names)])
+        return shot._replace(cameras=tuple(indices[camera] for camera in shot.cameras))
+
+    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
+        return (self._cameras.get(shot) or self._open(shot)).rgb()
+
+    def draw(
+        self, camera: Camera = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
+    ) -> NDArray[Any]:
+        """One picture, laid out as dm_control's: "rgb", "depth" in metres, or "segmentation" as (id, type)."""
+        kinds = ("rgb", "depth", "segmentation")
+        if kind not in kinds:
+            raise unknown("kind of picture", kind, kinds)
+        shot = Shot(camera_list([camera]), image_size("size", size), channels_last=True)
+        cameras = self._cameras.get(shot) or self._open(shot)
+        return cameras.rgb() if kind == "rgb" else cameras.depth_and_labels()[kind == "segmentation"]
+
+    def _open(self, shot: Shot) -> FastCameras | NativeCameras:
+        if len(self._cameras) >= _KEPT_SHOTS:
+            self._cameras.popitem()
+        if self.renderer == "native":
+            self._cameras[shot] = NativeCameras(self.physics, self.by_index(shot))
+        else:
+            self._cameras[shot] = FastCameras(self.sims, self.by_index(shot))
+        return self._cameras[shot]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"model": self.model_changes.read(), **read_state(self.sims.model, self.sims.datas[0])}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model_changes.write(state["model"])
+        write_state(self.sims.model, self.sims.datas[0], state)
+        upload_terrain(self.physics)
+
+    def close(self) -> None:
+        self._cameras.clear()
+        free_contexts(self.physics)

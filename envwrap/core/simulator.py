@@ -1,0 +1,89 @@
+"""What the stack may ask of envwrap's own backends, beyond being Gymnasium envs."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.core.batch import SINGLE, Batch
+from envwrap.core.errors import whole_number
+
+Env: TypeAlias = gymnasium.Env[Any, Any]
+Camera: TypeAlias = int | str | None
+"""A name or an index. None is the task's own."""
+
+MAX_IMAGE_SIDE = 4096
+RENDER_SIZE = (240, 320)
+
+
+class Shot(NamedTuple):
+    """The pictures of some cameras, joined along channels."""
+
+    cameras: tuple[Camera, ...]
+    size: tuple[int, int]
+    channels_last: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        channels = 3 * len(self.cameras)
+        return (*self.size, channels) if self.channels_last else (channels, *self.size)
+
+
+def image_size(name: str, size: Any) -> tuple[int, int]:
+    sides = size if isinstance(size, Sequence | np.ndarray) and not isinstance(size, str) else (size, size)
+    if len(sides) != 2:
+        raise ValueError(f"{name} must be one number or (height, width); got {size!r}.")
+    height, width = (whole_number(f"Each side of {name}", side, most=MAX_IMAGE_SIDE) for side in sides)
+    return height, width
+
+
+def camera_list(cameras: Camera | Sequence[Camera]) -> tuple[Camera, ...]:
+    listed = cameras if isinstance(cameras, list | tuple) else [cameras]
+    if not listed:
+        raise ValueError("cameras must name at least one camera.")
+    return tuple(
+        camera if camera is None or isinstance(camera, str) else whole_number("A camera's index", camera, -1)
+        for camera in listed
+    )
+
+
+class Simulator(gymnasium.Env[Any, Any], abc.ABC):
+    """A backend that draws on request and can save its state. It leaves time limits to the stack."""
+
+    batch: Batch = SINGLE
+
+    entries: dict[str, tuple[int, ...]] | None = None
+    """The names and shapes that make up the observation, if that is their flat concatenation."""
+
+    repeats_actions = False
+    """Whether it has `step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
+
+    renderer = "fast"
+    _render_shot = Shot((None,), RENDER_SIZE, channels_last=True)
+
+    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+        """Choose the renderer, and what `render` shows."""
+        self.renderer = renderer
+        self._render_shot = Shot((camera,), size, channels_last=True)
+
+    def render(self) -> Any:
+        return self.photograph(self._render_shot)
+
+    @abc.abstractmethod
+    def check_cameras(self, cameras: Sequence[Camera]) -> None:
+        """Raise if there is no such camera."""
+
+    @abc.abstractmethod
+    def photograph(self, shot: Shot) -> NDArray[np.uint8]: ...
+
+    @abc.abstractmethod
+    def current_observation(self) -> Any: ...
+
+    @abc.abstractmethod
+    def state_dict(self) -> dict[str, Any]: ...
+
+    @abc.abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
