@@ -41,6 +41,7 @@ def _light_point(
     glow: Vectors,
     point: Vectors,
     normal: Vectors,
+    carried: Vectors,
     eye: Vectors,
 ) -> Vectors:
     total = glow
@@ -62,10 +63,12 @@ def _light_point(
         facing = dot(normal, to_light)
         halfway = to_light + to_eye
         gloss = power(dot(normal, halfway) / sqrt(dot(halfway, halfway)), geom.shininess)
-        scattered = vector_at(light.ambient, 0) + vector_at(light.diffuse, 0) * maximum(facing, 0.0)
+        scattered = vector_at(light.ambient, 0) + vector_at(light.diffuse, 0) * where(
+            facing > 0.0, dot(carried, to_light), 0.0
+        )
         highlight = vector_at(light.specular, 0) * where(facing > 0.0, gloss * geom.specular, 0.0)
         total += (scattered * color + highlight) * strength
-    return minimum(total, 1.0)
+    return minimum(maximum(total, 0.0), 1.0)
 
 
 @inline
@@ -81,7 +84,15 @@ def _cell_edges(position: Floats, cell: float, size: float) -> tuple[Floats, Flo
 
 @routine
 def light_surface(
-    scene: Ptr, geom: Ptr, lights: int, tint: float, glows: bool, point: Vectors, normal: Vectors, eye: Ptr
+    scene: Ptr,
+    geom: Ptr,
+    lights: int,
+    tint: float,
+    glows: bool,
+    point: Vectors,
+    normal: Vectors,
+    carried: Vectors,
+    eye: Ptr,
 ) -> Vectors:
     """The geom's colour, times `tint`, under the lights whose bits are set."""
     color = vector_at(geom.rgba, 0) * tint
@@ -102,7 +113,9 @@ def light_surface(
         last_weight = 1.0 - weight - next_weight
     total = vector(0.0, 0.0, 0.0)
     for _ in range(corners):
-        total += _light_point(scene, geom, lights, color, glow, here, normal, vector_at(eye, 0)) * weight
+        total += (
+            _light_point(scene, geom, lights, color, glow, here, normal, carried, vector_at(eye, 0)) * weight
+        )
         here, step, weight, next_weight = step, last, next_weight, last_weight
     return total
 

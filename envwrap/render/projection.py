@@ -26,6 +26,9 @@ from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, PLANE
 from envwrap.render.workspace import BOUND_COLUMNS, LANES, OUTLINE_COLUMNS
 
 _ENDLESS = 1e15
+# The standard pattern of 4x multisampling, in pixels from the centre, to the right and upwards.
+_SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
+_SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
 
 
 @inline
@@ -55,6 +58,14 @@ def rays(projector: Ptr, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
     offset = vector_at(projector.right, 0) * x + vector_at(projector.up, 0) * y
     spread = offset * projector.spread
     return vector_at(projector.position, 0) + (offset - spread), vector_at(projector.forward, 0) + spread
+
+
+@inline
+def sample_rays(work: Ptr, projector: Ptr, sample: int, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
+    """The rays of one sample of the pixels centred on x and y."""
+    return rays(
+        projector, x + _SAMPLE_X[sample] * work.pixel_width, y + _SAMPLE_Y[sample] * work.pixel_height
+    )
 
 
 @inline

@@ -15,7 +15,6 @@ from envwrap.render.lanes import (
     minimum,
     sqrt,
     turns,
-    unit,
     vector,
     vector_at,
     where,
@@ -102,17 +101,24 @@ def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, I
 
 
 @inline
-def normal_at(geom: Ptr, face: int, point: Vectors) -> Vectors:
-    """The outward normal, in the world's frame."""
-    if face != ROUND:
-        return axis(geom, face >> 1) * (1 - 2 * (face & 1))
+def flat_face(geom: Ptr, face: int) -> tuple[Vectors, Vectors]:
+    """A point on it, and its outward normal."""
+    normal = axis(geom, face >> 1) * (1 - 2 * (face & 1))
+    return vector_at(geom.position, 0) + normal * (
+        0.0 if geom.shape == PLANE else geom.size[face >> 1]
+    ), normal
+
+
+@inline
+def outward(geom: Ptr, point: Vectors) -> Vectors:
+    """Along the normal of the round face. It grows in proportion as the point leaves the surface."""
     offset = point - vector_at(geom.position, 0)
     if geom.shape == ELLIPSOID:
         size = vector_at(geom.size, 0)
-        slope = to_local(geom, offset) / (size * size)
-        return unit(axis(geom, 0) * slope.x + axis(geom, 1) * slope.y + axis(geom, 2) * slope.z)
+        slope = to_local(geom, offset) * (1.0 / (size * size))
+        return axis(geom, 0) * slope.x + axis(geom, 1) * slope.y + axis(geom, 2) * slope.z
     height = minimum(maximum(dot(offset, axis(geom, 2)), -geom.size[2]), geom.size[2])
-    return unit(offset - axis(geom, 2) * height)
+    return offset - axis(geom, 2) * height
 
 
 @inline

@@ -78,6 +78,6 @@ def add_haze(work: Ptr, x: Floats, y: Floats, color: Vectors) -> Vectors:
     drop = fall / (elevation * run + fall * share)  # 0 at eye level and 1 on the plane
     peak = share / (1.0 + share)
     density = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
-    uncovered = load(camera.depth, 0) >= 0.999 * distance * (1.0 - share * drop) / run
+    uncovered = load(camera.opaque.depth, 0) >= 0.999 * distance * (1.0 - share * drop) / run
     density = where(uncovered & (fall > 0.0) & (elevation > 0.0), density, 0.0)
     return color + (vector_at(scene.haze, 0) - color) * density

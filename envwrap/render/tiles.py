@@ -16,22 +16,20 @@ from envwrap.render.lanes import (
     lane_numbers,
     least,
     load,
+    maximum,
     minimum,
     no_lanes,
     store,
     vector,
     where,
 )
-from envwrap.render.projection import find_near, rays
+from envwrap.render.projection import find_near, rays, sample_rays
 from envwrap.render.sampling import pack
-from envwrap.render.shapes import MISS, PLANE, TOP, intersect
+from envwrap.render.shapes import MISS, TOP, intersect
 from envwrap.render.sky import add_haze, farthest_depth, sky_color
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
 from envwrap.render.workspace import CAMERA_VIEW, LANES, MIRROR_VIEW, SAMPLES, TILE
 
-# The standard pattern of 4x multisampling, in pixels from the centre, to the right and upwards.
-_SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
-_SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
 _NO_MORE = 1 << 30
 _PLANE_FROM_BEHIND = 0.3  # of its opacity
 
@@ -50,18 +48,11 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
 
 
 @inline
-def _sample_rays(work: Ptr, projector: Ptr, sample: int, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
-    return rays(
-        projector, x + _SAMPLE_X[sample] * work.pixel_width, y + _SAMPLE_Y[sample] * work.pixel_height
-    )
-
-
-@inline
 def _find_surfaces(work: Ptr, projector: Ptr, skipped: int, x: Floats, y: Floats, far: Floats) -> bool:
     """Fill in each sample's nearest opaque surface. Returns whether any geom was tried."""
     for sample in range(SAMPLES):
-        store(projector.depth, sample * LANES, far)
-        store(projector.surface, sample * LANES, ints(-1))
+        store(projector.opaque.depth, sample * LANES, far)
+        store(projector.opaque.surface, sample * LANES, ints(-1))
     tried = False
     for k in range(projector.near_count):
         index = projector.near[k]
@@ -70,59 +61,53 @@ def _find_surfaces(work: Ptr, projector: Ptr, skipped: int, x: Floats, y: Floats
         tried = True
         for sample in range(SAMPLES):
             at = sample * LANES
-            origin, direction = _sample_rays(work, projector, sample, x, y)
+            origin, direction = sample_rays(work, projector, sample, x, y)
             depth, face = intersect(work.scene.geoms[index], origin, direction)
-            nearer = (depth >= load(projector.start, at)) & (depth <= load(projector.depth, at))
-            store(projector.depth, at, where(nearer, depth, load(projector.depth, at)))
-            store(projector.surface, at, where(nearer, face + 8 * index, load(projector.surface, at)))
+            nearer = (depth >= load(projector.start, at)) & (depth <= load(projector.opaque.depth, at))
+            store(projector.opaque.depth, at, where(nearer, depth, load(projector.opaque.depth, at)))
+            store(
+                projector.opaque.surface,
+                at,
+                where(nearer, face + 8 * index, load(projector.opaque.surface, at)),
+            )
     return tried
 
 
 @inline
-def _next_surface(projector: Ptr, after: int) -> int:
+def _next_surface(hits: Ptr, after: int) -> int:
     lowest = ints(_NO_MORE)
     for sample in range(SAMPLES):
-        surface = load(projector.surface, sample * LANES)
+        surface = load(hits.surface, sample * LANES)
         lowest = minimum(lowest, where(surface > after, surface, _NO_MORE))
     return first_lane(least(lowest))
 
 
-@inline
-def _tally(covered: Mask, sample: int) -> Vectors:
-    """Summed over samples: their offsets in x and y, and their number."""
-    return where(covered, vector(_SAMPLE_X[sample], _SAMPLE_Y[sample], 1.0), 0.0)
-
-
-@inline
-def _shade_covered(
-    work: Ptr, projector: Ptr, surface: int, x: Floats, y: Floats, tally: Vectors, tint: float, tile: int
-) -> Vectors:
-    shown = tally.z > 0.0
-    if work.scene.geoms[surface >> 3].shape != PLANE:
-        # A ray between those that hit a convex shape hits it too, which the pixel's centre may not.
-        x, y = x + tally.x / tally.z * work.pixel_width, y + tally.y / tally.z * work.pixel_height
-    return where(shown, surface_color(work, projector, surface, x, y, shown, tint, tile), 0.0)
+@routine
+def _shade(
+    work: Ptr, projector: Ptr, hits: Ptr, x: Floats, y: Floats, tint: float, tile: int
+) -> tuple[Vectors, Floats]:
+    """The colour that the samples' surfaces give each pixel, and the share of it that they cover."""
+    color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
+    surface = -1
+    while True:
+        surface = _next_surface(hits, surface)
+        if surface == _NO_MORE:
+            return color, covered
+        share = floats(0.0)
+        for sample in range(SAMPLES):
+            share += where(load(hits.surface, sample * LANES) == surface, 1.0 / SAMPLES, 0.0)
+        own = surface_color(work, projector, hits, surface, x, y, share, tint, tile)
+        color += where(share > 0.0, own * share, 0.0)
+        covered += share
 
 
 @routine
 def _opaque(
     work: Ptr, projector: Ptr, skipped: int, x: Floats, y: Floats, far: Floats, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
-    """The colour that opaque geoms give each pixel, and the share of it that they leave uncovered."""
-    color, uncovered = vector(0.0, 0.0, 0.0), floats(1.0)
     if _find_surfaces(work, projector, skipped, x, y, far):
-        surface = -1
-        while True:
-            surface = _next_surface(projector, surface)
-            if surface == _NO_MORE:
-                break
-            tally = vector(0.0, 0.0, 0.0)
-            for sample in range(SAMPLES):
-                tally += _tally(load(projector.surface, sample * LANES) == surface, sample)
-            share = tally.z * (1.0 / SAMPLES)
-            color += _shade_covered(work, projector, surface, x, y, tally, tint, tile) * share
-            uncovered -= share
-    return color, uncovered
+        return _shade(work, projector, projector.opaque, x, y, tint, tile)
+    return vector(0.0, 0.0, 0.0), floats(0.0)
 
 
 @routine
@@ -137,21 +122,16 @@ def _add_transparent(work: Ptr, projector: Ptr, x: Floats, y: Floats, tint: floa
             listed |= projector.near[k] == index
         if not listed:
             continue
-        tally, faces = vector(0.0, 0.0, 0.0), ints(-1)
         for sample in range(SAMPLES):
-            origin, direction = _sample_rays(work, projector, sample, x, y)
+            origin, direction = sample_rays(work, projector, sample, x, y)
             depth, face = intersect(geom, origin, direction)
             at = sample * LANES
-            covered = (depth >= load(projector.start, at)) & (depth <= load(projector.depth, at))
-            tally += _tally(covered, sample)
-            faces = where(covered, face, faces)
-        own = vector(0.0, 0.0, 0.0)
-        for each in range(8):
-            if bits(faces == each):
-                part = where(faces == each, tally, 0.0)
-                own += _shade_covered(work, projector, 8 * index + each, x, y, part, tint, NO_SHADOWS)
+            shows = (depth >= load(projector.start, at)) & (depth <= load(projector.opaque.depth, at))
+            store(work.glass.depth, at, depth)
+            store(work.glass.surface, at, where(shows, face + 8 * index, -1))
+        own, share = _shade(work, projector, work.glass, x, y, tint, NO_SHADOWS)
+        own = own * (1.0 / maximum(share, 1.0 / SAMPLES))
         alpha = geom.rgba[3] * (_PLANE_FROM_BEHIND if work.transparent[index] > 1 else 1.0)
-        share = tally.z * (1.0 / SAMPLES)
         both = own * alpha + (added + own * (through * alpha)) * (1.0 - alpha)
         added += (both - added) * share
         through = through * (1.0 + ((1.0 - alpha) * (1.0 - alpha) - 1.0) * share)
@@ -164,8 +144,8 @@ def _start_at_mirror(work: Ptr) -> Mask:
     camera, mirror = work.projectors[CAMERA_VIEW], work.projectors[MIRROR_VIEW]
     reflecting = no_lanes()
     for sample in range(SAMPLES):
-        on_mirror = load(camera.surface, sample * LANES) == 8 * work.mirror + TOP
-        store(mirror.start, sample * LANES, where(on_mirror, load(camera.depth, sample * LANES), MISS))
+        on_mirror = load(camera.opaque.surface, sample * LANES) == 8 * work.mirror + TOP
+        store(mirror.start, sample * LANES, where(on_mirror, load(camera.opaque.depth, sample * LANES), MISS))
         reflecting |= on_mirror
     return reflecting
 
@@ -180,7 +160,7 @@ def draw_tile(work: Ptr, column: int, row: int) -> Ints:
     far = farthest_depth(scene, rays(camera, x, y)[1])
 
     find_near(camera, scene.geom_count, circle)
-    color, uncovered = _opaque(work, camera, -1, x, y, far, 1.0, tile)
+    color, covered = _opaque(work, camera, -1, x, y, far, 1.0, tile)
     if work.mirror >= 0 and bits(_start_at_mirror(work)):
         find_near(mirror, scene.geom_count, circle)
         tint = scene.geoms[work.mirror].reflectance
@@ -188,8 +168,8 @@ def draw_tile(work: Ptr, column: int, row: int) -> Ints:
         if work.transparent_count:
             image = _add_transparent(work, mirror, x, y, tint, image)
         color += image
-    if bits(uncovered > 0.0):
-        color += sky_color(work, tile, x, y) * uncovered
+    if bits(covered < 1.0):
+        color += sky_color(work, tile, x, y) * (1.0 - covered)
     if work.haze_plane >= 0:
         color = add_haze(work, x, y, color)
     if work.transparent_count:

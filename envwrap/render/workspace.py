@@ -16,6 +16,13 @@ OUTLINE_COLUMNS = 6  # a flat capsule around its picture: an end, the way to the
 _F = np.float32
 _I = np.int32
 
+# What each sample of the tile in hand meets.
+HITS = Struct(
+    "Hits",
+    depth=Array(_F, SAMPLES * LANES),
+    surface=Array(_I, SAMPLES * LANES),  # 8 * geom + face, or -1
+)
+
 # A point of view: the camera, its mirror image, or a light that casts shadows.
 PROJECTOR = Struct(
     "Projector",
@@ -28,10 +35,8 @@ PROJECTOR = Struct(
     changes=Pointer(_F),  # of geoms that changed since the last picture, as they were and as they are
     near=Pointer(_I),  # the geoms that `find_near` listed
     near_count=_I,
-    # Each sample of the tile in hand.
-    start=Array(_F, SAMPLES * LANES),
-    depth=Array(_F, SAMPLES * LANES),
-    surface=Array(_I, SAMPLES * LANES),  # 8 * geom + face, or -1
+    start=Array(_F, SAMPLES * LANES),  # the depth at which each sample's ray begins
+    opaque=HITS,
 )
 CAMERA_VIEW, MIRROR_VIEW, FIRST_LIGHT_VIEW = 0, 1, 2
 
@@ -53,6 +58,7 @@ WORKSPACE = Struct(
     transparent=Pointer(_I),  # a flag for each geom
     blend_order=Pointer(_I),  # the transparent geoms, farthest first
     transparent_count=_I,
+    glass=HITS,  # of the transparent geom in hand
     bounds=Pointer(_F),
     changed_bounds=Pointer(_F),
     change_count=_I,
