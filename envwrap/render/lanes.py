@@ -235,6 +235,26 @@ def no_lanes(e: _Emitter) -> Mask:
 
 
 @inline
+def load_vectors(pointer: Any, index: int) -> Vectors:
+    at = 3 * WIDTH * index
+    return vector(load(pointer, at), load(pointer, at + WIDTH), load(pointer, at + 2 * WIDTH))
+
+
+@inline
+def store_vectors(pointer: Any, index: int, value: Vectors) -> None:
+    at = 3 * WIDTH * index
+    store(pointer, at, value.x)
+    store(pointer, at + WIDTH, value.y)
+    store(pointer, at + 2 * WIDTH, value.z)
+
+
+@inline
+def lane_of(pointer: Any, lane: int) -> Vectors:
+    """One lane of stored vectors, in every lane."""
+    return vector(pointer[lane], pointer[lane + WIDTH], pointer[lane + 2 * WIDTH])
+
+
+@inline
 def unit(direction: Vectors) -> Vectors:
     return direction * (1.0 / sqrt(dot(direction, direction) + 1e-30))
 
@@ -250,13 +270,20 @@ def log2(value: Floats) -> Floats:
 
 
 @inline
-def power(base: Floats, exponent: Any) -> Floats:
-    """To about 1e-4, for bases in [0, 1]."""
-    wanted = maximum(log2(maximum(base, 1e-20)) * exponent, -40.0)
-    whole = floor(wanted + 0.5)
-    rest = wanted - whole
-    scale = reinterpret((ints(whole) + 127) << 23)
-    return scale * (1.0 + rest * (0.6931472 + rest * (0.2402265 + rest * (0.0555041 + rest * 0.0096181))))
+def power(base: Floats, exponent: float) -> Floats:
+    """For bases in [0, 1], by squaring. The exponent is rounded to a quarter, or to a whole from 8 up."""
+    base = where(base > 0.0, base, 0.0)
+    quarters = int(4.0 * exponent + 0.5)
+    remaining = int(exponent + 0.5)
+    if exponent < 8.0 and quarters & 3:
+        base, remaining = sqrt(sqrt(base)), quarters
+    result = floats(1.0)
+    while remaining:
+        if remaining & 1:
+            result = result * base
+        base = maximum(base * base, 1e-6)  # stays clear of denormal numbers, which are slow
+        remaining >>= 1
+    return result
 
 
 @inline

@@ -12,8 +12,9 @@ from envwrap.render.lanes import (
     first_bit,
     first_lane,
     floats,
-    floor,
     least,
+    load,
+    load_vectors,
     maximum,
     minimum,
     no_lanes,
@@ -25,99 +26,87 @@ from envwrap.render.lanes import (
     where,
 )
 from envwrap.render.projection import find_near, project, rays
-from envwrap.render.shapes import MISS, PLANE, axis, intersect
-from envwrap.render.workspace import FIRST_LIGHT_VIEW
+from envwrap.render.shapes import MISS, PLANE, intersect
+from envwrap.render.workspace import FIRST_LIGHT_VIEW, LANES, SAMPLES
 
 _UNLIT_AMBIENT = 0.3  # of a scene that has no light at all
+# Limits on a cosine carried off its facet, standing in for OpenGL's clamping of each sample's colour.
+_DARKEST, _BRIGHTEST = -0.6, 1.3
 _SHADOW_BIAS = 3e-4  # of the distance to the light
 
 
 @inline
-def _light_point(
-    scene: Ptr,
-    geom: Ptr,
-    lights: int,
-    color: Vectors,
-    glow: Vectors,
-    point: Vectors,
-    normal: Vectors,
-    carried: Vectors,
-    eye: Vectors,
-) -> Vectors:
-    total = glow
-    to_eye = unit(eye - point)
-    while lights:
-        light = scene.lights[first_bit(lights)]
-        lights &= lights - 1
-        to_light = -vector_at(light.direction, 0)
-        strength = floats(1.0)
-        if light.spot:
-            offset = vector_at(light.position, 0) - point
-            square = dot(offset, offset)
-            distance = sqrt(square)
-            offset = offset * (1.0 / distance)
-            aim = dot(offset, to_light)
-            to_light = offset
-            fading = light.attenuation[0] + light.attenuation[1] * distance + light.attenuation[2] * square
-            strength = where(aim >= light.cos_cutoff, power(aim, light.exponent) / fading, 0.0)
-        facing = dot(normal, to_light)
-        halfway = to_light + to_eye
-        gloss = power(dot(normal, halfway) / sqrt(dot(halfway, halfway)), geom.shininess)
-        scattered = vector_at(light.ambient, 0) + vector_at(light.diffuse, 0) * where(
-            facing > 0.0, dot(carried, to_light), 0.0
-        )
-        highlight = vector_at(light.specular, 0) * where(facing > 0.0, gloss * geom.specular, 0.0)
-        total += (scattered * color + highlight) * strength
-    return minimum(maximum(total, 0.0), 1.0)
+def _incidence(light: Ptr, point: Vectors) -> tuple[Vectors, Floats]:
+    """The way to a light, and its strength."""
+    to_light = -vector_at(light.direction, 0)
+    if not light.spot:
+        return to_light, floats(1.0)
+    offset = vector_at(light.position, 0) - point
+    square = dot(offset, offset)
+    distance = sqrt(square)
+    offset = offset * (1.0 / distance)
+    aim = dot(offset, to_light)
+    fading = light.attenuation[0] + light.attenuation[1] * distance + light.attenuation[2] * square
+    return offset, where(aim >= light.cos_cutoff, power(aim, light.exponent) / fading, 0.0)
 
 
 @inline
-def _cell_edges(position: Floats, cell: float, size: float) -> tuple[Floats, Floats, Floats]:
-    """The grid lines either side of a position on a plane, and how far across the cell it is."""
-    limit = floats(size if size > 0.0 else MISS)
-    position = minimum(maximum(position, -limit), limit * 0.999999)
-    before = floor(position / cell) * cell
-    after = minimum(before + cell, limit)
-    before = maximum(before, -limit)
-    return before, after, (position - before) / (after - before)
+def _gloss(geom: Ptr, normal: Vectors, to_light: Vectors, to_eye: Vectors) -> Floats:
+    halfway = to_light + to_eye
+    rise = dot(normal, halfway)
+    squared_cosine = where(dot(normal, to_light) > 0.0, rise * abs(rise) / dot(halfway, halfway), 0.0)
+    return power(squared_cosine, geom.shininess * 0.5)
+
+
+@inline
+def _exposure_at_corners(work: Ptr, geom: Ptr, light: Ptr, normal: Vectors, eye: Ptr) -> Vectors:
+    total = vector(0.0, 0.0, 0.0)
+    for spot in range(work.spot_count):
+        corner = load_vectors(work.spot_points, spot)
+        to_light, strength = _incidence(light, corner)
+        if bits(strength > 0.0):
+            gloss = _gloss(geom, normal, to_light, unit(vector_at(eye, 0) - corner))
+            strength = strength * load(work.spot_weights, spot * LANES)
+            total += vector(1.0, maximum(dot(normal, to_light), 0.0), gloss) * strength
+    return total
+
+
+@inline
+def _carried_facing(work: Ptr, to_light: Vectors) -> Floats:
+    total = floats(0.0)
+    for spot in range(SAMPLES):
+        carried = minimum(maximum(dot(load_vectors(work.spot_carried, spot), to_light), _DARKEST), _BRIGHTEST)
+        total += where(dot(load_vectors(work.spot_normals, spot), to_light) > 0.0, carried, 0.0)
+    return total * load(work.spot_weights, 0)
+
+
+@inline
+def _exposure(work: Ptr, geom: Ptr, light: Ptr, point: Vectors, normal: Vectors, eye: Ptr) -> Vectors:
+    """The shares of a light's ambient, diffuse and specular colours that the surface in hand sends on."""
+    if geom.shape == PLANE and work.spot_count and light.spot:
+        return _exposure_at_corners(work, geom, light, normal, eye)
+    to_light, strength = _incidence(light, point)
+    facing = (
+        _carried_facing(work, to_light) if work.spot_count == SAMPLES else maximum(dot(normal, to_light), 0.0)
+    )
+    return vector(1.0, facing, _gloss(geom, normal, to_light, unit(vector_at(eye, 0) - point))) * strength
 
 
 @routine
 def light_surface(
-    scene: Ptr,
-    geom: Ptr,
-    lights: int,
-    tint: float,
-    glows: bool,
-    point: Vectors,
-    normal: Vectors,
-    carried: Vectors,
-    eye: Ptr,
+    work: Ptr, geom: Ptr, lights: int, tint: float, glows: bool, point: Vectors, normal: Vectors, eye: Ptr
 ) -> Vectors:
     """The geom's colour, times `tint`, under the lights whose bits are set."""
+    scene = work.scene
     color = vector_at(geom.rgba, 0) * tint
-    glow = color * ((geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0)
-    corners = 1
-    here, step, last = point, point, point
-    weight = next_weight = last_weight = floats(1.0)
-    if geom.shape == PLANE and geom.cell[0] > 0.0:
-        # Light the corners of the triangle that the point is in: a spot light is visibly coarser for it.
-        corners = 3
-        center, across, along = vector_at(geom.position, 0), axis(geom, 0), axis(geom, 1)
-        left, right, u = _cell_edges(dot(point - center, across), geom.cell[0], geom.size[0])
-        low, high, v = _cell_edges(dot(point - center, along), geom.cell[1], geom.size[1])
-        upper = u + v > 1.0
-        here, weight = center + across * right + along * low, where(upper, 1.0 - v, u)
-        step, next_weight = center + across * left + along * high, where(upper, 1.0 - u, v)
-        last = center + across * where(upper, right, left) + along * where(upper, high, low)
-        last_weight = 1.0 - weight - next_weight
-    total = vector(0.0, 0.0, 0.0)
-    for _ in range(corners):
-        total += (
-            _light_point(scene, geom, lights, color, glow, here, normal, carried, vector_at(eye, 0)) * weight
-        )
-        here, step, weight, next_weight = step, last, next_weight, last_weight
-    return total
+    total = color * ((geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0)
+    while lights:
+        light = scene.lights[first_bit(lights)]
+        lights &= lights - 1
+        shares = _exposure(work, geom, light, point, normal, eye)
+        total += (vector_at(light.ambient, 0) * shares.x + vector_at(light.diffuse, 0) * shares.y) * color
+        total += vector_at(light.specular, 0) * (shares.z * geom.specular)
+    return minimum(maximum(total, 0.0), 1.0)
 
 
 @inline

@@ -6,7 +6,7 @@ from envwrap.core.compiled import Ptr
 from envwrap.core.helpers import inline, routine
 from envwrap.core.structs import as_words
 from envwrap.render.lanes import dot, first_lane, floats, store, unit, vector, vector_at
-from envwrap.render.projection import aim, cross, write_bound, write_outlines
+from envwrap.render.projection import aim, cross, set_sample_offsets, write_bound, write_outlines
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, SCENE
 from envwrap.render.shapes import BOX, PLANE, axis
 from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, LANES, MIRROR_VIEW, SAMPLES
@@ -163,6 +163,7 @@ def set_up_picture(work: Ptr) -> bool:
     for index in range(FIRST_LIGHT_VIEW + work.scene.light_count):
         if (in_use >> index) & 1:
             projector = work.projectors[index]
+            set_sample_offsets(projector, work.pixel_width, work.pixel_height)
             write_outlines(projector, work.bounds, work.scene.geom_count, projector.outlines)
             write_outlines(projector, work.changed_bounds, work.change_count, projector.changes)
     return anew

@@ -14,16 +14,18 @@ from envwrap.render.lanes import (
     first_lane,
     lane_numbers,
     load,
+    load_vectors,
     maximum,
     minimum,
     sqrt,
     store,
+    store_vectors,
     vector,
     vector_at,
     where,
 )
 from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, PLANE
-from envwrap.render.workspace import BOUND_COLUMNS, LANES, OUTLINE_COLUMNS
+from envwrap.render.workspace import BOUND_COLUMNS, LANES, OUTLINE_COLUMNS, SAMPLES
 
 _ENDLESS = 1e15
 # The standard pattern of 4x multisampling, in pixels from the centre, to the right and upwards.
@@ -61,11 +63,29 @@ def rays(projector: Ptr, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
 
 
 @inline
-def sample_rays(work: Ptr, projector: Ptr, sample: int, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
-    """The rays of one sample of the pixels centred on x and y."""
-    return rays(
-        projector, x + _SAMPLE_X[sample] * work.pixel_width, y + _SAMPLE_Y[sample] * work.pixel_height
-    )
+def aim_at_tile(projector: Ptr, x: Floats, y: Floats) -> None:
+    origin, direction = rays(projector, x, y)
+    store_vectors(projector.centers, 0, origin)
+    store_vectors(projector.centers, 1, direction)
+
+
+@inline
+def center_rays(projector: Ptr) -> tuple[Vectors, Vectors]:
+    return load_vectors(projector.centers, 0), load_vectors(projector.centers, 1)
+
+
+@routine
+def set_sample_offsets(projector: Ptr, pixel_width: float, pixel_height: float) -> None:
+    for k in range(3):
+        for sample in range(SAMPLES):
+            across, upward = _SAMPLE_X[sample] * pixel_width, _SAMPLE_Y[sample] * pixel_height
+            projector.offsets[k * LANES + sample] = projector.right[k] * across + projector.up[k] * upward
+
+
+@inline
+def shifted(projector: Ptr, origin: Vectors, direction: Vectors, offset: Vectors) -> tuple[Vectors, Vectors]:
+    """Rays, moved across the picture."""
+    return (origin, direction + offset) if projector.spread else (origin + offset, direction)
 
 
 @inline

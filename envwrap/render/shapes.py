@@ -2,12 +2,15 @@
 
 import math
 
+import numpy as np
+
 from envwrap.core.compiled import Ptr
 from envwrap.core.helpers import inline, routine
 from envwrap.render.lanes import (
     Floats,
     Ints,
     Vectors,
+    bits,
     dot,
     floats,
     ints,
@@ -27,6 +30,7 @@ PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX = map(int, Shape)
 # A face is a smooth part of a surface. Flat ones are numbered as in a cube map: +x, -x, +y, -y, +z, -z.
 TOP = 4
 ROUND = 6
+FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111])  # a bit each, by shape
 
 
 @inline
@@ -54,9 +58,14 @@ def _round_span(origin: Vectors, direction: Vectors, radius: float) -> tuple[Flo
 
 @routine
 def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+    return intersect_locally(
+        geom, to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
+    )
+
+
+@inline
+def intersect_locally(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     """The multiple of `direction`, of either sign, at which each line enters the geom, and by which face."""
-    origin = to_local(geom, origin - vector_at(geom.position, 0))
-    direction = to_local(geom, direction)
     size = vector_at(geom.size, 0)
     face = ints(ROUND)
     if geom.shape == PLANE:
@@ -83,8 +92,13 @@ def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, I
         face = where(entry == enters.y, where(direction.y < 0.0, 2, 3), face)
         face = where(entry == enters.x, where(direction.x < 0.0, 0, 1), face)
     else:
-        flat = vector(1.0, 1.0, 0.0)
-        middle, half = _round_span(origin * flat, direction * flat, geom.size[0])
+        inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
+        middle = -(origin.x * direction.x + origin.y * direction.y) * inverse
+        x, y = origin.x + direction.x * middle, origin.y + direction.y * middle
+        room = size.x * size.x - x * x - y * y
+        if not bits(room >= 0.0):
+            return floats(MISS), face
+        half = sqrt(room * inverse)
         entry = middle - half
         height = origin.z + direction.z * entry
         on_side = abs(height) <= size.z

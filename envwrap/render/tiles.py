@@ -10,27 +10,29 @@ from envwrap.render.lanes import (
     Mask,
     Vectors,
     bits,
-    first_lane,
+    first_bit,
     floats,
     ints,
     lane_numbers,
-    least,
+    lane_of,
     load,
+    load_vectors,
     maximum,
     minimum,
     no_lanes,
     store,
+    store_vectors,
     vector,
+    vector_at,
     where,
 )
-from envwrap.render.projection import find_near, rays, sample_rays
+from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
 from envwrap.render.sampling import pack
-from envwrap.render.shapes import MISS, TOP, intersect
+from envwrap.render.shapes import FACES, MISS, TOP, intersect_locally, to_local
 from envwrap.render.sky import add_haze, farthest_depth, sky_color
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
 from envwrap.render.workspace import CAMERA_VIEW, LANES, MIRROR_VIEW, SAMPLES, TILE
 
-_NO_MORE = 1 << 30
 _PLANE_FROM_BEHIND = 0.3  # of its opacity
 
 
@@ -47,71 +49,71 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
     return vector(work.left + (column + 0.5) * width, work.top - (row + 0.5) * height, radius)
 
 
-@inline
-def _find_surfaces(work: Ptr, projector: Ptr, skipped: int, x: Floats, y: Floats, far: Floats) -> bool:
-    """Fill in each sample's nearest opaque surface. Returns whether any geom was tried."""
+@routine
+def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
+    """Enter a geom at the samples where it is nearer than what `hits` holds. Returns whether there are any."""
+    geom = work.scene.geoms[index]
+    origin, direction = center_rays(projector)
+    origin, direction = to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
+    store_vectors(work.local_offsets, 0, to_local(geom, load_vectors(projector.offsets, 0)))
+    found = 0
     for sample in range(SAMPLES):
-        store(projector.opaque.depth, sample * LANES, far)
-        store(projector.opaque.surface, sample * LANES, ints(-1))
-    tried = False
-    for k in range(projector.near_count):
-        index = projector.near[k]
-        if index == skipped or work.transparent[index]:
-            continue
-        tried = True
-        for sample in range(SAMPLES):
-            at = sample * LANES
-            origin, direction = sample_rays(work, projector, sample, x, y)
-            depth, face = intersect(work.scene.geoms[index], origin, direction)
-            nearer = (depth >= load(projector.start, at)) & (depth <= load(projector.opaque.depth, at))
-            store(projector.opaque.depth, at, where(nearer, depth, load(projector.opaque.depth, at)))
-            store(
-                projector.opaque.surface,
-                at,
-                where(nearer, face + 8 * index, load(projector.opaque.surface, at)),
-            )
-    return tried
-
-
-@inline
-def _next_surface(hits: Ptr, after: int) -> int:
-    lowest = ints(_NO_MORE)
-    for sample in range(SAMPLES):
-        surface = load(hits.surface, sample * LANES)
-        lowest = minimum(lowest, where(surface > after, surface, _NO_MORE))
-    return first_lane(least(lowest))
+        at = sample * LANES
+        own_origin, own_direction = shifted(projector, origin, direction, lane_of(work.local_offsets, sample))
+        depth, face = intersect_locally(geom, own_origin, own_direction)
+        nearer = (depth >= load(projector.start, at)) & (depth <= load(hits.depth, at))
+        store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
+        store(hits.surface, at, where(nearer, face + 8 * index, load(hits.surface, at)))
+        found |= bits(nearer)
+    return found != 0
 
 
 @routine
 def _shade(
-    work: Ptr, projector: Ptr, hits: Ptr, x: Floats, y: Floats, tint: float, tile: int
+    work: Ptr, projector: Ptr, hits: Ptr, index: int, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
-    """The colour that the samples' surfaces give each pixel, and the share of it that they cover."""
+    """The colour that a geom's samples give each pixel, and the share of it that they cover."""
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
-    surface = -1
-    while True:
-        surface = _next_surface(hits, surface)
-        if surface == _NO_MORE:
-            return color, covered
+    faces = FACES[work.scene.geoms[index].shape]
+    while faces:
+        surface = 8 * index + first_bit(faces)
+        faces &= faces - 1
         share = floats(0.0)
         for sample in range(SAMPLES):
             share += where(load(hits.surface, sample * LANES) == surface, 1.0 / SAMPLES, 0.0)
-        own = surface_color(work, projector, hits, surface, x, y, share, tint, tile)
-        color += where(share > 0.0, own * share, 0.0)
-        covered += share
+        if bits(share > 0.0):
+            own = surface_color(work, projector, hits, surface, share, tint, tile)
+            color += where(share > 0.0, own * share, 0.0)
+            covered += share
+    return color, covered
 
 
 @routine
 def _opaque(
-    work: Ptr, projector: Ptr, skipped: int, x: Floats, y: Floats, far: Floats, tint: float, tile: int
+    work: Ptr, projector: Ptr, skipped: int, far: Floats, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
-    if _find_surfaces(work, projector, skipped, x, y, far):
-        return _shade(work, projector, projector.opaque, x, y, tint, tile)
-    return vector(0.0, 0.0, 0.0), floats(0.0)
+    for sample in range(SAMPLES):
+        store(projector.opaque.depth, sample * LANES, far)
+        store(projector.opaque.surface, sample * LANES, ints(-1))
+    met = 0
+    for k in range(projector.near_count):
+        index = projector.near[k]
+        if (
+            index != skipped
+            and not work.transparent[index]
+            and _trace(work, projector, index, projector.opaque)
+        ):
+            work.met[met] = index
+            met += 1
+    color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
+    for k in range(met):
+        own, share = _shade(work, projector, projector.opaque, work.met[k], tint, tile)
+        color, covered = color + own, covered + share
+    return color, covered
 
 
 @routine
-def _add_transparent(work: Ptr, projector: Ptr, x: Floats, y: Floats, tint: float, color: Vectors) -> Vectors:
+def _add_transparent(work: Ptr, projector: Ptr, tint: float, color: Vectors) -> Vectors:
     """MuJoCo blends transparent geoms twice: nearest to farthest, and back again."""
     added, through = vector(0.0, 0.0, 0.0), floats(1.0)
     for rank in range(work.transparent_count):
@@ -123,13 +125,11 @@ def _add_transparent(work: Ptr, projector: Ptr, x: Floats, y: Floats, tint: floa
         if not listed:
             continue
         for sample in range(SAMPLES):
-            origin, direction = sample_rays(work, projector, sample, x, y)
-            depth, face = intersect(geom, origin, direction)
-            at = sample * LANES
-            shows = (depth >= load(projector.start, at)) & (depth <= load(projector.opaque.depth, at))
-            store(work.glass.depth, at, depth)
-            store(work.glass.surface, at, where(shows, face + 8 * index, -1))
-        own, share = _shade(work, projector, work.glass, x, y, tint, NO_SHADOWS)
+            store(work.glass.depth, sample * LANES, load(projector.opaque.depth, sample * LANES))
+            store(work.glass.surface, sample * LANES, ints(-1))
+        if not _trace(work, projector, index, work.glass):
+            continue
+        own, share = _shade(work, projector, work.glass, index, tint, NO_SHADOWS)
         own = own * (1.0 / maximum(share, 1.0 / SAMPLES))
         alpha = geom.rgba[3] * (_PLANE_FROM_BEHIND if work.transparent[index] > 1 else 1.0)
         both = own * alpha + (added + own * (through * alpha)) * (1.0 - alpha)
@@ -157,21 +157,23 @@ def draw_tile(work: Ptr, column: int, row: int) -> Ints:
     camera, mirror = work.projectors[CAMERA_VIEW], work.projectors[MIRROR_VIEW]
     x, y = pixel_centers(work, column, row)
     circle = tile_circle(work, column, row)
-    far = farthest_depth(scene, rays(camera, x, y)[1])
+    aim_at_tile(camera, x, y)
+    far = farthest_depth(scene, center_rays(camera)[1])
 
     find_near(camera, scene.geom_count, circle)
-    color, covered = _opaque(work, camera, -1, x, y, far, 1.0, tile)
-    if work.mirror >= 0 and bits(_start_at_mirror(work)):
+    color, covered = _opaque(work, camera, -1, far, 1.0, tile)
+    if work.mirror >= 0 and bits(covered > 0.0) and bits(_start_at_mirror(work)):
         find_near(mirror, scene.geom_count, circle)
+        aim_at_tile(mirror, x, y)
         tint = scene.geoms[work.mirror].reflectance
-        image, _ = _opaque(work, mirror, work.mirror, x, y, far, tint, NO_SHADOWS)
+        image, _ = _opaque(work, mirror, work.mirror, far, tint, NO_SHADOWS)
         if work.transparent_count:
-            image = _add_transparent(work, mirror, x, y, tint, image)
+            image = _add_transparent(work, mirror, tint, image)
         color += image
     if bits(covered < 1.0):
         color += sky_color(work, tile, x, y) * (1.0 - covered)
     if work.haze_plane >= 0:
         color = add_haze(work, x, y, color)
     if work.transparent_count:
-        color = _add_transparent(work, camera, x, y, 1.0, minimum(color, 1.0))
+        color = _add_transparent(work, camera, 1.0, minimum(color, 1.0))
     return pack(color)

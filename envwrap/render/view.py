@@ -37,6 +37,7 @@ class View:
             columns=columns,
             rows=rows,
             transparent=self._allocate(slots),
+            met=self._allocate(slots),
             blend_order=self._allocate(slots),
             bounds=self._allocate(slots * BOUND_COLUMNS),
             changed_bounds=self._allocate(2 * slots * BOUND_COLUMNS),

@@ -35,6 +35,8 @@ PROJECTOR = Struct(
     changes=Pointer(_F),  # of geoms that changed since the last picture, as they were and as they are
     near=Pointer(_I),  # the geoms that `find_near` listed
     near_count=_I,
+    offsets=Array(_F, 3 * LANES),  # from a pixel's centre to its samples, one a lane
+    centers=Array(_F, 6 * LANES),  # the origins and directions of rays through the tile's pixels
     start=Array(_F, SAMPLES * LANES),  # the depth at which each sample's ray begins
     opaque=HITS,
 )
@@ -58,7 +60,15 @@ WORKSPACE = Struct(
     transparent=Pointer(_I),  # a flag for each geom
     blend_order=Pointer(_I),  # the transparent geoms, farthest first
     transparent_count=_I,
+    met=Pointer(_I),  # the opaque geoms that the tile's samples have met
     glass=HITS,  # of the transparent geom in hand
+    local_offsets=Array(_F, 3 * LANES),  # the projector's, in the frame of the geom in hand
+    # The surface in hand is lit at a few spots for each pixel: its samples, or the corners of a triangle.
+    spot_count=_I,
+    spot_weights=Array(_F, SAMPLES * LANES),
+    spot_points=Array(_F, 3 * SAMPLES * LANES),
+    spot_normals=Array(_F, 3 * SAMPLES * LANES),
+    spot_carried=Array(_F, 3 * SAMPLES * LANES),  # the normals, carried on to the pixel's centre
     bounds=Pointer(_F),
     changed_bounds=Pointer(_F),
     change_count=_I,
