@@ -10,7 +10,6 @@ from envwrap.render.lanes import (
     Floats,
     Ints,
     Vectors,
-    bits,
     dot,
     floats,
     ints,
@@ -47,13 +46,64 @@ def axis(geom: Ptr, index: int) -> Vectors:
 
 
 @inline
-def _round_span(origin: Vectors, direction: Vectors, radius: float) -> tuple[Floats, Floats]:
-    """The middle and half-length (NaN for a miss) of a ray's path through a ball about the origin."""
-    inverse = 1.0 / (dot(direction, direction) + 1e-20)
+def _enter_plane(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+    entry = -origin.z / direction.z
+    for_x = abs(origin.x + direction.x * entry) <= floats(geom.size[0] if geom.size[0] > 0.0 else MISS)
+    for_y = abs(origin.y + direction.y * entry) <= floats(geom.size[1] if geom.size[1] > 0.0 else MISS)
+    return where(for_x, where(for_y, entry, MISS), MISS)
+
+
+@inline
+def _enter_ball(origin: Vectors, direction: Vectors, radius: float) -> Floats:
+    inverse = 1.0 / dot(direction, direction)
     middle = -dot(origin, direction) * inverse
     # Working from the nearest point keeps thin, distant shapes exact in single precision.
     nearest = origin + direction * middle
-    return middle, sqrt((radius * radius - dot(nearest, nearest)) * inverse)
+    return minimum(middle - sqrt((floats(radius) * radius - dot(nearest, nearest)) * inverse), MISS)
+
+
+@inline
+def _tube_span(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Floats]:
+    """The middle and half-length (NaN for a miss) of a ray's path through an endless tube about z."""
+    inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
+    middle = -(origin.x * direction.x + origin.y * direction.y) * inverse
+    x, y = origin.x + direction.x * middle, origin.y + direction.y * middle
+    return middle, sqrt((geom.size[0] * geom.size[0] - x * x - y * y) * inverse)
+
+
+@inline
+def _enter_capsule(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+    """A capsule is a row of balls, and the ray enters the one that is level with its entry to the tube."""
+    middle, half = _tube_span(geom, origin, direction)
+    height = minimum(maximum(origin.z + direction.z * (middle - half), -geom.size[2]), geom.size[2])
+    return _enter_ball(vector(origin.x, origin.y, origin.z - height), direction, geom.size[0])
+
+
+@inline
+def _enter_cylinder(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+    middle, half = _tube_span(geom, origin, direction)
+    height = origin.z + direction.z * (middle - half)
+    on_end = (where(height > 0.0, geom.size[2], -geom.size[2]) - origin.z) / direction.z
+    on_side = abs(height) <= geom.size[2]
+    entry = where(on_side, middle - half, where(abs(on_end - middle) <= half, on_end, MISS))
+    return entry, where(on_side, ROUND, where(height > 0.0, 4, 5))
+
+
+@inline
+def _inverse(value: Floats) -> Floats:
+    return 1.0 / where(abs(value) > 1e-20, value, 1e-20)
+
+
+@inline
+def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+    inverse = vector(_inverse(direction.x), _inverse(direction.y), _inverse(direction.z))
+    half = vector_at(geom.size, 0) * abs(inverse)
+    enters, leaves = -origin * inverse - half, -origin * inverse + half
+    entry = maximum(maximum(enters.x, enters.y), enters.z)
+    face = where(direction.z < 0.0, 4, 5)
+    face = where(entry == enters.y, where(direction.y < 0.0, 2, 3), face)
+    face = where(entry == enters.x, where(direction.x < 0.0, 0, 1), face)
+    return where(entry <= minimum(minimum(leaves.x, leaves.y), leaves.z), entry, MISS), face
 
 
 @routine
@@ -66,52 +116,17 @@ def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, I
 @inline
 def intersect_locally(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     """The multiple of `direction`, of either sign, at which each line enters the geom, and by which face."""
-    size = vector_at(geom.size, 0)
-    face = ints(ROUND)
+    # Each branch ends in numbers: a mask that crosses a branch is packed and unpacked without AVX-512.
+    if geom.shape == CAPSULE:
+        return _enter_capsule(geom, origin, direction), ints(ROUND)
     if geom.shape == PLANE:
-        entry = -origin.z / direction.z
-        offset = abs(origin + direction * entry)
-        hit = ((offset.x <= size.x) | (size.x <= 0.0)) & ((offset.y <= size.y) | (size.y <= 0.0))
-        face = ints(TOP)
-    elif geom.shape == ELLIPSOID:
-        shrink = 1.0 / size
-        middle, half = _round_span(origin * shrink, direction * shrink, 1.0)
-        entry, hit = middle - half, half >= 0.0
-    elif geom.shape == BOX:
-        inverse = 1.0 / where(abs(direction.x) > 1e-20, direction.x, 1e-20)
-        inverse = vector(
-            inverse,
-            1.0 / where(abs(direction.y) > 1e-20, direction.y, 1e-20),
-            1.0 / where(abs(direction.z) > 1e-20, direction.z, 1e-20),
-        )
-        enters = -origin * inverse - size * abs(inverse)
-        leaves = -origin * inverse + size * abs(inverse)
-        entry = maximum(maximum(enters.x, enters.y), enters.z)
-        hit = entry <= minimum(minimum(leaves.x, leaves.y), leaves.z)
-        face = where(direction.z < 0.0, 4, 5)
-        face = where(entry == enters.y, where(direction.y < 0.0, 2, 3), face)
-        face = where(entry == enters.x, where(direction.x < 0.0, 0, 1), face)
-    else:
-        inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
-        middle = -(origin.x * direction.x + origin.y * direction.y) * inverse
-        x, y = origin.x + direction.x * middle, origin.y + direction.y * middle
-        room = size.x * size.x - x * x - y * y
-        if not bits(room >= 0.0):
-            return floats(MISS), face
-        half = sqrt(room * inverse)
-        entry = middle - half
-        height = origin.z + direction.z * entry
-        on_side = abs(height) <= size.z
-        end = where(height > 0.0, size.z, -size.z)
-        if geom.shape == CAPSULE:
-            cap_middle, cap_half = _round_span(origin - vector(0.0, 0.0, end), direction, geom.size[0])
-            cap_entry, on_cap = cap_middle - cap_half, cap_half >= 0.0
-        else:
-            cap_entry = (end - origin.z) / direction.z
-            on_cap = abs(cap_entry - middle) <= half
-            face = where(on_side, ROUND, where(height > 0.0, 4, 5))
-        entry, hit = where(on_side, entry, cap_entry), (half >= 0.0) & (on_side | on_cap)
-    return where(hit, entry, MISS), face
+        return _enter_plane(geom, origin, direction), ints(TOP)
+    if geom.shape == ELLIPSOID:
+        shrink = 1.0 / vector_at(geom.size, 0)
+        return _enter_ball(origin * shrink, direction * shrink, 1.0), ints(ROUND)
+    if geom.shape == BOX:
+        return _enter_box(geom, origin, direction)
+    return _enter_cylinder(geom, origin, direction)
 
 
 @inline

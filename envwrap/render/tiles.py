@@ -51,21 +51,22 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
 
 @routine
 def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
-    """Enter a geom at the samples where it is nearer than what `hits` holds. Returns whether there are any."""
+    """Enter a geom at the samples where it is nearer than what `hits` holds. Returns whether any ray meets it."""
     geom = work.scene.geoms[index]
     origin, direction = center_rays(projector)
     origin, direction = to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
     store_vectors(work.local_offsets, 0, to_local(geom, load_vectors(projector.offsets, 0)))
-    found = 0
+    nearest = floats(MISS)
     for sample in range(SAMPLES):
         at = sample * LANES
         own_origin, own_direction = shifted(projector, origin, direction, lane_of(work.local_offsets, sample))
         depth, face = intersect_locally(geom, own_origin, own_direction)
-        nearer = (depth >= load(projector.start, at)) & (depth <= load(hits.depth, at))
+        depth = where(depth >= load(projector.start, at), depth, MISS)
+        nearer = depth <= load(hits.depth, at)
         store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
         store(hits.surface, at, where(nearer, face + 8 * index, load(hits.surface, at)))
-        found |= bits(nearer)
-    return found != 0
+        nearest = minimum(nearest, depth)
+    return bits(nearest < MISS) != 0
 
 
 @routine
