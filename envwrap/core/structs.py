@@ -15,7 +15,9 @@ from numba import types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+CACHE_LINE = 64
 
 _BY_NAME: dict[str, "Struct"] = {}
 
@@ -33,6 +35,7 @@ class Array:
 
     target: Any
     length: int
+    alignment: int = 1  # beyond what C asks
 
 
 class Struct(types.Type):
@@ -41,7 +44,15 @@ class Struct(types.Type):
     def __init__(self, name: str, /, **members: Any) -> None:
         super().__init__(name)
         self.members = members
-        self.record = np.dtype([(key, _numpy_type(member)) for key, member in members.items()], align=True)
+        self.alignment: int = max(map(_alignment, members.values()))
+        formats, offsets, end = [_numpy_type(member) for member in members.values()], [], 0
+        for member, layout in zip(members.values(), formats, strict=True):
+            offsets.append(end + -end % _alignment(member))
+            end = offsets[-1] + layout.itemsize
+        size = end + -end % self.alignment
+        self.record = np.dtype(
+            {"names": list(members), "formats": formats, "offsets": offsets, "itemsize": size}
+        )
         if _BY_NAME.setdefault(name, self).members != members:
             raise ValueError(f"Another struct is called {name}")
 
@@ -54,11 +65,24 @@ class Struct(types.Type):
 
     def new(self, count: int = 1, /, **values: Any) -> NDArray[np.void]:
         """Zeroed structs. An array given for a pointer must outlive them."""
-        records = np.zeros(count, self.record)
+        records = aligned_zeros(count, self.record)
         for key, value in values.items():
             points_at_array = isinstance(self.members[key], Pointer) and isinstance(value, np.ndarray)
             records[key] = value.ctypes.data if points_at_array else value
         return records
+
+
+def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An array that starts on a cache line."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype)
+
+
+def _alignment(member: Any) -> int:
+    if isinstance(member, Array):
+        return max(member.alignment, _alignment(member.target))
+    return member.alignment if isinstance(member, Struct) else _numpy_type(member).alignment
 
 
 def _named(name: str) -> Struct:

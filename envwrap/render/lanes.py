@@ -31,7 +31,16 @@ Ints: TypeAlias = Any
 Mask: TypeAlias = Any
 Vectors: TypeAlias = Any
 
+_TINY = 1e-5  # keeps products clear of denormal numbers, which are slow
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class _PlainStore(ir.StoreInstr):
+    """Volatile, or LLVM makes masked stores of blends, which are very slow on AMD's AVX2 cores."""
+
+    def descr(self, parts: list[str]) -> None:
+        super().descr(parts)
+        parts[-1] = parts[-1].replace("store", "store volatile", 1)
 
 
 class _Emitter:
@@ -57,7 +66,8 @@ class _Emitter:
         return self.builder.load(self.builder.bitcast(pointer, value_type.as_pointer()), align=4)
 
     def store(self, pointer: Any, value: Any) -> None:
-        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
+        store = self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
+        store.__class__ = _PlainStore
 
     def repeat(self, scalar: Any) -> Any:
         return widen(self._context, self.builder, scalar, types.float32, FLOATS)
@@ -271,19 +281,18 @@ def log2(value: Floats) -> Floats:
 
 @inline
 def power(base: Floats, exponent: float) -> Floats:
-    """For bases in [0, 1], by squaring. The exponent is rounded to a quarter, or to a whole from 8 up."""
-    base = where(base > 0.0, base, 0.0)
-    quarters = int(4.0 * exponent + 0.5)
-    remaining = int(exponent + 0.5)
-    if exponent < 8.0 and quarters & 3:
-        base, remaining = sqrt(sqrt(base)), quarters
-    result = floats(1.0)
-    while remaining:
+    """For bases in [0, 1], by squaring. The exponent is rounded, by at most 3%."""
+    base = maximum(base, _TINY)
+    while 0.0 < exponent < 16.0 and exponent != int(exponent):
+        base, exponent = sqrt(base), 2.0 * exponent
+    result, remaining = floats(1.0), int(exponent + 0.5)
+    while True:
         if remaining & 1:
             result = result * base
-        base = maximum(base * base, 1e-6)  # stays clear of denormal numbers, which are slow
         remaining >>= 1
-    return result
+        if not remaining:
+            return result
+        base = maximum(base * base, _TINY)
 
 
 @inline

@@ -44,7 +44,7 @@ def _incidence(light: Ptr, point: Vectors) -> tuple[Vectors, Floats]:
     offset = vector_at(light.position, 0) - point
     square = dot(offset, offset)
     distance = sqrt(square)
-    offset = offset * (1.0 / distance)
+    offset = offset * (distance * (1.0 / square))
     aim = dot(offset, to_light)
     fading = light.attenuation[0] + light.attenuation[1] * distance + light.attenuation[2] * square
     return offset, where(aim >= light.cos_cutoff, power(aim, light.exponent) / fading, 0.0)

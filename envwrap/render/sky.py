@@ -8,6 +8,7 @@ from envwrap.render.lanes import (
     Vectors,
     dot,
     floats,
+    ints,
     load,
     maximum,
     minimum,
@@ -18,7 +19,7 @@ from envwrap.render.lanes import (
     where,
 )
 from envwrap.render.projection import rays
-from envwrap.render.sampling import cube_coordinates, cube_face, pack, sample, unpack
+from envwrap.render.sampling import cube_coordinates, cube_face, pack, sample
 from envwrap.render.shapes import axis
 from envwrap.render.workspace import CAMERA_VIEW, LANES
 
@@ -57,12 +58,12 @@ def _look_up(work: Ptr, x: Floats, y: Floats) -> Ints:
 
 
 @inline
-def sky_color(work: Ptr, tile: int, x: Floats, y: Floats) -> Vectors:
+def sky_texels(work: Ptr, tile: int, x: Floats, y: Floats) -> Ints:
     if work.scene.sky < 0:
-        return vector(0.0, 0.0, 0.0)
+        return ints(0)
     if work.sky[tile * LANES] < 0:
         store(work.sky, tile * LANES, _look_up(work, x, y))
-    return unpack(load(work.sky, tile * LANES)) * (1.0 / 255.0)
+    return load(work.sky, tile * LANES)
 
 
 @routine

@@ -27,9 +27,9 @@ from envwrap.render.lanes import (
     where,
 )
 from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
-from envwrap.render.sampling import pack
+from envwrap.render.sampling import pack, unpack
 from envwrap.render.shapes import FACES, MISS, TOP, intersect_locally, to_local
-from envwrap.render.sky import add_haze, farthest_depth, sky_color
+from envwrap.render.sky import add_haze, farthest_depth, sky_texels
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
 from envwrap.render.workspace import CAMERA_VIEW, LANES, MIRROR_VIEW, SAMPLES, TILE
 
@@ -163,7 +163,9 @@ def draw_tile(work: Ptr, column: int, row: int) -> Ints:
 
     find_near(camera, scene.geom_count, circle)
     color, covered = _opaque(work, camera, -1, far, 1.0, tile)
-    if work.mirror >= 0 and bits(covered > 0.0) and bits(_start_at_mirror(work)):
+    if not bits(covered > 0.0) and work.haze_plane < 0 and not work.transparent_count:
+        return sky_texels(work, tile, x, y)
+    if work.mirror >= 0 and bits(_start_at_mirror(work)):
         find_near(mirror, scene.geom_count, circle)
         aim_at_tile(mirror, x, y)
         tint = scene.geoms[work.mirror].reflectance
@@ -172,7 +174,7 @@ def draw_tile(work: Ptr, column: int, row: int) -> Ints:
             image = _add_transparent(work, mirror, tint, image)
         color += image
     if bits(covered < 1.0):
-        color += sky_color(work, tile, x, y) * (1.0 - covered)
+        color += unpack(sky_texels(work, tile, x, y)) * ((1.0 - covered) * (1.0 / 255.0))
     if work.haze_plane >= 0:
         color = add_haze(work, x, y, color)
     if work.transparent_count:

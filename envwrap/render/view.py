@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.core.structs import aligned_zeros
 from envwrap.render.pictures import STRIDES, draw_colors, draw_geometry
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
 from envwrap.render.workspace import (
@@ -54,9 +55,8 @@ class View:
         """The first argument of `draw_colors`, for compiled callers."""
 
     def _allocate(self, words: int) -> int:
-        """The address of zeroed memory that starts on a cache line."""
-        self._memory.append(np.zeros(words + LANES, np.int32))
-        return -(-self._memory[-1].ctypes.data // 64) * 64
+        self._memory.append(aligned_zeros(words, np.int32))
+        return self._memory[-1].ctypes.data
 
     def rgb(self) -> NDArray[np.uint8]:
         """(height, width, 3)."""

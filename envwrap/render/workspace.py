@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from envwrap.core.structs import Array, Pointer, Struct
+from envwrap.core.structs import CACHE_LINE, Array, Pointer, Struct
 from envwrap.render.scene import GEOM, LIGHT, MAX_LIGHTS, SCENE
 
 TILE = 4  # pixels a side
@@ -16,11 +16,16 @@ OUTLINE_COLUMNS = 6  # a flat capsule around its picture: an end, the way to the
 _F = np.float32
 _I = np.int32
 
+
+def _lanes(number: type, count: int) -> Array:
+    return Array(number, count * LANES, CACHE_LINE)
+
+
 # What each sample of the tile in hand meets.
 HITS = Struct(
     "Hits",
-    depth=Array(_F, SAMPLES * LANES),
-    surface=Array(_I, SAMPLES * LANES),  # 8 * geom + face, or -1
+    depth=_lanes(_F, SAMPLES),
+    surface=_lanes(_I, SAMPLES),  # 8 * geom + face, or -1
 )
 
 # A point of view: the camera, its mirror image, or a light that casts shadows.
@@ -35,9 +40,9 @@ PROJECTOR = Struct(
     changes=Pointer(_F),  # of geoms that changed since the last picture, as they were and as they are
     near=Pointer(_I),  # the geoms that `find_near` listed
     near_count=_I,
-    offsets=Array(_F, 3 * LANES),  # from a pixel's centre to its samples, one a lane
-    centers=Array(_F, 6 * LANES),  # the origins and directions of rays through the tile's pixels
-    start=Array(_F, SAMPLES * LANES),  # the depth at which each sample's ray begins
+    offsets=_lanes(_F, 3),  # from a pixel's centre to its samples, one a lane
+    centers=_lanes(_F, 6),  # the origins and directions of rays through the tile's pixels
+    start=_lanes(_F, SAMPLES),  # the depth at which each sample's ray begins
     opaque=HITS,
 )
 CAMERA_VIEW, MIRROR_VIEW, FIRST_LIGHT_VIEW = 0, 1, 2
@@ -62,13 +67,13 @@ WORKSPACE = Struct(
     transparent_count=_I,
     met=Pointer(_I),  # the opaque geoms that the tile's samples have met
     glass=HITS,  # of the transparent geom in hand
-    local_offsets=Array(_F, 3 * LANES),  # the projector's, in the frame of the geom in hand
+    local_offsets=_lanes(_F, 3),  # the projector's, in the frame of the geom in hand
     # The surface in hand is lit at a few spots for each pixel: its samples, or the corners of a triangle.
     spot_count=_I,
-    spot_weights=Array(_F, SAMPLES * LANES),
-    spot_points=Array(_F, 3 * SAMPLES * LANES),
-    spot_normals=Array(_F, 3 * SAMPLES * LANES),
-    spot_carried=Array(_F, 3 * SAMPLES * LANES),  # the normals, carried on to the pixel's centre
+    spot_weights=_lanes(_F, SAMPLES),
+    spot_points=_lanes(_F, 3 * SAMPLES),
+    spot_normals=_lanes(_F, 3 * SAMPLES),
+    spot_carried=_lanes(_F, 3 * SAMPLES),  # the normals, carried on to the pixel's centre
     bounds=Pointer(_F),
     changed_bounds=Pointer(_F),
     change_count=_I,
