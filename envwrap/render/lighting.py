@@ -31,7 +31,7 @@ from envwrap.render.workspace import FIRST_LIGHT_VIEW, LANES, SAMPLES
 
 _UNLIT_AMBIENT = 0.3  # of a scene that has no light at all
 # Limits on a cosine carried off its facet, standing in for OpenGL's clamping of each sample's colour.
-_DARKEST, _BRIGHTEST = -0.6, 1.3
+_DARKEST, _BRIGHTEST = -0.8, 1.8
 _SHADOW_BIAS = 3e-4  # of the distance to the light
 
 
