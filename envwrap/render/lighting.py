@@ -20,6 +20,7 @@ from envwrap.render.lanes import (
     no_lanes,
     power,
     sqrt,
+    store_vectors,
     unit,
     vector,
     vector_at,
@@ -30,8 +31,6 @@ from envwrap.render.shapes import MISS, PLANE, intersect
 from envwrap.render.workspace import FIRST_LIGHT_VIEW, LANES, SAMPLES
 
 _UNLIT_AMBIENT = 0.3  # of a scene that has no light at all
-# Limits on a cosine carried off its facet, standing in for OpenGL's clamping of each sample's colour.
-_DARKEST, _BRIGHTEST = -0.8, 1.8
 _SHADOW_BIAS = 3e-4  # of the distance to the light
 
 
@@ -72,41 +71,74 @@ def _exposure_at_corners(work: Ptr, geom: Ptr, light: Ptr, normal: Vectors, eye:
 
 
 @inline
-def _carried_facing(work: Ptr, to_light: Vectors) -> Floats:
-    total = floats(0.0)
-    for spot in range(SAMPLES):
-        carried = minimum(maximum(dot(load_vectors(work.spot_carried, spot), to_light), _DARKEST), _BRIGHTEST)
-        total += where(dot(load_vectors(work.spot_normals, spot), to_light) > 0.0, carried, 0.0)
-    return total * load(work.spot_weights, 0)
-
-
-@inline
-def _exposure(work: Ptr, geom: Ptr, light: Ptr, point: Vectors, normal: Vectors, eye: Ptr) -> Vectors:
-    """The shares of a light's ambient, diffuse and specular colours that the surface in hand sends on."""
-    if geom.shape == PLANE and work.spot_count and light.spot:
-        return _exposure_at_corners(work, geom, light, normal, eye)
-    to_light, strength = _incidence(light, point)
-    facing = (
-        _carried_facing(work, to_light) if work.spot_count == SAMPLES else maximum(dot(normal, to_light), 0.0)
-    )
-    return vector(1.0, facing, _gloss(geom, normal, to_light, unit(vector_at(eye, 0) - point))) * strength
+def _glow(scene: Ptr, geom: Ptr, glows: bool) -> float:
+    return (geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0  # type: ignore[no-any-return]
 
 
 @routine
-def light_surface(
+def light_flat_face(
     work: Ptr, geom: Ptr, lights: int, tint: float, glows: bool, point: Vectors, normal: Vectors, eye: Ptr
 ) -> Vectors:
     """The geom's colour, times `tint`, under the lights whose bits are set."""
-    scene = work.scene
     color = vector_at(geom.rgba, 0) * tint
-    total = color * ((geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0)
+    total = color * _glow(work.scene, geom, glows)
     while lights:
-        light = scene.lights[first_bit(lights)]
+        light = work.scene.lights[first_bit(lights)]
         lights &= lights - 1
-        shares = _exposure(work, geom, light, point, normal, eye)
+        if work.spot_count and light.spot:
+            shares = _exposure_at_corners(work, geom, light, normal, eye)
+        else:
+            to_light, strength = _incidence(light, point)
+            gloss = _gloss(geom, normal, to_light, unit(vector_at(eye, 0) - point))
+            shares = vector(1.0, maximum(dot(normal, to_light), 0.0), gloss) * strength
         total += (vector_at(light.ambient, 0) * shares.x + vector_at(light.diffuse, 0) * shares.y) * color
         total += vector_at(light.specular, 0) * (shares.z * geom.specular)
-    return minimum(maximum(total, 0.0), 1.0)
+    return minimum(total, 1.0)
+
+
+@routine
+def light_samples(
+    work: Ptr,
+    geom: Ptr,
+    lights: int,
+    tint: float,
+    glows: bool,
+    point: Vectors,
+    normal: Vectors,
+    eye: Ptr,
+    lit: Floats,
+) -> None:
+    """The same for a round face, added to each sample's colour. Samples differ in diffuse light only."""
+    color = vector_at(geom.rgba, 0) * tint
+    even = color * _glow(work.scene, geom, glows)
+    to_eye = unit(vector_at(eye, 0) - point)
+    for sample in range(SAMPLES):
+        store_vectors(work.spot_diffuse, sample, vector(0.0, 0.0, 0.0))
+    while lights:
+        light = work.scene.lights[first_bit(lights)]
+        lights &= lights - 1
+        to_light, strength = _incidence(light, point)
+        highlight = vector_at(light.specular, 0) * (_gloss(geom, normal, to_light, to_eye) * geom.specular)
+        even += (vector_at(light.ambient, 0) * color + highlight) * strength
+        diffuse = vector_at(light.diffuse, 0) * color * strength
+        for sample in range(SAMPLES):
+            faces = dot(load_vectors(work.spot_normals, sample), to_light) > 0.0
+            facing = where(faces, dot(load_vectors(work.spot_carried, sample), to_light), 0.0)
+            store_vectors(
+                work.spot_diffuse, sample, load_vectors(work.spot_diffuse, sample) + diffuse * facing
+            )
+    for sample in range(SAMPLES):
+        added = minimum(maximum(even + load_vectors(work.spot_diffuse, sample), 0.0), 1.0)
+        store_vectors(work.spot_colors, sample, load_vectors(work.spot_colors, sample) + added * lit)
+
+
+@inline
+def mean_of_samples(work: Ptr, texture: Vectors) -> Vectors:
+    total = vector(0.0, 0.0, 0.0)
+    for sample in range(SAMPLES):
+        color = minimum(load_vectors(work.spot_colors, sample) * texture, 1.0)
+        total += color * load(work.spot_weights, sample * LANES)
+    return total
 
 
 @inline

@@ -95,7 +95,8 @@ def spots_on_round_face(
         carried = outward(geom, origin + direction * depth) * scale
         if geom.shape == ELLIPSOID:
             carried += normal * (1.0 - dot(carried, normal))
-        store(work.spot_weights, sample * LANES, weight)
+        store(work.spot_weights, sample * LANES, where(covered, weight, 0.0))
+        store_vectors(work.spot_colors, sample, vector(0.0, 0.0, 0.0))
         store_vectors(work.spot_normals, sample, normal)
         store_vectors(work.spot_carried, sample, carried)
         points += where(covered, point, 0.0)

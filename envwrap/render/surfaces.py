@@ -17,7 +17,7 @@ from envwrap.render.lanes import (
     vector_at,
     where,
 )
-from envwrap.render.lighting import in_shadow, light_surface
+from envwrap.render.lighting import in_shadow, light_flat_face, light_samples, mean_of_samples
 from envwrap.render.projection import center_rays
 from envwrap.render.sampling import cube_coordinates, cube_face, sample, screen_footprint
 from envwrap.render.shapes import CAPSULE, PLANE, ROUND, flat_coordinates, to_local
@@ -86,8 +86,12 @@ def surface_color(
     color = vector(0.0, 0.0, 0.0)
     first = True
     while True:
-        if bits(lit):
-            added = light_surface(work, geom, lights, tint, first, point, normal, projector.position)
+        if bits(lit) and face == ROUND:
+            light_samples(
+                work, geom, lights, tint, first, point, normal, projector.position, where(lit, 1.0, 0.0)
+            )
+        elif bits(lit):
+            added = light_flat_face(work, geom, lights, tint, first, point, normal, projector.position)
             color += where(lit, added, 0.0)
         if not passes:
             break
@@ -96,9 +100,10 @@ def surface_color(
         lights, first = 1 << light, False
         lit = shown & ~in_shadow(work, light, tile, index, point, normal, shown)
 
+    texture = vector(1.0, 1.0, 1.0)
     if geom.texture >= 0:
         depth = dot(point - vector_at(projector.position, 0), vector_at(projector.forward, 0))
         width = (depth if projector.spread else floats(1.0)) * work.pixel_height
         slant = dot(normal, direction)
-        color = color * _texture_color(scene, geom, face, point, width * width / maximum(slant * slant, 0.01))
-    return minimum(color, 1.0)
+        texture = _texture_color(scene, geom, face, point, width * width / maximum(slant * slant, 0.01))
+    return mean_of_samples(work, texture) if face == ROUND else minimum(color * texture, 1.0)
