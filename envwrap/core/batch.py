@@ -4,6 +4,7 @@ A batched stack has the spaces of one env, and its calls carry a leading axis wi
 `Batch.rows`. Wrappers keep their state in arrays that begin with `Batch.shape` and index them by `rows`.
 """
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -37,11 +38,20 @@ class Batch:
         return info
 
     def pick(self, value: Any, place: Any) -> Any:
-        """One env's part of an array, or seed, that a call carries."""
+        """One env's part of an array, or of the list of seeds, that a call carries."""
         return value
 
     def describe(self, row: Any) -> str:
         return "the env"
+
+    @contextlib.contextmanager
+    def only(self, rows: Any) -> Iterator[None]:
+        """Make calls be about these rows, for a while."""
+        before, self.rows = self.rows, rows
+        try:
+            yield
+        finally:
+            self.rows = before
 
 
 class Many(Batch):

@@ -39,7 +39,7 @@ class Kernel:
 
     @functools.cached_property
     def compiled(self) -> Any:
-        compiled = CFunc(self._function, self._signature, {}, dict(_OPTIONS))
+        compiled: Any = CFunc(self._function, self._signature, {}, dict(_OPTIONS))
         with contextlib.suppress(RuntimeError):  # no folder to cache in: compile on each run
             compiled._cache = _Cache(self._function, self._version, self._title)
         compiled.compile()

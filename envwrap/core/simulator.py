@@ -61,6 +61,9 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     repeats_actions = False
     """Whether it has `step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
 
+    state_name = "Simulator"
+    """Its name in a snapshot, which single and batched backends share."""
+
     renderer = "fast"
     _render_shot = Shot((None,), RENDER_SIZE, channels_last=True)
 
@@ -73,8 +76,8 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         return self.photograph(self._render_shot)
 
     @abc.abstractmethod
-    def check_cameras(self, cameras: Sequence[Camera]) -> None:
-        """Raise if there is no such camera."""
+    def prepare(self, shot: Shot) -> None:
+        """Get ready to take a shot, or raise if it cannot be taken."""
 
     @abc.abstractmethod
     def photograph(self, shot: Shot) -> NDArray[np.uint8]: ...

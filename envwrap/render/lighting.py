@@ -72,7 +72,7 @@ def _exposure_at_corners(work: Ptr, geom: Ptr, light: Ptr, normal: Vectors, eye:
 
 @inline
 def _glow(scene: Ptr, geom: Ptr, glows: bool) -> float:
-    return (geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0  # type: ignore[no-any-return]
+    return (geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0
 
 
 @routine

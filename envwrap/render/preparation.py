@@ -74,7 +74,7 @@ def _set_up_planes(work: Ptr) -> None:
             (geom.shape == PLANE or geom.shape == BOX)
             and geom.reflectance > 0
             and not work.transparent[index]
-        ):  # noqa: SIM109
+        ):
             work.mirror = index
         if (
             geom.shape == PLANE

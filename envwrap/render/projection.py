@@ -102,7 +102,7 @@ def project(projector: Ptr, point: Vectors) -> Vectors:
 def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
     """Enter a capsule that holds the geom, along its longest axis."""
     size = geom.size
-    longest, radius = 2, np.float64(size[0])
+    longest, radius = 2, size[0] * 1.0
     if geom.shape != CAPSULE and geom.shape != CYLINDER:
         thickness = np.float32(0.0) if geom.shape == PLANE else size[2]
         if max(size[0], size[1]) > thickness:
@@ -110,7 +110,7 @@ def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
         first, second = size[1 if longest == 0 else 0], size[1] if longest == 2 else thickness
         radius = max(first, second) if geom.shape == ELLIPSOID else np.sqrt(first * first + second * second)
         if geom.shape == PLANE and min(size[0], size[1]) <= 0.0:
-            radius = np.float64(_ENDLESS)
+            radius = _ENDLESS
     length = size[longest] - (radius if geom.shape == ELLIPSOID else 0.0)
     at = (index // LANES) * LANES * BOUND_COLUMNS + index % LANES
     for k in range(3):

@@ -131,4 +131,4 @@ class Scene:
 
 def _unit(direction: ArrayLike) -> np.ndarray:
     vector = np.asarray(direction, float)
-    return vector / float(np.linalg.norm(vector))
+    return np.asarray(vector / np.linalg.norm(vector))

@@ -51,7 +51,7 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
 
 @routine
 def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
-    """Enter a geom at the samples where it is nearer than what `hits` holds. Returns whether any ray meets it."""
+    """Enter a geom where it is nearer than what `hits` holds. Returns whether any ray meets it."""
     geom = work.scene.geoms[index]
     origin, direction = center_rays(projector)
     origin, direction = to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
@@ -66,7 +66,7 @@ def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
         store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
         store(hits.surface, at, where(nearer, face + 8 * index, load(hits.surface, at)))
         nearest = minimum(nearest, depth)
-    return bits(nearest < MISS) != 0
+    return bits(nearest < MISS) != 0  # type: ignore[no-any-return]
 
 
 @routine

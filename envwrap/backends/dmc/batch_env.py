@@ -1,6 +1,5 @@
 """Many envs of one compiled task, stepped and drawn on threads."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -103,16 +102,19 @@ class BatchEnv(Simulator):
     def np_random_seed(self) -> int:
         return int(self._generators[self.batch.rows][1])
 
-    def check_cameras(self, cameras: Sequence[Camera]) -> None:
-        self._single.check_cameras(cameras)
+    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+        self._single.set_up_rendering(renderer, camera, size)
 
-    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
+    def prepare(self, shot: Shot) -> None:
         if shot not in self._cameras:
             self._cameras[shot] = FastCameras(self._sims, self._single.by_index(shot))
+
+    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
+        self.prepare(shot)
         return self._cameras[shot].rgb()
 
     def render(self) -> Any:
-        return self._visit().photograph(self._render_shot)
+        return self._visit().render()
 
     def draw(self, *arguments: Any, **keywords: Any) -> NDArray[Any]:
         return self._visit().draw(*arguments, **keywords)

@@ -1,5 +1,11 @@
 """The tasks of `dm_control.suite`. Reading this imports no simulator."""
 
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from envwrap.core.task import Task
+
 TASKS = {
     "acrobot": ("swingup", "swingup_sparse"),
     "ball_in_cup": ("catch",),
@@ -24,9 +30,34 @@ TASKS = {
 SHORT_NAMES = {"ball_in_cup": "cup", "point_mass": "point"}
 
 
-def time_limit(domain: str) -> int | None:
-    return None if domain == "lqr" else 1000
-
-
 def default_camera(domain: str) -> int:
     return 2 if domain == "quadruped" else 0
+
+
+class DmcTask(Task):
+    obs_type = "states"
+    normalize_actions = True
+    endless = True
+
+    def __init__(self, domain: str, task: str) -> None:
+        self.name = f"dmc_{domain}_{task}"
+        self.time_limit = None if domain == "lqr" else 1000
+        self._which = domain, task
+
+    def option_names(self) -> list[str]:
+        return _loading().option_names(*self._which)  # type: ignore[no-any-return]
+
+    def load(self, options: dict[str, Any]) -> Any:
+        return _loading().load(*self._which, options)
+
+    def batch_loader(self, options: dict[str, Any]) -> Callable[..., Any] | None:
+        if not _loading().can_batch(*self._which, options):
+            return None
+        return lambda batch, threads: _loading().load_batch(*self._which, options, batch, threads)
+
+
+def _loading() -> Any:
+    try:
+        return importlib.import_module("envwrap.backends.dmc.loading")
+    except ModuleNotFoundError as error:
+        raise ImportError(f"DMC tasks need {error.name}. Run: pip install dm_control mujoco numba") from error

@@ -12,13 +12,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.dm_env_adapter import ending, space_of
 from envwrap.backends.dmc.catalog import default_camera
-from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.batch import Info, Step
 from envwrap.core.errors import PhysicsError
 
+# Imported late: `backends.mujoco.imports` must have dealt with GL first.
 suite = importlib.import_module("dm_control.suite")
 _Diverged = importlib.import_module("dm_control.rl.control").PhysicsError
 
@@ -37,6 +38,29 @@ def _random_state(seed: int | None) -> np.random.RandomState:
     return np.random.RandomState(np.random.MT19937(seed))
 
 
+@contextlib.contextmanager
+def without_new_gl_context(physics: Any) -> Iterator[None]:
+    """Asking whether there is a context to upload terrain to, as `quadruped_escape` does, makes one."""
+    physics._make_rendering_contexts = lambda: None
+    try:
+        yield
+    finally:
+        del physics._make_rendering_contexts
+
+
+def task_state(task: Any) -> dict[str, Any]:
+    """Some tasks keep what they measured at reset: the dog its standing height, for one."""
+    measured = {name: value for name, value in vars(task).items() if name != "_random"}
+    random = task.random.get_state(legacy=False) if hasattr(task, "random") else None
+    return {"task": copy.deepcopy(measured), "random": random}
+
+
+def load_task_state(task: Any, state: dict[str, Any]) -> None:
+    vars(task).update(copy.deepcopy(state["task"]))
+    if state["random"]:
+        task.random.set_state(state["random"])
+
+
 class ControlEnv(MujocoSimulator):
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
@@ -51,13 +75,7 @@ class ControlEnv(MujocoSimulator):
         size = sum(math.prod(shape) for shape in self.entries.values())
         self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float64)
         self._observation: NDArray[np.float64] = np.zeros(size)
-        spec = loaded.action_spec()
-        # dm_control marks an actuator without limits as reaching ±mjMAXVAL.
-        low, high = (
-            np.where(abs(b) < mujoco.mjMAXVAL, b, np.copysign(np.inf, b))
-            for b in (spec.minimum, spec.maximum)
-        )
-        self.action_space = spaces.Box(low, high, spec.shape, np.float64)
+        self.action_space = space_of(loaded.action_spec())
 
     def _load(self, random: np.random.RandomState) -> Any:
         domain, task, options = self._arguments
@@ -89,19 +107,10 @@ class ControlEnv(MujocoSimulator):
         if self.physics.data.ptr is not self.sims.datas[0]:
             raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
         try:
-            with self._no_new_gl_context(), self.physics.reset_context():
+            with without_new_gl_context(self.physics), self.physics.reset_context():
                 self.task.initialize_episode(self.physics)
         except _Diverged as error:
             raise PhysicsError(f"The physics blew up during a reset. {error}") from error
-
-    @contextlib.contextmanager
-    def _no_new_gl_context(self) -> Iterator[None]:
-        """Asking whether there is a context to upload terrain to, as `quadruped_escape` does, makes one."""
-        self.physics._make_rendering_contexts = lambda: None
-        try:
-            yield
-        finally:
-            del self.physics._make_rendering_contexts
 
     def step(self, action: Any) -> Step:
         self.task.before_step(action, self.physics)
@@ -113,8 +122,8 @@ class ControlEnv(MujocoSimulator):
         reward = float(self.task.get_reward(self.physics))
         observation = self._observe()
         final_discount = self.task.get_termination(self.physics)
-        info = {} if final_discount in (None, 0, 1) else {"discount": float(final_discount)}
-        return observation, reward, final_discount == 0, final_discount not in (None, 0), info
+        last = final_discount is not None
+        return observation, reward, *ending(last, final_discount if last else 1.0)
 
     def _observe(self) -> NDArray[np.float64]:
         np.concatenate(list(self.task.get_observation(self.physics).values()), None, out=self._observation)
@@ -124,20 +133,12 @@ class ControlEnv(MujocoSimulator):
         return self._observation.copy()
 
     def state_dict(self) -> dict[str, Any]:
-        # Some tasks keep what they measured at reset: the dog its standing height, for one.
-        measured = {name: value for name, value in vars(self.task).items() if name != "_random"}
-        return {
-            **super().state_dict(),
-            "observation": self.current_observation(),
-            "random": self.task.random.get_state(legacy=False),
-            "task": copy.deepcopy(measured),
-        }
+        return {**super().state_dict(), **task_state(self.task), "observation": self.current_observation()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        load_task_state(self.task, state)
         self._observation[:] = state["observation"]
-        self.task.random.set_state(state["random"])
-        vars(self.task).update(copy.deepcopy(state["task"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is built anew: this one's tables hold addresses."""

@@ -59,7 +59,7 @@ mujoco_kernel = functools.partial(kernel, version=mujoco.__version__)
 
 
 def memory_at(address: int, size: int) -> NDArray[np.uint8]:
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 def model_struct(model: Any) -> NDArray[np.void]:

@@ -140,7 +140,7 @@ def _describe(m: Ptr, listed: Ptr, scene: Ptr) -> bool:
     scene.light_count = 0
     for index in range(listed.nlight):
         light = listed.lights[index]
-        if (light.type == _SPOT or light.type == _DIRECTIONAL) and scene.light_count < MAX_LIGHTS:  # noqa: SIM109
+        if (light.type == _SPOT or light.type == _DIRECTIONAL) and scene.light_count < MAX_LIGHTS:
             _describe_light(m, light, scene.lights[scene.light_count])
             scene.light_count += 1
     for index in range(listed.ngeom):

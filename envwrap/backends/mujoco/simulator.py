@@ -1,7 +1,6 @@
 """A backend that holds a dm_control `Physics`: its cameras and its state."""
 
 import abc
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,13 +32,15 @@ class MujocoSimulator(Simulator, abc.ABC):
 
     def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
         super().set_up_rendering(renderer, camera, size)
+        self.by_index(self._render_shot)
         self._cameras.clear()
         can_draw = renderer == "native" or not undrawable_parts(self.sims.model)
         self.render_mode = "rgb_array" if can_draw else None
         self.metadata["render_modes"] = ["rgb_array"] if can_draw else []
 
-    def check_cameras(self, cameras: Sequence[Camera]) -> None:
-        self.by_index(Shot(tuple(cameras), (1, 1), False))
+    def prepare(self, shot: Shot) -> None:
+        if shot not in self._cameras:
+            self._open(shot)
 
     def by_index(self, shot: Shot) -> Shot:
         """The same shot with each camera's index. -1 is MuJoCo's free camera."""
@@ -57,7 +58,7 @@ class MujocoSimulator(Simulator, abc.ABC):
     def draw(
         self, camera: Camera = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
     ) -> NDArray[Any]:
-        """One picture, laid out as dm_control's: "rgb", "depth" in metres, or "segmentation" as (id, type)."""
+        """One picture, as in dm_control: "rgb", "depth" in metres, or "segmentation" as (id, type)."""
         kinds = ("rgb", "depth", "segmentation")
         if kind not in kinds:
             raise unknown("kind of picture", kind, kinds)

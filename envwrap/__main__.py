@@ -1,0 +1,5 @@
+import sys
+
+from envwrap.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,144 @@
+"""The public calls."""
+
+import dataclasses
+import functools
+from typing import Any, Literal, overload
+
+import gymnasium
+from gymnasium.vector import AutoresetMode
+
+from envwrap import registry, stack
+from envwrap.core.batch import Many
+from envwrap.core.errors import whole_number
+from envwrap.core.simulator import Env
+from envwrap.core.task import Task
+from envwrap.options import Options, resolve
+from envwrap.vector.dm_env_api import DmVectorEnv
+from envwrap.vector.groups import BatchedStack, Group, available_cores
+from envwrap.vector.registrations import carrying
+from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
+from envwrap.vector.workers import Workers
+from envwrap.wrappers import snapshots
+from envwrap.wrappers.dm_env_api import DmEnv, DmEnvApi
+from envwrap.wrappers.recipes import recipe_of, stamp
+
+
+class _Given(Task):
+    name = ""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    def option_names(self) -> list[str]:
+        return []
+
+    def load(self, options: dict[str, Any]) -> Any:
+        return self._env
+
+
+def _build(options: Options) -> Env:
+    return stack.build(options.task.load(options.task_options), options)
+
+
+def _in_api(env: Env, options: Options) -> Env | DmEnv:
+    return DmEnv(env) if options.api == "dm_env" else env
+
+
+@overload
+def make(name: str, *, api: Literal["gymnasium"] = ..., **options: Any) -> Env: ...
+@overload
+def make(name: str, *, api: Literal["dm_env"], **options: Any) -> DmEnv: ...
+def make(name: str, **options: Any) -> Env | DmEnv:
+    """Build a task with its stack of wrappers. `docs/options.md` explains each option.
+
+    obs_type, img_size, cameras, channels_last, renderer, render_size, action_repeat, frame_stack,
+    time_limit, normalize_actions, normalize_obs, normalize_reward, dtype, record, record_every, seed, api,
+    wrappers. Further keywords go to the task.
+    """
+    resolved = resolve(registry.find_task(name), options)
+    return _in_api(_build(resolved), resolved)
+
+
+@overload
+def wrap(env: Any, *, api: Literal["gymnasium"] = ..., **options: Any) -> Env: ...
+@overload
+def wrap(env: Any, *, api: Literal["dm_env"], **options: Any) -> DmEnv: ...
+def wrap(env: Any, **options: Any) -> Env | DmEnv:
+    """Put `make`'s stack around any Gymnasium or dm_env environment."""
+    resolved = resolve(_Given(env.env if isinstance(env, DmEnv) else env), options)
+    return _in_api(_build(resolved), resolved)
+
+
+@overload
+def make_vec(name: str, num_envs: int, *, api: Literal["gymnasium"] = ..., **options: Any) -> VectorEnv: ...
+@overload
+def make_vec(name: str, num_envs: int, *, api: Literal["dm_env"], **options: Any) -> DmVectorEnv: ...
+def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEnv:
+    """Many envs at once, with all of `make`'s options. Env i has `seed + i`.
+
+    autoreset_mode: "next_step" (default), "same_step" or "disabled".
+    workers: how many threads or processes, one a core by default. 0 keeps everything in the calling thread.
+    """
+    num_envs = whole_number("num_envs", num_envs)
+    mode = autoreset_mode_of(options.pop("autoreset_mode", None) or AutoresetMode.NEXT_STEP)
+    wanted = options.pop("workers", None)
+    workers = min(available_cores() if wanted is None else whole_number("workers", wanted, least=0), num_envs)
+    resolved = resolve(registry.find_task(name), options, also=("autoreset_mode", "workers"))
+    if resolved.api == "dm_env" and mode is not AutoresetMode.NEXT_STEP:
+        raise ValueError('dm_env resets on the step after the last, so it needs autoreset_mode="next_step".')
+
+    each = dataclasses.replace(resolved, seed=None)
+    load_batch = each.task.batch_loader(each.task_options) if stack.can_batch(each) else None
+    group: Group
+    if load_batch:
+        batch = Many(num_envs)
+        group = BatchedStack(stack.build(load_batch(batch, max(workers, 1)), each), batch)
+    else:
+        build = functools.partial(_build, each)
+        tables = ("envwrap.registry:user_tasks", "envwrap.registry:user_wrappers", "gymnasium:registry")
+        group = Workers(carrying(tables, build) if workers else build, num_envs, workers)
+    envs = VectorEnv(group, num_envs, mode, resolved.seed)
+    stamp(envs, resolved.recipe())
+    return DmVectorEnv(envs) if resolved.api == "dm_env" else envs
+
+
+def _gymnasium_side(env: Any) -> Any:
+    inner = env.env if isinstance(env, DmEnvApi) else env
+    if not isinstance(inner, gymnasium.Env | gymnasium.vector.VectorEnv):
+        raise TypeError(f"Expected an env from envwrap; got {env!r}.")
+    return inner
+
+
+def recipe(env: Any) -> dict[str, Any]:
+    """A JSON-ready dict such that `make(**recipe)` builds the same stack, less `seed` and `record`."""
+    return recipe_of(_gymnasium_side(env))
+
+
+def snapshot(env: Any) -> Any:
+    """A picklable value with the whole state: simulator, model changes, random state and every wrapper's.
+
+    A vector env gives a list with one for each env.
+    """
+    inner = _gymnasium_side(env)
+    return snapshots.take(inner) if isinstance(inner, gymnasium.Env) else _vector(inner).snapshot()
+
+
+def restore(env: Any, snapshot: Any) -> Any:
+    """Return to a snapshot of any env of the same recipe, and give its observation.
+
+    A vector env takes a list of snapshots, or one for all its envs.
+    """
+    inner = _gymnasium_side(env)
+    return (
+        snapshots.restore(inner, snapshot)
+        if isinstance(inner, gymnasium.Env)
+        else _vector(inner).restore(snapshot)
+    )
+
+
+def _vector(envs: Any) -> VectorEnv:
+    if not isinstance(envs, VectorEnv):
+        raise TypeError(
+            f"{type(envs).__name__} was not made by envwrap.make_vec. For a wrapper, pass `.unwrapped`."
+        )
+    return envs

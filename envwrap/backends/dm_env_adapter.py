@@ -1,0 +1,84 @@
+"""Anyone's dm_env environment as a Gymnasium one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from dm_env import specs
+from gymnasium import spaces
+
+from envwrap.core.batch import Info, Step
+from envwrap.core.spaces import Space, ordered_dict
+
+_UNLIMITED = 1e10  # how dm_control marks an actuator without limits
+_LONGEST_TEXT = 2**20
+
+
+def space_of(spec: Any) -> Space:
+    if isinstance(spec, Mapping):
+        return ordered_dict({name: space_of(part) for name, part in spec.items()})
+    if isinstance(spec, list | tuple):
+        return spaces.Tuple([space_of(part) for part in spec])
+    if isinstance(spec, specs.DiscreteArray):
+        return spaces.Discrete(spec.num_values)
+    if isinstance(spec, specs.StringArray):
+        return spaces.Text(_LONGEST_TEXT, min_length=0)
+    if isinstance(spec, specs.BoundedArray):
+        low, high = (np.broadcast_to(end, spec.shape) for end in (spec.minimum, spec.maximum))
+        if spec.dtype.kind == "f":
+            low, high = np.where(low > -_UNLIMITED, low, -np.inf), np.where(high < _UNLIMITED, high, np.inf)
+        return spaces.Box(low, high, spec.shape, spec.dtype)
+    if spec.dtype.kind == "f":
+        return spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)
+    if spec.dtype.kind == "b":
+        return spaces.Box(0, 1, spec.shape, spec.dtype)
+    return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)
+
+
+def ending(last: bool, discount: float) -> tuple[bool, bool, Info]:
+    """Gymnasium's flags for a dm_env step, and the discount if they cannot express it."""
+    terminated = bool(last and discount == 0)
+    return (
+        terminated,
+        last and not terminated,
+        {} if terminated or discount == 1 else {"discount": float(discount)},
+    )
+
+
+class FromDmEnv(gymnasium.Env[Any, Any]):
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.observation_space = space_of(source.observation_spec())
+        self.action_space = space_of(source.action_spec())
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._reseed(seed)
+        return self.source.reset().observation, {}
+
+    def _reseed(self, seed: int) -> None:
+        """dm_env has no call for this. These are where dm_control's envs keep their generators."""
+        task_random = getattr(getattr(self.source, "task", None), "random", None)
+        for random in (task_random, getattr(self.source, "random_state", None)):
+            if isinstance(random, np.random.RandomState):
+                random.seed(seed)
+
+    def step(self, action: Any) -> Step:
+        step = self.source.step(action)
+        if step.first():
+            raise RuntimeError(
+                "The dm_env environment restarted in mid-episode: something else is stepping it."
+            )
+        return (
+            step.observation,
+            step.reward,
+            *ending(step.last(), 1.0 if step.discount is None else step.discount),
+        )
+
+    def close(self) -> None:
+        self.source.close()
+
+    def __str__(self) -> str:
+        return f"<{type(self.source).__name__}>"

@@ -1,0 +1,60 @@
+"""Run a policy, and save its episodes or a video."""
+
+import argparse
+import contextlib
+import itertools
+import math
+import time
+
+import envwrap
+from envwrap.cli.env_flags import add_env_flags, env_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--episodes", type=int, default=1, metavar="N")
+    parser.add_argument(
+        "--policy", default="random", help="random, zero, or module:function taking (obs, info)"
+    )
+    parser.add_argument(
+        "--video", metavar="FILE", help=".mp4 or .gif; with {episode} in the name, one file each"
+    )
+    add_env_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # Imported here, so that `--help` and `list` start at once.
+    from tqdm import tqdm
+
+    from envwrap.collect.policies import find_policy
+    from envwrap.collect.rollout import Outcome, roll_out
+    from envwrap.core.errors import whole_number
+    from envwrap.data.video import check_video_path
+    from envwrap.registry import find_task
+
+    episodes, options = whole_number("--episodes", arguments.episodes), env_options(arguments)
+    if arguments.video is not None:
+        check_video_path(arguments.video)
+    task = find_task(arguments.name)
+    limit = task.time_limit if options["time_limit"] is None else options["time_limit"]
+    if limit is None and task.endless:
+        raise ValueError(f"{arguments.name} has no time limit, so it could run for ever. Give --time-limit.")
+
+    env = envwrap.make(arguments.name, **{**options, "api": "gymnasium"})
+    total = limit and episodes * math.ceil(limit / (options["action_repeat"] or 1))
+    with contextlib.closing(env), tqdm(total=total, unit="step", disable=None, leave=False) as progress:
+        numbers, steps = itertools.count(), []
+
+        def report(outcome: Outcome) -> None:
+            steps.append(outcome.steps)
+            how = "terminated" if outcome.terminated else "truncated"
+            progress.write(
+                f"episode {next(numbers)}: {outcome.steps} steps, return {outcome.total_reward:.3f}, {how}"
+            )
+
+        policy, start = find_policy(arguments.policy, env.action_space), time.perf_counter()
+        roll_out(env, policy, episodes, arguments.video, progress.update, report)
+    print(f"{sum(steps)} steps in {time.perf_counter() - start:.1f} s")
+    for what, path in (("episodes", arguments.record), ("video", arguments.video)):
+        if path:
+            print(f"{what}: {path}")
+    return 0

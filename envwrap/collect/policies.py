@@ -1,0 +1,41 @@
+"""Policies by name. Each is called as `policy(observation, info)`."""
+
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from envwrap.core.batch import Info
+from envwrap.core.spaces import Space, map_leaves
+
+Policy = Callable[[Any, Info], Any]
+
+
+def _zero(space: Space) -> Any:
+    """Or the nearest that the space allows."""
+    if isinstance(space, spaces.Box):
+        return np.zeros(space.shape, space.dtype).clip(space.low, space.high)
+    return getattr(space, "start", np.zeros(space.shape or (), space.dtype))
+
+
+def find_policy(name: str, action_space: Space) -> Policy:
+    """ "random", "zero", or "module:function", where the module may be in the current folder."""
+    if name == "random":
+        return lambda observation, info: action_space.sample()
+    if name == "zero":
+        return lambda observation, info: map_leaves(_zero, action_space)
+    if ":" not in name:
+        raise ValueError(f"A policy is random, zero or module:function; got {name!r}.")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        policy: Policy = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"Cannot load the policy {name}: {error}") from error
+    if not callable(policy):
+        raise ValueError(f"The policy {name} is not callable.")
+    return policy

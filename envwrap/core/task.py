@@ -1,0 +1,27 @@
+"""What the registry knows of a task."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+
+class Task(abc.ABC):
+    """A way to load a backend, and the defaults of the options that differ between families."""
+
+    name: str
+    obs_type: str | None = None  # None leaves the observation as it is
+    time_limit: int | None = None
+    endless = False  # whether it is known to need a time limit in order to end
+    normalize_actions = False
+
+    @abc.abstractmethod
+    def option_names(self) -> list[str] | None:
+        """The task's own options, or None if it takes any."""
+
+    @abc.abstractmethod
+    def load(self, options: dict[str, Any]) -> Any:
+        """A Gymnasium or dm_env environment."""
+
+    def batch_loader(self, options: dict[str, Any]) -> Callable[..., Any] | None:
+        """`loader(batch, threads)`, if the backend can run many of these in one process."""
+        return None

@@ -1,0 +1,5 @@
+"""Episodes on disk."""
+
+from envwrap.data.episode import Dataset, Episode
+
+__all__ = ["Dataset", "Episode"]

@@ -1,0 +1,55 @@
+"""Files of statistics: `normalization.npz` holds `obs_min`, `obs_max`, `action_min` and `action_max`."""
+
+import itertools
+import math
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.data.files import replacing
+
+Range = tuple[NDArray[Any], NDArray[Any]]
+
+
+def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    with replacing(Path(path).expanduser()) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: str | os.PathLike[str], names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
+    try:
+        with Path(path).expanduser().open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:
+            if missing := [name for name in names if name not in file]:
+                raise ValueError(
+                    f"{path} lacks {', '.join(missing)}; it holds {', '.join(file) or 'nothing'}."
+                )
+            arrays = {name: np.asarray(file[name], np.float64) for name in names}
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{path} is not a whole .npz file.") from error
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError(f"{path} holds NaN or infinity.")
+    return arrays
+
+
+def read_range(path: str | os.PathLike[str], prefix: str, shapes: Sequence[tuple[int, ...]]) -> list[Range]:
+    """The least and greatest values, cut into entries of these shapes. `path` may be the dataset's folder."""
+    path = Path(path).expanduser()
+    path = path / "normalization.npz" if path.is_dir() else path
+    low, high = (array.ravel() for array in read_arrays(path, (f"{prefix}_min", f"{prefix}_max")).values())
+    edges = [0, *itertools.accumulate(map(math.prod, shapes))]
+    if not len(low) == len(high) == edges[-1]:
+        raise ValueError(f"{prefix}_min in {path} has {len(low)} values; this env needs {edges[-1]}.")
+    if (low > high).any():
+        raise ValueError(f"{prefix}_min in {path} exceeds {prefix}_max.")
+    cuts = zip(itertools.pairwise(edges), shapes, strict=True)
+    return [(low[a:b].reshape(shape), high[a:b].reshape(shape)) for (a, b), shape in cuts]
+
+
+def center_and_radius(low: NDArray[Any], high: NDArray[Any]) -> Range:
+    low, high = np.asarray(low, np.float64) / 2, np.asarray(high, np.float64) / 2
+    return high + low, high - low

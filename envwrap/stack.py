@@ -1,0 +1,137 @@
+"""From options to wrappers. `build` gives their order."""
+
+import dataclasses
+import importlib
+import sys
+from typing import Any
+
+import dm_env
+import gymnasium
+from gymnasium import spaces
+
+from envwrap import wrappers
+from envwrap.backends.dm_env_adapter import FromDmEnv
+from envwrap.core.simulator import Env, Simulator
+from envwrap.core.spaces import channel_axis
+from envwrap.options import Layer, Options
+from envwrap.wrappers.actions import has_bounds
+from envwrap.wrappers.checked import Checked
+from envwrap.wrappers.dtypes import to_convert
+from envwrap.wrappers.flatten import NameEntries, NameObservation
+from envwrap.wrappers.isolate import Isolate
+from envwrap.wrappers.recipes import stamp
+
+# Repeating outside the backend takes a loop that each env of a batch would leave at a different time.
+_NEVER_BATCHED = ("action_repeat", "one_hot_action")
+
+
+def build(backend: Any, options: Options) -> Env:
+    """From the inside out. A layer that would change nothing is left out."""
+    env = _as_backend(backend, options)
+    if options.time_limit is not None:
+        env = wrappers.TimeLimit(env, options.time_limit)
+    if options.action_repeat > 1:
+        env = wrappers.ActionRepeat(env, options.action_repeat)
+    env = _observe(env, options)
+    if to_convert(env.observation_space, options.dtype):
+        env = wrappers.ObservationDtype(env, options.dtype)
+    if to_convert(env.action_space, options.dtype):
+        env = wrappers.ActionDtype(env, options.dtype)
+    env = _scale_and_clip(env, options.scales_by_bounds)
+    if options.record is not None:
+        env = _record(
+            env, options.inside_recorder(), {"folder": options.record, "every": options.record_every}
+        )
+    if isinstance(options.normalize_actions, str):
+        env = _scale_and_clip(env, options.normalize_actions)
+    if options.normalize_obs:
+        env = wrappers.NormalizeObservation(env, _file(options.normalize_obs))
+    if options.normalize_reward:
+        env = wrappers.NormalizeReward(env)
+    if options.frame_stack > 1:
+        env = wrappers.FrameStack(env, options.frame_stack)
+    for count, layer in enumerate(options.wrappers):
+        env = _add(
+            env, layer, dataclasses.replace(options, wrappers=options.wrappers[:count], api="gymnasium")
+        )
+    env = Checked(env, options.seed)
+    stamp(env, options.recipe())
+    return env
+
+
+def can_batch(options: Options) -> bool:
+    batched = all(layer.built_in and layer.name not in _NEVER_BATCHED for layer in options.wrappers)
+    return batched and options.renderer == "fast"
+
+
+def _as_backend(backend: Any, options: Options) -> Env:
+    ours = isinstance(backend, Simulator)
+    if isinstance(backend, dm_env.Environment):
+        backend = _from_dm_env(backend)
+    if not isinstance(backend, gymnasium.Env):
+        raise TypeError(f"Expected a gymnasium.Env or a dm_env.Environment; got {backend!r}.")
+    if isinstance(backend, Simulator):
+        camera = options.cameras[0] if options.cameras else None
+        backend.set_up_rendering(options.renderer, camera, options.render_size)
+    return backend if ours else Isolate(backend)
+
+
+def _from_dm_env(source: Any) -> Env:
+    engine = sys.modules.get("dm_control.mujoco.engine")
+    if (
+        engine
+        and isinstance(getattr(source, "physics", None), engine.Physics)
+        and hasattr(source, "control_timestep")
+    ):
+        return importlib.import_module("envwrap.backends.dmc.wrapped_env").WrappedControlEnv(source)  # type: ignore[no-any-return]
+    return FromDmEnv(source)
+
+
+def _observe(env: Env, options: Options) -> Env:
+    space = env.observation_space
+    if options.obs_type == "dict" and not isinstance(space, spaces.Dict):
+        entries = env.unwrapped.entries if isinstance(env.unwrapped, Simulator) else None
+        if entries and space is env.unwrapped.observation_space:
+            return NameEntries(env, entries)
+        return NameObservation(env, "state" if channel_axis(space) is None else "pixels")
+    if options.obs_type in ("states", "both") and not (
+        isinstance(space, spaces.Box) and len(space.shape) == 1
+    ):
+        env = wrappers.FlattenObservation(env)
+    if options.obs_type in ("pixels", "both"):
+        keep_state = options.obs_type == "both"
+        env = wrappers.Pixels(env, options.img_size, options.cameras, options.channels_last, keep_state)
+    return env
+
+
+def _file(option: bool | str) -> str | None:
+    return option if isinstance(option, str) else None
+
+
+def _scale_and_clip(env: Env, scale: bool | str) -> Env:
+    if scale:
+        scaled = wrappers.NormalizeAction(env, _file(scale))
+        env = scaled if scaled.changes_actions or scaled.action_space != env.action_space else env
+    return wrappers.ClipAction(env) if has_bounds(env.action_space) else env
+
+
+def _record(env: Env, inside: Options, arguments: dict[str, Any]) -> Env:
+    stamp(env, inside.recipe())
+    recorder = wrappers.Recorder(env, **arguments)
+    recorder.trusts_actions = True
+    return recorder
+
+
+def _add(env: Env, layer: Layer, inside: Options) -> Env:
+    if layer.name == "recorder":
+        return _record(env, inside, layer.arguments)
+    if layer.built_in:
+        return layer.factory(env, **layer.arguments)  # type: ignore[no-any-return]
+    guarded = Checked(env)
+    stamp(guarded, inside.recipe())
+    wrapped = layer.factory(guarded, **layer.arguments)
+    if not isinstance(wrapped, gymnasium.Env):
+        raise TypeError(
+            f"The wrapper {layer.name or layer.factory!r} must return a gymnasium.Env; got {wrapped!r}."
+        )
+    return Isolate(wrapped)

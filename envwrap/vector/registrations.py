@@ -1,0 +1,29 @@
+"""Carrying what the user has registered into a worker, which starts clean."""
+
+import contextlib
+import functools
+import pickle
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cloudpickle
+
+
+def carrying(tables: Sequence[str], build: Callable[[], Any]) -> Callable[[], Any]:
+    """`build`, after filling the dicts at these "module:name" places as they are here."""
+    entries = []
+    for table in tables:
+        for key, value in pkgutil.resolve_name(table).items():
+            # An entry that cannot travel matters only if it is used, and then it is reported as unknown.
+            with contextlib.suppress(TypeError, ValueError, pickle.PicklingError):
+                entries.append((table, key, cloudpickle.dumps(value)))
+    return functools.partial(_fill_and_build, entries, build)
+
+
+def _fill_and_build(entries: list[tuple[str, str, bytes]], build: Callable[[], Any]) -> Any:
+    while entries:
+        table, key, pickled = entries.pop()
+        with contextlib.suppress(ImportError, AttributeError):
+            pkgutil.resolve_name(table).setdefault(key, pickle.loads(pickled))
+    return build()

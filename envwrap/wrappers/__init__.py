@@ -1,0 +1,32 @@
+"""Wrappers for any Gymnasium env. They know no simulator."""
+
+from envwrap.wrappers.action_repeat import ActionRepeat
+from envwrap.wrappers.actions import ClipAction, NormalizeAction
+from envwrap.wrappers.dtypes import ActionDtype, ObservationDtype
+from envwrap.wrappers.episode_statistics import EpisodeStatistics
+from envwrap.wrappers.flatten import FlattenObservation
+from envwrap.wrappers.frame_stack import FrameStack
+from envwrap.wrappers.normalize import NormalizeObservation, NormalizeReward
+from envwrap.wrappers.one_hot import OneHotAction
+from envwrap.wrappers.pixels import Pixels
+from envwrap.wrappers.recorder import Recorder
+from envwrap.wrappers.running_stats import RunningStats
+from envwrap.wrappers.time_limit import TimeLimit
+
+__all__ = [
+    "ActionDtype",
+    "ActionRepeat",
+    "ClipAction",
+    "EpisodeStatistics",
+    "FlattenObservation",
+    "FrameStack",
+    "NormalizeAction",
+    "NormalizeObservation",
+    "NormalizeReward",
+    "ObservationDtype",
+    "OneHotAction",
+    "Pixels",
+    "Recorder",
+    "RunningStats",
+    "TimeLimit",
+]

@@ -1,0 +1,66 @@
+"""Scaling and clipping the Box parts of an action."""
+
+import os
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from envwrap.core.batch import Step
+from envwrap.core.simulator import Env
+from envwrap.core.spaces import Space, at, is_floating, leaves, replaced
+from envwrap.data.normalization import center_and_radius, read_range
+from envwrap.wrappers.base import Wrapper
+
+
+def has_bounds(space: Space) -> bool:
+    return any(
+        isinstance(leaf, spaces.Box) and np.isfinite([leaf.low, leaf.high]).any() for _, leaf in leaves(space)
+    )
+
+
+class ClipAction(Wrapper):
+    """Clips to the action space, which it leaves as it is."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        boxes = [(path, leaf) for path, leaf in leaves(env.action_space) if isinstance(leaf, spaces.Box)]
+        self._limits = [(path, leaf.low, leaf.high) for path, leaf in boxes]
+
+    def step(self, action: Any) -> Step:
+        for path, low, high in self._limits:
+            action = replaced(action, path, np.minimum(np.maximum(at(action, path), low), high))
+        return self.env.step(action)
+
+
+class NormalizeAction(Wrapper):
+    """Maps [-1, 1] onto each bounded dimension, or onto the range in a dataset's `normalization.npz`.
+
+    A dimension that lacks either bound passes through.
+    """
+
+    def __init__(self, env: Env, path: str | os.PathLike[str] | None = None) -> None:
+        super().__init__(env)
+        boxes = {where: leaf for where, leaf in leaves(env.action_space) if is_floating(leaf)}
+        if path is None:
+            ranges = [(leaf.low, leaf.high) for leaf in boxes.values()]
+        else:
+            ranges = read_range(path, "action", [leaf.shape for leaf in boxes.values()])
+        self._scales = []
+        space = env.action_space
+        for (where, leaf), (low, high) in zip(boxes.items(), ranges, strict=True):
+            bounded = np.isfinite(low) & np.isfinite(high)
+            center, radius = center_and_radius(np.where(bounded, low, -1), np.where(bounded, high, 1))
+            if center.any() or (radius != 1).any():
+                self._scales.append((where, center, radius, leaf))
+            unit = np.where(bounded, -1, leaf.low), np.where(bounded, 1, leaf.high)
+            space = replaced(space, where, spaces.Box(*unit, leaf.shape, leaf.dtype))
+        self.action_space = space
+        self.changes_actions = bool(self._scales)
+
+    def step(self, action: Any) -> Step:
+        for path, center, radius, box in self._scales:
+            # Rounding can carry a full action past its bound.
+            scaled = np.minimum(np.maximum(at(action, path) * radius + center, box.low), box.high)
+            action = replaced(action, path, np.asarray(scaled, box.dtype))
+        return self.env.step(action)

@@ -1,0 +1,60 @@
+"""What envwrap's wrappers have in common."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+
+from envwrap.core.batch import SINGLE, Batch, Info, Step
+from envwrap.core.simulator import Env
+
+
+class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """A Gymnasium wrapper that can be part of a snapshot. `core/batch.py` tells how it serves a batch."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        batch = getattr(env, "batch", None)
+        self.batch: Batch = batch if isinstance(batch, Batch) else SINGLE
+
+    @property
+    def physics(self) -> Any:
+        return self.env.get_wrapper_attr("physics")
+
+    def current_observation(self) -> Any:
+        """The observation of the present state, with no side effect."""
+        return self.env.current_observation()  # type: ignore[attr-defined]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of what this layer alone remembers."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take a copy of what `state_dict` gave."""
+
+    def resume(self, ended: bool) -> None:
+        """Called from the inside out, once every layer has loaded its state."""
+
+
+class ObservationWrapper(Wrapper):
+    def observation(self, observation: Any) -> Any:
+        raise NotImplementedError
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self.observation(observation), info
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return self.observation(observation), reward, terminated, truncated, info
+
+    def current_observation(self) -> Any:
+        return self.observation(super().current_observation())
+
+
+def layers(env: Env) -> Iterator[Any]:
+    """From the outermost wrapper to the backend."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+    yield env

@@ -1,0 +1,114 @@
+"""The guard between a stack and whoever calls it."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from envwrap.core.batch import Info, Step
+from envwrap.core.errors import ActionError, Refusal, ResetNeeded, whole_number
+from envwrap.core.simulator import Env
+from envwrap.core.spaces import ARRAY_SPACES, Space
+from envwrap.wrappers.base import Wrapper
+
+
+def checked_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> Any:
+    """A copy in the space's own type. A Box's bounds are not checked: such actions are clipped."""
+    if type(space) is spaces.Box and space.dtype.kind == "f":
+        return _checked_floats(space, action, leading)
+    if isinstance(space, spaces.Dict):
+        if not hasattr(action, "keys") or set(action.keys()) != set(space.keys()):
+            raise ActionError(f"The action must be a dict of {', '.join(map(str, space))}; got {action!r}.")
+        return {key: checked_action(part, action[key], leading) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        if not hasattr(action, "__len__") or len(action) != len(space):
+            raise ActionError(f"The action must have {len(space)} parts; got {action!r}.")
+        return tuple(checked_action(*pair, leading) for pair in zip(space, action, strict=True))
+    if isinstance(space, ARRAY_SPACES):
+        return _checked_array(space, action, leading)
+    return copy.deepcopy(action)
+
+
+def _checked_floats(space: Space, action: Any, leading: tuple[int, ...], dtype: Any = None) -> Any:
+    try:
+        array = np.array(action, dtype or space.dtype)
+    except (TypeError, ValueError) as error:
+        raise ActionError(f"The action must be an array of numbers; got {action!r}.") from error
+    if array.shape != leading + (space.shape or ()):
+        raise ActionError(f"The action must have shape {leading + (space.shape or ())}; got {array.shape}.")
+    # One dot product is the quickest test, but it can overflow.
+    if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():
+        where = f" for env {np.argwhere(~np.isfinite(array))[0, 0]}" if leading else ""
+        raise ActionError(f"The action{where} holds NaN or infinity: {action!r}")
+    return array
+
+
+def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
+    numbers = _checked_floats(space, action, leading, np.float64)
+    if isinstance(space, spaces.Box):
+        whole = np.issubdtype(space.dtype, np.integer)
+        return (numbers.clip(space.low, space.high) if whole else numbers).astype(space.dtype)
+    array = numbers.astype(space.dtype)
+    if (array != numbers).any() or not all(map(space.contains, array if leading else [array])):
+        raise ActionError(f"The action {action!r} is not in {space}.")
+    return array[()]
+
+
+class Checked(Wrapper):
+    """Refuses bad actions and steps outside an episode. `seed` serves the first reset that brings none."""
+
+    def __init__(self, env: Env, seed: int | None = None) -> None:
+        super().__init__(env)
+        self.action_space = self._space = copy.deepcopy(env.action_space)
+        self._first_seed = seed
+        if seed is not None:
+            self.action_space.seed(seed)
+        self._stopped = np.ones(self.batch.shape, bool)
+        self._has_state = np.zeros(self.batch.shape, bool)
+
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        """The task's entry point builds the whole stack, so Gymnasium must not add its layers again."""
+        return self.unwrapped.spec
+
+    @property
+    def ended(self) -> bool:
+        if not self._has_state[self.batch.rows]:
+            raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
+        return bool(self._stopped[self.batch.rows])
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        if seed is None:
+            seed = self._first_seed
+        elif not self.batch.shape:
+            seed = whole_number("seed", seed, least=0)
+        self._invalidate()
+        result = self.env.reset(seed=seed, options=options)
+        self.resume(ended=False)
+        return result
+
+    def step(self, action: Any) -> Step:
+        batch = self.batch
+        stopped = self._stopped[batch.rows]
+        if batch.any(stopped):
+            raise ResetNeeded("There is no episode in progress: call reset() before step().")
+        # A vector env has checked its whole batch, before any env moves.
+        action = action if batch.shape else checked_action(self._space, action)
+        try:
+            result = self.env.step(action)
+        except Refusal:
+            raise
+        except BaseException:
+            self._invalidate()  # some layers have taken the step, and some have not
+            raise
+        self._stopped[batch.rows] = result[2] | result[3]
+        return result
+
+    def resume(self, ended: bool) -> None:
+        self._stopped[self.batch.rows], self._has_state[self.batch.rows] = ended, True
+        self._first_seed = None
+
+    def _invalidate(self) -> None:
+        self._stopped[self.batch.rows], self._has_state[self.batch.rows] = True, False

@@ -1,0 +1,40 @@
+"""Returns and lengths of episodes."""
+
+from typing import Any
+
+import numpy as np
+
+from envwrap.core.batch import Info, Step
+from envwrap.core.simulator import Env
+from envwrap.wrappers.base import Wrapper
+
+
+class EpisodeStatistics(Wrapper):
+    """An episode's last step reports `info["episode"] = {"r": return, "l": steps}`, as seen at this layer."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._returns = np.zeros(self.batch.shape)
+        self._lengths = np.zeros(self.batch.shape, int)
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        self.load_state_dict({"r": 0.0, "l": 0})
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._returns[self.batch.rows] += reward
+        self._lengths[self.batch.rows] += 1
+        for row, _ in self.batch.each(terminated | truncated):
+            info = dict(info)
+            self.batch.info_of(info, row)["episode"] = self._totals(row)
+        return observation, reward, terminated, truncated, info
+
+    def _totals(self, row: Any) -> dict[str, Any]:
+        return {"r": float(self._returns[row]), "l": int(self._lengths[row])}
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._totals(self.batch.rows)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._returns[self.batch.rows], self._lengths[self.batch.rows] = state["r"], state["l"]

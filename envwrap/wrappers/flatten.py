@@ -1,0 +1,74 @@
+"""Observations as one vector, and back."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from envwrap.core.simulator import Env
+from envwrap.core.spaces import Space, at, leaves, ordered_dict
+from envwrap.wrappers.base import ObservationWrapper
+
+
+def _flat(space: Space, value: Any) -> Any:
+    if isinstance(space, spaces.Box):
+        return np.reshape(value, (*np.shape(value)[: np.ndim(value) - len(space.shape)], -1))
+    return spaces.flatten(space, value)
+
+
+class FlattenObservation(ObservationWrapper):
+    """Joins the entries in the space's own order. Discrete ones become one-hot."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        if not env.observation_space.is_np_flattenable:
+            raise ValueError(f"{env.observation_space} does not flatten to a vector.")
+        self._leaves = list(leaves(env.observation_space))
+        boxes: list[Any] = [spaces.flatten_space(leaf) for _, leaf in self._leaves]
+        # Whole numbers beside float32 would make everything float64.
+        floating = [box.dtype for box in boxes if box.dtype.kind == "f"]
+        self._dtype = np.result_type(*floating or [np.float32])
+        low, high = (
+            np.concatenate([getattr(box, end) for box in boxes], dtype=self._dtype) for end in ("low", "high")
+        )
+        self.observation_space = spaces.Box(low, high, dtype=self._dtype.type)
+
+    def observation(self, observation: Any) -> Any:
+        parts = [_flat(leaf, at(observation, path)) for path, leaf in self._leaves]
+        return np.concatenate(parts, axis=-1, dtype=self._dtype)
+
+
+class NameEntries(ObservationWrapper):
+    """Cuts a vector into named entries."""
+
+    def __init__(self, env: Env, shapes: dict[str, tuple[int, ...]]) -> None:
+        super().__init__(env)
+        edges = itertools.pairwise([0, *itertools.accumulate(map(math.prod, shapes.values()))])
+        self._parts = [
+            (name, slice(*edge), shape) for (name, shape), edge in zip(shapes.items(), edges, strict=True)
+        ]
+        box: Any = env.observation_space
+        lows, highs = self.observation(box.low), self.observation(box.high)
+        self.observation_space = ordered_dict(
+            {name: spaces.Box(lows[name], highs[name], shapes[name], box.dtype) for name in shapes}
+        )
+
+    def observation(self, observation: Any) -> Any:
+        leading = observation.shape[:-1]
+        return {
+            name: observation[..., part].reshape(leading + shape).copy() for name, part, shape in self._parts
+        }
+
+
+class NameObservation(ObservationWrapper):
+    """Makes a dict of one entry."""
+
+    def __init__(self, env: Env, name: str) -> None:
+        super().__init__(env)
+        self._name = name
+        self.observation_space = ordered_dict({name: env.observation_space})
+
+    def observation(self, observation: Any) -> Any:
+        return {self._name: observation}

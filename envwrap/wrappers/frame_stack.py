@@ -1,0 +1,80 @@
+"""The last few observations, joined."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from envwrap.core.batch import Batch, Info, Step
+from envwrap.core.errors import whole_number
+from envwrap.core.simulator import Env
+from envwrap.core.spaces import EMBEDDING, Path, at, channel_axis, leaves, replaced, with_channel_axis
+from envwrap.wrappers.base import Wrapper
+
+
+class _Stack:
+    """One entry's history. Its axis is counted from the end, so a batch's leading one is no matter."""
+
+    def __init__(self, path: Path, box: spaces.Box, count: int, batch: Batch) -> None:
+        self.path, self._count, self._batch = path, count, batch
+        self._scalar = not box.shape
+        shape = box.shape or (1,)
+        self._axis = -1 if channel_axis(box) == -1 else -len(shape)
+        self._newer = (..., slice(shape[self._axis], None), *[slice(None)] * (-self._axis - 1))
+        low, high = (np.concatenate([end.reshape(shape)] * count, self._axis) for end in (box.low, box.high))
+        self.space = spaces.Box(low, high, dtype=box.dtype)
+        if (axis := channel_axis(box)) is not None:
+            with_channel_axis(self.space, axis)
+        self.frames = np.zeros(batch.shape + low.shape, box.dtype)
+
+    def add(self, frame: Any, first: bool) -> Any:
+        frame = np.expand_dims(frame, -1) if self._scalar else frame
+        parts = [frame] * self._count if first else [self.frames[self._batch.rows][self._newer], frame]
+        self.frames[self._batch.rows] = joined = np.concatenate(parts, self._axis, dtype=self.frames.dtype)
+        return joined
+
+
+class FrameStack(Wrapper):
+    """Oldest first: images along their channels, other arrays along their first axis.
+
+    An episode starts with its first observation repeated. Entries that are no Box are left as they are.
+    """
+
+    def __init__(self, env: Env, count: int) -> None:
+        super().__init__(env)
+        count = whole_number("frame_stack", count)
+        self._stacks = [
+            _Stack(path, leaf, count, self.batch)
+            for path, leaf in leaves(env.observation_space)
+            if isinstance(leaf, spaces.Box) and path != (EMBEDDING,)
+        ]
+        if not self._stacks:
+            raise ValueError(f"frame_stack needs array observations; got {env.observation_space}.")
+        for stack in self._stacks:
+            self.observation_space = replaced(self.observation_space, stack.path, stack.space)
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._add(observation, first=True), info
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return self._add(observation, first=False), reward, terminated, truncated, info
+
+    def _add(self, observation: Any, first: bool) -> Any:
+        for stack in self._stacks:
+            observation = replaced(observation, stack.path, stack.add(at(observation, stack.path), first))
+        return observation
+
+    def current_observation(self) -> Any:
+        observation = super().current_observation()
+        for stack in self._stacks:
+            observation = replaced(observation, stack.path, stack.frames[self.batch.rows].copy())
+        return observation
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"frames": [stack.frames[self.batch.rows].copy() for stack in self._stacks]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for stack, frames in zip(self._stacks, state["frames"], strict=True):
+            stack.frames[self.batch.rows] = frames

@@ -1,0 +1,102 @@
+"""Normalising observations and rewards by statistics."""
+
+import itertools
+import math
+import os
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from envwrap.core.batch import Info, Step
+from envwrap.core.simulator import Env
+from envwrap.core.spaces import EMBEDDING, at, channel_axis, is_floating, leaves, replaced
+from envwrap.data.normalization import center_and_radius, read_range
+from envwrap.wrappers.base import ObservationWrapper, Wrapper
+from envwrap.wrappers.running_stats import RunningStats
+
+_EPSILON = 1e-8
+
+
+class NormalizeObservation(ObservationWrapper):
+    """Standardises floating entries by `obs_stats`, or maps a `normalization.npz`'s range onto [-1, 1].
+
+    Images are left alone, and nothing is clipped.
+    """
+
+    def __init__(self, env: Env, path: str | os.PathLike[str] | None = None) -> None:
+        super().__init__(env)
+        boxes = {
+            where: leaf
+            for where, leaf in leaves(env.observation_space)
+            if is_floating(leaf) and channel_axis(leaf) is None and where != (EMBEDDING,)
+        }
+        if not boxes:
+            raise ValueError(f"normalize_obs acts on floating entries, and {env.observation_space} has none.")
+        edges = [0, *itertools.accumulate(math.prod(box.shape) for box in boxes.values())]
+        self._parts = [
+            (*item, slice(*edge)) for item, edge in zip(boxes.items(), itertools.pairwise(edges), strict=True)
+        ]
+        for where, box in boxes.items():
+            unbounded = spaces.Box(-np.inf, np.inf, box.shape, box.dtype)
+            self.observation_space = replaced(self.observation_space, where, unbounded)
+        self._range = None
+        if path is None:
+            self.obs_stats = RunningStats((edges[-1],))
+        else:
+            center, radius = center_and_radius(*read_range(path, "obs", [(edges[-1],)])[0])
+            self._range = center, np.where(radius > 0, radius, 1.0)  # a constant feature maps to 0
+
+    def observation(self, observation: Any, learn: bool = True) -> Any:
+        first = at(observation, self._parts[0][0])
+        leading = np.shape(first)[: np.ndim(first) - len(self._parts[0][1].shape)]
+        entries = [np.reshape(at(observation, where), (*leading, -1)) for where, _, _ in self._parts]
+        values = np.concatenate(entries, axis=-1, dtype=np.float64)
+        if self._range is None:
+            center, var = self.obs_stats.learn(values) if learn else (self.obs_stats.mean, self.obs_stats.var)
+            values = (values - center) / np.sqrt(var + _EPSILON)
+        else:
+            values = (values - self._range[0]) / self._range[1]
+        for where, box, part in self._parts:
+            observation = replaced(
+                observation, where, values[..., part].astype(box.dtype).reshape(leading + box.shape)
+            )
+        return observation
+
+    def current_observation(self) -> Any:
+        return self.observation(Wrapper.current_observation(self), learn=False)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.obs_stats.state_dict() if self._range is None else {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.obs_stats.load_state_dict(state)
+
+
+class NormalizeReward(Wrapper):
+    """Divides rewards by the spread of a running, discounted sum of them, kept in `reward_stats`."""
+
+    def __init__(self, env: Env, gamma: float = 0.99) -> None:
+        super().__init__(env)
+        if not 0 <= gamma <= 1:
+            raise ValueError(f"gamma must be from 0 to 1; got {gamma!r}.")
+        self.gamma = gamma
+        self.reward_stats = RunningStats()
+        self._returns = np.zeros(self.batch.shape)
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        self._returns[self.batch.rows] = 0.0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._returns[self.batch.rows] = returns = self._returns[self.batch.rows] * self.gamma + reward
+        _, var = self.reward_stats.learn(returns)
+        return observation, self.batch.numbers(reward / np.sqrt(var + _EPSILON)), terminated, truncated, info
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**self.reward_stats.state_dict(), "return": float(self._returns[self.batch.rows])}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.reward_stats.load_state_dict(state)
+        self._returns[self.batch.rows] = state["return"]

@@ -1,0 +1,51 @@
+"""Pictures as observations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from PIL import Image
+
+from envwrap.core.simulator import Camera, Env, Shot, Simulator, camera_list, image_size
+from envwrap.core.spaces import ordered_dict, with_channel_axis
+from envwrap.wrappers.base import ObservationWrapper
+
+
+class Pixels(ObservationWrapper):
+    """Draws one frame a step. With `keep_state` the observation is `{"state", "pixels"}`.
+
+    envwrap's simulators draw at the size asked for. Any other env's `render()` is resized.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        img_size: int | Sequence[int] = 64,
+        cameras: Camera | Sequence[Camera] = None,
+        channels_last: bool = False,
+        keep_state: bool = False,
+    ) -> None:
+        super().__init__(env)
+        self._shot = Shot(camera_list(cameras), image_size("img_size", img_size), bool(channels_last))
+        self._keep_state = keep_state
+        self._simulator = env.unwrapped if isinstance(env.unwrapped, Simulator) else None
+        if self._simulator:
+            self._simulator.prepare(self._shot)
+        elif cameras is not None:
+            raise ValueError("This env has no cameras to choose from: its pixels come from render().")
+        elif env.render_mode != "rgb_array":
+            raise ValueError(f'Pixels need an env with render_mode="rgb_array"; got {env.render_mode!r}.')
+        pixels = with_channel_axis(spaces.Box(0, 255, self._shot.shape, np.uint8), -1 if channels_last else 0)
+        self.observation_space = (
+            ordered_dict({"state": env.observation_space, "pixels": pixels}) if keep_state else pixels
+        )
+
+    def observation(self, observation: Any) -> Any:
+        pixels = self._simulator.photograph(self._shot) if self._simulator else self._resized_render()
+        return {"state": observation, "pixels": pixels} if self._keep_state else pixels
+
+    def _resized_render(self) -> Any:
+        image = Image.fromarray(np.asarray(self.env.render())).convert("RGB")
+        frame = np.asarray(image.resize(self._shot.size[::-1], Image.Resampling.BOX))
+        return np.array(frame if self._shot.channels_last else frame.transpose(2, 0, 1), order="C")
