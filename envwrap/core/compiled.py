@@ -51,7 +51,7 @@ class Kernel:
 
     @functools.cached_property
     def call(self) -> Callable[..., None]:
-        """The kernel for Python, when it takes addresses alone and returns nothing."""
+        """The kernel for Python, when it takes words (addresses, `np.intp`) alone and returns nothing."""
         return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(self._signature[0]))(self.address)
 
 

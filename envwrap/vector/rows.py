@@ -19,7 +19,7 @@ def empty_rows(space: Space, count: int) -> Any:
 
     def empty(leaf: Any) -> NDArray[Any]:
         return (
-            np.zeros((count, *leaf.shape), leaf.dtype)
+            np.zeros((count, *(leaf.shape or ())), leaf.dtype)
             if isinstance(leaf, ARRAY_SPACES)
             else np.empty(count, object)
         )
@@ -42,7 +42,7 @@ def shared_rows(space: Space, count: int, descriptor: int) -> Any:
         if not isinstance(leaf, ARRAY_SPACES):
             return np.empty(count, object)
         offset += size(leaf)
-        return np.ndarray((count, *leaf.shape), leaf.dtype, memory, offset - size(leaf))
+        return np.ndarray((count, *(leaf.shape or ())), leaf.dtype, memory, offset - size(leaf))
 
     return map_leaves(place, space)
 

@@ -19,13 +19,18 @@ def has_bounds(space: Space) -> bool:
     )
 
 
+def _compact(bound: Any) -> Any:
+    """One number, where that says it all: NumPy broadcasts it over a batch far faster than a row."""
+    return np.array(bound.flat[0]) if bound.size and (bound == bound.flat[0]).all() else bound
+
+
 class ClipAction(Wrapper):
     """Clips to the action space, which it leaves as it is."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         boxes = [(path, leaf) for path, leaf in leaves(env.action_space) if isinstance(leaf, spaces.Box)]
-        self._limits = [(path, leaf.low, leaf.high) for path, leaf in boxes]
+        self._limits = [(path, _compact(leaf.low), _compact(leaf.high)) for path, leaf in boxes]
 
     def step(self, action: Any) -> Step:
         for path, low, high in self._limits:

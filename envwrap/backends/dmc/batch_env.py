@@ -38,16 +38,23 @@ class BatchEnv(Simulator):
         self._cameras: dict[Shot, FastCameras] = {}
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        settling = 0
         for row, place in self.batch.each():
             self._select(row)
             if (own_seed := self.batch.pick(seed, place)) is not None:
                 self._single.reseed(own_seed)
                 self._generators[row] = seeding.np_random(own_seed)
             try:
-                self._single.start_episode()
+                settling = self._single.start_unsettled()
             except PhysicsError as error:
                 raise PhysicsError(f"In env {row}: {error}") from error
             self._store(row)
+        if settling:
+            self._stepper.settle(settling)
+            for row, _ in self.batch.each():
+                self._models.load(row)
+                with self._single.physics.model.disable("actuation"):  # as dm_control's `after_reset`
+                    mujoco.mj_forward(self._sims.model, self._sims.datas[row])
         self._stepper.observe()
         return self.current_observation(), {}
 

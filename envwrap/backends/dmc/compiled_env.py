@@ -20,6 +20,20 @@ class CompiledEnv(ControlEnv):
         self._stepper = Stepper(self.sims, self.compiled_task, self.substeps, self._observation.size)
         self._observation = self._stepper.observations
 
+    def start_unsettled(self) -> int:
+        """Start an episode, but for any physics steps that end it, which a batch can take on its threads."""
+        if not self.compiled_task.settles:
+            self.start_episode()
+            return 0
+        asked = []
+        self.physics.reset()
+        self.physics.step = lambda nstep: asked.append(nstep)
+        try:
+            self.task.initialize_episode(self.physics)
+        finally:
+            del self.physics.step
+        return int(sum(asked))
+
     def step_many(self, action: Any, count: Any = 1) -> Step:
         self._stepper.step(action, count)
         return self._observation.copy(), self._stepper.rewards.item(), False, False, {}

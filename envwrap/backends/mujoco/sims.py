@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.launching import CLOCK, LAUNCH, default_clock, launch, stopped_clock
 from envwrap.backends.mujoco.native_api import LIBRARY, SIM
 from envwrap.core.batch import Batch
 from envwrap.core.compiled import Kernel
@@ -44,16 +45,23 @@ class Sims:
 
     def runner(self, kernel: Kernel, job: NDArray[np.void]) -> Callable[[], None]:
         """A function that calls `kernel(_, _, env index, job)` for the batch's rows. Keep `job` alive."""
-        apply, pool, batch = LIBRARY.mjb_apply, self._pool, self.batch
-        function, argument = _ADDRESS(kernel.address), _ADDRESS(job.ctypes.data)
+        order = LAUNCH.new(
+            pool=self._pool.value,
+            function=kernel.address,
+            job=job,
+            clock=ctypes.addressof(CLOCK),
+            default_clock=default_clock(),
+            stopped_clock=stopped_clock.address,
+        )
+        call, address, failures, batch = launch.call, order.ctypes.data, order["failures"], self.batch
 
         def run() -> None:
             if type(batch.rows) in (tuple, slice):
-                failures = apply(pool, None, 0, function, argument, 0)
+                call(address, None, None)
             else:
                 ids = np.array(batch.rows, np.int32, ndmin=1)
-                failures = apply(pool, ids.ctypes, len(ids), function, argument, 0)
-            if failures:
+                call(address, ids.ctypes.data, len(ids))
+            if failures[0]:
                 raise self._failure()
 
         return run

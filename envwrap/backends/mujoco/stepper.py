@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.sims import Sims
-from envwrap.backends.mujoco.stepping import JOB, step_env
+from envwrap.backends.mujoco.stepping import JOB, settle_env, step_env
 from envwrap.core.compiled import Kernel
 from envwrap.core.errors import PhysicsError
 
@@ -16,6 +16,8 @@ class CompiledTask(NamedTuple):
     observe: Kernel
     reward: Kernel
     parameters: NDArray[np.void]
+    settles: bool
+    """Whether its reset ends by letting the physics run, and then sets the time back."""
 
 
 class Stepper:
@@ -23,7 +25,7 @@ class Stepper:
 
     def __init__(self, sims: Sims, task: CompiledTask, substeps: int, observation_size: int) -> None:
         self._batch = batch = sims.batch
-        self._task = task
+        self._sims, self._task = sims, task
         self._controls = np.zeros((*batch.shape, sims.model.nu))
         self._counts = np.zeros(batch.shape, np.int64)
         self._warnings = np.zeros(batch.shape, np.int64)
@@ -52,13 +54,19 @@ class Stepper:
         self._counts[rows] = count
         self._run()
         if self._warned[0]:
-            self._warned[0] = 0
+            raise self._blow_up()
+
+    def settle(self, physics_steps: int) -> None:
+        self._counts[self._batch.rows] = physics_steps
+        self._sims.runner(settle_env, self._job)()
+        if self._warned[0]:
             raise self._blow_up()
 
     def observe(self) -> None:
         self.step(0.0, 0)
 
     def _blow_up(self) -> PhysicsError:
+        self._warned[0] = 0
         reports = []
         for row, _ in self._batch.each(self._warnings[self._batch.rows] != 0):
             kinds = mujoco.mjtWarning.__members__.items()

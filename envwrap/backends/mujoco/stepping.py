@@ -90,6 +90,18 @@ def _take_warnings(d: Ptr) -> int:
 
 
 @mujoco_kernel(MODEL, DATA, np.int32, JOB)
+def settle_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
+    """Let the env's count of physics steps pass, off the episode's clock."""
+    m, d = job.sims[env].model, job.sims[env].data
+    start = d.time
+    advance_physics(m, d, job.counts[env], False)
+    d.time = start
+    job.warnings[env] = _take_warnings(d)
+    if job.warnings[env]:
+        job.warned = 1
+
+
+@mujoco_kernel(MODEL, DATA, np.int32, JOB)
 def step_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
     """Hold the env's controls for its count of control steps. A count of 0 only observes."""
     m, d = job.sims[env].model, job.sims[env].data

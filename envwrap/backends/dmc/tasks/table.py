@@ -28,4 +28,4 @@ def is_compiled(domain: str, task: str) -> bool:
 
 def compile_task(domain: str, model: Any, task: Any) -> CompiledTask:
     module = importlib.import_module(f"{__package__}.{domain}")
-    return CompiledTask(module.observe, module.reward, module.parameters(model, task))
+    return CompiledTask(module.observe, module.reward, module.parameters(model, task), domain == "cheetah")
