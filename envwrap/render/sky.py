@@ -9,6 +9,7 @@ from envwrap.render.lanes import (
     dot,
     floats,
     ints,
+    lane_of,
     load,
     maximum,
     minimum,
@@ -18,10 +19,10 @@ from envwrap.render.lanes import (
     vector_at,
     where,
 )
-from envwrap.render.projection import rays
+from envwrap.render.projection import center_rays, shifted
 from envwrap.render.sampling import cube_coordinates, cube_face, pack, sample
 from envwrap.render.shapes import axis
-from envwrap.render.workspace import CAMERA_VIEW, LANES
+from envwrap.render.workspace import CAMERA_VIEW, LANES, SAMPLES
 
 _SKY_DISTANCE = 0.7  # of the far plane's: the sky is an upright cylinder about the camera
 
@@ -67,18 +68,21 @@ def sky_texels(work: Ptr, tile: int, x: Floats, y: Floats) -> Ints:
 
 
 @routine
-def add_haze(work: Ptr, x: Floats, y: Floats, color: Vectors) -> Vectors:
+def add_haze(work: Ptr, color: Vectors) -> Vectors:
     """The haze is a cone from the plane up to the sky at eye level, densest where the plane is cut off."""
     scene, camera = work.scene, work.projectors[CAMERA_VIEW]
     plane = scene.geoms[work.haze_plane]
     distance, share = _SKY_DISTANCE * scene.camera.far, scene.haze_depth
-    origin, direction = rays(camera, x, y)
+    origin, center = center_rays(camera)
     elevation = dot(origin - vector_at(plane.position, 0), axis(plane, 2)) / distance
-    fall = -dot(direction, axis(plane, 2))
-    run = sqrt(dot(direction, direction) - fall * fall)
-    drop = fall / (elevation * run + fall * share)  # 0 at eye level and 1 on the plane
-    peak = share / (1.0 + share)
-    density = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
-    uncovered = load(camera.opaque.depth, 0) >= 0.999 * distance * (1.0 - share * drop) / run
-    density = where(uncovered & (fall > 0.0) & (elevation > 0.0), density, 0.0)
+    density = floats(0.0)
+    for sample in range(SAMPLES):
+        _, direction = shifted(camera, origin, center, lane_of(camera.offsets, sample))
+        fall = -dot(direction, axis(plane, 2))
+        run = sqrt(dot(direction, direction) - fall * fall)
+        drop = fall / (elevation * run + fall * share)  # 0 at eye level and 1 on the plane
+        peak = share / (1.0 + share)
+        own = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
+        uncovered = load(camera.opaque.depth, sample * LANES) >= 0.999 * distance * (1.0 - share * drop) / run
+        density += where(uncovered & (fall > 0.0) & (elevation > 0.0), own * (1.0 / SAMPLES), 0.0)
     return color + (vector_at(scene.haze, 0) - color) * density

@@ -176,7 +176,7 @@ def draw_tile(work: Ptr, column: int, row: int) -> Ints:
     if bits(covered < 1.0):
         color += unpack(sky_texels(work, tile, x, y)) * ((1.0 - covered) * (1.0 / 255.0))
     if work.haze_plane >= 0:
-        color = add_haze(work, x, y, color)
+        color = add_haze(work, color)
     if work.transparent_count:
         color = _add_transparent(work, camera, 1.0, minimum(color, 1.0))
     return pack(color)

@@ -35,6 +35,14 @@ class TimeStep(dm_env.TimeStep):
         return super()._replace(**changes).carrying(action, info)
 
 
+class _HalfBoundedArray(specs.BoundedArray):
+    __slots__ = ()
+
+    def generate_value(self) -> Any:
+        """dm_env's is the minimum, and minus infinity is no action."""
+        return np.where(np.isinf(self.minimum), np.minimum(self.maximum, 0), self.minimum).astype(self.dtype)
+
+
 def _spec(space: Space, name: str) -> Any:
     if isinstance(space, spaces.Dict):
         return {key: _spec(part, key) for key, part in space.items()}
@@ -57,7 +65,8 @@ def _spec(space: Space, name: str) -> Any:
         low, high = np.int8(0), np.int8(1)
     else:
         raise ValueError(f"dm_env has no spec for {space}.")
-    return specs.BoundedArray(space.shape, space.dtype, low, high, name)
+    kind = _HalfBoundedArray if np.isinf(low).any() else specs.BoundedArray
+    return kind(space.shape, space.dtype, low, high, name)
 
 
 def _as_spec_type(space: Space, value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.gl_choice import no_gl_error
+from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.core.simulator import Shot
 
@@ -42,12 +42,15 @@ class NativeCameras:
         if height > buffer.offheight or width > buffer.offwidth:
             buffer.offheight, buffer.offwidth = max(height, buffer.offheight), max(width, buffer.offwidth)
             free_contexts(physics)
+        chosen = os.environ.get("MUJOCO_GL")
+        if chosen and (failure := failure_of(chosen)):  # a context that fails half way complains until exit
+            raise no_gl_error({chosen: failure})
         try:
             _ = physics.contexts
         except (RuntimeError, ImportError, mujoco.FatalError) as error:
             if 'renderer="native"' in str(error):
                 raise
-            raise no_gl_error({os.environ.get("MUJOCO_GL", "dm_control's choice"): str(error)}) from error
+            raise no_gl_error({chosen or "dm_control's choice": str(error)}) from error
         if not _with_contexts:
             # Contexts are freed on dm_control's thread, which has gone by the time that `atexit` runs.
             threading._register_atexit(_free_all_contexts)  # type: ignore[attr-defined]
@@ -59,7 +62,10 @@ class NativeCameras:
         return np.ascontiguousarray(joined if self._shot.channels_last else joined.transpose(2, 0, 1))
 
     def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        view = (*self._shot.size, self._shot.cameras[0])
-        return self._physics.render(*view, depth=True).copy(), self._physics.render(
-            *view, segmentation=True
-        ).copy()
+        model, camera = self._physics.model, self._shot.cameras[0]
+        depth = self._physics.render(*self._shot.size, camera, depth=True).copy()
+        if camera != -1 and model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC:
+            # dm_control has decoded the depth buffer as if the camera had perspective.
+            near, far = model.stat.extent * model.vis.map.znear, model.stat.extent * model.vis.map.zfar
+            depth = near + far * (1 - near / depth)
+        return depth, self._physics.render(*self._shot.size, camera, segmentation=True).copy()

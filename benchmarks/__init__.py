@@ -1,0 +1,1 @@
+"""Measurements of speed and of picture error. Run `python -m benchmarks --help`."""

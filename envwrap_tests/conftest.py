@@ -1,0 +1,48 @@
+import os
+import warnings
+
+import pytest
+
+import envwrap
+from envwrap import registry
+from envwrap.backends.mujoco import gl_choice, imports  # noqa: F401  (before any test imports dm_control)
+
+
+def lacking(reason):
+    """A user's machine may lack a dependency. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def gl():
+    chosen = os.environ.get("MUJOCO_GL")
+    if all(gl_choice.failure_of(backend) for backend in ([chosen] if chosen else ["egl", "osmesa"])):
+        lacking("no OpenGL backend works here")
+
+
+@pytest.fixture
+def make():
+    """`envwrap.make`, or `make_vec` if given a number, with the envs closed afterwards."""
+    made = []
+
+    def build(name, *count, **options):
+        made.append((envwrap.make_vec if count else envwrap.make)(name, *count, **options))
+        return made[-1]
+
+    yield build
+    for env in made:
+        env.close()
+
+
+@pytest.fixture(autouse=True)
+def toys_registered():
+    from envwrap_tests import toys
+
+    envwrap.register("counter", toys.Counter)
+    envwrap.register("drift", toys.Drift)
+    envwrap.register("assorted", toys.Assorted)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="gymnasium")
+        yield
+    registry.user_tasks.clear()
+    registry.user_wrappers.clear()

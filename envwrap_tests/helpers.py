@@ -1,0 +1,67 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+
+
+def assert_same(actual, expected, tolerance=0.0):
+    """Nested values, with the same keys in the same order."""
+    if isinstance(expected, dict):
+        assert list(actual) == list(expected)
+        for key in expected:
+            assert_same(actual[key], expected[key], tolerance)
+    elif isinstance(expected, list | tuple) or getattr(expected, "dtype", None) == np.dtype(object):
+        assert len(actual) == len(expected)
+        for ours, theirs in zip(actual, expected, strict=True):
+            assert_same(ours, theirs, tolerance)
+    elif tolerance and np.asarray(expected).dtype.kind == "f":
+        assert np.shape(actual) == np.shape(expected)
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+    else:
+        assert np.shape(actual) == np.shape(expected)
+        np.testing.assert_array_equal(actual, expected)
+
+
+def arrays_in(value):
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from arrays_in(part)
+
+
+def random_actions(space, count, seed=0):
+    space.seed(seed)
+    return [space.sample() for _ in range(count)]
+
+
+def play(env, actions):
+    """Every result, with a reset after each end."""
+    results = []
+    for action in actions:
+        results.append(env.step(action))
+        if results[-1][2] or results[-1][3]:
+            results.append(env.reset())
+    return results
+
+
+def python_command(code, *arguments):
+    return [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+
+
+def environment(**variables):
+    """A variable given as None is unset."""
+    merged = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def run_python(code, *arguments, **variables):
+    command = python_command(code, *arguments)
+    done = subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done
