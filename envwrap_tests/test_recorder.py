@@ -136,7 +136,7 @@ def test_memory_does_not_grow_with_an_episode(make, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     env.close()
-    assert peak < 8e6
+    assert peak < 1.5 * episode_writer._HELD_BYTES
     assert envwrap.load(tmp_path)[0].observations["pixels"][:, 0, 0, 0].tolist() == [
         20 * n % 256 for n in range(1501)
     ]
@@ -160,7 +160,7 @@ def test_an_interrupt_in_mid_step_leaves_rows_aligned(make, tmp_path, monkeypatc
 RECORD_FOR_EVER = """
     import sys, envwrap
     from envwrap_tests.toys import Counter
-    env = envwrap.wrap(Counter(end=30), obs_type="both", img_size=200, record=sys.argv[1])
+    env = envwrap.wrap(Counter(end=30), obs_type="both", img_size=400, record=sys.argv[1])
     print(flush=True)
     while True:
         env.reset()
@@ -190,6 +190,7 @@ def test_killed_recorders_leave_whole_episodes_and_the_next_adds_to_them(tmp_pat
 
 def test_a_full_disk_stops_the_step_and_loses_nothing(make, tmp_path, monkeypatch):
     free = [0]
+    monkeypatch.setattr(episode_writer, "_HELD_BYTES", 1 << 20)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: types.SimpleNamespace(free=free[0]))
     options = {"obs_type": "both", "img_size": 256, "record": tmp_path, "end": 15}
     with pytest.raises(OSError, match="No space left"):

@@ -5,7 +5,7 @@ A batched stack has the spaces of one env, and its calls carry a leading axis wi
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,10 +29,9 @@ class Batch:
     numbers: Any = float
     any: Any = bool
 
-    def each(self, where: Any = True) -> Iterator[tuple[Any, Any]]:
+    def each(self, where: Any = True) -> Sequence[tuple[Any, Any]]:
         """For each env where a flag is set: its index in wrappers' state, and in the call's arrays."""
-        if where:
-            yield (), ()
+        return (((), ()),) if where else ()
 
     def info_of(self, info: Info, row: Any) -> Info:
         return info
@@ -65,14 +64,12 @@ class Many(Batch):
         self.rows = ALL
         self._indices = np.arange(size)
 
-    def each(self, where: Any = True) -> Iterator[tuple[Any, Any]]:
+    def each(self, where: Any = True) -> Sequence[tuple[Any, Any]]:
         if isinstance(self.rows, int):
-            if where:
-                yield self.rows, ()
-            return
+            return [(self.rows, ())] if where else []
         rows = self._indices[self.rows]
         places = np.flatnonzero(np.broadcast_to(where, rows.shape))
-        yield from zip(rows[places].tolist(), places.tolist(), strict=True)
+        return list(zip(rows[places].tolist(), places.tolist(), strict=True))
 
     def info_of(self, info: Info, row: Any) -> Info:
         found: Info = info.setdefault(row, {})

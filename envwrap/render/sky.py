@@ -76,13 +76,13 @@ def add_haze(work: Ptr, color: Vectors) -> Vectors:
     origin, center = center_rays(camera)
     elevation = dot(origin - vector_at(plane.position, 0), axis(plane, 2)) / distance
     density = floats(0.0)
-    for sample in range(SAMPLES):
-        _, direction = shifted(camera, origin, center, lane_of(camera.offsets, sample))
+    for index in range(SAMPLES):
+        _, direction = shifted(camera, origin, center, lane_of(camera.offsets, index))
         fall = -dot(direction, axis(plane, 2))
         run = sqrt(dot(direction, direction) - fall * fall)
         drop = fall / (elevation * run + fall * share)  # 0 at eye level and 1 on the plane
         peak = share / (1.0 + share)
         own = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
-        uncovered = load(camera.opaque.depth, sample * LANES) >= 0.999 * distance * (1.0 - share * drop) / run
+        uncovered = load(camera.opaque.depth, index * LANES) >= 0.999 * distance * (1.0 - share * drop) / run
         density += where(uncovered & (fall > 0.0) & (elevation > 0.0), own * (1.0 / SAMPLES), 0.0)
     return color + (vector_at(scene.haze, 0) - color) * density

@@ -3,6 +3,8 @@
 import copy
 from typing import Any
 
+import numpy as np
+
 from envwrap.core.batch import Step, discount_of
 from envwrap.core.errors import whole_number
 from envwrap.core.simulator import Env
@@ -25,7 +27,8 @@ class ActionRepeat(Wrapper):
         total, discount = 0.0, 1.0
         for _ in range(self.repeat):
             # The env may change its action in place.
-            observation, reward, terminated, truncated, info = self.env.step(copy.deepcopy(action))
+            own = action.copy() if isinstance(action, np.ndarray) else copy.deepcopy(action)
+            observation, reward, terminated, truncated, info = self.env.step(own)
             total += discount * float(reward)
             discount *= discount_of(terminated, info)
             if terminated or truncated:

@@ -1,15 +1,14 @@
 """Saving episodes as they happen."""
 
-import functools
 import os
 from typing import Any
 
 import numpy as np
 
 from envwrap.core.batch import Info, Step, discount_of
-from envwrap.core.errors import ResetNeeded, whole_number
+from envwrap.core.errors import whole_number
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import map_leaves
+from envwrap.core.spaces import Space, map_leaves
 from envwrap.data.formats.native.episode_writer import EpisodeWriter
 from envwrap.data.formats.native.writer import DatasetWriter
 from envwrap.wrappers import snapshots
@@ -27,8 +26,8 @@ class Recorder(Wrapper):
         self._dataset = DatasetWriter(folder, env.observation_space, env.action_space)
         self._open: dict[Any, EpisodeWriter] = {}
         self._episodes = np.zeros(self.batch.shape, int)  # that have taken a step
-        self._fresh = np.zeros(self.batch.shape, bool)
-        self._taken_space = env.action_space
+        self._fresh: set[Any] = set()  # the envs whose episode has not
+        self._seen_space, self._taken_space = env.observation_space, env.action_space
         self.trusts_actions = False
         """Whether a guard further out has already checked and cast them."""
 
@@ -37,7 +36,9 @@ class Recorder(Wrapper):
         observation, info = self.env.reset(seed=seed, options=options)
         for row, place in self.batch.each():
             own_info = self.batch.info_of(dict(info), row)
-            self._begin(row, self._part(observation, place), self.batch.pick(seed, place), own_info)
+            self._begin(
+                row, self._part(self._seen_space, observation, place), self.batch.pick(seed, place), own_info
+            )
         return observation, info
 
     def resume(self, ended: bool) -> None:
@@ -46,7 +47,7 @@ class Recorder(Wrapper):
             self._begin(row, self.current_observation(), None, {})
 
     def _begin(self, row: Any, observation: Any, seed: int | None, info: Info) -> None:
-        self._fresh[row] = True
+        self._fresh.add(row)
         if self._episodes[row] % self._every == 0:
             with self.batch.only(row):
                 start = snapshots.take(self.env, ended=False) if snapshots.declares_state(self.env) else None
@@ -57,36 +58,29 @@ class Recorder(Wrapper):
         batch = self.batch
         # The env must take exactly the action that is stored.
         action = action if self.trusts_actions else checked_action(self._taken_space, action)
-        recording = [(row, place, self._open[row]) for row, place in batch.each() if row in self._open]
-        for _, place, episode in recording:
-            if episode.lost:
-                raise ResetNeeded("The episode's file could not be written: call reset() before step().")
-            episode.stage(self._part(action, place, self._taken_space))
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        if batch.any(self._fresh[batch.rows]):
-            self._episodes[batch.rows] += self._fresh[batch.rows]
-            self._fresh[batch.rows] = False
-        for row, place, episode in recording:
-            own_info = batch.info_of(dict(info), row)
+        recording = []
+        for row, place in batch.each():
+            if row in self._open:
+                recording.append((row, place))
+                self._open[row].stage(self._part(self._taken_space, action, place))
+        result = observation, reward, terminated, truncated, info = self.env.step(action)
+        if self._fresh:
+            for row, _ in batch.each():
+                self._episodes[row] += row in self._fresh
+                self._fresh.discard(row)
+        for row, place in recording:
+            own_info = batch.info_of(dict(info), row) if info else info
             ends = bool(batch.pick(terminated, place)), bool(batch.pick(truncated, place))
-            episode.add(
-                self._part(observation, place),
-                batch.pick(reward, place),
-                discount_of(ends[0], own_info),
-                own_info,
-            )
+            own = self._part(self._seen_space, observation, place), batch.pick(reward, place)
+            self._open[row].add(*own, discount_of(ends[0], own_info), own_info)
             if any(ends):
                 self._dataset.finish(self._open.pop(row), *ends)
         if self._dataset.waiting:
             self._dataset.save_waiting()
-        return observation, reward, terminated, truncated, info
+        return result
 
-    def _part(self, value: Any, place: Any, space: Any = None) -> Any:
-        if place == ():
-            return value
-        return map_leaves(
-            functools.partial(_row, place), self.observation_space if space is None else space, value
-        )
+    def _part(self, space: Space, value: Any, place: Any) -> Any:
+        return value if place == () else map_leaves(lambda _, array: array[place], space, value)
 
     def _cut_short(self, everywhere: bool = False) -> None:
         for row in (
@@ -101,7 +95,3 @@ class Recorder(Wrapper):
         finally:
             self._dataset.close()
             super().close()
-
-
-def _row(place: int, _space: Any, array: Any) -> Any:
-    return array[place]

@@ -86,7 +86,7 @@ class FastCameras:
             self._load(film, camera)
 
         self._places = np.zeros(sims.batch.shape, np.int64)
-        self._bytes = int(np.prod(shot.shape))
+        self._shape, self._bytes = shot.shape, int(np.prod(shot.shape))
         strides = np.empty(shot.shape, np.uint8).strides
         row, pixel, channel = strides if shot.channels_last else np.roll(strides, -1)
         self._job = JOB.new(
@@ -114,11 +114,12 @@ class FastCameras:
         self._owned += listed, viewpoint
 
     def rgb(self) -> NDArray[np.uint8]:
-        rows = self._sims.batch.rows
-        leading = self._places[rows].shape
+        shape = self._shape
         if self._places.ndim:
-            self._places[rows] = np.arange(leading[0]) * self._bytes if leading else 0
-        pictures = np.empty(leading + self._shot.shape, np.uint8)
+            rows = self._sims.batch.rows
+            shape = self._places[rows].shape + shape
+            self._places[rows] = 0 if isinstance(rows, int) else np.arange(shape[0]) * self._bytes
+        pictures = np.empty(shape, np.uint8)
         self._out[0] = pictures.ctypes.data
         self._describe_and(draw_colors.address)
         return pictures

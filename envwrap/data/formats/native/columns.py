@@ -15,6 +15,7 @@ from envwrap.data.formats.native.encoding import to_json
 
 _CHUNK_BYTES = 1 << 18
 _MOST_CHUNK_ROWS = 1024
+_LEVEL = 2
 _TEXT = h5py.string_dtype()
 
 
@@ -27,8 +28,10 @@ class Column:
         self._chunk = np.zeros(
             (min(max(_CHUNK_BYTES // max(self.row_bytes, 1), 1), _MOST_CHUNK_ROWS), *shape), dtype
         )
+        self._chunk_rows = len(self._chunk)
         self._filled = 0
         self._full: list[Future[bytes]] = []
+        self._spare: list[NDArray[Any]] = []  # new memory costs more in page faults than the copy into it
         self._written = 0  # chunks
 
     def stage(self, row: Any) -> None:
@@ -37,9 +40,14 @@ class Column:
 
     def commit(self) -> None:
         self._filled += 1
-        if self._filled == len(self._chunk):
-            self._full.append(self._compressor.submit(isal_zlib.compress, self._chunk, 1))
-            self._chunk, self._filled = np.empty_like(self._chunk), 0
+        if self._filled == self._chunk_rows:
+            self._full.append(self._compressor.submit(self._deflate, self._chunk))
+            self._chunk, self._filled = self._spare.pop() if self._spare else np.empty_like(self._chunk), 0
+
+    def _deflate(self, chunk: NDArray[Any]) -> bytes:
+        deflated = isal_zlib.compress(chunk, _LEVEL)
+        self._spare.append(chunk)
+        return deflated
 
     def append(self, row: Any) -> None:
         self._chunk[self._filled] = row
@@ -48,14 +56,14 @@ class Column:
     def write(self, file: Any, last: bool, total: int) -> None:
         """`total` cuts off the row of a step that an interrupt left half added."""
         chunks = [future.result() for future in self._full]
-        rows = total if last else (self._written + len(chunks)) * len(self._chunk)
+        rows = total if last else (self._written + len(chunks)) * self._chunk_rows
         if not self.row_bytes:
             if last:
                 file.create_dataset(self._name, (rows, *self._chunk.shape[1:]), self._chunk.dtype)
             return
         if last and self._filled:
             self._chunk[self._filled :] = 0
-            chunks.append(isal_zlib.compress(self._chunk, 1))
+            chunks.append(isal_zlib.compress(self._chunk, _LEVEL))
         if not chunks and not last:
             return
         shape = self._chunk.shape[1:]
@@ -71,8 +79,8 @@ class Column:
                 chunks=self._chunk.shape,
                 compression="gzip",
             )
-        for index, chunk in zip(range(self._written, -(-rows // len(self._chunk))), chunks, strict=False):
-            dataset.id.write_direct_chunk((index * len(self._chunk), *[0] * len(shape)), chunk)
+        for index, chunk in zip(range(self._written, -(-rows // self._chunk_rows)), chunks, strict=False):
+            dataset.id.write_direct_chunk((index * self._chunk_rows, *[0] * len(shape)), chunk)
         self._written += len(chunks)
         self._full.clear()
 

@@ -1,5 +1,6 @@
 """Names and nested values, as HDF5 can hold them."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable
@@ -32,32 +33,34 @@ def to_json(value: Any) -> str:
     return json.dumps(plain(value), default=repr)
 
 
-def split_arrays(value: Any) -> tuple[str, list[Any]]:
-    """JSON in which each array is a reference into a list. Raises TypeError for what would not come back."""
-    arrays: list[Any] = []
+def pack_state(value: Any) -> str:
+    """JSON with each array's bytes in Base64. Raises TypeError for what would not come back the same."""
 
-    def refer(item: Any) -> Any:
+    def plain(item: Any) -> Any:
         if isinstance(item, np.ndarray | np.generic) and item.dtype.kind in "biuf":
-            arrays.append(item)
-            return {"$array" if isinstance(item, np.ndarray) else "$number": len(arrays) - 1}
+            shape = item.shape if isinstance(item, np.ndarray) else None
+            return {
+                "$array": base64.b64encode(item.tobytes()).decode(),
+                "dtype": item.dtype.str,
+                "shape": shape,
+            }
         if isinstance(item, dict) and all(isinstance(key, str) and key[:1] != "$" for key in item):
-            return {key: refer(part) for key, part in item.items()}
+            return {key: plain(part) for key, part in item.items()}
         if type(item) in (list, tuple):
-            parts = [refer(part) for part in item]
+            parts = [plain(part) for part in item]
             return parts if isinstance(item, list) else {"$tuple": parts}
         if item is None or type(item) in (bool, int, float, str):
             return item
         raise TypeError(f"A {type(item).__name__} cannot be stored without pickle.")
 
-    return json.dumps(refer(value)), arrays
+    return json.dumps(plain(value))
 
 
-def join_arrays(text: str | bytes, arrays: Any) -> Any:
+def unpack_state(text: str | bytes) -> Any:
     def resolve(item: dict[str, Any]) -> Any:
         if "$array" in item:
-            return arrays[str(item["$array"])][...]
-        if "$number" in item:
-            return arrays[str(item["$number"])][()]
+            values = np.frombuffer(base64.b64decode(item["$array"]), item["dtype"])
+            return values[0] if item["shape"] is None else values.reshape(item["shape"]).copy()
         return tuple(item["$tuple"]) if "$tuple" in item else item
 
     return json.loads(text, object_hook=resolve)

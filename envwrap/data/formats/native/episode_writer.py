@@ -15,14 +15,14 @@ import h5py
 import numpy as np
 from gymnasium import spaces
 
-from envwrap.core.errors import DiskFullError
+from envwrap.core.errors import DiskFullError, ResetNeeded
 from envwrap.core.spaces import Path as KeyPath
 from envwrap.core.spaces import Space, at
 from envwrap.data.files import partial_path
 from envwrap.data.formats.native.columns import Column, LooseColumn
-from envwrap.data.formats.native.encoding import hdf5_path, split_arrays, to_json
+from envwrap.data.formats.native.encoding import hdf5_path, pack_state, to_json
 
-_HELD_BYTES = 2 << 20  # an episode holds about this much before it goes to disk
+_HELD_BYTES = 8 << 20  # before compression; an episode holds this much before it goes to disk
 _SPARE_BYTES = 1 << 20  # for HDF5's own records
 
 Entries = Sequence[tuple[KeyPath, str, Space]]
@@ -53,7 +53,7 @@ class _Table:
         """Returns the bytes that the row takes."""
         size = self._row_bytes
         for path, column in self.arrays:
-            column.stage(at(value, path))
+            column.stage(at(value, path) if path else value)
         for path, text in self.texts:
             size += text.put(row, at(value, path))
         return size
@@ -97,6 +97,8 @@ class EpisodeWriter:
     def stage(self, action: Any) -> None:
         """Called before the env steps, so that a full disk stops the step rather than lose it."""
         if self._held > _HELD_BYTES:
+            if self.lost:
+                raise ResetNeeded("The episode's file could not be written: call reset() before step().")
             self._write(last=False)
         self._held += self._actions.stage(self.length, action)
 
@@ -160,13 +162,9 @@ class EpisodeWriter:
         if self._start is None:
             return
         try:
-            text, arrays = split_arrays(self._start)
+            file["start"] = pack_state(self._start)
         except TypeError as error:
             warnings.warn(f"The episode is saved without its starting state. {error}", stacklevel=1)
-            return
-        file["start/json"] = text
-        for index, array in enumerate(arrays):
-            file[f"start/{index}"] = array
 
 
 _last_moment = datetime.datetime.fromtimestamp(0, datetime.UTC)

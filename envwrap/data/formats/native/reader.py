@@ -11,7 +11,7 @@ import h5py
 
 from envwrap.data.episode import Dataset, Episode
 from envwrap.data.formats.native.columns import read_column
-from envwrap.data.formats.native.encoding import join_arrays, key_of
+from envwrap.data.formats.native.encoding import key_of, unpack_state
 from envwrap.data.formats.native.header import read_header
 
 
@@ -42,7 +42,7 @@ def _read_field(header: dict[str, Any], path: Path, name: str) -> Any:
         if name not in file:
             return None
         if name == "start":
-            return join_arrays(file["start/json"][()], file["start"])
+            return unpack_state(file["start"][()])
         space = {"observations": "observation_space", "actions": "action_space"}.get(name)
         return _read_tree(file[name], header[space] if space else {})
 

@@ -1,0 +1,139 @@
+"""Each library, set up to do the same work. A contender gives a function that takes one step of all envs."""
+
+import functools
+import itertools
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Work(NamedTuple):
+    task: str  # as "walker_walk"
+    envs: int = 1
+    side: int = 0  # of the picture; 0 for states
+    repeat: int = 1
+
+    @property
+    def camera(self) -> int:
+        return 2 if self.task.startswith("quadruped") else 0
+
+
+Step = Callable[[], Any]
+
+
+def _actions(shape: tuple[int, ...], dtype: Any) -> Callable[[], np.ndarray]:
+    return itertools.cycle(np.random.default_rng(0).uniform(-1, 1, (200, *shape)).astype(dtype)).__next__
+
+
+def _gymnasium_step(env: Any, single: bool) -> Step:
+    env.reset(seed=0)
+    action = _actions(env.action_space.shape, env.action_space.dtype)
+    if single:
+        return lambda: env.step(action())[3] and env.reset()
+    return lambda: env.step(action())
+
+
+def envwrap(work: Work, **options: Any) -> Step:
+    import envwrap
+
+    options |= {"action_repeat": work.repeat} | (
+        {"obs_type": "pixels", "img_size": work.side} if work.side else {}
+    )
+    if work.envs == 1:
+        return _gymnasium_step(envwrap.make(f"dmc_{work.task}", **options), single=True)
+    return _gymnasium_step(
+        envwrap.make_vec(f"dmc_{work.task}", work.envs, workers=2, **options), single=False
+    )
+
+
+def envwrap_recording(work: Work) -> Step:
+    folder = tempfile.TemporaryDirectory()
+    step = envwrap(work, record=folder.name)
+    return lambda: (step(), folder)
+
+
+def _load(work: Work) -> Any:
+    from dm_control import suite
+
+    return suite.load(*work.task.split("_"), {"random": 0})
+
+
+def dm_control(work: Work) -> Step:
+    env = _load(work)
+    env.reset()
+    action = _actions(env.action_spec().shape, float)
+
+    def step() -> None:
+        held = action()
+        for _ in range(work.repeat):
+            env.step(held)
+        if work.side:
+            env.physics.render(work.side, work.side, work.camera)
+
+    return step
+
+
+def _shimmy_env(work: Work) -> Any:
+    import gymnasium
+    import shimmy
+
+    if not work.side:
+        return shimmy.DmControlCompatibilityV0(_load(work))
+    view = {"height": work.side, "width": work.side, "camera_id": work.camera}
+    env = shimmy.DmControlCompatibilityV0(_load(work), render_mode="rgb_array", render_kwargs=view)
+    return gymnasium.wrappers.AddRenderObservation(env)
+
+
+def shimmy_sync(work: Work) -> Step:
+    import gymnasium
+
+    return _gymnasium_step(
+        gymnasium.vector.SyncVectorEnv([functools.partial(_shimmy_env, work)] * work.envs), False
+    )
+
+
+def shimmy_async(work: Work) -> Step:
+    import gymnasium
+
+    makers = [functools.partial(_shimmy_env, work)] * work.envs
+    return _gymnasium_step(gymnasium.vector.AsyncVectorEnv(makers, context="spawn"), single=False)
+
+
+def envpool(work: Work) -> Step:
+    import envpool
+
+    name = work.task.title().replace("_", "") + "-v1"
+    pixels = {"from_pixels": True, "render_width": work.side, "render_height": work.side} if work.side else {}
+    envs = envpool.make_gymnasium(name, num_envs=work.envs, num_threads=2, **pixels)
+    envs.reset()
+    action = _actions((work.envs, *envs.action_space.shape), float)
+    return lambda: envs.step(action())
+
+
+def physics(work: Work) -> Step:
+    """MuJoCo's own batch, with no task: no reward, observation or reset."""
+    import mujoco.batch
+
+    env = _load(work)
+    env.reset()
+    model, substeps = env.physics.model.ptr, round(env.control_timestep() / env.physics.timestep())
+    batch = mujoco.batch.Batch(model, work.envs, min(work.envs, 2), persistent=True)
+    batch.qpos[:] = env.physics.data.qpos
+    action = _actions((work.envs, model.nu), float)
+
+    def step() -> None:
+        batch.ctrl[:] = action()
+        batch.step(nstep=substeps * work.repeat)
+
+    return step
+
+
+def variables(contender: str, work: Work) -> dict[str, str]:
+    """What each needs in order to draw on a machine with no display."""
+    if contender == "envpool":
+        return {"LD_PRELOAD": "libEGL.so.1", "EGL_PLATFORM": "surfaceless"} if work.side else {}
+    draws_with_gl = work.side and not contender.startswith("envwrap")
+    return {"MUJOCO_GL": os.environ.get("MUJOCO_GL", "osmesa") if draws_with_gl else "disable"}

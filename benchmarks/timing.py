@@ -1,0 +1,72 @@
+"""Timing contenders in turn, so that the machine's drift falls on all alike."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchmarks.contenders import Work, variables
+
+ROOT = Path(__file__).parent.parent
+ROUNDS = 5
+_EPISODE = 1000  # control steps
+_MOST_SECONDS = 6.0  # for a turn of whole episodes
+_SHORT_TURN = 1.0
+
+
+class Trial:
+    def __init__(self, contender: str, work: Work, peers: Path) -> None:
+        self.work = work
+        python = sys.executable if contender.startswith("envwrap") else peers
+        self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [python, "-m", "benchmarks.trial", contender, json.dumps(work)],
+            cwd=ROOT,
+            env={**os.environ, **variables(contender, work)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            text=True,
+        )
+        self._answer()
+        # Whole episodes, with their resets, where those are quick enough.
+        each, episode = self.seconds(5) / 5, _EPISODE // work.repeat
+        whole = episode * max(int(_SHORT_TURN / (each * episode)), 1)
+        self._steps = whole if each * episode < _MOST_SECONDS else max(int(_SHORT_TURN / each), 3)
+
+    def _answer(self) -> float:
+        for line in self.process.stdout:
+            if line.startswith("took "):
+                return float(line.split()[1])
+        self._log.seek(0)
+        raise RuntimeError(f"{self.process.args} failed:\n{self._log.read()}")
+
+    def seconds(self, steps: int) -> float:
+        print(steps, file=self.process.stdin, flush=True)
+        return self._answer()
+
+    def microseconds_an_env_step(self) -> float:
+        return self.seconds(self._steps) / self._steps / self.work.envs * 1e6
+
+    def close(self) -> None:
+        self.process.communicate()
+        self._log.close()
+
+
+@contextlib.contextmanager
+def trials(entries: Sequence[tuple[str, Work]], peers: Path) -> Iterator[list[Trial]]:
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(contextlib.closing(Trial(*entry, peers))) for entry in entries]
+
+
+def race(entries: Sequence[tuple[str, Work]], peers: Path) -> list[float]:
+    """Each entry's median, in microseconds of wall time for one step of one env."""
+    print("timing", *(f"{contender} {tuple(work)}" for contender, work in entries), file=sys.stderr)
+    with trials(entries, peers) as running:
+        rounds = [[trial.microseconds_an_env_step() for trial in running] for _ in range(ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
