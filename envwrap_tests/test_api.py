@@ -139,9 +139,16 @@ def test_plug_ins_are_found_by_entry_points(tmp_path):
     record = tmp_path / "plug-1.0.dist-info"
     record.mkdir()
     (record / "METADATA").write_text("Name: plug\nVersion: 1.0\n")
-    points = "[envwrap.tasks]\nplugged = envwrap_tests.toys:Counter\n[envwrap.wrappers]\nbonus = envwrap_tests.toys:Bonus\n"
-    (record / "entry_points.txt").write_text(points)
-    code = "import envwrap; env = envwrap.make('plugged', wrappers=['bonus']); env.reset(); print(env.step([0, 0])[1])"
+    (record / "entry_points.txt").write_text(
+        "[envwrap.tasks]\nplugged = envwrap_tests.toys:Counter\n"
+        "[envwrap.wrappers]\nbonus = envwrap_tests.toys:Bonus\n"
+    )
+    code = """
+        import envwrap
+        env = envwrap.make("plugged", wrappers=["bonus"])
+        env.reset()
+        print(env.step([0, 0])[1])
+    """
     assert run_python(code, PYTHONPATH=f"{tmp_path}{os.pathsep}{ROOT}").stdout == "2.0\n"
 
 
@@ -172,9 +179,9 @@ def test_bad_snapshots(make):
     with pytest.raises(RuntimeError, match="before reset"):
         envwrap.snapshot(env)
     env.reset()
-    with pytest.raises(ValueError, match="another recipe.*dmc_walker_walk"):
+    with pytest.raises(ValueError, match=r"another recipe.*dmc_walker_walk"):
         envwrap.restore(make("dmc_walker_run"), envwrap.snapshot(env))
-    with pytest.raises(TypeError, match="envwrap.snapshot"):
+    with pytest.raises(TypeError, match=r"envwrap\.snapshot"):
         envwrap.restore(env, np.zeros(3))
     locked = envwrap.wrap(Counter())
     locked.reset()

@@ -35,7 +35,7 @@ SHOWROOM = """
   <asset>
     <texture type="skybox" builtin="gradient" rgb1=".5 .7 .9" rgb2="0 0 .1" width="64" height="64"/>
     <texture name="flat" type="2d" builtin="checker" rgb1=".9 .9 .9" rgb2=".2 .4 .2" width="64" height="64"/>
-    <texture name="cube" type="cube" builtin="checker" rgb1=".9 .8 .2" rgb2=".3 .1 .1" width="64" height="64"/>
+    <texture name="cube" type="cube" builtin="checker" rgb1=".9 .8 .2" rgb2=".3 .1 0" width="64" height="64"/>
     <material name="floor" texture="flat" texuniform="true" reflectance=".3"/>
     <material name="flat" texture="flat"/>
     <material name="cube" texture="cube"/>

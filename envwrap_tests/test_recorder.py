@@ -235,7 +235,7 @@ def test_a_write_that_the_system_refuses_spares_earlier_episodes(tmp_path):
 
 def test_folders_that_must_be_refused(make, tmp_path):
     (tmp_path / "thesis.tex").write_text("precious")
-    with pytest.raises(FileExistsError, match="thesis.tex"):
+    with pytest.raises(FileExistsError, match="thesis"):
         make("counter", record=tmp_path)
     with pytest.raises(FileExistsError, match="is a file"):
         make("counter", record=tmp_path / "thesis.tex")

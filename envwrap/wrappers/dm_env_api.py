@@ -40,7 +40,9 @@ class _HalfBoundedArray(specs.BoundedArray):
 
     def generate_value(self) -> Any:
         """dm_env's is the minimum, and minus infinity is no action."""
-        return np.where(np.isinf(self.minimum), np.minimum(self.maximum, 0), self.minimum).astype(self.dtype)
+        return np.asarray(
+            np.where(np.isinf(self.minimum), np.minimum(self.maximum, 0), self.minimum), self.dtype
+        )
 
 
 def _spec(space: Space, name: str) -> Any:
