@@ -12,7 +12,7 @@ from benchmarks.timing import ROOT, race
 
 _STATE_TASKS = ("walker_walk", "cheetah_run", "cartpole_swingup", "humanoid_walk")
 _PIXEL_TASKS = ("walker_walk", "cheetah_run", "cartpole_swingup", "quadruped_walk")
-_PEERS = ("envpool", "shimmy", "dm_control", "gymnasium[mujoco]")
+_PEERS = ("envpool", "shimmy", "dm_control", "gymnasium[mujoco]", "gym-pusht", "pymunk<7")
 
 # A title, the tasks, the work, and the contenders beside envwrap, of which the first is the rival.
 _RACES = (
@@ -32,8 +32,12 @@ def _peers_python(folder: Path) -> Path:
     python = folder.absolute() / "bin" / "python"
     if not python.exists():
         venv.create(folder, with_pip=True)
+    pins = [
+        line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("pymunk")
+    ]
+    (folder / "constraints.txt").write_text("\n".join(pins))  # gym-pusht needs an older pymunk
     subprocess.run(
-        [python, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *_PEERS], check=True
+        [python, "-m", "pip", "install", "-q", "-c", folder / "constraints.txt", *_PEERS], check=True
     )
     return python
 
@@ -78,6 +82,20 @@ def _recording(peers: Path, out: Path) -> Iterator[str]:
     yield report.table("Recording: 1 env, 64x64 pixels, repeat 2", header, map(row, _PIXEL_TASKS))
 
 
+def _pusht(peers: Path, out: Path) -> Iterator[str]:
+    def row(label: str, side: int) -> list[object]:
+        ours, theirs = race([(name, Work("pusht", 1, side)) for name in ("envwrap", "gym_pusht")], peers)
+        return [label, ours, theirs, f"{theirs / ours:.1f}x"]
+
+    rows = [row("States", 0), row("96x96 pixels", 96)]
+    yield report.table("PushT, 1 env", ["", "envwrap", "gym-pusht", "Against gym-pusht"], rows)
+    yield report.table(
+        "PushT's expert, on 100 seeds",
+        ["Successes", "Steps to succeed", "Seconds an episode"],
+        [overheads.pusht_expert()],
+    )
+
+
 def _overheads(peers: Path, out: Path) -> Iterator[str]:
     yield report.table(
         "Each wrapper's own cost", ["Wrapper", "envwrap", "Gymnasium"], overheads.wrapper_costs()
@@ -93,7 +111,13 @@ def _overheads(peers: Path, out: Path) -> Iterator[str]:
     yield report.table("Start-up", ["", "Time"], overheads.start_up())
 
 
-_PARTS = {"peers": _peers, "scaling": _scaling, "recording": _recording, "overheads": _overheads}
+_PARTS = {
+    "peers": _peers,
+    "scaling": _scaling,
+    "recording": _recording,
+    "pusht": _pusht,
+    "overheads": _overheads,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -17,6 +17,10 @@ class Work(NamedTuple):
     repeat: int = 1
 
     @property
+    def name(self) -> str:
+        return self.task if self.task == "pusht" else f"dmc_{self.task}"
+
+    @property
     def camera(self) -> int:
         return 2 if self.task.startswith("quadruped") else 0
 
@@ -24,15 +28,16 @@ class Work(NamedTuple):
 Step = Callable[[], Any]
 
 
-def _actions(shape: tuple[int, ...], dtype: Any) -> Callable[[], np.ndarray]:
-    return itertools.cycle(np.random.default_rng(0).uniform(-1, 1, (200, *shape)).astype(dtype)).__next__
+def _actions(shape: tuple[int, ...], dtype: Any, low: Any = -1, high: Any = 1) -> Callable[[], np.ndarray]:
+    return itertools.cycle(np.random.default_rng(0).uniform(low, high, (200, *shape)).astype(dtype)).__next__
 
 
 def _gymnasium_step(env: Any, single: bool) -> Step:
     env.reset(seed=0)
-    action = _actions(env.action_space.shape, env.action_space.dtype)
+    space = env.action_space
+    action = _actions(space.shape, space.dtype, space.low, space.high)
     if single:
-        return lambda: env.step(action())[3] and env.reset()
+        return lambda: any(env.step(action())[2:4]) and env.reset()
     return lambda: env.step(action())
 
 
@@ -43,10 +48,8 @@ def envwrap(work: Work, **options: Any) -> Step:
         {"obs_type": "pixels", "img_size": work.side} if work.side else {}
     )
     if work.envs == 1:
-        return _gymnasium_step(envwrap.make(f"dmc_{work.task}", **options), single=True)
-    return _gymnasium_step(
-        envwrap.make_vec(f"dmc_{work.task}", work.envs, workers=2, **options), single=False
-    )
+        return _gymnasium_step(envwrap.make(work.name, **options), single=True)
+    return _gymnasium_step(envwrap.make_vec(work.name, work.envs, workers=2, **options), single=False)
 
 
 def envwrap_recording(work: Work) -> Step:
@@ -111,6 +114,13 @@ def envpool(work: Work) -> Step:
     envs.reset()
     action = _actions((work.envs, *envs.action_space.shape), float)
     return lambda: envs.step(action())
+
+
+def gym_pusht(work: Work) -> Step:
+    import gymnasium
+
+    env = gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels" if work.side else "state")
+    return _gymnasium_step(env, single=True)
 
 
 def physics(work: Work) -> Step:

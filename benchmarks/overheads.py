@@ -1,4 +1,4 @@
-"""Costs other than stepping the simulator: wrappers, memory and start-up."""
+"""Costs other than stepping the simulator: wrappers, memory, start-up and planning."""
 
 import os
 import statistics
@@ -17,6 +17,7 @@ import psutil
 from gymnasium import spaces
 from gymnasium import wrappers as theirs
 
+import envwrap
 from benchmarks.contenders import Work
 from benchmarks.timing import trials
 from envwrap import wrappers as ours
@@ -77,6 +78,17 @@ def megabytes_an_env(contender: str, side: int, counts: tuple[int, int], peers: 
             trial.seconds(100 if contender == "envwrap" or not side else 3)
         few, many = (psutil.Process(trial.process.pid).memory_info().rss for trial in running)
     return (many - few) / (counts[1] - counts[0]) / 1e6
+
+
+def pusht_expert() -> list[Any]:
+    env, lengths, start = envwrap.make("pusht", wrappers=["episode_statistics"]), [], time.perf_counter()
+    policy, seeds = envwrap.expert(env), range(1_000_000, 1_000_100)
+    for seed in seeds:
+        observation, info = env.reset(seed=seed)
+        while "episode" not in info:
+            observation, *_, info = env.step(policy(observation, info))
+        lengths += [info["episode"]["l"]] * info["success"]
+    return [len(lengths), statistics.fmean(lengths), (time.perf_counter() - start) / len(seeds)]
 
 
 def start_up() -> Iterator[list[Any]]:

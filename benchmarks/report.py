@@ -15,9 +15,14 @@ LABELS = {
     "shimmy_sync": "Shimmy, sync",
     "shimmy_async": "Shimmy, async",
     "physics": "Physics alone",
+    "gym_pusht": "gym-pusht",
 }
 _COLORS = dict(
-    zip(LABELS, ["#d95f02", "#fdae6b", "#7570b3", "#1b9e77", "#9ecae1", "#3182bd", "#999999"], strict=True)
+    zip(
+        LABELS,
+        ["#d95f02", "#fdae6b", "#7570b3", "#1b9e77", "#9ecae1", "#3182bd", "#999999", "#666666"],
+        strict=True,
+    )
 )
 
 Times = dict[str, dict[str, float]]

@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "PhysicsError": "envwrap.core.errors",
+    "expert": "envwrap.api",
     "load": "envwrap.data.loading",
     "make": "envwrap.api",
     "make_vec": "envwrap.api",
@@ -22,6 +23,7 @@ _SUBPACKAGES = ("compat", "data", "wrappers")
 
 __all__ = [
     "PhysicsError",
+    "expert",
     "load",
     "make",
     "make_vec",
@@ -37,7 +39,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from envwrap import wrappers
-    from envwrap.api import make, make_vec, recipe, restore, snapshot, wrap
+    from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
     from envwrap.core.errors import PhysicsError
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
 import gymnasium
@@ -20,6 +21,7 @@ from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
 from envwrap.vector.workers import Workers
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.dm_env_api import DmEnv, DmEnvApi
+from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.recipes import recipe_of, stamp
 
 
@@ -134,6 +136,12 @@ def restore(env: Any, snapshot: Any) -> Any:
         if isinstance(inner, gymnasium.Env)
         else _vector(inner).restore(snapshot)
     )
+
+
+def expert(env: Any) -> Callable[[Any, Any], Any]:
+    """The task's scripted policy for this env, called as `policy(obs, info)`. It acts in the env's own space."""
+    inner = _gymnasium_side(env)
+    return StackExpert(inner) if isinstance(inner, gymnasium.Env) else _vector(inner).expert()
 
 
 def _vector(envs: Any) -> VectorEnv:

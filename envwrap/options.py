@@ -10,11 +10,9 @@ import numpy as np
 
 from envwrap import registry
 from envwrap.core.errors import unknown, whole_number
-from envwrap.core.simulator import RENDER_SIZE, Camera, camera_list, image_size
+from envwrap.core.simulator import Camera, camera_list, image_size
 from envwrap.core.task import Task
 from envwrap.wrappers.dtypes import floating_dtype
-
-_IMAGE_SIDE = 64
 
 
 class Layer(NamedTuple):
@@ -164,14 +162,14 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
     obs_type = read("obs_type", task.obs_type, _one_of, registry.OBS_TYPES)
     img_size = read("img_size", None, image_size)
     # Without pixels to observe, a size can only be meant for `render`.
-    render_size = img_size if img_size and obs_type not in ("pixels", "both") else RENDER_SIZE
+    render_size = img_size if img_size and obs_type not in ("pixels", "both") else task.render_size
     wrappers = given.get("wrappers") or ()
     single = _is_pair(wrappers) or not isinstance(wrappers, list | tuple)
     return Options(
         task=task,
         task_options=_task_options(task, given, also),
         obs_type=obs_type,
-        img_size=img_size or (_IMAGE_SIDE, _IMAGE_SIDE),
+        img_size=img_size or task.img_size,
         cameras=read("cameras", None, lambda _, cameras: camera_list(cameras)),
         channels_last=read("channels_last", False, _switch),
         renderer=read("renderer", "fast", _one_of, ("fast", "native")),

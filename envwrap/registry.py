@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.dmc import catalog as dmc
+from envwrap.backends.pusht.task import PushTTask
 from envwrap.core.errors import unknown, whole_number
 from envwrap.core.task import Task
 
@@ -65,7 +66,8 @@ class _UserTask(Task):
 
 @functools.cache
 def _built_in_tasks() -> dict[str, Task]:
-    tasks = [dmc.DmcTask(domain, task) for domain, listed in dmc.TASKS.items() for task in listed]
+    tasks: list[Task] = [PushTTask()]
+    tasks += [dmc.DmcTask(domain, task) for domain, listed in dmc.TASKS.items() for task in listed]
     return {task.name: task for task in tasks}
 
 

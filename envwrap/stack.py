@@ -88,18 +88,19 @@ def _from_dm_env(source: Any) -> Env:
 
 
 def _observe(env: Env, options: Options) -> Env:
-    space = env.observation_space
+    space, backend = env.observation_space, env.unwrapped
+    pixels = options.obs_type in ("pixels", "both")
     if options.obs_type == "dict" and not isinstance(space, spaces.Dict):
-        entries = env.unwrapped.entries if isinstance(env.unwrapped, Simulator) else None
-        if entries and space is env.unwrapped.observation_space:
-            return NameEntries(env, entries)
-        return NameObservation(env, "state" if channel_axis(space) is None else "pixels")
+        if isinstance(backend, Simulator) and backend.entries and space is backend.observation_space:
+            env, pixels = NameEntries(env, backend.entries, backend.derived_entries), backend.dict_has_pixels
+        else:
+            env = NameObservation(env, "state" if channel_axis(space) is None else "pixels")
     if options.obs_type in ("states", "both") and not (
         isinstance(space, spaces.Box) and len(space.shape) == 1
     ):
         env = wrappers.FlattenObservation(env)
-    if options.obs_type in ("pixels", "both"):
-        keep_state = options.obs_type == "both"
+    if pixels:
+        keep_state = options.obs_type != "pixels"
         env = wrappers.Pixels(env, options.img_size, options.cameras, options.channels_last, keep_state)
     return env
 

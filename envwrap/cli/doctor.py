@@ -19,6 +19,7 @@ _VERSIONS = (
     "mujoco",
     "dm_control",
     "h5py",
+    "pymunk",
     "torch",
     "stable_baselines3",
 )
@@ -45,6 +46,7 @@ _CHECKS = (
     _Check(
         "video", "import imageio_ffmpeg; imageio_ffmpeg.get_ffmpeg_version()", f"{_REINSTALL} imageio-ffmpeg"
     ),
+    _Check("PushT", "envwrap.make('pusht').reset()", 'pip install "pymunk>=7.4"', required=False),
     _Check("torch tensors", "import envwrap.compat.torch", "pip install torch", required=False),
     _Check("Stable-Baselines3", "import envwrap.compat.sb3", "pip install stable-baselines3", required=False),
 )

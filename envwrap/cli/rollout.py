@@ -13,7 +13,7 @@ from envwrap.cli.env_flags import add_env_flags, env_options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--episodes", type=int, default=1, metavar="N")
     parser.add_argument(
-        "--policy", default="random", help="random, zero, or module:function taking (obs, info)"
+        "--policy", default="random", help="random, zero, expert, or module:function taking (obs, info)"
     )
     parser.add_argument(
         "--video", metavar="FILE", help=".mp4 or .gif; with {episode} in the name, one file each"
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"episode {next(numbers)}: {outcome.steps} steps, return {outcome.total_reward:.3f}, {how}"
             )
 
-        policy, start = find_policy(arguments.policy, env.action_space), time.perf_counter()
+        policy, start = find_policy(arguments.policy, env), time.perf_counter()
         roll_out(env, policy, episodes, arguments.video, progress.update, report)
     print(f"{sum(steps)} steps in {time.perf_counter() - start:.1f} s")
     for what, path in (("episodes", arguments.record), ("video", arguments.video)):

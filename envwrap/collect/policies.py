@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from envwrap.api import expert
 from envwrap.core.batch import Info
+from envwrap.core.simulator import Env
 from envwrap.core.spaces import Space, map_leaves
 
 Policy = Callable[[Any, Info], Any]
@@ -22,14 +24,16 @@ def _zero(space: Space) -> Any:
     return getattr(space, "start", np.zeros(space.shape or (), space.dtype))
 
 
-def find_policy(name: str, action_space: Space) -> Policy:
-    """ "random", "zero", or "module:function", where the module may be in the current folder."""
+def find_policy(name: str, env: Env) -> Policy:
+    """Takes "random", "zero", "expert" or "module:function", where the module may be in the current folder."""
     if name == "random":
-        return lambda observation, info: action_space.sample()
+        return lambda observation, info: env.action_space.sample()
     if name == "zero":
-        return lambda observation, info: map_leaves(_zero, action_space)
+        return lambda observation, info: map_leaves(_zero, env.action_space)
+    if name == "expert":
+        return expert(env)
     if ":" not in name:
-        raise ValueError(f"A policy is random, zero or module:function; got {name!r}.")
+        raise ValueError(f"A policy is random, zero, expert or module:function; got {name!r}.")
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:

@@ -1,7 +1,7 @@
 """What the stack may ask of envwrap's own backends, beyond being Gymnasium envs."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from envwrap.core.batch import SINGLE, Batch
 from envwrap.core.errors import whole_number
+from envwrap.core.task import Task
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 Camera: TypeAlias = int | str | None
 """A name or an index. None is the task's own."""
 
 MAX_IMAGE_SIDE = 4096
-RENDER_SIZE = (240, 320)
 
 
 class Shot(NamedTuple):
@@ -58,6 +58,11 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     entries: dict[str, tuple[int, ...]] | None = None
     """The names and shapes that make up the observation, if that is their flat concatenation."""
 
+    derived_entries: Mapping[str, tuple[gymnasium.Space[Any], Callable[[Any], Any]]] = {}
+    """More entries for `obs_type="dict"`: each one's space, and its function of the observation."""
+
+    dict_has_pixels = False
+
     repeats_actions = False
     """Whether it has `step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
 
@@ -65,7 +70,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     """Its name in a snapshot, which single and batched backends share."""
 
     renderer = "fast"
-    _render_shot = Shot((None,), RENDER_SIZE, channels_last=True)
+    _render_shot = Shot((None,), Task.render_size, channels_last=True)
 
     def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
         """Choose the renderer, and what `render` shows."""
@@ -74,6 +79,27 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
     def render(self) -> Any:
         return self.photograph(self._render_shot)
+
+    def expert(self, repeat: int) -> Callable[[], Any] | None:
+        """A function that gives a good action for the present state, to be held for `repeat` steps."""
+        return None
+
+    def _rebuilding(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        """For `__reduce__`. A copy must be built anew, since a backend's tables hold addresses."""
+        settings = (
+            "renderer",
+            "_render_shot",
+            "render_mode",
+            "metadata",
+            "spec",
+            "_np_random",
+            "_np_random_seed",
+        )
+        return type(self), arguments, ({key: getattr(self, key) for key in settings}, self.state_dict())
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        vars(self).update(state[0])
+        self.load_state_dict(state[1])
 
     @abc.abstractmethod
     def prepare(self, shot: Shot) -> None:

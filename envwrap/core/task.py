@@ -13,6 +13,8 @@ class Task(abc.ABC):
     time_limit: int | None = None
     endless = False  # whether it is known to need a time limit in order to end
     normalize_actions = False
+    img_size = (64, 64)
+    render_size = (240, 320)
 
     @abc.abstractmethod
     def option_names(self) -> list[str] | None:

@@ -17,6 +17,7 @@ from envwrap.vector.groups import Group
 from envwrap.vector.rows import empty_rows, join_infos, put, take
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.checked import checked_action
+from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.running_stats import RunningStats
 
 
@@ -184,6 +185,17 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._running, self._first_seed = True, None
         return take(self._space, self._observations, ALL)
 
+    def expert(self) -> Callable[[Any, Any], Any]:
+        self._for_all(_hire_expert)
+
+        def policy(observations: Any = None, info: Any = None) -> Any:
+            actions = empty_rows(self.single_action_space, self.num_envs)
+            for row, action in enumerate(self._for_all(_ask_expert)):
+                put(self.single_action_space, actions, row, action)
+            return actions
+
+        return policy
+
     @property
     def obs_stats(self) -> RunningStats:
         return self._stats("obs_stats")
@@ -218,6 +230,15 @@ def call_attribute(env: Env, call: tuple[str, tuple[Any, ...], dict[str, Any]]) 
 
 def _set_attribute(env: Env, assignment: tuple[str, Any]) -> None:
     env.set_wrapper_attr(*assignment)
+
+
+def _hire_expert(env: Any, _: None) -> None:
+    """Each plans beside its env, in the worker."""
+    env._expert = StackExpert(env)
+
+
+def _ask_expert(env: Any, _: None) -> Any:
+    return env._expert()
 
 
 def _take_snapshot(env: Env, _: None) -> snapshots.Snapshot:

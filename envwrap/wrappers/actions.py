@@ -69,3 +69,12 @@ class NormalizeAction(Wrapper):
             scaled = np.minimum(np.maximum(at(action, path) * radius + center, box.low), box.high)
             action = replaced(action, path, np.asarray(scaled, box.dtype))
         return self.env.step(action)
+
+    def action_for(self, inner: Any) -> Any:
+        for path, center, radius, box in self._scales:
+            unit, space = (
+                (at(inner, path) - center) / np.where(radius > 0, radius, np.inf),
+                at(self.action_space, path),
+            )
+            inner = replaced(inner, path, unit.clip(space.low, space.high).astype(box.dtype))
+        return inner

@@ -25,6 +25,10 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         """The observation of the present state, with no side effect."""
         return self.env.current_observation()  # type: ignore[attr-defined]
 
+    def action_for(self, inner: Any) -> Any:
+        """The action that makes this layer hand on `inner`."""
+        return inner
+
     def state_dict(self) -> dict[str, Any]:
         """A copy of what this layer alone remembers."""
         return {}

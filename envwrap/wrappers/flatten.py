@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -41,25 +42,32 @@ class FlattenObservation(ObservationWrapper):
 
 
 class NameEntries(ObservationWrapper):
-    """Cuts a vector into named entries."""
+    """Cuts a simulator's vector into its named entries, and adds those that it derives from the vector."""
 
-    def __init__(self, env: Env, shapes: dict[str, tuple[int, ...]]) -> None:
+    def __init__(
+        self, env: Env, shapes: dict[str, tuple[int, ...]], derived: Mapping[str, tuple[Space, Any]]
+    ) -> None:
         super().__init__(env)
         edges = itertools.pairwise([0, *itertools.accumulate(map(math.prod, shapes.values()))])
         self._parts = [
             (name, slice(*edge), shape) for (name, shape), edge in zip(shapes.items(), edges, strict=True)
         ]
+        self._derived = {name: function for name, (_, function) in derived.items()}
         box: Any = env.observation_space
-        lows, highs = self.observation(box.low), self.observation(box.high)
+        lows, highs = self._cut(box.low), self._cut(box.high)
+        boxes = {name: spaces.Box(lows[name], highs[name], shapes[name], box.dtype) for name in shapes}
         self.observation_space = ordered_dict(
-            {name: spaces.Box(lows[name], highs[name], shapes[name], box.dtype) for name in shapes}
+            {**boxes, **{name: space for name, (space, _) in derived.items()}}
         )
 
-    def observation(self, observation: Any) -> Any:
-        leading = observation.shape[:-1]
+    def _cut(self, vector: Any) -> dict[str, Any]:
         return {
-            name: observation[..., part].reshape(leading + shape).copy() for name, part, shape in self._parts
+            name: vector[..., part].reshape(vector.shape[:-1] + shape).copy()
+            for name, part, shape in self._parts
         }
+
+    def observation(self, observation: Any) -> Any:
+        return self._cut(observation) | {name: derive(observation) for name, derive in self._derived.items()}
 
 
 class NameObservation(ObservationWrapper):

@@ -13,7 +13,7 @@ from envwrap.wrappers.base import ObservationWrapper
 
 
 class Pixels(ObservationWrapper):
-    """Draws one frame a step. With `keep_state` the observation is `{"state", "pixels"}`.
+    """Draws one frame a step. With `keep_state` it is added to a dict as "pixels", or beside "state".
 
     envwrap's simulators draw at the size asked for. Any other env's `render()` is resized.
     """
@@ -37,13 +37,17 @@ class Pixels(ObservationWrapper):
         elif env.render_mode != "rgb_array":
             raise ValueError(f'Pixels need an env with render_mode="rgb_array"; got {env.render_mode!r}.')
         pixels = with_channel_axis(spaces.Box(0, 255, self._shot.shape, np.uint8), -1 if channels_last else 0)
+        self._is_dict = isinstance(env.observation_space, spaces.Dict)
         self.observation_space = (
-            ordered_dict({"state": env.observation_space, "pixels": pixels}) if keep_state else pixels
+            ordered_dict(self._beside(env.observation_space, pixels)) if keep_state else pixels
         )
 
     def observation(self, observation: Any) -> Any:
         pixels = self._simulator.photograph(self._shot) if self._simulator else self._resized_render()
-        return {"state": observation, "pixels": pixels} if self._keep_state else pixels
+        return self._beside(observation, pixels) if self._keep_state else pixels
+
+    def _beside(self, state: Any, pixels: Any) -> dict[str, Any]:
+        return {**(state if self._is_dict else {"state": state}), "pixels": pixels}
 
     def _resized_render(self) -> Any:
         image = Image.fromarray(np.asarray(self.env.render())).convert("RGB")

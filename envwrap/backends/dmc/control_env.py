@@ -141,21 +141,7 @@ class ControlEnv(MujocoSimulator):
         self._observation[:] = state["observation"]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy is built anew: this one's tables hold addresses."""
-        settings = (
-            "renderer",
-            "_render_shot",
-            "render_mode",
-            "metadata",
-            "spec",
-            "_np_random",
-            "_np_random_seed",
-        )
-        return type(self), self._arguments, ({key: getattr(self, key) for key in settings}, self.state_dict())
-
-    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        vars(self).update(state[0])
-        self.load_state_dict(state[1])
+        return self._rebuilding(self._arguments)
 
     def __str__(self) -> str:
         return "<DMC {} {}>".format(*self._arguments)

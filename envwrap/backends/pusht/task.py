@@ -1,0 +1,28 @@
+"""PushT's entry in the registry. Reading this imports no simulator."""
+
+import importlib
+from typing import Any
+
+from envwrap.core.task import Task
+
+
+class PushTTask(Task):
+    name = "pusht"
+    obs_type = "states"
+    time_limit = 300
+    img_size = (96, 96)
+    render_size = (512, 512)
+
+    def option_names(self) -> list[str]:
+        return ["goal"]
+
+    def load(self, options: dict[str, Any]) -> Any:
+        try:
+            version = importlib.import_module("pymunk").version
+        except ModuleNotFoundError as error:
+            raise ImportError('PushT needs pymunk. Run: pip install "pymunk>=7.4"') from error
+        if tuple(map(int, version.split(".")[:2])) < (7, 4):
+            raise ImportError(
+                f'PushT needs pymunk 7.4 or later, not {version}. Run: pip install "pymunk>=7.4"'
+            )
+        return importlib.import_module("envwrap.backends.pusht.env").PushT(**options)
