@@ -139,7 +139,7 @@ def restore(env: Any, snapshot: Any) -> Any:
 
 
 def expert(env: Any) -> Callable[[Any, Any], Any]:
-    """The task's scripted policy for this env, called as `policy(obs, info)`. It acts in the env's own space."""
+    """The task's scripted policy, called as `policy(obs, info)`. It acts in this env's own space."""
     inner = _gymnasium_side(env)
     return StackExpert(inner) if isinstance(inner, gymnasium.Env) else _vector(inner).expert()
 

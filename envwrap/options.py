@@ -64,6 +64,17 @@ class Options:
             self, normalize_actions=self.scales_by_bounds, wrappers=(), api="gymnasium", **outer
         )
 
+    def arguments(self) -> dict[str, Any]:
+        """For `make`, less `seed` and recording."""
+        return {
+            "name": self.task.name,
+            **{name: getattr(self, name) for name in _IN_RECIPE},
+            **self.task_options,
+            "wrappers": [
+                (name or factory, given) for name, factory, given in self.wrappers if name != "recorder"
+            ],
+        }
+
     def recipe(self) -> dict[str, Any] | str:
         """Or the reason why there is none."""
         if not self.task.name:
@@ -73,14 +84,8 @@ class Options:
                 return (
                     f"the wrapper {layer.factory!r} is an unregistered callable. Use envwrap.register_wrapper"
                 )
-        recipe = {
-            "name": self.task.name,
-            **{name: getattr(self, name) for name in _IN_RECIPE},
-            **self.task_options,
-        }
-        recipe["wrappers"] = [(name, arguments) for name, _, arguments in self.wrappers if name != "recorder"]
         try:
-            plain: dict[str, Any] = json.loads(json.dumps(recipe, default=_plain))
+            plain: dict[str, Any] = json.loads(json.dumps(self.arguments(), default=_plain))
         except TypeError as error:
             return str(error)
         return plain

@@ -119,13 +119,15 @@ def name_of_wrapper(factory: Callable[..., Any]) -> str | None:
     return next((name for name, known in {**built_in, **user_wrappers}.items() if known is factory), None)
 
 
-def _check_entry(name: str, factory: Factory, reserved: bool) -> None:
+def _checked_entry(name: str, factory: Factory, reserved: bool) -> Factory:
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
         raise ValueError(f"A name is made of letters, digits, '_', '.' and '-'; got {name!r}.")
     if reserved:
         raise ValueError(f"{name!r} is one of envwrap's own names.")
     if not callable(factory) and not isinstance(factory, str):
         raise TypeError(f'Expected a callable or "module:name"; got {factory!r}.')
+    # A worker process has its own __main__.
+    return _resolve(factory) if str(factory).startswith("__main__:") else factory
 
 
 def register(
@@ -140,7 +142,7 @@ def register(
 
     The keywords are the task's defaults for those options. Registering a name again replaces it.
     """
-    _check_entry(name, factory, reserved=name in _built_in_tasks() or name in aliases())
+    factory = _checked_entry(name, factory, reserved=name in _built_in_tasks() or name in aliases())
     if obs_type not in (None, *OBS_TYPES):
         raise unknown("obs_type", obs_type, OBS_TYPES)
     task = _UserTask(name, factory)
@@ -153,5 +155,5 @@ def register(
 
 def register_wrapper(name: str, factory: Factory) -> None:
     """Name a wrapper, for `wrappers=` and for recipes. `factory(env, **kwargs)` gives a Gymnasium env."""
-    _check_entry(name, factory, reserved=name in BUILT_IN_WRAPPERS)
+    factory = _checked_entry(name, factory, reserved=name in BUILT_IN_WRAPPERS)
     user_wrappers[name] = factory

@@ -20,6 +20,7 @@ from envwrap.wrappers.dtypes import to_convert
 from envwrap.wrappers.flatten import NameEntries, NameObservation
 from envwrap.wrappers.isolate import Isolate
 from envwrap.wrappers.recipes import stamp
+from envwrap.wrappers.specs import longest_episode
 
 # Repeating outside the backend takes a loop that each env of a batch would leave at a different time.
 _NEVER_BATCHED = ("action_repeat", "one_hot_action")
@@ -54,7 +55,7 @@ def build(backend: Any, options: Options) -> Env:
         env = _add(
             env, layer, dataclasses.replace(options, wrappers=options.wrappers[:count], api="gymnasium")
         )
-    env = Checked(env, options.seed)
+    env = Checked(env, options.seed, options.arguments())
     stamp(env, options.recipe())
     return env
 
@@ -70,10 +71,25 @@ def _as_backend(backend: Any, options: Options) -> Env:
         backend = _from_dm_env(backend)
     if not isinstance(backend, gymnasium.Env):
         raise TypeError(f"Expected a gymnasium.Env or a dm_env.Environment; got {backend!r}.")
-    if isinstance(backend, Simulator):
+    _set_up_rendering(backend, options)
+    if ours:
+        return backend
+    own_limit = longest_episode(backend)
+    if options.time_limit and own_limit and options.time_limit > own_limit:
+        raise ValueError(
+            f"time_limit={options.time_limit} cannot lift this env's own limit of {own_limit} steps."
+        )
+    return Isolate(backend)
+
+
+def _set_up_rendering(backend: Env, options: Options) -> None:
+    simulator = backend.unwrapped
+    asked = options.cameras or options.renderer != "fast" or options.render_size != options.task.render_size
+    if isinstance(simulator, Simulator) and (simulator is backend or asked):
         camera = options.cameras[0] if options.cameras else None
-        backend.set_up_rendering(options.renderer, camera, options.render_size)
-    return backend if ours else Isolate(backend)
+        simulator.set_up_rendering(options.renderer, camera, options.render_size)
+    elif options.cameras:
+        raise ValueError("This env has no cameras to choose from: its pictures come from render().")
 
 
 def _from_dm_env(source: Any) -> Env:
@@ -128,7 +144,7 @@ def _add(env: Env, layer: Layer, inside: Options) -> Env:
         return _record(env, inside, layer.arguments)
     if layer.built_in:
         return layer.factory(env, **layer.arguments)  # type: ignore[no-any-return]
-    guarded = Checked(env)
+    guarded = Checked(env, arguments=inside.arguments())
     stamp(guarded, inside.recipe())
     wrapped = layer.factory(guarded, **layer.arguments)
     if not isinstance(wrapped, gymnasium.Env):

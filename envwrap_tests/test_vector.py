@@ -156,7 +156,13 @@ def test_recorded_episodes_replay_in_a_single_env(make, tmp_path, path, mode):
 
 @BOTH_PATHS
 def test_snapshots_move_between_vector_and_single_envs(make, path):
-    options = {"frame_stack": 2, "time_limit": 4, "normalize_reward": True, "wrappers": path.get("wrappers")}
+    options = {
+        "frame_stack": 2,
+        "time_limit": 4,
+        "normalize_reward": True,
+        "normalize_obs": True,
+        "wrappers": path.get("wrappers"),
+    }
     envs, others = (make("dmc_point_mass_hard", 3, seed=seed, **options) for seed in (0, 50))
     actions = random_actions(envs.action_space, 10)
     envs.reset(), envs.step(actions[0]), envs.reset(options={"reset_mask": np.arange(3) == 0})

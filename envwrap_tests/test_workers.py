@@ -117,7 +117,7 @@ def test_a_script_with_no_main_guard_and_its_own_registrations(tmp_path):
         "import gymnasium, envwrap\n"
         "from envwrap_tests.toys import Counter\n"
         "class Mine(Counter): pass\n"
-        "gymnasium.register('Mine-v0', Mine)\n"
+        "gymnasium.register('Mine-v0', '__main__:Mine')\n"
         "envwrap.register('inner', lambda: gymnasium.make('Mine-v0', start=4, disable_env_checker=True))\n"
         "envwrap.register('outer', lambda: envwrap.make('inner'))\n"
         "double = lambda env: gymnasium.wrappers.TransformReward(env, lambda reward: 2 * reward)\n"

@@ -1,5 +1,6 @@
 """Anyone's dm_env environment as a Gymnasium one."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,6 +52,8 @@ class FromDmEnv(gymnasium.Env[Any, Any]):
         self.source = source
         self.observation_space = space_of(source.observation_spec())
         self.action_space = space_of(source.action_spec())
+        limit = getattr(source, "_step_limit", math.inf)  # dm_control's
+        self.step_limit = math.ceil(limit) if math.isfinite(limit) else None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)

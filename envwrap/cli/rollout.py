@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     episodes, options = whole_number("--episodes", arguments.episodes), env_options(arguments)
     if arguments.video is not None:
         check_video_path(arguments.video)
-    task = find_task(arguments.name)
+    task, policy_for = find_task(arguments.name), find_policy(arguments.policy)
     limit = task.time_limit if options["time_limit"] is None else options["time_limit"]
     if limit is None and task.endless:
         raise ValueError(f"{arguments.name} has no time limit, so it could run for ever. Give --time-limit.")
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"episode {next(numbers)}: {outcome.steps} steps, return {outcome.total_reward:.3f}, {how}"
             )
 
-        policy, start = find_policy(arguments.policy, env), time.perf_counter()
+        policy, start = policy_for(env), time.perf_counter()
         roll_out(env, policy, episodes, arguments.video, progress.update, report)
     print(f"{sum(steps)} steps in {time.perf_counter() - start:.1f} s")
     for what, path in (("episodes", arguments.record), ("video", arguments.video)):

@@ -24,14 +24,14 @@ def _zero(space: Space) -> Any:
     return getattr(space, "start", np.zeros(space.shape or (), space.dtype))
 
 
-def find_policy(name: str, env: Env) -> Policy:
-    """Takes "random", "zero", "expert" or "module:function", where the module may be in the current folder."""
+def find_policy(name: str) -> Callable[[Env], Policy]:
+    """What gives an env its policy: "random", "zero", "expert" or "module:function"."""
     if name == "random":
-        return lambda observation, info: env.action_space.sample()
+        return lambda env: lambda observation, info: env.action_space.sample()
     if name == "zero":
-        return lambda observation, info: map_leaves(_zero, env.action_space)
+        return lambda env: lambda observation, info: map_leaves(_zero, env.action_space)
     if name == "expert":
-        return expert(env)
+        return expert
     if ":" not in name:
         raise ValueError(f"A policy is random, zero, expert or module:function; got {name!r}.")
     if os.getcwd() not in sys.path:
@@ -42,4 +42,4 @@ def find_policy(name: str, env: Env) -> Policy:
         raise ValueError(f"Cannot load the policy {name}: {error}") from error
     if not callable(policy):
         raise ValueError(f"The policy {name} is not callable.")
-    return policy
+    return lambda env: policy

@@ -67,6 +67,10 @@ def with_channel_axis(space: spaces.Box, axis: int) -> spaces.Box:
 def channel_axis(space: Space) -> int | None:
     """0 or -1 for an image, else None. Other people's images are bytes whose shorter end is the channels."""
     marked: int | None = getattr(space, "channel_axis", None)
-    if marked is None and isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3:
-        return 0 if space.shape[0] < space.shape[-1] else -1
+    if marked is None and isinstance(space, spaces.Box) and space.dtype == np.uint8:
+        shape = space.shape
+        if len(shape) == 3:
+            return 0 if shape[0] < shape[-1] else -1
+        if len(shape) == 4 and shape[0] == 1 and shape[-1] == 3:  # dm_control's composer adds an axis
+            return -1
     return marked

@@ -1,6 +1,7 @@
 """Gymnasium's vector interface over a group of envs."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -41,7 +42,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if seed is not None:
             self.action_space.seed(seed)
             self.single_action_space.seed(seed)
-        self._first_seed = seed
+        self._first_seed, self._process = seed, os.getpid()
         self._observations = empty_rows(self._space, num_envs)
         self._running = False  # every env has a state
         self.ended = np.zeros(num_envs, bool)
@@ -87,8 +88,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return infos
 
     def step(self, actions: Any) -> Step:
+        self._require_open()
         if not self._running:
-            self._require_open()
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
         actions = checked_action(self.single_action_space, actions, (self.num_envs,))
         waiting = np.count_nonzero(self.ended)
@@ -144,6 +145,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Call a method of each env, or read an attribute."""
         if name in ("reset", "step", "close"):
             raise ValueError(f"Use the vector env's own {name}().")
+        if name in dict(self._group.description.stats):  # a worker's would be a copy
+            return (self._stats(name),) * self.num_envs
         return self._for_all(call_attribute, (name, args, kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
@@ -213,10 +216,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _require_open(self) -> None:
         if self.closed:
             raise gymnasium.error.ClosedEnvironmentError("This vector env has been closed.")
+        if os.getpid() != self._process:
+            raise RuntimeError(
+                "A fork has none of this vector env's threads or workers. Make a new one there."
+            )
 
     def close_extras(self, **kwargs: Any) -> None:
         self._running = False
-        self._group.close()
+        if os.getpid() == self._process:
+            self._group.close()
 
     def __repr__(self) -> str:
         return f"<VectorEnv of {self.num_envs} {self._group.description.text}>"

@@ -12,6 +12,8 @@ from envwrap.core.errors import ActionError, Refusal, ResetNeeded, whole_number
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES, Space
 from envwrap.wrappers.base import Wrapper
+from envwrap.wrappers.one_hot import OneHot
+from envwrap.wrappers.specs import spec_of
 
 
 def checked_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> Any:
@@ -47,6 +49,8 @@ def _checked_floats(space: Space, action: Any, leading: tuple[int, ...], dtype: 
 
 def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
     numbers = _checked_floats(space, action, leading, np.float64)
+    if isinstance(space, OneHot):
+        space.check(numbers)
     if isinstance(space, spaces.Box):
         whole = np.issubdtype(space.dtype, np.integer)
         return (numbers.clip(space.low, space.high) if whole else numbers).astype(space.dtype)
@@ -59,8 +63,9 @@ def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
 class Checked(Wrapper):
     """Refuses bad actions and steps outside an episode. `seed` serves the first reset that brings none."""
 
-    def __init__(self, env: Env, seed: int | None = None) -> None:
+    def __init__(self, env: Env, seed: int | None = None, arguments: dict[str, Any] | None = None) -> None:
         super().__init__(env)
+        self._arguments = arguments
         self.action_space = self._space = copy.deepcopy(env.action_space)
         self._first_seed = seed
         if seed is not None:
@@ -70,8 +75,7 @@ class Checked(Wrapper):
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
-        """The task's entry point builds the whole stack, so Gymnasium must not add its layers again."""
-        return self.unwrapped.spec
+        return spec_of(self, self._arguments)
 
     @property
     def ended(self) -> bool:

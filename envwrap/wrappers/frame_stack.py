@@ -17,8 +17,9 @@ class _Stack:
 
     def __init__(self, path: Path, box: spaces.Box, count: int, batch: Batch) -> None:
         self.path, self._count, self._batch = path, count, batch
-        self._scalar = not box.shape
-        shape = box.shape or (1,)
+        # A number, or a grey picture, has no axis to join along.
+        self._new_axis = not box.shape or (len(box.shape) == 2 and box.dtype == np.uint8)
+        shape = (1, *box.shape) if self._new_axis else box.shape
         self._axis = -1 if channel_axis(box) == -1 else -len(shape)
         self._newer = (..., slice(shape[self._axis], None), *[slice(None)] * (-self._axis - 1))
         low, high = (np.concatenate([end.reshape(shape)] * count, self._axis) for end in (box.low, box.high))
@@ -28,7 +29,7 @@ class _Stack:
         self.frames = np.zeros(batch.shape + low.shape, box.dtype)
 
     def add(self, frame: Any, first: bool) -> Any:
-        frame = np.expand_dims(frame, -1) if self._scalar else frame
+        frame = np.expand_dims(frame, self._axis) if self._new_axis else frame
         parts = [frame] * self._count if first else [self.frames[self._batch.rows][self._newer], frame]
         self.frames[self._batch.rows] = joined = np.concatenate(parts, self._axis, dtype=self.frames.dtype)
         return joined

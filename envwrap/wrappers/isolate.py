@@ -8,19 +8,32 @@ from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import Space, map_leaves
+from envwrap.core.spaces import Space
 from envwrap.wrappers.base import Wrapper
 
 
 def _own(space: Space, value: Any) -> Any:
-    if isinstance(space, spaces.Box):
-        array = np.array(value, space.dtype, order="C")
-        if array.shape != space.shape:
-            raise ValueError(
-                f"The env gave an observation of shape {array.shape}; its space has {space.shape}."
-            )
-        return array
-    return copy.deepcopy(value)
+    if isinstance(space, spaces.Dict):
+        if set(value) != set(space):
+            raise _undeclared(f"the keys {list(value)}", list(space))
+        return {key: _own(part, value[key]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_own(*pair) for pair in zip(space, value, strict=True))
+    if not isinstance(space, spaces.Box):
+        return copy.deepcopy(value)
+    array = np.array(value, space.dtype, order="C")
+    if array.shape != space.shape:
+        raise _undeclared(f"shape {array.shape}", space.shape)
+    if array.dtype.kind != "f" and getattr(value, "dtype", None) != array.dtype and (array != value).any():
+        raise _undeclared(f"values of {np.asarray(value).dtype}", space.dtype)
+    return array
+
+
+def _undeclared(given: str, declared: Any) -> ValueError:
+    return ValueError(
+        f"An observation has {given}, but its space says {declared}. "
+        "An env or wrapper must set observation_space to what it returns."
+    )
 
 
 class Isolate(Wrapper):
@@ -45,11 +58,11 @@ class Isolate(Wrapper):
         )
 
     def _remember(self, observation: Any) -> Any:
-        self._observation = map_leaves(_own, self.observation_space, observation)
+        self._observation = _own(self.observation_space, observation)
         return self.current_observation()
 
     def current_observation(self) -> Any:
-        return map_leaves(_own, self.observation_space, self._observation)
+        return _own(self.observation_space, self._observation)
 
     def state_dict(self) -> dict[str, Any]:
         return {"observation": self.current_observation()}

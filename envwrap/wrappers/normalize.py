@@ -40,6 +40,7 @@ class NormalizeObservation(ObservationWrapper):
         for where, box in boxes.items():
             unbounded = spaces.Box(-np.inf, np.inf, box.shape, box.dtype)
             self.observation_space = replaced(self.observation_space, where, unbounded)
+        self._latest = np.zeros((*self.batch.shape, edges[-1]))
         self._range = None
         if path is None:
             self.obs_stats = RunningStats((edges[-1],))
@@ -47,30 +48,38 @@ class NormalizeObservation(ObservationWrapper):
             center, radius = center_and_radius(*read_range(path, "obs", [(edges[-1],)])[0])
             self._range = center, np.where(radius > 0, radius, 1.0)  # a constant feature maps to 0
 
-    def observation(self, observation: Any, learn: bool = True) -> Any:
+    def observation(self, observation: Any) -> Any:
         first = at(observation, self._parts[0][0])
         leading = np.shape(first)[: np.ndim(first) - len(self._parts[0][1].shape)]
         entries = [np.reshape(at(observation, where), (*leading, -1)) for where, _, _ in self._parts]
         values = np.concatenate(entries, axis=-1, dtype=np.float64)
         if self._range is None:
-            center, var = self.obs_stats.learn(values) if learn else (self.obs_stats.mean, self.obs_stats.var)
+            center, var = self.obs_stats.learn(values)
             values = (values - center) / np.sqrt(var + _EPSILON)
         else:
             values = (values - self._range[0]) / self._range[1]
+        self._latest[self.batch.rows] = values
+        return self._with(observation, values)
+
+    def _with(self, observation: Any, values: Any) -> Any:
         for where, box, part in self._parts:
             observation = replaced(
-                observation, where, values[..., part].astype(box.dtype).reshape(leading + box.shape)
+                observation, where, values[..., part].astype(box.dtype).reshape(values.shape[:-1] + box.shape)
             )
         return observation
 
     def current_observation(self) -> Any:
-        return self.observation(Wrapper.current_observation(self), learn=False)
+        return self._with(Wrapper.current_observation(self), self._latest[self.batch.rows])
 
     def state_dict(self) -> dict[str, Any]:
-        return self.obs_stats.state_dict() if self._range is None else {}
+        """The statistics may have moved on since the latest observation, so that is kept too."""
+        stats = self.obs_stats.state_dict() if self._range is None else {}
+        return {**stats, "latest": self._latest[self.batch.rows].copy()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.obs_stats.load_state_dict(state)
+        if self._range is None:
+            self.obs_stats.load_state_dict(state)
+        self._latest[self.batch.rows] = state["latest"]
 
 
 class NormalizeReward(Wrapper):

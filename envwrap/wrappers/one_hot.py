@@ -23,6 +23,14 @@ class OneHot(spaces.Box):
             self.np_random.integers(self.shape[-1], size=self.shape[:-1])
         ]
 
+    def check(self, vectors: Any) -> None:
+        size = self.shape[-1]
+        # A straight-through estimator's output is one-hot only to rounding.
+        if np.shape(vectors)[-1:] != (size,) or not np.allclose(
+            vectors, np.eye(size)[np.argmax(vectors, -1)], atol=1e-3
+        ):
+            raise ActionError(f"The action must be one-hot, of length {size}; got {vectors!r}.")
+
 
 @batch_space.register(OneHot)
 def _batch_one_hot(space: OneHot, n: int = 1) -> OneHot:
@@ -35,13 +43,8 @@ class OneHotAction(Wrapper):
         if not isinstance(env.action_space, spaces.Discrete):
             raise ValueError(f"One-hot actions need a Discrete action space; got {env.action_space}.")
         self._first = env.action_space.start
-        self._choices = np.eye(env.action_space.n)
-        self.action_space = OneHot((int(env.action_space.n),))
+        self.action_space = self._space = OneHot((int(env.action_space.n),))
 
     def step(self, action: Any) -> Step:
-        # A straight-through estimator's output is one-hot only to rounding.
-        if np.shape(action) != self.action_space.shape or not np.allclose(
-            action, self._choices[np.argmax(action)], atol=1e-3
-        ):
-            raise ActionError(f"The action must be one-hot, of length {len(self._choices)}; got {action!r}.")
+        self._space.check(action)
         return self.env.step(self._first + np.argmax(action))

@@ -20,6 +20,8 @@ from envwrap.wrappers.recipes import recipe_or_none
 class Recorder(Wrapper):
     """Writes one episode in `every`, starting with the first, to a folder that `envwrap.load` reads."""
 
+    only_watches = True
+
     def __init__(self, env: Env, folder: str | os.PathLike[str], every: int = 1) -> None:
         super().__init__(env)
         self._every = whole_number("record_every", every)
@@ -56,6 +58,8 @@ class Recorder(Wrapper):
 
     def step(self, action: Any) -> Step:
         batch = self.batch
+        if self._dataset.forked():
+            self._open.clear()
         # The env must take exactly the action that is stored.
         action = action if self.trusts_actions else checked_action(self._taken_space, action)
         recording = []
@@ -83,6 +87,8 @@ class Recorder(Wrapper):
         return value if place == () else map_leaves(lambda _, array: array[place], space, value)
 
     def _cut_short(self, everywhere: bool = False) -> None:
+        if self._dataset.forked():
+            self._open.clear()
         for row in (
             list(self._open) if everywhere else [row for row, _ in self.batch.each() if row in self._open]
         ):

@@ -1,13 +1,10 @@
 """The state of a whole stack, layer by layer."""
 
 import copy
-import pickle
 from typing import Any
 
-import cloudpickle
-import gymnasium
-
 from envwrap.core.simulator import Env
+from envwrap.wrappers.attributes import read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.checked import Checked
 from envwrap.wrappers.isolate import Isolate
@@ -17,16 +14,6 @@ Snapshot = dict[str, Any]
 
 _VERSION = 1
 _NO_BEARING_ON_STATE = ("api", "render_size")
-_NOT_STATE = (
-    "env",
-    "spec",
-    "metadata",
-    "render_mode",
-    "_metadata",
-    "_cached_spec",
-    "_saved_kwargs",
-    "_np_random",
-)
 
 
 def declares_state(env: Env) -> bool:
@@ -34,36 +21,17 @@ def declares_state(env: Env) -> bool:
     return all(getattr(layer, "declares_state", hasattr(layer, "state_dict")) for layer in layers(env))
 
 
-def _read(layer: Any) -> dict[str, Any]:
-    if hasattr(layer, "state_dict"):
-        return copy.deepcopy(layer.state_dict())  # type: ignore[no-any-return]
-    # Functions and other layers are how an env is built; copies would refer to a copy of the whole stack.
-    attributes = {
-        name: value
-        for name, value in vars(layer).items()
-        if name not in _NOT_STATE
-        and not callable(value)
-        and not isinstance(value, gymnasium.Space | gymnasium.Env)
-    }
-    try:
-        return {"pickled": cloudpickle.dumps(attributes)}
-    except (TypeError, ValueError, pickle.PicklingError) as error:
-        raise TypeError(
-            f"The state of {type(layer).__name__} cannot be copied ({error}). "
-            "Give it state_dict() and load_state_dict(state) methods."
-        ) from error
+def _holders(env: Env) -> list[Any]:
+    """The layers that have state. Isolate has none to show before its first reset."""
+    return [
+        layer
+        for layer in layers(env)
+        if isinstance(layer, Isolate) or not isinstance(layer, Wrapper) or layer.state_dict()
+    ]
 
 
-def _write(layer: Any, state: dict[str, Any]) -> None:
-    if hasattr(layer, "load_state_dict"):
-        layer.load_state_dict(copy.deepcopy(state))
-    else:
-        vars(layer).update(pickle.loads(state["pickled"]))
-
-
-def _has_state(layer: Any) -> bool:
-    # Isolate has nothing to give before its first reset.
-    return isinstance(layer, Isolate) or not isinstance(layer, Wrapper) or bool(layer.state_dict())
+def _undeclared(holders: list[Any]) -> list[Any]:
+    return [layer for layer in holders if not hasattr(layer, "state_dict")]
 
 
 def _identity(env: Env) -> dict[str, Any] | None:
@@ -81,13 +49,25 @@ def take(env: Env, ended: bool | None = None) -> Snapshot:
         if guard is None:
             raise TypeError("Snapshots need an env from envwrap.make or envwrap.wrap.")
         ended = guard.ended
+    holders = _holders(env)
+    states = [
+        copy.deepcopy(layer.state_dict()) if hasattr(layer, "state_dict") else None for layer in holders
+    ]
     return {
         "version": _VERSION,
         "recipe": _identity(env),
         "ended": ended,
         "random": env.unwrapped.np_random.bit_generator.state,
-        "layers": [[_kind(layer), _read(layer)] for layer in layers(env) if _has_state(layer)],
+        "layers": [[_kind(layer), state] for layer, state in zip(holders, states, strict=True)],
+        "attributes": read_attributes(_comparable(env), _undeclared(holders))
+        if _undeclared(holders)
+        else None,
     }
+
+
+def _comparable(env: Env) -> list[Any]:
+    """The layers that any env of this recipe has: all but recorders, which only watch."""
+    return [layer for layer in layers(env) if not getattr(layer, "only_watches", False)]
 
 
 def check_fit(env: Env, snapshot: Snapshot) -> None:
@@ -95,20 +75,15 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
         raise TypeError(f"Expected a value from envwrap.snapshot; got a {type(snapshot).__name__}.")
     if snapshot["version"] > _VERSION:
         raise ValueError("This snapshot is from a newer envwrap. Upgrade to restore it.")
-    theirs, ours = snapshot["recipe"], _identity(env)
-    # An option that only one side knows is newer than the snapshot, which then had its default.
-    differences = (
-        [f"{k}={theirs[k]!r}, not {ours[k]!r}" for k in theirs if k in ours and theirs[k] != ours[k]]
-        if theirs and ours
-        else []
-    )
-    if differences:
-        raise ValueError(f"The snapshot is of another recipe: {'; '.join(differences)}.")
-    kinds = [_kind(layer) for layer in layers(env) if _has_state(layer)]
-    if kinds != [kind for kind, _ in snapshot["layers"]]:
-        raise ValueError(
-            f"The snapshot is of another stack: {[kind for kind, _ in snapshot['layers']]}, not {kinds}."
-        )
+    theirs, ours = snapshot["recipe"] or {}, _identity(env) or {}
+    # An option that only this side knows may be newer than the snapshot, which then had its default.
+    differing = [key for key in theirs if ours and theirs[key] != ours.get(key)]
+    if differing:
+        differences = "; ".join(f"{key}={theirs[key]!r}, not {ours.get(key)!r}" for key in differing)
+        raise ValueError(f"The snapshot is of another recipe: {differences}.")
+    saved, kinds = [kind for kind, _ in snapshot["layers"]], [_kind(layer) for layer in _holders(env)]
+    if saved != kinds:
+        raise ValueError(f"The snapshot is of another stack: {saved}, not {kinds}.")
     if not isinstance(env, Wrapper):
         raise TypeError(
             f"Put {type(env).__name__} inside envwrap.wrap, or in `wrappers`, to restore through it."
@@ -117,9 +92,12 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
 
 def restore(env: Any, snapshot: Snapshot) -> Any:
     check_fit(env, snapshot)
-    stateful = [layer for layer in layers(env) if _has_state(layer)]
-    for layer, (_, state) in zip(stateful, snapshot["layers"], strict=True):
-        _write(layer, state)
+    holders = _holders(env)
+    for layer, (_, state) in zip(holders, snapshot["layers"], strict=True):
+        if hasattr(layer, "load_state_dict"):
+            layer.load_state_dict(copy.deepcopy(state))
+    if snapshot["attributes"]:
+        write_attributes(_comparable(env), _undeclared(holders), snapshot["attributes"])
     env.unwrapped.np_random.bit_generator.state = snapshot["random"]
     for layer in reversed(list(layers(env))):
         if isinstance(layer, Wrapper):

@@ -11,10 +11,15 @@ from envwrap.core.batch import Info, Step
 _COUNTERS = ("_step_count", "_reset_next_step")
 
 
+def _physics_of(source: Any) -> Any:
+    """Composer hands out a weak proxy, whose bound methods lead to the object itself."""
+    return source.physics.forward.__self__
+
+
 class WrappedControlEnv(FromDmEnv, MujocoSimulator):
     def __init__(self, source: Any) -> None:
         FromDmEnv.__init__(self, source)
-        physics = source.physics
+        physics = _physics_of(source)
         MujocoSimulator.__init__(self, physics, source.control_timestep(), 0 if physics.model.ncam else -1)
         self._observation: Any = None
 
@@ -30,7 +35,7 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         else:
             self._observation, info = super().reset(seed=seed)
         if self.source.physics.data.ptr is not self.sims.datas[0]:  # composer compiles a model each episode
-            self.adopt(self.source.physics)
+            self.adopt(_physics_of(self.source))
         return self._observation, info
 
     def step(self, action: Any) -> Step:

@@ -43,7 +43,8 @@ KEYPOINTS = np.array(
 
 
 def placed(points: NDArray[Any], x: Any, y: Any, angle: Any) -> NDArray[Any]:
-    return points * cmath.rect(1.0, angle) + complex(x, y)
+    moved: NDArray[Any] = points * cmath.rect(1.0, angle) + complex(x, y)
+    return moved
 
 
 def distance_to_block(points: NDArray[Any]) -> NDArray[np.float64]:
@@ -51,7 +52,7 @@ def distance_to_block(points: NDArray[Any]) -> NDArray[np.float64]:
     gaps = [
         points - (points.real.clip(x0, x1) + 1j * points.imag.clip(y0, y1)) for x0, y0, x1, y1 in (BAR, STEM)
     ]
-    return np.minimum(abs(gaps[0]), abs(gaps[1]))
+    return np.asarray(np.minimum(abs(gaps[0]), abs(gaps[1])))
 
 
 @inline

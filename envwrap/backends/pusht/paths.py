@@ -65,7 +65,7 @@ def _glide(position: Any, velocity: Any, targets: Any, hold: int) -> NDArray[Any
 def follow(
     position: complex, velocity: complex, legs: Sequence[tuple[complex, float]], hold: int
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Targets that take the agent through (point, seconds) legs and leave it at rest, and where each leaves it.
+    """Targets that take the agent through (point, seconds) legs to a rest, and where each leaves it.
 
     Each target is held for `hold` substeps. The agent is linear in them, so this is least squares.
     """

@@ -33,8 +33,8 @@ class Picture:
         for wall, ((x0, x1), (y0, y1)) in zip(
             shapes[_WALLS], [(near, whole), (far, whole), (whole, near), (whole, far)], strict=True
         ):
-            x1, y1 = x1 + 0.01, y1 + 0.01  # an edge needs some length
-            wall["corners"] = x0, y0, x1, y0, x1, y1, x0, y1
+            right, low = x1 + 0.01, y1 + 0.01  # an edge needs some length
+            wall["corners"] = x0, y0, right, y0, right, low, x0, low
         shapes[_WALLS][["inner", "outer", "rim"]] = (-1, _RIM, (211, 211, 211))
         shapes[_GOAL] = SHAPE.new(
             2,

@@ -90,7 +90,7 @@ def in_arena(points: Any, margin: float) -> Any:
 
 
 def _steps_left(centers: Any, angles: Any) -> Any:
-    """A guess, from the offsets to the goal: long pushes cover the distance, and each push halves the rest."""
+    """A guess from the goal's offsets: long pushes cover the distance, and each push halves the rest."""
     error = np.hypot(abs(centers), _RADIUS * (angles - math.tau * np.round(angles / math.tau)))
     return error / 6 + 14 * np.log(np.maximum(error / _CLOSE_ENOUGH, 1))
 

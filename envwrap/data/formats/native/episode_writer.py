@@ -2,6 +2,7 @@
 
 import datetime
 import errno
+import os
 import secrets
 import shutil
 import warnings
@@ -33,6 +34,11 @@ def require_room(folder: Path, size: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < size + _SPARE_BYTES:
         raise DiskFullError(errno.ENOSPC, f"No space left to record in {folder}: {free:,} bytes are free")
+
+
+def _remove(partial: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        partial.unlink(missing_ok=True)
 
 
 class _Table:
@@ -82,7 +88,7 @@ class EpisodeWriter:
         start: Any,
     ) -> None:
         self._partial = partial_path(folder)
-        self._discard = weakref.finalize(self, self._partial.unlink, missing_ok=True)
+        self._discard = weakref.finalize(self, _remove, self._partial, os.getpid())
         self._meta, self._start = meta, start
         self._observations, self._actions = _Table(observed, compressor), _Table(acted, compressor)
         self._rewards, self._discounts = (

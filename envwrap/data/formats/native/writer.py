@@ -41,8 +41,16 @@ class DatasetWriter:
         axes = {"/".join(map(str, key)): channel_axis(leaf) for _, key, leaf in observed}
         self._images = {key: axis for key, axis in axes.items() if axis is not None}
         self._compressor: ThreadPoolExecutor | None = None
+        self._process = os.getpid()
         self.waiting: list[EpisodeWriter] = []
         """Finished episodes that are not on disk yet."""
+
+    def forked(self) -> bool:
+        """Whether this is the first use in a fork, which has no thread and leaves the parent its episodes."""
+        if self._process == os.getpid():
+            return False
+        self._process, self._compressor, self.waiting = os.getpid(), None, []
+        return True
 
     def begin(self, observation: Any, meta: dict[str, Any], start: Any) -> EpisodeWriter:
         self._compressor = self._compressor or ThreadPoolExecutor(1, "envwrap-deflate")
