@@ -6,6 +6,7 @@ import gymnasium
 
 import envwrap
 from envwrap import registry
+from envwrap.backends.catalog import aliases
 from envwrap.core.errors import unknown
 
 
@@ -40,6 +41,6 @@ def _announce(name: str) -> None:
         )
 
 
-for _name in [*registry.names(), *registry.aliases()]:
+for _name in [*registry.names(), *aliases()]:
     _announce(_name)
 registry.listeners.append(_announce)

@@ -8,8 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from envwrap.backends.dmc import catalog as dmc
-from envwrap.backends.pusht.task import PushTTask
+from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.errors import unknown, whole_number
 from envwrap.core.task import Task
 
@@ -65,33 +64,18 @@ class _UserTask(Task):
 
 
 @functools.cache
-def _built_in_tasks() -> dict[str, Task]:
-    tasks: list[Task] = [PushTTask()]
-    tasks += [dmc.DmcTask(domain, task) for domain, listed in dmc.TASKS.items() for task in listed]
-    return {task.name: task for task in tasks}
-
-
-@functools.cache
 def _plug_ins(kind: str) -> dict[str, str]:
     return {point.name: point.value for point in importlib.metadata.entry_points(group=f"envwrap.{kind}")}
 
 
 def _tasks() -> dict[str, Task]:
     plugged = {name: _UserTask(name, factory) for name, factory in _plug_ins("tasks").items()}
-    return {**plugged, **user_tasks, **_built_in_tasks()}
+    return {**plugged, **user_tasks, **built_in_tasks()}
 
 
 def _wrappers() -> dict[str, Factory]:
     built_in = {name: f"envwrap.wrappers:{member}" for name, member in BUILT_IN_WRAPPERS.items()}
     return {**_plug_ins("wrappers"), **user_wrappers, **built_in}
-
-
-def aliases() -> dict[str, str]:
-    return {
-        f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
-        for domain, short in dmc.SHORT_NAMES.items()
-        for task in dmc.TASKS[domain]
-    }
 
 
 def names(prefix: str = "") -> list[str]:
@@ -142,7 +126,7 @@ def register(
 
     The keywords are the task's defaults for those options. Registering a name again replaces it.
     """
-    factory = _checked_entry(name, factory, reserved=name in _built_in_tasks() or name in aliases())
+    factory = _checked_entry(name, factory, reserved=name in built_in_tasks() or name in aliases())
     if obs_type not in (None, *OBS_TYPES):
         raise unknown("obs_type", obs_type, OBS_TYPES)
     task = _UserTask(name, factory)
