@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 import envwrap
 
 SIZES = ((64, 64), (84, 84), (60, 96))
-_NOT_PRIMITIVE = ("dmc_dog_", "dmc_quadruped_escape")
+_NOT_PRIMITIVE = ("dmc_dog_", "dmc_quadruped_escape", "dmc_jaco_")
 _GEOM, _SITE = 5, 6  # MuJoCo's object types
 
 

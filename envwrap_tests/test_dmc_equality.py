@@ -8,6 +8,7 @@ import pytest
 from dm_control import suite
 
 import envwrap
+from envwrap.backends.dmc.extras.formulas import REWARDS
 from envwrap.backends.dmc.tasks.table import is_compiled
 from envwrap_tests.helpers import assert_same, play, random_actions
 
@@ -19,9 +20,10 @@ def flat(time_step):
     return np.concatenate(list(time_step.observation.values()), axis=None)
 
 
-def test_the_names_are_the_suites():
-    assert envwrap.names("dmc_") == sorted(f"dmc_{domain}_{task}" for domain, task in suite.ALL_TASKS)
-    assert len(envwrap.names("dmc_")) == 51
+def test_the_suites_names_mean_the_stock_tasks():
+    stock = {f"dmc_{domain}_{task}" for domain, task in suite.ALL_TASKS}
+    extras = {f"dmc_{domain}_{task}" for domain, tasks in REWARDS.items() for task in tasks}
+    assert len(stock) == 51 and stock <= set(envwrap.names("dmc_")) - extras
 
 
 @pytest.mark.parametrize(("domain", "task"), suite.ALL_TASKS)

@@ -3,15 +3,14 @@
 import functools
 
 from envwrap.backends.dmc import catalog as dmc
+from envwrap.backends.kitchen import catalog as kitchen
 from envwrap.backends.pusht.task import PushTTask
 from envwrap.core.task import Task
 
 
 @functools.cache
 def built_in_tasks() -> dict[str, Task]:
-    tasks: list[Task] = [PushTTask()]
-    tasks += [dmc.DmcTask(domain, task) for domain, listed in dmc.TASKS.items() for task in listed]
-    return {task.name: task for task in tasks}
+    return {task.name: task for task in [*dmc.tasks(), *kitchen.tasks(), PushTTask()]}
 
 
 @functools.cache
@@ -19,5 +18,5 @@ def aliases() -> dict[str, str]:
     return {
         f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
         for domain, short in dmc.SHORT_NAMES.items()
-        for task in dmc.TASKS[domain]
+        for task in dmc.SUITE[domain]
     }

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -162,6 +163,20 @@ def _as_words(typing: Any, struct: Any) -> Any:
 
     return types.CPointer(types.int32)(struct), generate
 
+
+def _on_stack(typing: Any, kind: Any) -> Any:
+    struct = kind.instance_type
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.IntType(8), struct.record.itemsize)
+        memory.align = struct.alignment
+        return memory
+
+    return struct(kind), generate
+
+
+on_stack: Any = intrinsic(_on_stack)
+"""`on_stack(STRUCT)`: one with any contents, which lasts until the caller returns."""
 
 advance: Any = intrinsic(_advance)
 """`advance(pointer, count)`: the pointer, `count` items further on."""

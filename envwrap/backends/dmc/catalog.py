@@ -1,12 +1,13 @@
-"""The tasks of `dm_control.suite`. Reading this imports no simulator."""
+"""The tasks that run on dm_control. Reading this imports no simulator."""
 
 import importlib
 from collections.abc import Callable
 from typing import Any
 
+from envwrap.backends.dmc.extras.formulas import BRICK_PLACES, REWARDS
 from envwrap.core.task import Task
 
-TASKS = {
+SUITE = {
     "acrobot": ("swingup", "swingup_sparse"),
     "ball_in_cup": ("catch",),
     "cartpole": ("balance", "balance_sparse", "swingup", "swingup_sparse", "two_poles", "three_poles"),
@@ -28,6 +29,7 @@ TASKS = {
     "walker": ("stand", "walk", "run"),
 }
 SHORT_NAMES = {"ball_in_cup": "cup", "point_mass": "point"}
+_TIME_LIMITS = {"lqr": None, "jaco": 250}
 
 
 def default_camera(domain: str) -> int:
@@ -41,7 +43,7 @@ class DmcTask(Task):
 
     def __init__(self, domain: str, task: str) -> None:
         self.name = f"dmc_{domain}_{task}"
-        self.time_limit = None if domain == "lqr" else 1000
+        self.time_limit = _TIME_LIMITS.get(domain, 1000)
         self._which = domain, task
 
     def option_names(self) -> list[str]:
@@ -54,6 +56,11 @@ class DmcTask(Task):
         if not _loading().can_batch(*self._which, options):
             return None
         return lambda batch, threads: _loading().load_batch(*self._which, options, batch, threads)
+
+
+def tasks() -> list[Task]:
+    listed = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_PLACES)]
+    return [DmcTask(domain, task) for domain, names in listed for task in names]
 
 
 def _loading() -> Any:

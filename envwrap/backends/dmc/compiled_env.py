@@ -16,7 +16,7 @@ class CompiledEnv(ControlEnv):
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         super().__init__(domain, task, options)
-        self.compiled_task = compile_task(domain, self.sims.model, self.task)
+        self.compiled_task = compile_task(domain, task, self.sims.model, self.task)
         self._stepper = Stepper(self.sims, self.compiled_task, self.substeps, self._observation.size)
         self._observation = self._stepper.observations
 

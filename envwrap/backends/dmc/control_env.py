@@ -1,9 +1,7 @@
-"""Any task of the suite, run by dm_control's own code."""
+"""Any task in the form of the suite's, run by dm_control's own code."""
 
 import contextlib
 import copy
-import importlib
-import logging
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -14,22 +12,13 @@ from numpy.typing import NDArray
 
 from envwrap.backends.dm_env_adapter import ending, space_of
 from envwrap.backends.dmc.catalog import default_camera
+from envwrap.backends.dmc.environments import load_environment
 from envwrap.backends.mujoco.model_changes import ModelChanges
-from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.backends.mujoco.simulator import MujocoSimulator, reporting_blow_ups
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import PhysicsError
-
-# Imported late: `backends.mujoco.imports` must have dealt with GL first.
-suite = importlib.import_module("dm_control.suite")
-_Diverged = importlib.import_module("dm_control.rl.control").PhysicsError
 
 # Snapshots hold a model's difference from the one of this seed, so it is part of the stored format.
 _BASE_SEED = 0
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """The suite's own XML files use attributes that MuJoCo has deprecated, which users cannot mend."""
-    return "is deprecated" not in record.getMessage()
 
 
 def _random_state(seed: int | None) -> np.random.RandomState:
@@ -78,14 +67,7 @@ class ControlEnv(MujocoSimulator):
         self.action_space = space_of(loaded.action_spec())
 
     def _load(self, random: np.random.RandomState) -> Any:
-        domain, task, options = self._arguments
-        arguments = {**options, "random": random, "time_limit": math.inf}
-        visualize_reward = arguments.pop("visualize_reward", False)
-        logging.getLogger("absl").addFilter(_is_news)
-        try:
-            return suite.load(domain, task, arguments, visualize_reward=visualize_reward)
-        finally:
-            logging.getLogger("absl").removeFilter(_is_news)
+        return load_environment(*self._arguments, random)
 
     def reseed(self, seed: int | None) -> None:
         """Leave the task as `suite.load` would with this seed."""
@@ -106,18 +88,16 @@ class ControlEnv(MujocoSimulator):
     def start_episode(self) -> None:
         if self.physics.data.ptr is not self.sims.datas[0]:
             raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
-        try:
-            with without_new_gl_context(self.physics), self.physics.reset_context():
-                self.task.initialize_episode(self.physics)
-        except _Diverged as error:
-            raise PhysicsError(f"The physics blew up during a reset. {error}") from error
+        with (
+            reporting_blow_ups(" during a reset"),
+            without_new_gl_context(self.physics),
+            self.physics.reset_context(),
+        ):
+            self.task.initialize_episode(self.physics)
 
     def step(self, action: Any) -> Step:
         self.task.before_step(action, self.physics)
-        try:
-            self.physics.step(self.substeps)
-        except _Diverged as error:
-            raise PhysicsError(f"The physics blew up. {error}. Reset to go on.") from error
+        self.advance(self.substeps)
         self.task.after_step(self.physics)
         reward = float(self.task.get_reward(self.physics))
         observation = self._observe()

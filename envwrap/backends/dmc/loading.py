@@ -1,20 +1,15 @@
 """Choosing how to run a task of the suite."""
 
-import inspect
 from typing import Any
 
 from envwrap.backends.dmc.batch_env import BatchEnv
 from envwrap.backends.dmc.compiled_env import CompiledEnv
-from envwrap.backends.dmc.control_env import ControlEnv, suite
+from envwrap.backends.dmc.control_env import ControlEnv
+from envwrap.backends.dmc.environments import option_names
 from envwrap.backends.dmc.tasks.table import is_compiled
 from envwrap.core.batch import Many
 
-_SET_BY_ENVWRAP = ("time_limit", "random", "environment_kwargs")
-
-
-def option_names(domain: str, task: str) -> list[str]:
-    parameters = inspect.signature(getattr(suite, domain).SUITE[task]).parameters
-    return ["visualize_reward", *(name for name in parameters if name not in _SET_BY_ENVWRAP)]
+__all__ = ["can_batch", "load", "load_batch", "option_names"]
 
 
 def can_batch(domain: str, task: str, options: dict[str, Any]) -> bool:

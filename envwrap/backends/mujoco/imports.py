@@ -6,6 +6,7 @@ native frame.
 
 import contextlib
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -44,6 +45,25 @@ def _import_dm_control() -> None:
     with _without_gl():
         contexts: Any = importlib.import_module("dm_control._render")
     contexts.Renderer = open_context
+
+
+@contextlib.contextmanager
+def without_deprecation_notices() -> Iterator[None]:
+    """dm_control's own XML files use attributes that MuJoCo has deprecated, which users cannot mend."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "is deprecated" not in record.getMessage()
+
+    logging.getLogger("absl").addFilter(is_news)
+    try:
+        yield
+    finally:
+        logging.getLogger("absl").removeFilter(is_news)
+
+
+def dm_control_module(name: str) -> Any:
+    """A part of dm_control, which an import statement might load before this module has dealt with GL."""
+    return importlib.import_module(f"dm_control.{name}")
 
 
 mujoco = _import_mujoco()

@@ -1,20 +1,32 @@
 """A backend that holds a dm_control `Physics`: its cameras and its state."""
 
 import abc
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.fast_cameras import FastCameras, undrawable_parts
+from envwrap.backends.mujoco.imports import dm_control_module
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts, upload_terrain
 from envwrap.backends.mujoco.sims import Sims
 from envwrap.backends.mujoco.state import read_state, write_state
-from envwrap.core.errors import unknown
+from envwrap.core.errors import PhysicsError, unknown
 from envwrap.core.simulator import Camera, Shot, Simulator, camera_list, image_size
 
 _KEPT_SHOTS = 8
+_Diverged = dm_control_module("rl.control").PhysicsError
+
+
+@contextlib.contextmanager
+def reporting_blow_ups(when: str = "") -> Iterator[None]:
+    try:
+        yield
+    except _Diverged as error:
+        raise PhysicsError(f"The physics blew up{when}. {error}. Reset to go on.") from error
 
 
 class MujocoSimulator(Simulator, abc.ABC):
@@ -74,6 +86,10 @@ class MujocoSimulator(Simulator, abc.ABC):
         else:
             self._cameras[shot] = FastCameras(self.sims, self.by_index(shot))
         return self._cameras[shot]
+
+    def advance(self, substeps: int) -> None:
+        with reporting_blow_ups():
+            self.physics.step(substeps)
 
     def state_dict(self) -> dict[str, Any]:
         return {"model": self.model_changes.read(), **read_state(self.sims.model, self.sims.datas[0])}

@@ -14,8 +14,9 @@ from envwrap.core.errors import PhysicsError
 
 class CompiledTask(NamedTuple):
     observe: Kernel
+    observe_parameters: NDArray[np.void]
     reward: Kernel
-    parameters: NDArray[np.void]
+    reward_parameters: NDArray[np.void]
     settles: bool
     """Whether its reset ends by letting the physics run, and then sets the time back."""
 
@@ -33,9 +34,10 @@ class Stepper:
         self.observations = np.zeros((*batch.shape, observation_size))
         self._job = JOB.new(
             sims=sims.table,
-            task=task.parameters,
             reward=task.reward.address,
+            reward_parameters=task.reward_parameters,
             observe=task.observe.address,
+            observe_parameters=task.observe_parameters,
             substeps=substeps,
             observation_size=observation_size,
             private=bool(batch.shape),

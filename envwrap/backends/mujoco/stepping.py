@@ -30,9 +30,10 @@ _call_observe = c_function(None)
 JOB = Struct(
     "StepJob",
     sims=Pointer(SIM),
-    task=Pointer(np.uint8),
-    reward=np.uintp,  # (model, data, task) -> float
-    observe=np.uintp,  # (model, data, task, out)
+    reward=np.uintp,  # (model, data, parameters) -> float
+    reward_parameters=Pointer(np.uint8),
+    observe=np.uintp,  # (model, data, parameters, out)
+    observe_parameters=Pointer(np.uint8),
     substeps=np.int64,
     observation_size=np.int64,
     private=np.int64,  # whether nothing else can change the simulations between steps
@@ -115,6 +116,7 @@ def step_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
         if raised:
             job.warned = 1
             break
-        total += _call_reward(job.reward, m, d, job.task)
+        total += _call_reward(job.reward, m, d, job.reward_parameters)
     job.rewards[env], job.warnings[env] = total, raised
-    _call_observe(job.observe, m, d, job.task, advance(job.observations, env * job.observation_size))
+    out = advance(job.observations, env * job.observation_size)
+    _call_observe(job.observe, m, d, job.observe_parameters, out)

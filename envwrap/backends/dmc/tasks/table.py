@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from envwrap.backends.dmc.extras.formulas import REWARDS
+from envwrap.backends.dmc.extras.poses import compile_reward
 from envwrap.backends.mujoco.stepper import CompiledTask
 
 _DOMAINS = (
@@ -13,10 +15,12 @@ _DOMAINS = (
     "finger",
     "hopper",
     "humanoid",
+    "jaco",
     "pendulum",
     "point_mass",
     "quadruped",
     "reacher",
+    "stickman",
     "walker",
 )
 _EXCEPT = (("quadruped", "escape"), ("quadruped", "fetch"))
@@ -26,6 +30,9 @@ def is_compiled(domain: str, task: str) -> bool:
     return domain in _DOMAINS and (domain, task) not in _EXCEPT
 
 
-def compile_task(domain: str, model: Any, task: Any) -> CompiledTask:
-    module = importlib.import_module(f"{__package__}.{domain}")
-    return CompiledTask(module.observe, module.reward, module.parameters(model, task), domain == "cheetah")
+def compile_task(domain: str, name: str, model: Any, task: Any) -> CompiledTask:
+    module = importlib.import_module(f"{__package__}.{'walker' if domain == 'stickman' else domain}")
+    parameters = module.parameters(model, task)
+    extra = name in REWARDS.get(domain, ())
+    reward = compile_reward(domain, name, model) if extra else (module.reward, parameters)
+    return CompiledTask(module.observe, parameters, *reward, settles=domain == "cheetah")

@@ -1,0 +1,1 @@
+"""The Franka Kitchen, as GenRL sets it."""
