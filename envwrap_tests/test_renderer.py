@@ -104,13 +104,3 @@ def test_cameras_by_name_and_the_quadrupeds_default(make):
         return make("dmc_quadruped_walk", obs_type="pixels", seed=0, **options).reset()[0]
 
     assert_same(first_frame(cameras=["global", "y"]), np.concatenate([first_frame(cameras=0), first_frame()]))
-
-
-@pytest.mark.parametrize("name", ["dmc_dog_stand", "dmc_quadruped_escape"])
-def test_scenes_beyond_primitives_name_the_native_renderer(make, name):
-    with pytest.raises(NotImplementedError, match='renderer="native"'):
-        make(name, obs_type="pixels")
-    env = make(name)
-    env.reset()
-    with pytest.raises(NotImplementedError, match='renderer="native"'):
-        env.render()

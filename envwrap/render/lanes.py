@@ -265,6 +265,18 @@ def lane_of(pointer: Any, lane: int) -> Vectors:
 
 
 @inline
+def keep(pointer: Any, start: int, step: int, value: Vectors) -> None:
+    """Write the first lane's three components."""
+    pointer[start], pointer[start + step] = first_lane(value.x), first_lane(value.y)
+    pointer[start + 2 * step] = first_lane(value.z)
+
+
+@inline
+def cross(a: Vectors, b: Vectors) -> Vectors:
+    return vector(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
+
+
+@inline
 def unit(direction: Vectors) -> Vectors:
     return direction * (1.0 / sqrt(dot(direction, direction) + 1e-30))
 

@@ -26,8 +26,9 @@ from envwrap.render.lanes import (
     vector_at,
     where,
 )
+from envwrap.render.mesh_rays import cast
 from envwrap.render.projection import find_near, project, rays
-from envwrap.render.shapes import MISS, PLANE, intersect
+from envwrap.render.shapes import MESH, MISS, PLANE, intersect, to_local
 from envwrap.render.workspace import FIRST_LIGHT_VIEW, LANES, SAMPLES
 
 _UNLIT_AMBIENT = 0.3  # of a scene that has no light at all
@@ -53,8 +54,8 @@ def _incidence(light: Ptr, point: Vectors) -> tuple[Vectors, Floats]:
 def _gloss(geom: Ptr, normal: Vectors, to_light: Vectors, to_eye: Vectors) -> Floats:
     halfway = to_light + to_eye
     rise = dot(normal, halfway)
-    squared_cosine = where(dot(normal, to_light) > 0.0, rise * abs(rise) / dot(halfway, halfway), 0.0)
-    return power(squared_cosine, geom.shininess * 0.5)
+    gloss = power(rise * abs(rise) / dot(halfway, halfway), geom.shininess * 0.5)
+    return where(dot(normal, to_light) > 0.0, gloss, 0.0)
 
 
 @inline
@@ -173,11 +174,20 @@ def in_shadow(
     find_near(projector, scene.geom_count, circle_around(x, y, minus_x, minus_y))
 
     _, direction = rays(projector, seen.x, seen.y)
-    # Every shape is convex, so it shades itself just where it faces away.
+    # A convex shape shades itself just where it faces away.
     dark = no_lanes() if scene.geoms[receiver].shape == PLANE else dot(normal, direction) > 0.0
     for k in range(projector.near_count):
         caster = scene.geoms[projector.near[k]]
-        if projector.near[k] != receiver and caster.casts_shadow:
+        if caster.shape == MESH and caster.casts_shadow:
+            origin = to_local(caster, point - vector_at(caster.position, 0))
+            far = where(shown & ~dark, seen.z - scene.camera.near, -MISS)
+            back = to_local(caster, -direction)
+            dark |= cast(work.rays, caster, origin, back, seen.z * _SHADOW_BIAS, far, True) < MISS
+        elif projector.near[k] != receiver and caster.casts_shadow:
             entry, _face = intersect(caster, point, direction)
+            clipped = entry <= scene.camera.near - seen.z
+            if bits(clipped):  # nearer the light than its view begins, but the far side may still count
+                back_entry, _face = intersect(caster, point, -direction)
+                entry = where(clipped, -back_entry, entry)
             dark |= (entry < seen.z * -_SHADOW_BIAS) & (entry > scene.camera.near - seen.z)
     return dark & shown

@@ -5,11 +5,12 @@ import numpy as np
 from envwrap.core.compiled import Ptr, kernel
 from envwrap.core.helpers import inline
 from envwrap.core.structs import Pointer, Struct
-from envwrap.render.lanes import bits, floats, ints, load, store, store_tile_bytes, where
+from envwrap.render.lanes import bits, floats, ints, load, maximum, store, store_tile_bytes, vector_at, where
 from envwrap.render.lighting import circle_around, shaded_area
+from envwrap.render.mesh_rays import cast
 from envwrap.render.preparation import set_up_camera, set_up_picture
 from envwrap.render.projection import changed_near, find_near, rays
-from envwrap.render.shapes import MISS, intersect
+from envwrap.render.shapes import MESH, MISS, intersect, to_local
 from envwrap.render.sky import farthest_depth
 from envwrap.render.tiles import draw_tile, pixel_centers, tile_circle
 from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, LANES, MIRROR_VIEW, TILE, WORKSPACE
@@ -80,7 +81,14 @@ def draw_geometry(work: Ptr, depths: Ptr, geoms: Ptr) -> None:
         opaque, nearest, seen = farthest_depth(scene, direction), floats(scene.camera.far), ints(-1)
         for k in range(camera.near_count):
             index = camera.near[k]
-            depth, _ = intersect(scene.geoms[index], origin, direction)
+            geom = scene.geoms[index]
+            if geom.shape == MESH:
+                start, way = to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
+                depth = cast(
+                    work.rays, geom, start, way, floats(scene.camera.near), maximum(opaque, nearest), False
+                )
+            else:
+                depth, _ = intersect(geom, origin, direction)
             ahead = depth >= scene.camera.near
             if bits(ahead):
                 nearer = ahead & (depth <= nearest)

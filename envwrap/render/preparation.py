@@ -5,8 +5,8 @@ import numpy as np
 from envwrap.core.compiled import Ptr
 from envwrap.core.helpers import inline, routine
 from envwrap.core.structs import as_words
-from envwrap.render.lanes import dot, first_lane, floats, store, unit, vector, vector_at
-from envwrap.render.projection import aim, cross, set_sample_offsets, write_bound, write_outlines
+from envwrap.render.lanes import cross, dot, first_lane, floats, store, unit, vector, vector_at
+from envwrap.render.projection import aim, set_sample_offsets, write_bound, write_outlines
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, SCENE
 from envwrap.render.shapes import BOX, PLANE, axis
 from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, LANES, MIRROR_VIEW, SAMPLES

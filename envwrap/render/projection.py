@@ -11,7 +11,7 @@ from envwrap.render.lanes import (
     bits,
     dot,
     first_bit,
-    first_lane,
+    keep,
     lane_numbers,
     load,
     load_vectors,
@@ -33,24 +33,14 @@ _SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
 _SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
 
 
-@inline
-def cross(a: Vectors, b: Vectors) -> Vectors:
-    return vector(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
-
-
-@inline
-def _keep(target: Ptr, value: Vectors) -> None:
-    target[0], target[1], target[2] = first_lane(value.x), first_lane(value.y), first_lane(value.z)
-
-
 @routine
 def aim(
     projector: Ptr, position: Vectors, right: Vectors, up: Vectors, forward: Vectors, spread: float
 ) -> None:
-    _keep(projector.position, position)
-    _keep(projector.right, right)
-    _keep(projector.up, up)
-    _keep(projector.forward, forward)
+    keep(projector.position, 0, 1, position)
+    keep(projector.right, 0, 1, right)
+    keep(projector.up, 0, 1, up)
+    keep(projector.forward, 0, 1, forward)
     projector.spread = spread
 
 
@@ -115,8 +105,10 @@ def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
     at = (index // LANES) * LANES * BOUND_COLUMNS + index % LANES
     for k in range(3):
         reach = geom.rotation[3 * k + longest] * length
-        bounds[at + LANES * k] = geom.position[k] - reach
-        bounds[at + LANES * (k + 3)] = geom.position[k] + reach
+        middle = geom.position[k]
+        for j in range(3):
+            middle += geom.rotation[3 * k + j] * geom.center[j]
+        bounds[at + LANES * k], bounds[at + LANES * (k + 3)] = middle - reach, middle + reach
     bounds[at + LANES * 6] = radius
 
 

@@ -7,6 +7,7 @@ from envwrap.render.lanes import (
     Ints,
     Vectors,
     bits,
+    dot,
     first_lane,
     floats,
     floor,
@@ -68,7 +69,7 @@ def sample(scene: Ptr, texture: Ptr, face: Ints, u: Floats, v: Floats, footprint
     for _ in range(2 if bits(blend > 0.0) else 1):
         width = maximum(texture.width >> level, 1)
         height = maximum(texture.height >> level, 1)
-        color += _bilinear(scene.texels, start, width, height, face, u, v) * weight
+        color += _bilinear(scene.texels, start, width, height, face & texture.face_mask, u, v) * weight
         level, start, weight = minimum(level + 1, texture.last_level), next_start, blend
     return color * (1.0 / 255.0)
 
@@ -99,3 +100,20 @@ def cube_coordinates(direction: Vectors, face: Ints) -> tuple[Floats, Floats]:
     u = where(on_x, -sign * direction.z, where(on_y, direction.x, sign * direction.x))
     v = where(on_y, sign * direction.z, -direction.y)
     return u * scale + 0.5, v * scale + 0.5
+
+
+@inline
+def sample_repeating(scene: Ptr, texture: Ptr, u: Floats, v: Floats, footprint: Floats) -> Vectors:
+    return sample(scene, texture, ints(0), u - floor(u), v - floor(v), footprint)
+
+
+@routine
+def sample_cube(scene: Ptr, texture: Ptr, direction: Vectors, beside: Vectors, above: Vectors) -> Vectors:
+    """`beside` and `above` are the directions one pixel away."""
+    face = cube_face(direction)
+    u, v = cube_coordinates(direction, face)
+    beside_u, beside_v = cube_coordinates(beside, face)
+    above_u, above_v = cube_coordinates(above, face)
+    beside, above = vector(beside_u - u, beside_v - v, 0.0), vector(above_u - u, above_v - v, 0.0)
+    footprint = maximum(dot(beside, beside), dot(above, above)) * (texture.width * texture.width)
+    return sample(scene, texture, face, u, v, footprint)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from envwrap.core.structs import Array, Pointer, Struct
+from envwrap.render.meshes import MESH, Mesh
 from envwrap.render.textures import TEXTURE, TextureSet
 
 MAX_LIGHTS = 8
@@ -24,10 +25,14 @@ class Shape(enum.IntEnum):
     CAPSULE = 2  # along z
     CYLINDER = 3  # along z
     BOX = 4
+    MESH = 5
 
 
 GEOM = Struct(
     "Geom",
+    mesh=Pointer(MESH),
+    revision=_I,  # the mesh's, so that a change in its shape is one in the geom
+    center=Array(_F, 3),  # of the mesh's box, in the geom's frame
     shape=_I,
     label=Array(_I, 2),  # what segmentation reports
     casts_shadow=_I,
@@ -93,6 +98,7 @@ class Scene:
     def __init__(self, capacity: int, textures: TextureSet | None = None, sky: int = NO_TEXTURE) -> None:
         self.textures = textures or TextureSet([])
         self.geoms = GEOM.new(capacity, texture=NO_TEXTURE)
+        self._meshes: list[Mesh] = []
         self.lights = LIGHT.new(MAX_LIGHTS)
         self.header = SCENE.new(
             geoms=self.geoms,
@@ -108,6 +114,11 @@ class Scene:
         values = {"texture": NO_TEXTURE, "label": (index, 0), **plain, **members}
         self.geoms[index] = GEOM.new(shape=shape, size=size, position=position, **values)[0]
         self.header["geom_count"] += 1
+
+    def add_mesh(self, mesh: Mesh, position: ArrayLike, **members: ArrayLike) -> None:
+        self._meshes.append(mesh)
+        size, center = mesh.header["size"], mesh.header["center"]
+        self.add_geom(Shape.MESH, size, position, mesh=mesh.header, center=center, **members)
 
     def add_light(self, direction: ArrayLike, **members: ArrayLike) -> None:
         values = {"attenuation": (1, 0, 0), **members}

@@ -1,4 +1,4 @@
-"""Where rays meet each shape, and the normal and texture coordinates there."""
+"""Where rays meet each convex shape, and the normal and texture coordinates there."""
 
 import math
 
@@ -24,12 +24,12 @@ from envwrap.render.lanes import (
 from envwrap.render.scene import Shape
 
 MISS = math.inf
-PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX = map(int, Shape)
+PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX, MESH = map(int, Shape)
 
 # A face is a smooth part of a surface. Flat ones are numbered as in a cube map: +x, -x, +y, -y, +z, -z.
 TOP = 4
 ROUND = 6
-FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111])  # a bit each, by shape
+FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111, 1 << ROUND])  # a bit each, by shape
 
 
 @inline
@@ -43,6 +43,11 @@ def to_local(geom: Ptr, direction: Vectors) -> Vectors:
 @inline
 def axis(geom: Ptr, index: int) -> Vectors:
     return vector(geom.rotation[index], geom.rotation[index + 3], geom.rotation[index + 6])
+
+
+@inline
+def to_world(geom: Ptr, direction: Vectors) -> Vectors:
+    return axis(geom, 0) * direction.x + axis(geom, 1) * direction.y + axis(geom, 2) * direction.z
 
 
 @inline
@@ -95,8 +100,13 @@ def _inverse(value: Floats) -> Floats:
 
 
 @inline
+def inverse_of(direction: Vectors) -> Vectors:
+    return vector(_inverse(direction.x), _inverse(direction.y), _inverse(direction.z))
+
+
+@inline
 def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
-    inverse = vector(_inverse(direction.x), _inverse(direction.y), _inverse(direction.z))
+    inverse = inverse_of(direction)
     half = vector_at(geom.size, 0) * abs(inverse)
     enters, leaves = -origin * inverse - half, -origin * inverse + half
     entry = maximum(maximum(enters.x, enters.y), enters.z)
@@ -144,8 +154,7 @@ def outward(geom: Ptr, point: Vectors) -> Vectors:
     offset = point - vector_at(geom.position, 0)
     if geom.shape == ELLIPSOID:
         size = vector_at(geom.size, 0)
-        slope = to_local(geom, offset) * (1.0 / (size * size))
-        return axis(geom, 0) * slope.x + axis(geom, 1) * slope.y + axis(geom, 2) * slope.z
+        return to_world(geom, to_local(geom, offset) * (1.0 / (size * size)))
     height = minimum(maximum(dot(offset, axis(geom, 2)), -geom.size[2]), geom.size[2])
     return offset - axis(geom, 2) * height
 

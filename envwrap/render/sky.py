@@ -20,7 +20,7 @@ from envwrap.render.lanes import (
     where,
 )
 from envwrap.render.projection import center_rays, shifted
-from envwrap.render.sampling import cube_coordinates, cube_face, pack, sample
+from envwrap.render.sampling import pack, sample_cube
 from envwrap.render.shapes import axis
 from envwrap.render.workspace import CAMERA_VIEW, LANES, SAMPLES
 
@@ -48,14 +48,9 @@ def _cube_direction(work: Ptr, x: Floats, y: Floats) -> Vectors:
 @routine
 def _look_up(work: Ptr, x: Floats, y: Floats) -> Ints:
     texture = work.scene.textures[work.scene.sky]
-    direction = _cube_direction(work, x, y)
-    face = cube_face(direction)
-    u, v = cube_coordinates(direction, face)
-    beside_u, beside_v = cube_coordinates(_cube_direction(work, x + work.pixel_width, y), face)
-    above_u, above_v = cube_coordinates(_cube_direction(work, x, y + work.pixel_height), face)
-    beside, above = vector(beside_u - u, beside_v - v, 0.0), vector(above_u - u, above_v - v, 0.0)
-    footprint = maximum(dot(beside, beside), dot(above, above)) * (texture.width * texture.width)
-    return pack(sample(work.scene, texture, face, u, v, footprint))
+    beside = _cube_direction(work, x + work.pixel_width, y)
+    above = _cube_direction(work, x, y + work.pixel_height)
+    return pack(sample_cube(work.scene, texture, _cube_direction(work, x, y), beside, above))
 
 
 @inline

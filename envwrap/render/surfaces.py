@@ -2,6 +2,7 @@
 
 from envwrap.core.compiled import Ptr
 from envwrap.core.helpers import inline
+from envwrap.render.facets import light_facets, mesh_texture, spots_on_mesh
 from envwrap.render.lanes import (
     Floats,
     Vectors,
@@ -20,7 +21,7 @@ from envwrap.render.lanes import (
 from envwrap.render.lighting import in_shadow, light_flat_face, light_samples, mean_of_samples
 from envwrap.render.projection import center_rays
 from envwrap.render.sampling import cube_coordinates, cube_face, sample, screen_footprint
-from envwrap.render.shapes import CAPSULE, PLANE, ROUND, flat_coordinates, to_local
+from envwrap.render.shapes import CAPSULE, MESH, PLANE, ROUND, flat_coordinates, to_local
 from envwrap.render.spots import spots_on_flat_face, spots_on_round_face
 
 NO_SHADOWS = -1  # in place of a tile's number
@@ -74,7 +75,9 @@ def surface_color(
     geom = scene.geoms[index]
     shown = share > 0.0
     origin, direction = center_rays(projector)
-    if face == ROUND:
+    if geom.shape == MESH:
+        point, normal = spots_on_mesh(work, projector, hits, surface, share)
+    elif face == ROUND:
         point, normal = spots_on_round_face(work, projector, hits, surface, origin, direction, share)
     else:
         point, normal = spots_on_flat_face(work, surface, origin, direction)
@@ -86,7 +89,9 @@ def surface_color(
     color = vector(0.0, 0.0, 0.0)
     first = True
     while True:
-        if bits(lit) and face == ROUND:
+        if geom.shape == MESH:
+            light_facets(work, geom, lights, tint, first, projector.position, where(lit, 1.0, 0.0))
+        elif bits(lit) and face == ROUND:
             light_samples(
                 work, geom, lights, tint, first, point, normal, projector.position, where(lit, 1.0, 0.0)
             )
@@ -101,7 +106,9 @@ def surface_color(
         lit = shown & ~in_shadow(work, light, tile, index, point, normal, shown)
 
     texture = vector(1.0, 1.0, 1.0)
-    if geom.texture >= 0:
+    if geom.texture >= 0 and geom.shape == MESH:
+        texture = mesh_texture(work, projector, geom, share)
+    elif geom.texture >= 0:
         depth = dot(point - vector_at(projector.position, 0), vector_at(projector.forward, 0))
         width = (depth if projector.spread else floats(1.0)) * work.pixel_height
         slant = dot(normal, direction)

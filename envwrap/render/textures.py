@@ -12,6 +12,7 @@ MAX_LEVELS = 16
 TEXTURE = Struct(
     "Texture",
     cube=np.int32,
+    face_mask=np.int32,  # 0 if all faces are one picture, which is then stored once
     width=np.int32,
     height=np.int32,
     last_level=np.int32,
@@ -20,7 +21,7 @@ TEXTURE = Struct(
 
 
 class TextureSet:
-    """Each image is RGB bytes: (height, width, 3), which repeats, or the (6, side, side, 3) of a cube map.
+    """Images are RGB bytes: (height, width, 3), which repeats, or the (6 or 1, side, side, 3) of a cube map.
 
     A texel is one word. Every face has a border of one texel, so that filtering needs no wrapping.
     """
@@ -32,6 +33,7 @@ class TextureSet:
             cube = image.ndim == 4
             faces = image if cube else image[None]
             entry["cube"], entry["height"], entry["width"] = cube, *faces.shape[1:3]
+            entry["face_mask"] = -(len(faces) > 1)
             entry["last_level"] = max(faces.shape[1:3]).bit_length() - 1
             for level in range(entry["last_level"] + 1):
                 entry["starts"][level] = sum(map(len, levels))

@@ -26,9 +26,10 @@ from envwrap.render.lanes import (
     vector_at,
     where,
 )
+from envwrap.render.mesh_rays import cast
 from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
 from envwrap.render.sampling import pack, unpack
-from envwrap.render.shapes import FACES, MISS, TOP, intersect_locally, to_local
+from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_locally, to_local
 from envwrap.render.sky import add_haze, farthest_depth, sky_texels
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
 from envwrap.render.workspace import CAMERA_VIEW, LANES, MIRROR_VIEW, SAMPLES, TILE
@@ -60,8 +61,14 @@ def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
     for sample in range(SAMPLES):
         at = sample * LANES
         own_origin, own_direction = shifted(projector, origin, direction, lane_of(work.local_offsets, sample))
-        depth, face = intersect_locally(geom, own_origin, own_direction)
-        depth = where(depth >= load(projector.start, at), depth, MISS)
+        start = load(projector.start, at)
+        if geom.shape == MESH:
+            depth = cast(work.rays, geom, own_origin, own_direction, start, load(hits.depth, at), False)
+            store(hits.triangle, at, where(depth < MISS, load(work.rays.found, 0), load(hits.triangle, at)))
+            face = ints(ROUND)
+        else:
+            depth, face = intersect_locally(geom, own_origin, own_direction)
+            depth = where(depth >= start, depth, MISS)
         nearer = depth <= load(hits.depth, at)
         store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
         store(hits.surface, at, where(nearer, face + 8 * index, load(hits.surface, at)))

@@ -26,6 +26,30 @@ HITS = Struct(
     "Hits",
     depth=_lanes(_F, SAMPLES),
     surface=_lanes(_I, SAMPLES),  # 8 * geom + face, or -1
+    triangle=_lanes(_I, SAMPLES),  # if that is a mesh
+)
+
+# Rays on their way through a mesh's tree, and the items that the one in hand has yet to visit.
+RAYS = Struct(
+    "Rays",
+    origins=_lanes(_F, 3),
+    directions=_lanes(_F, 3),
+    inverses=_lanes(_F, 3),
+    near=_lanes(_F, 1),
+    far=_lanes(_F, 1),
+    found=_lanes(_I, 1),
+    entries=_lanes(_F, 1),  # into the boxes of the node in hand
+    stack=_lanes(_I, 8),
+    stack_entries=_lanes(_F, 8),
+)
+
+# The triangles that one sample of each pixel lies on.
+FACET = Struct(
+    "Facet",
+    points=_lanes(_F, 9),
+    normals=_lanes(_F, 9),
+    weights=_lanes(_F, 3),  # of the corners, at the pixel's centre
+    lanes=np.int64,  # a bit for each pixel that has one
 )
 
 # A point of view: the camera, its mirror image, or a light that casts shadows.
@@ -76,6 +100,9 @@ WORKSPACE = Struct(
     spot_carried=_lanes(_F, 3 * SAMPLES),  # the normals, carried on to the pixel's centre
     spot_diffuse=_lanes(_F, 3 * SAMPLES),  # each sample's diffuse light in the pass in hand
     spot_colors=_lanes(_F, 3 * SAMPLES),  # and its colour from all passes so far
+    rays=RAYS,
+    facets=Array(FACET, SAMPLES),
+    chosen=_lanes(_I, 1),  # the triangle that stands for each pixel
     bounds=Pointer(_F),
     changed_bounds=Pointer(_F),
     change_count=_I,

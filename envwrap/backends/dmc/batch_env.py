@@ -114,7 +114,7 @@ class BatchEnv(Simulator):
 
     def prepare(self, shot: Shot) -> None:
         if shot not in self._cameras:
-            self._cameras[shot] = FastCameras(self._sims, self._single.by_index(shot))
+            self._cameras[shot] = FastCameras(self._sims, self._single.by_index(shot), {})
 
     def photograph(self, shot: Shot) -> NDArray[np.uint8]:
         self.prepare(shot)

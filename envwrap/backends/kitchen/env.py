@@ -1,7 +1,6 @@
 """The kitchen environment: its control law, noise and rewards."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,7 +35,11 @@ class Kitchen(MujocoSimulator):
             raise unknown("mode", mode, ["train", "eval"])
         if reward not in (None, "dense", "sparse"):
             raise unknown("reward", reward, ["dense", "sparse"])
-        if isinstance(noise, bool) or not isinstance(noise, numbers.Real) or not 0 <= noise < math.inf:
+        if (
+            isinstance(noise, bool)
+            or not isinstance(noise, int | float | np.number)
+            or not 0 <= noise < math.inf
+        ):
             raise ValueError(f"noise must be a number, at least 0; got {noise!r}.")
         self.goals = goal_names(goals)
         self._arguments = (self.goals, reward, mode, noise)

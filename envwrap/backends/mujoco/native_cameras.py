@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,8 @@ def upload_terrain(physics: Any) -> None:
 class NativeCameras:
     """Takes one shot, whose cameras are indices."""
 
-    def __init__(self, physics: Any, shot: Shot) -> None:
-        self._physics, self._shot = physics, shot
+    def __init__(self, physics: Any, shot: Shot, options: Mapping[Any, Any]) -> None:
+        self._physics, self._shot, self._options = physics, shot, options
         buffer = physics.model.vis.global_
         height, width = shot.size
         if height > buffer.offheight or width > buffer.offwidth:
@@ -56,16 +57,21 @@ class NativeCameras:
             threading._register_atexit(_free_all_contexts)  # type: ignore[attr-defined]
         _with_contexts.add(physics)
 
+    def _render(self, camera: Any, **kind: bool) -> Any:
+        return self._physics.render(
+            *self._shot.size, camera, scene_option=self._options.get(camera), **kind
+        ).copy()
+
     def rgb(self) -> NDArray[np.uint8]:
-        frames = [self._physics.render(*self._shot.size, camera) for camera in self._shot.cameras]
+        frames = [self._render(camera) for camera in self._shot.cameras]
         joined = np.concatenate(frames, axis=-1)
         return np.ascontiguousarray(joined if self._shot.channels_last else joined.transpose(2, 0, 1))
 
     def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         model, camera = self._physics.model, self._shot.cameras[0]
-        depth = self._physics.render(*self._shot.size, camera, depth=True).copy()
+        depth = self._render(camera, depth=True)
         if camera != -1 and model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC:
             # dm_control has decoded the depth buffer as if the camera had perspective.
             near, far = model.stat.extent * model.vis.map.znear, model.stat.extent * model.vis.map.zfar
             depth = near + far * (1 - near / depth)
-        return depth, self._physics.render(*self._shot.size, camera, segmentation=True).copy()
+        return depth, self._render(camera, segmentation=True)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.mesh_shelf import SHELF, describe_mesh
 from envwrap.backends.mujoco.native_api import (
     DATA,
     MJV_CAMERA,
@@ -19,7 +20,7 @@ from envwrap.core.helpers import inline
 from envwrap.core.structs import Pointer, Struct, advance
 from envwrap.render.pictures import STRIDES
 from envwrap.render.scene import MAX_LIGHTS, NO_TEXTURE
-from envwrap.render.shapes import BOX, CAPSULE, CYLINDER, ELLIPSOID, PLANE
+from envwrap.render.shapes import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
 from envwrap.render.workspace import WORKSPACE
 
 SHAPES = {
@@ -29,6 +30,10 @@ SHAPES = {
     "CAPSULE": CAPSULE,
     "CYLINDER": CYLINDER,
     "BOX": BOX,
+    "MESH": MESH,
+    "SDF": MESH,
+    "HFIELD": MESH,
+    "SKIN": MESH,
 }
 _TYPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")): shape for name, shape in SHAPES.items()}
 _SHAPE_OF_TYPE = np.array([_TYPES.get(kind, -1) for kind in range(max(_TYPES) + 1)])
@@ -44,12 +49,18 @@ _update_camera = c_function(None, "mjv_updateCamera")
 _update_scene = c_function(None, "mjv_updateScene")
 _call_draw = c_function(None)
 
-FILM = Struct("Film", listed=Pointer(MJV_SCENE), camera=Pointer(MJV_CAMERA), work=Pointer(WORKSPACE))
+FILM = Struct(
+    "Film",
+    listed=Pointer(MJV_SCENE),
+    camera=Pointer(MJV_CAMERA),
+    option=Pointer(MJV_OPTION),
+    meshes=Pointer(SHELF),
+    work=Pointer(WORKSPACE),
+)
 
 JOB = Struct(
     "DrawJob",
     sims=Pointer(SIM),
-    option=Pointer(MJV_OPTION),
     no_perturbation=Pointer(np.uint8),
     films=Pointer(FILM),  # for each env and camera
     camera_count=np.int64,
@@ -117,6 +128,7 @@ def _describe_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
     geom.label[0], geom.label[1] = source.objid, source.objtype
     geom.casts_shadow = source.castshadow and source.category != _DECOR
     _copy(source.size, geom.size, 3)
+    geom.center[0] = geom.center[1] = geom.center[2] = 0.0
     _copy(source.pos, geom.position, 3)
     _copy(source.mat, geom.rotation, 9)
     _copy(source.rgba, geom.rgba, 4)
@@ -132,7 +144,7 @@ def _describe_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
 
 
 @inline
-def _describe(m: Ptr, listed: Ptr, scene: Ptr) -> bool:
+def _describe(m: Ptr, listed: Ptr, meshes: Ptr, scene: Ptr) -> bool:
     """Returns whether the renderer can draw all that is listed."""
     _describe_camera(listed, scene.camera)
     _copy(m.vis.rgba.haze, scene.haze, 3)
@@ -147,7 +159,10 @@ def _describe(m: Ptr, listed: Ptr, scene: Ptr) -> bool:
         source = listed.geoms[index]
         if source.type >= _TYPE_COUNT or _SHAPE_OF_TYPE[source.type] < 0:
             return False
-        _describe_geom(m, source, scene.geoms[index])
+        geom = scene.geoms[index]
+        _describe_geom(m, source, geom)
+        if geom.shape == MESH and not describe_mesh(m, listed, meshes, source, geom):
+            return False
     scene.geom_count = listed.ngeom
     return listed.status == 0  # type: ignore[no-any-return]
 
@@ -159,8 +174,8 @@ def draw_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
         film = job.films[env * job.camera_count + index]
         # An endless plane is placed under the scene's camera, which `mjv_updateScene` moves only afterwards.
         _update_camera(m, d, film.camera, film.listed)
-        _update_scene(m, d, job.option, job.no_perturbation, film.camera, _EVERYTHING, film.listed)
-        if not _describe(m, film.listed, film.work.scene):
+        _update_scene(m, d, film.option, job.no_perturbation, film.camera, _EVERYTHING, film.listed)
+        if not _describe(m, film.listed, film.meshes, film.work.scene):
             job.unsupported = 1
         elif job.draw:
             _call_draw(

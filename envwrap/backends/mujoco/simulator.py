@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.fast_cameras import FastCameras, undrawable_parts
+from envwrap.backends.mujoco.fast_cameras import FastCameras
 from envwrap.backends.mujoco.imports import dm_control_module
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts, upload_terrain
@@ -46,7 +46,7 @@ class MujocoSimulator(Simulator, abc.ABC):
         super().set_up_rendering(renderer, camera, size)
         self.by_index(self._render_shot)
         self._cameras.clear()
-        can_draw = renderer == "native" or not undrawable_parts(self.sims.model)
+        can_draw = renderer == "native" or not self.sims.model.nflex
         self.render_mode = "rgb_array" if can_draw else None
         self.metadata["render_modes"] = ["rgb_array"] if can_draw else []
 
@@ -63,6 +63,10 @@ class MujocoSimulator(Simulator, abc.ABC):
             if camera not in indices:
                 raise unknown("camera", camera, [f"{name} ({index})" for index, name in enumerate(names)])
         return shot._replace(cameras=tuple(indices[camera] for camera in shot.cameras))
+
+    def camera_options(self) -> dict[int, Any]:
+        """dm_control's `MjvOption` for each camera, by index, that does not show the usual things."""
+        return {}
 
     def photograph(self, shot: Shot) -> NDArray[np.uint8]:
         return (self._cameras.get(shot) or self._open(shot)).rgb()
@@ -82,9 +86,9 @@ class MujocoSimulator(Simulator, abc.ABC):
         if len(self._cameras) >= _KEPT_SHOTS:
             self._cameras.popitem()
         if self.renderer == "native":
-            self._cameras[shot] = NativeCameras(self.physics, self.by_index(shot))
+            self._cameras[shot] = NativeCameras(self.physics, self.by_index(shot), self.camera_options())
         else:
-            self._cameras[shot] = FastCameras(self.sims, self.by_index(shot))
+            self._cameras[shot] = FastCameras(self.sims, self.by_index(shot), self.camera_options())
         return self._cameras[shot]
 
     def advance(self, substeps: int) -> None:

@@ -1,4 +1,4 @@
-"""Each task's reward, as a function of the pose that `poses.py` measures. Plain Python, compiled when used."""
+"""Each task's reward, as a function of the pose that `poses.py` measures. It is compiled when used."""
 
 import math
 from collections.abc import Callable

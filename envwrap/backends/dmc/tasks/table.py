@@ -34,5 +34,5 @@ def compile_task(domain: str, name: str, model: Any, task: Any) -> CompiledTask:
     module = importlib.import_module(f"{__package__}.{'walker' if domain == 'stickman' else domain}")
     parameters = module.parameters(model, task)
     extra = name in REWARDS.get(domain, ())
-    reward = compile_reward(domain, name, model) if extra else (module.reward, parameters)
-    return CompiledTask(module.observe, parameters, *reward, settles=domain == "cheetah")
+    reward, settings = compile_reward(domain, name, model) if extra else (module.reward, parameters)
+    return CompiledTask(module.observe, parameters, reward, settings, settles=domain == "cheetah")
