@@ -46,7 +46,7 @@ GEOM = Struct(
     reflectance=_F,  # only the first opaque plane or box that has any is a mirror
     texture=_I,
     texture_scale=Array(_F, 3),  # repeats of a flat texture, or the stretch of a cube map
-    cell=Array(_F, 2),  # a plane is lit at the corners of cells this wide, and blended between; 0: exactly
+    cell=Array(_F, 3),  # a plane or box is lit at the corners of such cells, and blended between; 0: exactly
 )
 
 LIGHT = Struct(

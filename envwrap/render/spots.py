@@ -20,8 +20,10 @@ from envwrap.render.lanes import (
     where,
 )
 from envwrap.render.projection import shifted
-from envwrap.render.shapes import ELLIPSOID, MISS, PLANE, axis, flat_face, outward
+from envwrap.render.shapes import ELLIPSOID, MISS, TOP, axis, flat_face, outward
 from envwrap.render.workspace import LANES, SAMPLES
+
+_MIRRORED = 0b100110  # the faces of a box whose cells are cut along the other diagonal
 
 
 @inline
@@ -48,18 +50,20 @@ def spots_on_flat_face(
 ) -> tuple[Vectors, Vectors]:
     """Returns the point and normal at each pixel's centre, even if only a corner of the pixel shows the face.
 
-    On a plane the spots are the corners of the triangle that holds the point: a spot light is visibly
-    coarser for it.
+    On a plane or a box the spots are the corners of the triangle that holds the point: a spot light is
+    visibly coarser for it.
     """
     geom, far = work.scene.geoms[surface >> 3], work.scene.camera.far
     center, normal = flat_face(geom, surface & 7)
     depth = dot(center - origin, normal) / dot(direction, normal)
     point = origin + direction * where(depth > 0.0, minimum(depth, far), far)
     work.spot_count = 0
-    if geom.shape == PLANE and geom.cell[0] > 0.0:
-        across, along = axis(geom, 0), axis(geom, 1)
-        left, right, u = _cell_edges(dot(point - center, across), geom.cell[0], geom.size[0])
-        low, high, v = _cell_edges(dot(point - center, along), geom.cell[1], geom.size[1])
+    if geom.cell[0] > 0.0:
+        face = surface & 7
+        first, second = (1 if face < 2 else 0), (2 if face < TOP else 1)
+        across, along = axis(geom, first), axis(geom, second) * (-1.0 if (_MIRRORED >> face) & 1 else 1.0)
+        left, right, u = _cell_edges(dot(point - center, across), geom.cell[first], geom.size[first])
+        low, high, v = _cell_edges(dot(point - center, along), geom.cell[second], geom.size[second])
         upper = u + v > 1.0
         _add_corner(
             work,

@@ -55,12 +55,14 @@ def _texture_color(scene: Ptr, geom: Ptr, face: int, point: Vectors, pixel_area:
         if geom.shape == PLANE:
             u = _plane_coordinate(local.x, geom.size[0], geom.texture_scale[0])
             v = _plane_coordinate(-local.y, geom.size[1], geom.texture_scale[1])
-            footprint = screen_footprint(texture, u, v)
         else:
             u, v = flat_coordinates(geom, face, local)
             u, v = u * scale.x, v * scale.y
+        if face == ROUND:
             density = texture.width * geom.texture_scale[0] * 0.4 / max(geom.size[0], geom.size[1])
             footprint = pixel_area * (density * density)
+        else:
+            footprint = screen_footprint(texture, u, v)
         u, v = u - floor(u), v - floor(v)
     return sample(scene, texture, side, u, v, footprint)
 

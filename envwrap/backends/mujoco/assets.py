@@ -22,7 +22,7 @@ class _Contents:
 
     def __init__(self, arrays: tuple[NDArray[Any], ...]) -> None:
         self.arrays = arrays
-        self._digests = tuple((array.shape, zlib.crc32(np.ascontiguousarray(array))) for array in arrays)
+        self._digests = tuple((array.shape, zlib.crc32(np.ascontiguousarray(array).data)) for array in arrays)
 
     def __hash__(self) -> int:
         return hash(self._digests)

@@ -139,8 +139,8 @@ def _describe_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
     for k in range(3):
         repeat = source.texrepeat[k] if flat and k < 2 and source.texrepeat[k] > 0 else 1.0
         geom.texture_scale[k] = repeat * (source.size[k] if source.texuniform and source.size[k] > 0 else 1.0)
-    for k in range(2):
-        geom.cell[k] = _plane_cell(m, source, k) if geom.shape == PLANE else 0.0
+        box_cell = 2.0 * source.size[k] / m.vis.quality.numquads if geom.shape == BOX else 0.0
+        geom.cell[k] = _plane_cell(m, source, k) if geom.shape == PLANE and k < 2 else box_cell
 
 
 @inline
