@@ -12,6 +12,7 @@ from benchmarks.timing import ROOT, race
 
 _STATE_TASKS = ("walker_walk", "cheetah_run", "cartpole_swingup", "humanoid_walk")
 _PIXEL_TASKS = ("walker_walk", "cheetah_run", "cartpole_swingup", "quadruped_walk")
+_MESH_TASKS = ("kitchen_kettle", "jaco_reach_top_left", "dog_walk", "quadruped_escape", "rodent_two_touch")
 _PEERS = ("envpool", "shimmy", "dm_control", "gymnasium[mujoco]", "gym-pusht", "pymunk<7")
 
 # A title, the tasks, the work, and the contenders beside envwrap, of which the first is the rival.
@@ -71,6 +72,16 @@ def _scaling(peers: Path, out: Path) -> Iterator[str]:
     yield report.table("Walker, 1 env, repeat 2, by image size", header, map(sized, (84, 128, 256)))
 
 
+def _meshes(peers: Path, out: Path) -> Iterator[str]:
+    def row(task: str) -> list[object]:
+        entries = [("envwrap", 0), ("envwrap", 64), ("envwrap_native", 64)]
+        states, fast, native = race([(name, Work(task, 1, side)) for name, side in entries], peers)
+        return [task, states, fast, native, f"{native / fast:.0f}x"]
+
+    header = ["Task", "States", "Fast pixels", "Native pixels", "Against native"]
+    yield report.table("Meshes: 1 env, 64x64 pixels", header, map(row, _MESH_TASKS))
+
+
 def _recording(peers: Path, out: Path) -> Iterator[str]:
     def row(task: str) -> list[object]:
         plain, recorded = race(
@@ -114,6 +125,7 @@ def _overheads(peers: Path, out: Path) -> Iterator[str]:
 _PARTS = {
     "peers": _peers,
     "scaling": _scaling,
+    "meshes": _meshes,
     "recording": _recording,
     "pusht": _pusht,
     "overheads": _overheads,

@@ -18,7 +18,7 @@ class Work(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.task if self.task == "pusht" else f"dmc_{self.task}"
+        return self.task if self.task.startswith(("pusht", "kitchen")) else f"dmc_{self.task}"
 
     @property
     def camera(self) -> int:
@@ -50,6 +50,10 @@ def envwrap(work: Work, **options: Any) -> Step:
     if work.envs == 1:
         return _gymnasium_step(envwrap.make(work.name, **options), single=True)
     return _gymnasium_step(envwrap.make_vec(work.name, work.envs, workers=2, **options), single=False)
+
+
+def envwrap_native(work: Work) -> Step:
+    return envwrap(work, renderer="native")
 
 
 def envwrap_recording(work: Work) -> Step:
@@ -145,5 +149,5 @@ def variables(contender: str, work: Work) -> dict[str, str]:
     """What each needs in order to draw on a machine with no display."""
     if contender == "envpool":
         return {"LD_PRELOAD": "libEGL.so.1", "EGL_PLATFORM": "surfaceless"} if work.side else {}
-    draws_with_gl = work.side and not contender.startswith("envwrap")
+    draws_with_gl = work.side and contender not in ("envwrap", "envwrap_recording")
     return {"MUJOCO_GL": os.environ.get("MUJOCO_GL", "osmesa") if draws_with_gl else "disable"}

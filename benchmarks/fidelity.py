@@ -1,6 +1,7 @@
 """How far the fast renderer's frames are from OpenGL's, along rollouts."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,9 +9,17 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import envwrap
+from envwrap.backends.dmc.catalog import SUITE
 
-SIZES = ((64, 64), (84, 84), (60, 96))
-_NOT_PRIMITIVE = ("dmc_dog_", "dmc_quadruped_escape", "dmc_jaco_")
+SIZES = ((64, 64), (60, 96), (84, 84))  # the sheets show the last
+MESH_SCENES = (
+    "kitchen_kettle",
+    "dmc_jaco_reach_top_left",
+    "dmc_dog_fetch",
+    "dmc_quadruped_escape",
+    "dmc_manipulation_stack_3_bricks_vision",
+    *envwrap.names("dmc_rodent_"),
+)
 _GEOM, _SITE = 5, 6  # MuJoCo's object types
 
 
@@ -26,8 +35,10 @@ class Comparison(NamedTuple):
     sample: np.ndarray  # native, fast and their difference times 8, from the top
 
 
-def task_names() -> list[str]:
-    return [name for name in envwrap.names("dmc_") if not name.startswith(_NOT_PRIMITIVE)]
+def primitive_scenes() -> list[str]:
+    """The suite's tasks that have no meshes. The extra tasks share their bodies, but for the stickman."""
+    stock = [f"dmc_{domain}_{task}" for domain, tasks in SUITE.items() if domain != "dog" for task in tasks]
+    return [name for name in [*stock, "dmc_stickman_walk"] if name not in MESH_SCENES]
 
 
 def _on_moving_bodies(model: Any, segmentation: np.ndarray) -> np.ndarray:
@@ -38,52 +49,48 @@ def _on_moving_bodies(model: Any, segmentation: np.ndarray) -> np.ndarray:
     return model.body_weldid[bodies] != 0
 
 
-def compare(name: str, frames: int) -> Comparison:
+def compare(name: str, frames: int, sizes: Sequence[tuple[int, int]] = SIZES) -> Comparison:
     """Random actions, with 20 control steps between frames."""
     fast, native = (
         envwrap.make(name, renderer=kind, action_repeat=20, seed=0) for kind in ("fast", "native")
     )
     fast.reset(), native.reset()
-    whole, moving = {size: [] for size in SIZES}, {size: [] for size in SIZES}
+    fast.action_space.seed(0)
+    whole, moving = {size: [] for size in sizes}, {size: [] for size in sizes}
     for _ in range(frames):
-        for size in SIZES:
+        for size in sizes:
             ours, theirs = fast.unwrapped.draw(size=size), native.unwrapped.draw(size=size)
             difference = np.abs(ours.astype(int) - theirs)
-            bodies = _on_moving_bodies(
-                native.physics.model, native.physics.render(*size, _camera(name), segmentation=True)
-            )
+            labels = native.unwrapped.draw(size=size, kind="segmentation")
             whole[size].append(difference.mean())
-            moving[size].extend(difference[bodies].ravel())
-            if size == SIZES[1]:
-                sample = np.vstack([theirs, ours, (8 * difference).clip(0, 255).astype(np.uint8)])
+            moving[size].extend(difference[_on_moving_bodies(native.physics.model, labels)].ravel())
+        sample = np.vstack([theirs, ours, (8 * difference).clip(0, 255).astype(np.uint8)])
         action = fast.action_space.sample()
-        fast.step(action), native.step(action)
+        for env in (fast, native):
+            if any(env.step(action)[2:4]):
+                env.reset()
     native.close()
-    return Comparison({size: Errors(np.mean(whole[size]), np.mean(moving[size])) for size in SIZES}, sample)
+    return Comparison(
+        {size: Errors(np.mean(whole[size]), np.mean(moving[size] or np.nan)) for size in sizes}, sample
+    )
 
 
-def _camera(name: str) -> int:
-    return 2 if "quadruped" in name else 0
-
-
-def _contact_sheet(samples: dict[str, np.ndarray], columns: int = 15) -> Image.Image:
+def _contact_sheet(samples: dict[str, np.ndarray], columns: int = 14) -> Image.Image:
     height, width = np.add(next(iter(samples.values())).shape[:2], (26, 2))
     sheet = Image.new("RGB", (columns * width, -(-len(samples) // columns) * height), "white")
     for index, (name, sample) in enumerate(samples.items()):
         x, y = index % columns * width, index // columns * height
         sheet.paste(Image.fromarray(sample), (x, y + 25))
         ImageDraw.Draw(sheet).text(
-            (x, y), name.removeprefix("dmc_").replace("_", "\n", 1), "black", spacing=1
+            (x, y),
+            "\n".join(part[:16] for part in name.removeprefix("dmc_").split("_", 1)),
+            "black",
+            spacing=1,
         )
     return sheet
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=25, help="for each task and size, up to 50")
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
-    arguments = parser.parse_args()
-    comparisons = {name: compare(name, arguments.frames) for name in task_names()}
+def _print_summary(comparisons: dict[str, Comparison]) -> None:
     print(
         "| Size | Whole frame: mean | worst task | Moving bodies: mean | worst task |\n|---|---|---|---|---|"
     )
@@ -97,10 +104,27 @@ def main() -> None:
                 f"{errors[worst]:.2f} ({worst.removeprefix('dmc_')})",
             )
         print(f"| {size[0]}x{size[1]} | {' | '.join(cells)} |")
+
+
+def _print_each(comparisons: dict[str, Comparison]) -> None:
+    print("| Task |", *(f"{height}x{width} |" for height, width in SIZES))
+    print("|---" * (len(SIZES) + 1) + "|")
+    for name, each in comparisons.items():
+        print(f"| `{name}` |", *(f"{errors.whole:.2f} |" for errors in each.errors.values()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=25, help="for each task and size")
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    _contact_sheet({name: each.sample for name, each in comparisons.items()}).save(
-        arguments.out / "fidelity.png"
-    )
+    samples = {}
+    for names, report in [(primitive_scenes(), _print_summary), (MESH_SCENES, _print_each)]:
+        comparisons = {name: compare(name, arguments.frames) for name in names}
+        report(comparisons)
+        samples |= {name: each.sample for name, each in comparisons.items()}
+    _contact_sheet(samples).save(arguments.out / "fidelity.png")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -7,6 +8,14 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parent.parent
+
+
+def sampled(names):
+    """Every task in CI. Elsewhere one in four of each large domain, whose tasks share their code."""
+    domains = [list(tasks) for _, tasks in itertools.groupby(names, lambda name: name.split("_")[:2])]
+    return [
+        name for tasks in domains for name in tasks[:: 1 if os.environ.get("CI") or len(tasks) < 6 else 4]
+    ]
 
 
 def assert_same(actual, expected, tolerance=0.0):

@@ -12,9 +12,10 @@ from dm_env import test_utils
 from gymnasium.utils.env_checker import check_env
 
 import envwrap
-from envwrap_tests.helpers import arrays_in, assert_same, play, random_actions
+from envwrap_tests.helpers import arrays_in, assert_same, play, random_actions, sampled
+from envwrap_tests.test_vector import assert_like_singles
 
-pytestmark = pytest.mark.parametrize("name", envwrap.names())
+pytestmark = pytest.mark.parametrize("name", sampled(envwrap.names()))
 
 SHORT = {"time_limit": 9, "action_repeat": 2, "render_size": 32}
 
@@ -44,9 +45,7 @@ def test_dm_envs_mixin_past_an_episodes_end(make, name):
 
 
 def test_seeds_snapshots_and_ownership(make, name):
-    env = make(name, seed=7, frame_stack=2, **SHORT)
-    if env.render_mode:
-        env = make(name, seed=7, frame_stack=2, obs_type="both", img_size=16, **SHORT)
+    env = make(name, seed=7, frame_stack=2, obs_type="both", img_size=16, **SHORT)
     other = make(**json.loads(json.dumps(envwrap.recipe(env))))
     actions = random_actions(env.action_space, 12)
     first = [env.reset(), *play(env, actions)]
@@ -70,3 +69,13 @@ def test_seeds_snapshots_and_ownership(make, name):
     other.reset(seed=99)
     assert_same(envwrap.restore(other, pickle.loads(saved)), last)
     assert_same(play(other, actions), play(env, actions))
+
+
+def test_a_vector_env_is_single_ones_side_by_side(make, name):
+    options = {"obs_type": "both", "img_size": 16, **SHORT}
+    envs = make(name, 2, seed=3, workers=0, **options)
+    assert_like_singles(envs, name, 7, **options)
+    saved, actions = envwrap.snapshot(envs), random_actions(envs.action_space, 1)[0]
+    ahead = envs.step(actions)
+    envwrap.restore(envs, saved)
+    assert_same(envs.step(actions)[:4], ahead[:4])

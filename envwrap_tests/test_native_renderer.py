@@ -12,10 +12,15 @@ from envwrap_tests.conftest import lacking
 from envwrap_tests.helpers import assert_same, run_python
 
 
-@pytest.mark.parametrize("name", fidelity.task_names())
+@pytest.mark.parametrize("name", fidelity.primitive_scenes())
 def test_fast_frames_match_native_ones(gl, name):
     for errors in fidelity.compare(name, frames=4).errors.values():
         assert errors.whole <= 2.0 and errors.moving <= 8.0
+
+
+@pytest.mark.parametrize("name", fidelity.MESH_SCENES)
+def test_so_do_frames_of_meshes_skins_and_terrain(gl, name):
+    assert fidelity.compare(name, frames=3, sizes=[(64, 64)]).errors[64, 64].whole <= 3.0
 
 
 @pytest.mark.parametrize(
@@ -64,6 +69,15 @@ class Idle(suite.base.Task):
 
     def get_reward(self, physics):
         return 0.0
+
+
+def test_a_flex_names_the_native_renderer():
+    cloth = (
+        '<flexcomp name="cloth" type="grid" count="3 3 1" spacing=".1 .1 .1" dim="2"><edge equality="true"/>'
+    )
+    physics = mujoco.Physics.from_xml_string(f"<mujoco><worldbody>{cloth}</flexcomp></worldbody></mujoco>")
+    with pytest.raises(NotImplementedError, match=r'flex.*renderer="native"'):
+        envwrap.wrap(control.Environment(physics, Idle()), obs_type="pixels")
 
 
 def showroom(samples):

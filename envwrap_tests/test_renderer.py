@@ -4,6 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
+import envwrap
+from envwrap.render.meshes import Mesh
 from envwrap.render.scene import Scene, Shape
 from envwrap.render.view import View
 from envwrap_tests.helpers import assert_same, random_actions
@@ -28,20 +30,47 @@ def test_a_plain_scene_needs_no_simulator():
     assert_same(depth, np.where(labels[..., 0] == 1, 9.0, 10.0), 1e-5)
 
 
-@pytest.mark.parametrize("name", ["walker_walk", "quadruped_fetch", "stacker_stack_4", "fish_swim"])
-def test_depth_and_segmentation_agree_with_mujocos_rays(make, name):
-    env = make(f"dmc_{name}", seed=0)
+@pytest.mark.parametrize("faces", [1, 15, 16, 17, 255, 257, 300, 4097])
+def test_every_triangle_of_a_mesh_is_found_from_its_front(faces):
+    """One triangle around each pixel's centre, in no order and at its own height."""
+    side, random = 65, np.random.default_rng(faces)
+    pixels, heights = random.permutation(side * side)[:faces], random.uniform(0, 5, faces)
+    centers = np.stack([pixels % side - side // 2, side // 2 - pixels // side, heights], axis=1)
+    corners = centers[:, None] + [(-0.4, -0.4, 0), (0.4, -0.4, 0), (0, 0.4, 0)]
+    expected = np.full(side * side, 100.0)
+    for order in ([2, 1, 0], [0, 1, 2]):
+        scene = Scene(1)
+        scene.add_mesh(Mesh(corners[:, order].reshape(-1, 3), np.arange(3 * faces).reshape(-1, 3)), (0, 0, 0))
+        scene.look((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, side / 2), orthographic=1)
+        assert_same(View(scene, side, side).depth_and_labels()[0].ravel(), expected, 1e-4)
+        expected[pixels] = 10 - heights
+
+
+@pytest.mark.parametrize(
+    ("name", "camera"),
+    [
+        ("dmc_walker_walk", 1),
+        ("dmc_quadruped_fetch", 1),
+        ("dmc_stacker_stack_4", 1),
+        ("dmc_fish_swim", 1),
+        ("dmc_quadruped_escape", 2),
+        ("kitchen_kettle", "overview"),
+    ],
+)
+def test_depth_and_segmentation_agree_with_mujocos_rays(make, name, camera):
+    env = make(name, seed=0)
     env.reset()
     model, data, side = env.physics.model.ptr, env.physics.data.ptr, 45
+    camera = model.camera(camera).id
     model.site_rgba[:, 3] = 0
     model.site_matid[:] = -1
-    depth, labels = (env.unwrapped.draw(1, side, kind) for kind in ("depth", "segmentation"))
-    steps = (np.arange(side) + 0.5 - side / 2) * 2 / side * np.tan(np.radians(model.cam_fovy[1]) / 2)
+    depth, labels = (env.unwrapped.draw(camera, side, kind) for kind in ("depth", "segmentation"))
+    steps = (np.arange(side) + 0.5 - side / 2) * 2 / side * np.tan(np.radians(model.cam_fovy[camera]) / 2)
     agreeing, hit = [], np.zeros(1, np.int32)
     for row, column in np.ndindex(side, side):
-        ray = data.cam_xmat[1].reshape(3, 3) @ [steps[column], -steps[row], -1]
+        ray = data.cam_xmat[camera].reshape(3, 3) @ [steps[column], -steps[row], -1]
         distance = mujoco.mj_ray(
-            model, data, data.cam_xpos[1], ray, np.array([1, 1, 1, 0, 0, 0], np.uint8), 1, -1, hit
+            model, data, data.cam_xpos[camera], ray, np.array([1, 1, 1, 0, 0, 0], np.uint8), 1, -1, hit
         )
         if (
             0 < distance < 20
@@ -64,6 +93,8 @@ def test_depth_and_segmentation_agree_with_mujocos_rays(make, name):
         "reacher_easy",
         "stacker_stack_2",
         "cheetah_run",
+        "dog_fetch",
+        "quadruped_escape",
     ],
 )
 def test_a_picture_never_depends_on_those_before(make, name):
@@ -80,6 +111,16 @@ def test_a_picture_never_depends_on_those_before(make, name):
         }
         fresh = np.concatenate([env.unwrapped.draw(camera, (50, 62)) for camera in (0, 1)], axis=-1)
         assert_same(pixels, fresh.transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize("name", ["kitchen_kettle", "dmc_jaco_reach_top_left"])
+def test_nor_does_one_of_meshes_before_a_fixed_camera(make, name):
+    env, fresh = (make(name, obs_type="pixels", action_repeat=2, seed=0) for _ in range(2))
+    env.reset()
+    for action in random_actions(env.action_space, 20):
+        pixels = env.step(action)[0]
+        fresh.unwrapped._cameras.clear()
+        assert_same(envwrap.restore(fresh, envwrap.snapshot(env)), pixels)
 
 
 def test_changes_to_the_model_show_at_once(make):

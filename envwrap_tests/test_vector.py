@@ -49,6 +49,19 @@ def test_each_batched_task(make, domain, task):
     assert_like_singles(envs, name, 45, **options)
 
 
+@pytest.mark.parametrize("name", ["dmc_walker_lunge_pose", "dmc_stickman_run", "dmc_jaco_reach_top_left"])
+def test_the_extra_tasks_are_batched(make, name):
+    assert make(name, 2)._group.shares_layers
+
+
+@pytest.mark.parametrize(
+    "name", ["kitchen_multi", "dmc_rodent_two_touch", "dmc_manipulation_lift_brick_vision"]
+)
+def test_tasks_that_run_in_workers(make, name):
+    options = {"obs_type": "dict", "time_limit": 3}
+    assert_like_singles(make(name, 2, seed=3, workers=2, **options), name, 5, **options)
+
+
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("extra", [[], [unchanged]], ids=["threads", "processes"])
 def test_a_full_stack_in_each_mode(make, mode, extra):

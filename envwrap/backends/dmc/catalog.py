@@ -28,12 +28,33 @@ SUITE = {
     "swimmer": ("swimmer6", "swimmer15"),
     "walker": ("stand", "walk", "run"),
 }
+_SEEN_OR_SENSED = (
+    "lift_brick",
+    "lift_large_box",
+    "place_brick",
+    "place_cradle",
+    "reach_duplo",
+    "reach_site",
+    "reassemble_3_bricks_fixed_order",
+    "reassemble_5_bricks_random_order",
+    "stack_2_bricks",
+    "stack_2_bricks_moveable_base",
+    "stack_2_of_3_bricks_random_order",
+    "stack_3_bricks",
+)
+COMPOSER = {
+    "manipulation": (
+        *(f"{task}_{kind}" for task in _SEEN_OR_SENSED for kind in ("features", "vision")),
+        "stack_3_bricks_random_order_features",
+    ),
+    "rodent": ("escape_bowl", "maze_forage", "run_gaps", "two_touch"),
+}
 SHORT_NAMES = {"ball_in_cup": "cup", "point_mass": "point"}
-_TIME_LIMITS = {"lqr": None, "jaco": 250}
+_TIME_LIMITS = {"lqr": None, "jaco": 250, "manipulation": 250, "rodent": 1500}
 
 
 def default_camera(domain: str) -> int:
-    return 2 if domain == "quadruped" else 0
+    return {"quadruped": 2, "rodent": 1}.get(domain, 0)
 
 
 class DmcTask(Task):
@@ -43,7 +64,7 @@ class DmcTask(Task):
 
     def __init__(self, domain: str, task: str) -> None:
         self.name = f"dmc_{domain}_{task}"
-        self.time_limit = _TIME_LIMITS.get(domain, 1000)
+        self.time_limit = 1000 if task == "escape_bowl" else _TIME_LIMITS.get(domain, 1000)
         self._which = domain, task
 
     def option_names(self) -> list[str]:
@@ -59,7 +80,7 @@ class DmcTask(Task):
 
 
 def tasks() -> list[Task]:
-    listed = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_PLACES)]
+    listed = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_PLACES), *COMPOSER.items()]
     return [DmcTask(domain, task) for domain, names in listed for task in names]
 
 

@@ -21,7 +21,7 @@ from envwrap.core.batch import Info, Step
 _BASE_SEED = 0
 
 
-def _random_state(seed: int | None) -> np.random.RandomState:
+def random_state(seed: int | None) -> np.random.RandomState:
     if seed is None or seed < 2**32:
         return np.random.RandomState(seed)
     return np.random.RandomState(np.random.MT19937(seed))
@@ -53,11 +53,11 @@ def load_task_state(task: Any, state: dict[str, Any]) -> None:
 class ControlEnv(MujocoSimulator):
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
-        loaded = self._load(_random_state(_BASE_SEED))
+        loaded = self._load(random_state(_BASE_SEED))
         super().__init__(loaded.physics, loaded.control_timestep(), default_camera(domain))
         self.task = loaded.task
         self.substeps = round(loaded.control_timestep() / self.physics.timestep())
-        self._model_is_random = self.task.random.rand() != _random_state(_BASE_SEED).rand()
+        self._model_is_random = self.task.random.rand() != random_state(_BASE_SEED).rand()
         self.reseed(None)
 
         self.entries = {name: spec.shape for name, spec in loaded.observation_spec().items()}
@@ -71,7 +71,7 @@ class ControlEnv(MujocoSimulator):
 
     def reseed(self, seed: int | None) -> None:
         """Leave the task as `suite.load` would with this seed."""
-        random = _random_state(seed)
+        random = random_state(seed)
         if self._model_is_random:
             drawn = ModelChanges(self._load(random).physics.model.ptr).fields
             original = self.model_changes.original

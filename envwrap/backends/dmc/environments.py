@@ -4,7 +4,7 @@ import inspect
 import math
 from typing import Any
 
-from envwrap.backends.dmc.catalog import SUITE
+from envwrap.backends.dmc.catalog import COMPOSER, SUITE
 from envwrap.backends.dmc.extras import bodies, jaco
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
 
@@ -12,7 +12,7 @@ _SET_BY_ENVWRAP = ("time_limit", "random", "environment_kwargs")
 
 
 def option_names(domain: str, task: str) -> list[str]:
-    if domain == "jaco":
+    if domain == "jaco" or domain in COMPOSER:
         return []
     stock = task in SUITE.get(domain, ())
     own = inspect.signature(dm_control_module(f"suite.{domain}").SUITE[task]).parameters if stock else ()

@@ -1,0 +1,133 @@
+"""A task of dm_control's Composer, which compiles a model for each episode."""
+
+import contextlib
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
+from numpy.typing import NDArray
+
+from envwrap.backends.dm_env_adapter import ending, space_of
+from envwrap.backends.dmc import composer_tasks as tasks
+from envwrap.backends.dmc.catalog import default_camera
+from envwrap.backends.dmc.control_env import random_state, without_new_gl_context
+from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
+from envwrap.backends.mujoco.simulator import MujocoSimulator, reporting_blow_ups
+from envwrap.core.batch import Info, Step
+from envwrap.core.simulator import Shot
+from envwrap.core.spaces import Space, with_channel_axis
+
+
+class ComposerEnv(MujocoSimulator):
+    """A state holds the origin of its episode, from which another env builds the same model."""
+
+    def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
+        self._arguments = (domain, task, options)
+        self._generators = own, self._global = random_state(None), random_state(None)
+        with tasks.as_global(self._global), without_deprecation_notices():
+            self.task = tasks.build_task(domain, task)
+            self._eyes = tasks.take_cameras(self.task)
+            self._source = dm_control_module("composer").Environment(
+                self.task, random_state=own, strip_singleton_obs_buffer_dim=True
+            )
+        super().__init__(self._source._physics, self._source.control_timestep(), default_camera(domain))
+        self._resetting = contextlib.ExitStack()
+        self._source.add_extra_hook(
+            "after_compile", lambda physics, _: self._resetting.enter_context(without_new_gl_context(physics))
+        )
+        self._as_built = tasks.numbers_of(self.task)
+        self._origin: dict[str, Any] | None = None
+
+        specs = self._source.observation_spec()
+        self.entries = self._shapes = {name: spec.shape for name, spec in specs.items() if all(spec.shape)}
+        self.derived_entries = {name: self._picture_entry(eye) for name, eye in self._eyes.items()}
+        size = sum(map(math.prod, self._shapes.values()))
+        self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float64)
+        self._observation: NDArray[np.float64] = np.zeros(size)
+        self.action_space = space_of(self._source.action_spec())
+
+    def _picture_entry(self, eye: Any) -> tuple[Space, Any]:
+        shot = Shot((eye._mjcf_element.full_identifier,), (eye.height, eye.width), channels_last=True)
+        return with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1), lambda _: self.photograph(
+            shot
+        )
+
+    def camera_options(self) -> dict[int, Any]:
+        return {
+            self.sims.model.camera(eye._mjcf_element.full_identifier).id: eye.scene_option
+            for eye in self._eyes.values()
+            if eye.scene_option
+        }
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        super().reset(seed=seed)
+        if seed is not None:
+            fresh = random_state(seed).get_state(legacy=False)
+            self._recall({"random": [fresh, fresh], "task": self._as_built})
+        return self._observe(self._start_episode()), {}
+
+    def _start_episode(self) -> Any:
+        self._origin, origin = None, self._memory()
+        with (
+            reporting_blow_ups(" during a reset"),
+            without_deprecation_notices(),
+            tasks.as_global(self._global),
+            self._resetting,
+        ):
+            tasks.renew_maze(self.task)
+            first = self._source.reset()
+        self.adopt(self._source._physics)
+        self._origin = origin
+        return first
+
+    def step(self, action: Any) -> Step:
+        self._source._reset_next_step = False  # a restored episode may have ended here before
+        with reporting_blow_ups(), tasks.as_global(self._global):
+            step = self._source.step(action)
+        return self._observe(step), float(step.reward), *ending(step.last(), step.discount)
+
+    def _observe(self, step: Any) -> NDArray[np.float64]:
+        np.concatenate([step.observation[name] for name in self._shapes], None, out=self._observation)
+        return self._observation.copy()
+
+    def current_observation(self) -> NDArray[np.float64]:
+        return self._observation.copy()
+
+    def _memory(self) -> dict[str, Any]:
+        """All that passes from one episode to the next."""
+        states = [random.get_state(legacy=False) for random in self._generators]
+        return {"random": states, "task": tasks.numbers_of(self.task)}
+
+    def _recall(self, memory: dict[str, Any]) -> None:
+        for random, state in zip(self._generators, memory["random"], strict=True):
+            random.set_state(state)
+        tasks.set_numbers(self.task, memory["task"])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            **super().state_dict(),
+            **self._memory(),
+            "origin": self._origin,
+            "entities": [tasks.numbers_of(entity) for entity in self.task.root_entity.iter_entities()],
+            "observation": self.current_observation(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if state["origin"]:
+            if not data_equivalence(state["origin"], self._origin, exact=True):
+                self._recall(state["origin"])
+                self._start_episode()
+            self.physics.forward()  # or it may do so later, and overwrite the saved sensors
+            super().load_state_dict(state)
+            for entity, numbers in zip(self.task.root_entity.iter_entities(), state["entities"], strict=True):
+                tasks.set_numbers(entity, numbers)
+        self._recall(state)
+        self._observation[:] = state["observation"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._rebuilding(self._arguments)
+
+    def __str__(self) -> str:
+        return "<DMC {} {}>".format(*self._arguments)
