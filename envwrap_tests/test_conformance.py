@@ -53,7 +53,11 @@ def test_seeds_snapshots_and_ownership(make, name):
     # A seed gives the same episodes on a used env, and another seed gives others.
     elsewhere = [other.reset(seed=8), *play(other, actions)]
     assert_same([other.reset(seed=7), *play(other, actions)], first)
-    assert pickle.dumps(elsewhere) != pickle.dumps(first)
+    if name == "dmc_rodent_run_gaps":  # it always starts alike, and its gaps are out of sight
+        other.reset(seed=8), play(other, actions)
+        assert not np.array_equal(other.physics.model.geom_pos, env.physics.model.geom_pos)
+    else:
+        assert pickle.dumps(elsewhere) != pickle.dumps(first)
 
     arrays = list(arrays_in(first))
     assert all(array.flags.c_contiguous and array.flags.writeable for array in arrays)

@@ -73,7 +73,7 @@ def _is_numeric(value: Any) -> bool:
 def numbers_of(holder: Any) -> dict[str, Any]:
     """A task's or entity's numeric attributes: the order of its bricks, say, or which targets have paid."""
     return {
-        name: int(value) if isinstance(value, enum.Enum) else copy.deepcopy(value)
+        name: int(value) if isinstance(value, enum.IntEnum) else copy.deepcopy(value)
         for name, value in vars(holder).items()
         if _is_numeric(value)
     }
