@@ -23,6 +23,7 @@ KEYS = {"observation", "reward", "discount", "action", "is_first", "is_last", "i
         ("point_mass_easy", "states", (4,)),
         ("jaco_reach_top_left", "states", (55,)),
         ("kitchen_kettle", "states", (60,)),
+        ("kitchen_light", "pixels", (3, 32, 32)),
     ],
 )
 def test_an_episode_fits_its_spaces(name, obs_type, shape):

@@ -20,6 +20,7 @@ _VERSIONS = (
     "dm_control",
     "h5py",
     "pymunk",
+    "gymnasium_robotics",
     "torch",
     "stable_baselines3",
 )
@@ -47,6 +48,12 @@ _CHECKS = (
         "video", "import imageio_ffmpeg; imageio_ffmpeg.get_ffmpeg_version()", f"{_REINSTALL} imageio-ffmpeg"
     ),
     _Check("PushT", "envwrap.make('pusht').reset()", 'pip install "pymunk>=7.4"', required=False),
+    _Check(
+        "Kitchen",
+        "envwrap.make('kitchen_kettle').reset()",
+        'pip install "gymnasium-robotics>=1.4.2"',
+        required=False,
+    ),
     _Check("torch tensors", "import envwrap.compat.torch", "pip install torch", required=False),
     _Check("Stable-Baselines3", "import envwrap.compat.sb3", "pip install stable-baselines3", required=False),
 )
