@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "PhysicsError": "envwrap.core.errors",
+    "embed_dataset": "envwrap.collect.embedding",
     "expert": "envwrap.api",
     "load": "envwrap.data.loading",
     "make": "envwrap.api",
@@ -19,10 +20,12 @@ _HOMES = {
     "snapshot": "envwrap.api",
     "wrap": "envwrap.api",
 }
-_SUBPACKAGES = ("compat", "data", "wrappers")
+_SUBPACKAGES = ("compat", "data", "embed", "wrappers")
 
 __all__ = [
     "PhysicsError",
+    "embed",
+    "embed_dataset",
     "expert",
     "load",
     "make",
@@ -38,8 +41,9 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from envwrap import wrappers
+    from envwrap import embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
+    from envwrap.collect.embedding import embed_dataset
     from envwrap.core.errors import PhysicsError
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper

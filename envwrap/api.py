@@ -13,10 +13,12 @@ from envwrap.core.batch import Many
 from envwrap.core.errors import whole_number
 from envwrap.core.simulator import Env
 from envwrap.core.task import Task
+from envwrap.embed.windows import Embedder
 from envwrap.options import Options, resolve
 from envwrap.vector.dm_env_api import DmVectorEnv
 from envwrap.vector.groups import BatchedStack, Group, available_cores
 from envwrap.vector.registrations import carrying
+from envwrap.vector.shared_model import RemoteModel
 from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
 from envwrap.vector.workers import Workers
 from envwrap.wrappers import snapshots
@@ -54,8 +56,9 @@ def make(name: str, **options: Any) -> Env | DmEnv:
     """Build a task with its stack of wrappers. `docs/options.md` explains each option.
 
     obs_type, img_size, cameras, channels_last, renderer, render_size, action_repeat, frame_stack,
-    time_limit, normalize_actions, normalize_obs, normalize_reward, dtype, record, record_every, seed, api,
-    wrappers. Further keywords go to the task.
+    time_limit, normalize_actions, normalize_obs, normalize_reward, dtype, embed (and embed_weights,
+    embed_device, embed_precision, embed_size, embed_stride, embed_deferred, embed_batch_size), record,
+    record_every, seed, api, wrappers. Further keywords go to the task.
     """
     resolved = resolve(registry.find_task(name), options)
     return _in_api(_build(resolved), resolved)
@@ -96,9 +99,12 @@ def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEn
         batch = Many(num_envs)
         group = BatchedStack(stack.build(load_batch(batch, max(workers, 1)), each), batch)
     else:
+        embedder = each.embed and Embedder(each.embed)
+        if each.embed and embedder:
+            each = dataclasses.replace(each, embed=each.embed._replace(model=RemoteModel(embedder)))
         build = functools.partial(_build, each)
         tables = ("envwrap.registry:user_tasks", "envwrap.registry:user_wrappers", "gymnasium:registry")
-        group = Workers(carrying(tables, build) if workers else build, num_envs, workers)
+        group = Workers(carrying(tables, build) if workers else build, num_envs, workers, embedder)
     envs = VectorEnv(group, num_envs, mode, resolved.seed)
     stamp(envs, resolved.recipe())
     return DmVectorEnv(envs) if resolved.api == "dm_env" else envs

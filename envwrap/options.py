@@ -12,6 +12,7 @@ from envwrap import registry
 from envwrap.core.errors import unknown, whole_number
 from envwrap.core.simulator import Camera, camera_list, image_size
 from envwrap.core.task import Task
+from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
 from envwrap.wrappers.dtypes import floating_dtype
 
 
@@ -46,6 +47,7 @@ class Options:
     normalize_obs: bool | str
     normalize_reward: bool
     dtype: str
+    embed: EmbedSettings | None
     api: str
     wrappers: tuple[Layer, ...]
     record: str | None
@@ -69,6 +71,7 @@ class Options:
         return {
             "name": self.task.name,
             **{name: getattr(self, name) for name in _IN_RECIPE},
+            **(self.embed.arguments() if self.embed else {}),
             **self.task_options,
             "wrappers": [
                 (name or factory, given) for name, factory, given in self.wrappers if name != "recorder"
@@ -79,6 +82,8 @@ class Options:
         """Or the reason why there is none."""
         if not self.task.name:
             return "it was built by envwrap.wrap, around an env that has no name. Use envwrap.register"
+        if self.embed and self.embed.source is None:
+            return "its video model is an object that has no name"
         for layer in self.wrappers:
             if layer.name is None:
                 return (
@@ -91,8 +96,11 @@ class Options:
         return plain
 
 
-NAMES = [field.name for field in dataclasses.fields(Options) if not field.name.startswith("task")]
-_IN_RECIPE = [name for name in NAMES if name not in ("record", "record_every", "seed")]
+_FIELDS = [
+    field.name for field in dataclasses.fields(Options) if not field.name.startswith(("task", "embed"))
+]
+_IN_RECIPE = [name for name in _FIELDS if name not in ("record", "record_every", "seed")]
+NAMES = [*_FIELDS, *EMBED_OPTIONS]
 
 
 def _plain(value: Any) -> Any:
@@ -186,6 +194,7 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         normalize_obs=read("normalize_obs", False, _switch_or_path),
         normalize_reward=read("normalize_reward", False, _switch),
         dtype=read("dtype", "float32", lambda _, dtype: floating_dtype(dtype).name),
+        embed=read("embed", None, lambda *_: embed_settings(*map(given.get, EMBED_OPTIONS))),
         api=read("api", "gymnasium", _one_of, ("gymnasium", "dm_env")),
         wrappers=tuple(map(_layer, [wrappers] if single else wrappers)),
         record=read("record", None, _path),

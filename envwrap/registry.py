@@ -28,6 +28,7 @@ BUILT_IN_WRAPPERS = {
     "observation_dtype": "ObservationDtype",
     "one_hot_action": "OneHotAction",
     "pixels": "Pixels",
+    "prompt_reward": "PromptReward",
     "recorder": "Recorder",
     "time_limit": "TimeLimit",
 }

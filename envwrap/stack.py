@@ -11,8 +11,9 @@ from gymnasium import spaces
 
 from envwrap import wrappers
 from envwrap.backends.dm_env_adapter import FromDmEnv
-from envwrap.core.simulator import Env, Simulator
+from envwrap.core.simulator import Camera, Env, Simulator
 from envwrap.core.spaces import channel_axis
+from envwrap.embed.settings import EmbedSettings
 from envwrap.options import Layer, Options
 from envwrap.wrappers.actions import has_bounds
 from envwrap.wrappers.checked import Checked
@@ -39,6 +40,8 @@ def build(backend: Any, options: Options) -> Env:
     if to_convert(env.action_space, options.dtype):
         env = wrappers.ActionDtype(env, options.dtype)
     env = _scale_and_clip(env, options.scales_by_bounds)
+    if options.embed:
+        env = _embed(env, options.embed, options.cameras[0] if options.cameras else None)
     if options.record is not None:
         env = _record(
             env, options.inside_recorder(), {"folder": options.record, "every": options.record_every}
@@ -130,6 +133,18 @@ def _scale_and_clip(env: Env, scale: bool | str) -> Env:
         scaled = wrappers.NormalizeAction(env, _file(scale))
         env = scaled if scaled.changes_actions or scaled.action_space != env.action_space else env
     return wrappers.ClipAction(env) if has_bounds(env.action_space) else env
+
+
+def _embed(env: Env, settings: EmbedSettings, camera: Camera) -> Env:
+    return wrappers.VideoEmbedding(
+        env,
+        settings.load(),
+        size=settings.size,
+        stride=settings.stride,
+        deferred=settings.deferred,
+        batch_size=settings.batch_size,
+        camera=camera,
+    )
 
 
 def _record(env: Env, inside: Options, arguments: dict[str, Any]) -> Env:

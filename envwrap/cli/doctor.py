@@ -22,6 +22,7 @@ _VERSIONS = (
     "pymunk",
     "gymnasium_robotics",
     "torch",
+    "transformers",
     "stable_baselines3",
 )
 _REINSTALL = "pip install --force-reinstall"
@@ -55,6 +56,12 @@ _CHECKS = (
         required=False,
     ),
     _Check("torch tensors", "import envwrap.compat.torch", "pip install torch", required=False),
+    _Check(
+        "video embeddings",
+        "from envwrap.embed import catalog; catalog.require(*catalog.LIBRARIES)",
+        'pip install ".[embed]", in envwrap\'s folder',
+        required=False,
+    ),
     _Check("Stable-Baselines3", "import envwrap.compat.sb3", "pip install stable-baselines3", required=False),
 )
 

@@ -31,6 +31,15 @@ def _switch_or_path(text: str) -> bool | str:
 
 _SWITCH_OR_FILE: dict[str, Any] = {"nargs": "?", "const": True, "type": _switch_or_path, "metavar": "NPZ"}
 _SWITCH: dict[str, Any] = {"action": "store_const", "const": True}
+MODEL_HELP = "viclip, viclip-l14, internvideo2 or xclip"
+EMBED_FLAGS: dict[str, dict[str, Any]] = {
+    "weights": {"metavar": "PATH", "help": "the video model's checkpoint, if not the hub's"},
+    "device": {"help": "cpu, cuda, cuda:1...; by default CUDA if there is one"},
+    "precision": {"help": "float32, float16 or bfloat16"},
+    "size": {"type": _size, "help": "draw frames of this size for the model, such as 224"},
+    "stride": {"type": int, "metavar": "N", "help": "embed one clip in N, and repeat it in between"},
+    "batch_size": {"type": int, "metavar": "N", "help": "the most clips in one forward pass"},
+}
 _FLAGS: dict[str, dict[str, Any]] = {
     "obs_type": {"help": "states, pixels, both or dict"},
     "img_size": {"type": _size, "help": "of observed pictures: 64, or HEIGHTxWIDTH"},
@@ -45,6 +54,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "normalize_obs": {**_SWITCH_OR_FILE, "help": "by running statistics, or by a file"},
     "normalize_reward": {**_SWITCH, "help": "by running statistics"},
     "dtype": {"help": "of floating observations and actions"},
+    "embed": {"metavar": "MODEL", "help": f"add clip_video to the observation: {MODEL_HELP}"},
+    **{f"embed_{name}": settings for name, settings in EMBED_FLAGS.items()},
+    "embed_deferred": {**_SWITCH, "help": "embed each episode when it ends"},
     "wrappers": {
         "type": _value,
         "nargs": "+",

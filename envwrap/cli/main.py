@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 import envwrap
-from envwrap.cli import doctor, list_tasks, rollout
+from envwrap.cli import doctor, embed, list_tasks, rollout
 
-_COMMANDS = {"list": list_tasks, "rollout": rollout, "doctor": doctor}
+_COMMANDS = {"list": list_tasks, "rollout": rollout, "embed": embed, "doctor": doctor}
 _INTERRUPTED = 130
 
 

@@ -7,9 +7,13 @@ from gymnasium import spaces
 
 import envwrap
 from envwrap.backends.catalog import aliases
-from envwrap.core.errors import unknown
-from envwrap.core.spaces import at
+from envwrap.core.errors import unknown, whole_number
+from envwrap.core.spaces import EMBEDDING, at
+from envwrap.embed.pictures import OWN_SIZE
+from envwrap.embed.protocol import Vectors
+from envwrap.embed.windows import Track, embed_frames
 from envwrap.wrappers.dm_env_api import DmEnv, TimeStep
+from envwrap.wrappers.video_embedding import embedding_in
 
 __all__ = ["make"]
 
@@ -21,12 +25,15 @@ class GenrlEnv:
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self._name, self._options = name, options
-        self.env: DmEnv = envwrap.make(name, api="dm_env", **options)
+        self._build()
         self.act_space = {"action": self.env.env.action_space}
         self._paths = self._entries()
         own = {key: at(self.env.env.observation_space, path) for key, path in self._paths.items()}
         flags = {flag: spaces.Box(0, 1, (), np.bool_) for flag in _FLAGS}  # type: ignore[arg-type]
         self.obs_space = {"observation": own["observation"], **flags, **own}
+
+    def _build(self) -> None:
+        self.env: DmEnv = envwrap.make(self._name, api="dm_env", **self._options)
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
         """Where each entry of `obs` is in the stack's observation."""
@@ -88,7 +95,53 @@ class GenrlKitchen(GenrlEnv):
         if self._options.get("mode") != "eval":
             self.env.close()
             self._options = self._options | {"mode": "eval", "reward": "sparse"}
-            self.env = envwrap.make(self._name, api="dm_env", **self._options)
+            self._build()
+
+
+class GenrlEmbedding(GenrlEnv):
+    """Adds `obs["clip_video"]`, which is zero while `accumulate` is set."""
+
+    def __init__(self, name: str, options: dict[str, Any]) -> None:
+        super().__init__(name, options)
+        self.accumulate = self._embedding.deferred
+
+    def _build(self) -> None:
+        super()._build()
+        embedding = embedding_in(self.env.env)
+        assert embedding
+        self._embedding, embedding.reports_at_end = embedding, False
+        self._handed_out: tuple[Track | None, int] = None, 0
+        self.viclip_model = embedding.video_model
+        self.n_frames, self.viclip_emb_dim = embedding.embedder.num_frames, embedding.embedder.size
+
+    def _entries(self) -> dict[str, tuple[str, ...]]:
+        flat = ("pixels" if self._options["obs_type"] == "pixels" else "state",)
+        return {key: path or flat for key, path in super()._entries().items()} | {EMBEDDING: (EMBEDDING,)}
+
+    def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
+        step, obs = super()._convert(step)
+        if self._embedding.deferred and not self.accumulate:
+            obs[EMBEDDING] = self._embedding.track(()).vectors()[-1].copy()
+        return step, obs
+
+    def process_accumulate(self, process_at_once: int = 4) -> tuple[list[Vectors], str]:
+        """A vector for each observation since the reset, or since the last call."""
+        if not self._embedding.deferred:
+            raise ValueError("With embed_deferred=False nothing is accumulated: each obs has its vector.")
+        self._embedding.embedder.batch_size = whole_number("process_at_once", process_at_once)
+        track = self._embedding.track(())
+        first = self._handed_out[1] if self._handed_out[0] is track else 0
+        vectors = track.vectors()
+        self._handed_out = track, len(vectors)
+        return list(vectors[first:]), EMBEDDING
+
+    def process_episode(self, obs: Any, process_at_once: int = 8) -> Vectors:
+        """A vector for each of an episode's frames, of which the first `n_frames - 1` are zero."""
+        return embed_frames(self.viclip_model, obs, self._options.get("embed_stride") or 1, process_at_once)
+
+
+class GenrlKitchenEmbedding(GenrlEmbedding, GenrlKitchen):
+    pass
 
 
 def _task_name(name: str) -> str:
@@ -100,13 +153,28 @@ def _task_name(name: str) -> str:
 
 
 def make(
-    name: str, obs_type: str, action_repeat: int, seed: int, img_size: int = 64, **options: Any
+    name: str,
+    obs_type: str,
+    action_repeat: int,
+    seed: int,
+    img_size: int = 64,
+    viclip_encode: bool = False,
+    clip_hd_rendering: bool = False,
+    device: Any = None,
+    **options: Any,
 ) -> GenrlEnv:
     """`name` is GenRL's, such as "walker_walk" or "kitchen_kettle". `options` go to `envwrap.make`."""
     if obs_type not in ("states", "pixels"):
         raise unknown("obs_type", obs_type, ["states", "pixels"])
     task = _task_name(name)
     options |= {"obs_type": obs_type, "action_repeat": action_repeat, "seed": seed, "img_size": img_size}
+    embeds = viclip_encode or options.get("embed") is not None
+    if embeds:
+        defaults = {"embed_deferred": True, "embed_size": OWN_SIZE if clip_hd_rendering else None}
+        options = defaults | options | {"embed": options.get("embed") or "internvideo2"}
+        if isinstance(options["embed"], str):  # a model object is on its device already
+            options.setdefault("embed_device", device)
     if task.startswith("kitchen_"):
-        return GenrlKitchen(task, options | ({"obs_type": "both"} if obs_type == "pixels" else {}))
-    return GenrlEnv(task, options)
+        options |= {"obs_type": "both"} if obs_type == "pixels" else {}
+        return (GenrlKitchenEmbedding if embeds else GenrlKitchen)(task, options)
+    return (GenrlEmbedding if embeds else GenrlEnv)(task, options)

@@ -1,6 +1,7 @@
 """The envs of one worker, and the orders that it takes."""
 
 import contextlib
+import itertools
 import mmap
 import pickle
 import traceback
@@ -15,6 +16,7 @@ from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES, at, leaves
 from envwrap.vector.groups import Description, describe, running_stats
 from envwrap.vector.rows import put, shared_rows
+from envwrap.vector.shared_model import Answer, Question, take_turns
 
 
 class Failure(NamedTuple):
@@ -49,7 +51,8 @@ class Report(NamedTuple):
 
 
 class Crew:
-    def __init__(self, progress: int, worker: int) -> None:
+    def __init__(self, progress: int, worker: int, ask: Callable[[list[Question]], list[Answer]]) -> None:
+        self._ask, self._shares_model = ask, False
         self._envs: dict[int, Env] = {}
         self._stats: dict[int, list[Any]] = {}
         self._observations: Any = None
@@ -60,21 +63,31 @@ class Crew:
         self, order: str, shared: Any, arguments: dict[int, Any], stats: list[dict[str, Any]]
     ) -> Report | Failure:
         """Run the method named `order` for each env that has an argument."""
-        method, results = getattr(self, f"_{order}"), {}
-        samples: list[list[Any]] = [[] for _ in stats]
-        changed = []
-        for row, argument in arguments.items():
+        method = getattr(self, f"_{order}")
+        seen: dict[int, list[list[Any]]] = {row: [[] for _ in stats] for row in arguments}
+
+        def serve(row: int) -> Any:
             self.busy_with[0] = row
-            for own, state, seen in zip(self._stats.get(row, ()), stats, samples, strict=False):
+            for own, state, samples in zip(self._stats.get(row, ()), stats, seen[row], strict=False):
                 own.load_state_dict(state)
-                own.deferred = seen
+                own.deferred = samples
             try:
-                results[row] = method(row, shared, argument)
+                return method(row, shared, arguments[row])
             except Exception as error:
                 return failure_of(row, error)
-            if order == "apply":
-                changed = [own.state_dict() for own in self._stats[row]]
+
+        paused = take_turns(serve, arguments, self._ask, self.busy_with) if self._shares_model else None
+        results = {}
+        for row in arguments:
+            results[row] = result = serve(row) if paused is None else paused[row]
+            if isinstance(result, Failure):
+                return result
+        samples = [list(itertools.chain(*each)) for each in zip(*seen.values(), strict=True)]
+        changed = [own.state_dict() for own in self._stats[row]] if order == "apply" else []
         return Report(results, samples, changed)
+
+    def _share_model(self, row: int, *_: None) -> None:
+        self._shares_model = True
 
     def _build(self, row: int, build: Callable[[], Env], _: None) -> Description:
         env = self._envs[row] = build()

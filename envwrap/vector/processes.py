@@ -50,7 +50,7 @@ class WorkerDied(Exception):
         self.process = process
 
 
-def pack(order: tuple[Any, ...]) -> bytes:
+def pack(order: Sequence[Any]) -> bytes:
     try:
         return cloudpickle.dumps(order)  # type: ignore[no-any-return]
     except (TypeError, pickle.PicklingError) as error:

@@ -1,6 +1,7 @@
 """A worker process. Its arguments are its socket, its progress file, its number and its parent's id."""
 
 import contextlib
+import functools
 import os
 import pickle
 import sys
@@ -11,6 +12,7 @@ from multiprocessing.connection import Connection
 import cloudpickle
 
 from envwrap.vector.crew import Crew, failure_of
+from envwrap.vector.shared_model import Answer, Question, Questions
 
 _GRACE_SECONDS = 2.0  # to save recordings, after the parent has gone
 
@@ -32,11 +34,21 @@ def _answer(crew: Crew, message: bytes) -> bytes:
     return answer
 
 
+def _ask(connection: Connection, questions: list[Question]) -> list[Answer]:
+    try:
+        connection.send(Questions(questions))
+        answers: list[Answer] = connection.recv()
+    except (EOFError, ConnectionError) as error:  # the envs unwind, and can then save their recordings
+        return [error] * len(questions)
+    return answers
+
+
 def main() -> None:
     socket, progress, worker, parent = map(int, sys.argv[1:])
     os.set_inheritable(socket, False)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    connection, crew = Connection(socket), Crew(progress, worker)
+    connection = Connection(socket)
+    crew = Crew(progress, worker, functools.partial(_ask, connection))
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             connection.send_bytes(_answer(crew, connection.recv_bytes()))

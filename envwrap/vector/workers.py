@@ -1,6 +1,7 @@
 """Ordinary envs, several to a worker process, with their observations in shared memory."""
 
 import copy
+import itertools
 import mmap
 import os
 import tempfile
@@ -13,10 +14,12 @@ import numpy as np
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import at
+from envwrap.embed.windows import Embedder
 from envwrap.vector.crew import Crew, Failure, Report
 from envwrap.vector.groups import Group
 from envwrap.vector.processes import Process, WorkerDied, exchange, pack, stop
 from envwrap.vector.rows import shared_rows, take
+from envwrap.vector.shared_model import ModelServer, Questions
 
 
 def _nameless_file() -> IO[bytes]:
@@ -29,7 +32,10 @@ def _nameless_file() -> IO[bytes]:
 class Workers(Group):
     """With no workers, the envs run in this process: for debugging, and for those that cannot be pickled."""
 
-    def __init__(self, build: Callable[[], Env], num_envs: int, workers: int) -> None:
+    def __init__(
+        self, build: Callable[[], Env], num_envs: int, workers: int, embedder: Embedder | None = None
+    ) -> None:
+        self._server = ModelServer(embedder)
         self._indices = np.arange(num_envs)
         self._worker_of = (self._indices * max(workers, 1) // num_envs).tolist()
         self._stats: list[Any] = []
@@ -46,7 +52,9 @@ class Workers(Group):
                 processes += (
                     Process(number, progress.fileno(), observations.fileno()) for number in range(workers)
                 )
-                self._crew = None if workers else Crew(progress.fileno(), 0)
+                self._crew = None if workers else Crew(progress.fileno(), 0, self._server.answer)
+                if embedder:
+                    self._order("share_model", None, dict.fromkeys(range(num_envs)))
                 self._set_up(build, observations.fileno())
             except BaseException:
                 self._stop()
@@ -55,6 +63,7 @@ class Workers(Group):
     def _set_up(self, build: Callable[[], Env], memory: int) -> None:
         everyone = dict.fromkeys(self._indices.tolist())
         first, *others = self._order("build", build, everyone)
+        self._server.building = False
         for row, other in enumerate(others, 1):
             if other[:2] != first[:2]:
                 raise ValueError(f"Env {row} has other spaces than env 0: {other[:2]} and {first[:2]}.")
@@ -71,10 +80,11 @@ class Workers(Group):
         shares: dict[int, dict[int, Any]] = {}
         for row in sorted(arguments):
             shares.setdefault(self._worker_of[row], {})[row] = arguments[row]
+        self._server.error = None
         reports = self._exchange(order, shared, shares)
         for report in reports:
             if isinstance(report, Failure):
-                raise report.error()
+                raise self._server.error or report.error()
         self._merge_stats(reports)
         results = {row: result for report in reports for row, result in report.results.items()}
         return [results[row] for row in arguments]
@@ -87,7 +97,7 @@ class Workers(Group):
             self._processes[number]: pack((order, shared, share, states)) for number, share in shares.items()
         }
         try:
-            return exchange(messages)
+            return self._converse(messages)
         except WorkerDied as death:
             self._stop()
             row, code = self._busy_with[self._processes.index(death.process)], death.process.child.returncode
@@ -95,6 +105,16 @@ class Workers(Group):
         except BaseException:
             self._stop()  # answers that are still on their way would be taken for the next order's
             raise
+
+    def _converse(self, messages: dict[Process, bytes]) -> list[Any]:
+        """Each worker's report, once the model has answered all that its envs ask on the way."""
+        replies: dict[Process, Any] = {}
+        while messages:
+            replies |= zip(messages, exchange(messages), strict=True)
+            asking = {process: reply.asked for process, reply in replies.items() if type(reply) is Questions}
+            answers = iter(self._server.answer(list(itertools.chain(*asking.values()))) if asking else ())
+            messages = {process: pack([next(answers) for _ in asked]) for process, asked in asking.items()}
+        return list(replies.values())
 
     def _merge_stats(self, reports: list[Report]) -> None:
         for index, stats in enumerate(self._stats):

@@ -9,9 +9,11 @@ from envwrap.wrappers.frame_stack import FrameStack
 from envwrap.wrappers.normalize import NormalizeObservation, NormalizeReward
 from envwrap.wrappers.one_hot import OneHotAction
 from envwrap.wrappers.pixels import Pixels
+from envwrap.wrappers.prompt_reward import PromptReward
 from envwrap.wrappers.recorder import Recorder
 from envwrap.wrappers.running_stats import RunningStats
 from envwrap.wrappers.time_limit import TimeLimit
+from envwrap.wrappers.video_embedding import VideoEmbedding
 
 __all__ = [
     "ActionDtype",
@@ -26,7 +28,9 @@ __all__ = [
     "ObservationDtype",
     "OneHotAction",
     "Pixels",
+    "PromptReward",
     "Recorder",
     "RunningStats",
     "TimeLimit",
+    "VideoEmbedding",
 ]

@@ -33,6 +33,9 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         """A copy of what this layer alone remembers."""
         return {}
 
+    def check_state(self, state: dict[str, Any]) -> None:
+        """Refuse a state that this layer cannot take, before any layer has loaded its own."""
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take a copy of what `state_dict` gave."""
 

@@ -12,11 +12,29 @@ from envwrap.core.spaces import ordered_dict, with_channel_axis
 from envwrap.wrappers.base import ObservationWrapper
 
 
-class Pixels(ObservationWrapper):
-    """Draws one frame a step. With `keep_state` it is added to a dict as "pixels", or beside "state".
+class Photographer:
+    """envwrap's simulators draw at the size asked for. Any other env's `render()` is resized."""
 
-    envwrap's simulators draw at the size asked for. Any other env's `render()` is resized.
-    """
+    def __init__(self, env: Env, shot: Shot, purpose: str) -> None:
+        self._env, self._shot = env, shot
+        self._simulator = env.unwrapped if isinstance(env.unwrapped, Simulator) else None
+        if self._simulator:
+            self._simulator.prepare(shot)
+        elif shot.cameras != (None,):
+            raise ValueError("This env has no cameras to choose from: its pixels come from render().")
+        elif env.render_mode != "rgb_array":
+            raise ValueError(f'{purpose} need an env with render_mode="rgb_array"; got {env.render_mode!r}.')
+
+    def take(self) -> Any:
+        if self._simulator:
+            return self._simulator.photograph(self._shot)
+        image = Image.fromarray(np.asarray(self._env.render())).convert("RGB")
+        frame = np.asarray(image.resize(self._shot.size[::-1], Image.Resampling.BOX))
+        return np.array(frame if self._shot.channels_last else frame.transpose(2, 0, 1), order="C")
+
+
+class Pixels(ObservationWrapper):
+    """Draws one frame a step. With `keep_state` it is added to a dict as "pixels", or beside "state"."""
 
     def __init__(
         self,
@@ -27,29 +45,17 @@ class Pixels(ObservationWrapper):
         keep_state: bool = False,
     ) -> None:
         super().__init__(env)
-        self._shot = Shot(camera_list(cameras), image_size("img_size", img_size), bool(channels_last))
-        self._keep_state = keep_state
-        self._simulator = env.unwrapped if isinstance(env.unwrapped, Simulator) else None
-        if self._simulator:
-            self._simulator.prepare(self._shot)
-        elif cameras is not None:
-            raise ValueError("This env has no cameras to choose from: its pixels come from render().")
-        elif env.render_mode != "rgb_array":
-            raise ValueError(f'Pixels need an env with render_mode="rgb_array"; got {env.render_mode!r}.')
-        pixels = with_channel_axis(spaces.Box(0, 255, self._shot.shape, np.uint8), -1 if channels_last else 0)
+        self.shot = shot = Shot(camera_list(cameras), image_size("img_size", img_size), bool(channels_last))
+        self._photographer, self._keep_state = Photographer(env, shot, "Pixels"), keep_state
+        pixels = with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1 if channels_last else 0)
         self._is_dict = isinstance(env.observation_space, spaces.Dict)
         self.observation_space = (
             ordered_dict(self._beside(env.observation_space, pixels)) if keep_state else pixels
         )
 
     def observation(self, observation: Any) -> Any:
-        pixels = self._simulator.photograph(self._shot) if self._simulator else self._resized_render()
+        pixels = self._photographer.take()
         return self._beside(observation, pixels) if self._keep_state else pixels
 
     def _beside(self, state: Any, pixels: Any) -> dict[str, Any]:
         return {**(state if self._is_dict else {"state": state}), "pixels": pixels}
-
-    def _resized_render(self) -> Any:
-        image = Image.fromarray(np.asarray(self.env.render())).convert("RGB")
-        frame = np.asarray(image.resize(self._shot.size[::-1], Image.Resampling.BOX))
-        return np.array(frame if self._shot.channels_last else frame.transpose(2, 0, 1), order="C")

@@ -1,5 +1,6 @@
 """Saving episodes as they happen."""
 
+import itertools
 import os
 from typing import Any
 
@@ -8,13 +9,40 @@ import numpy as np
 from envwrap.core.batch import Info, Step, discount_of
 from envwrap.core.errors import whole_number
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import Space, map_leaves
+from envwrap.core.spaces import EMBEDDING, Space, at, leaves, map_leaves
 from envwrap.data.formats.native.episode_writer import EpisodeWriter
 from envwrap.data.formats.native.writer import DatasetWriter
+from envwrap.embed.windows import Track
 from envwrap.wrappers import snapshots
-from envwrap.wrappers.base import Wrapper
+from envwrap.wrappers.action_repeat import ActionRepeat
+from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.checked import checked_action
 from envwrap.wrappers.recipes import recipe_or_none
+from envwrap.wrappers.video_embedding import VideoEmbedding, embedding_in
+
+
+def _recipe(env: Env) -> dict[str, Any] | None:
+    """A recording holds each step's vector, however it was computed, and replays on any device."""
+    recipe = recipe_or_none(env)
+    return (
+        recipe | {"embed_deferred": False, "embed_device": None} if recipe and "embed" in recipe else recipe
+    )
+
+
+def _deferred_embedding(env: Env) -> VideoEmbedding | None:
+    """If there is one, each of its frames must belong to one recorded observation."""
+    embedding = embedding_in(env)
+    if embedding is None or not embedding.deferred:
+        return None
+    vector = at(embedding.observation_space, (EMBEDDING,))
+    for layer in itertools.takewhile(lambda layer: layer is not embedding, layers(env)):
+        intact = dict(leaves(layer.observation_space)).get((EMBEDDING,)) == vector
+        if not intact or not isinstance(layer, Wrapper) or isinstance(layer, ActionRepeat):
+            raise ValueError(
+                f"Deferred embeddings cannot be recorded through {type(layer).__name__}. "
+                "Record inside it, or embed at each step."
+            )
+    return embedding
 
 
 class Recorder(Wrapper):
@@ -25,7 +53,10 @@ class Recorder(Wrapper):
     def __init__(self, env: Env, folder: str | os.PathLike[str], every: int = 1) -> None:
         super().__init__(env)
         self._every = whole_number("record_every", every)
-        self._dataset = DatasetWriter(folder, env.observation_space, env.action_space)
+        self._deferring = _deferred_embedding(env)
+        self._tracks: dict[Any, tuple[Track, int]] = {}  # with the frame at which the recording began
+        late = [(EMBEDDING,)] if self._deferring else []
+        self._dataset = DatasetWriter(folder, env.observation_space, env.action_space, late)
         self._open: dict[Any, EpisodeWriter] = {}
         self._episodes = np.zeros(self.batch.shape, int)  # that have taken a step
         self._fresh: set[Any] = set()  # the envs whose episode has not
@@ -53,8 +84,11 @@ class Recorder(Wrapper):
         if self._episodes[row] % self._every == 0:
             with self.batch.only(row):
                 start = snapshots.take(self.env, ended=False) if snapshots.declares_state(self.env) else None
-            about = {"seed": seed, "recipe": recipe_or_none(self.env), "fps": self.metadata.get("render_fps")}
+            about = {"seed": seed, "recipe": _recipe(self.env), "fps": self.metadata.get("render_fps")}
             self._open[row] = self._dataset.begin(observation, {**about, "reset_info": info}, start)
+            if self._deferring:
+                track = self._deferring.track(row)
+                self._tracks[row] = track, track.seen - 1
 
     def step(self, action: Any) -> Step:
         batch = self.batch
@@ -72,16 +106,32 @@ class Recorder(Wrapper):
             for row, _ in batch.each():
                 self._episodes[row] += row in self._fresh
                 self._fresh.discard(row)
+        ended = {}
         for row, place in recording:
             own_info = batch.info_of(dict(info), row) if info else info
             ends = bool(batch.pick(terminated, place)), bool(batch.pick(truncated, place))
             own = self._part(self._seen_space, observation, place), batch.pick(reward, place)
+            if self._deferring:
+                own_info = {key: value for key, value in own_info.items() if key != EMBEDDING}
             self._open[row].add(*own, discount_of(ends[0], own_info), own_info)
             if any(ends):
-                self._dataset.finish(self._open.pop(row), *ends)
-        if self._dataset.waiting:
-            self._dataset.save_waiting()
+                ended[row] = ends
+        if ended or self._dataset.waiting:
+            self._save(ended)
         return result
+
+    def _save(self, ends: dict[Any, tuple[bool, bool]]) -> None:
+        """If the model fails or is interrupted, episodes are saved without their deferred embeddings."""
+        episodes = {row: self._open.pop(row) for row in ends}
+        try:
+            for row, episode in episodes.items() if self._deferring else ():
+                track, first = self._tracks.pop(row)
+                if episode.length:
+                    episode.attach((EMBEDDING,), track.vectors()[first : first + episode.length + 1])
+        finally:
+            for row, episode in episodes.items():
+                self._dataset.finish(episode, *ends[row])
+            self._dataset.save_waiting()
 
     def _part(self, space: Space, value: Any, place: Any) -> Any:
         return value if place == () else map_leaves(lambda _, array: array[place], space, value)
@@ -89,11 +139,8 @@ class Recorder(Wrapper):
     def _cut_short(self, everywhere: bool = False) -> None:
         if self._dataset.forked():
             self._open.clear()
-        for row in (
-            list(self._open) if everywhere else [row for row, _ in self.batch.each() if row in self._open]
-        ):
-            self._dataset.finish(self._open.pop(row), terminated=False, truncated=True)
-        self._dataset.save_waiting()
+        rows = self._open if everywhere else [row for row, _ in self.batch.each() if row in self._open]
+        self._save(dict.fromkeys(rows, (False, True)))
 
     def close(self) -> None:
         try:

@@ -13,7 +13,7 @@ from envwrap.wrappers.recipes import recipe_or_none
 Snapshot = dict[str, Any]
 
 _VERSION = 1
-_NO_BEARING_ON_STATE = ("api", "render_size")
+_NO_BEARING_ON_STATE = ("api", "render_size", "embed_device", "embed_deferred", "embed_batch_size")
 
 
 def declares_state(env: Env) -> bool:
@@ -81,9 +81,13 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
     if differing:
         differences = "; ".join(f"{key}={theirs[key]!r}, not {ours.get(key)!r}" for key in differing)
         raise ValueError(f"The snapshot is of another recipe: {differences}.")
-    saved, kinds = [kind for kind, _ in snapshot["layers"]], [_kind(layer) for layer in _holders(env)]
+    holders = _holders(env)
+    saved, kinds = [kind for kind, _ in snapshot["layers"]], [_kind(layer) for layer in holders]
     if saved != kinds:
         raise ValueError(f"The snapshot is of another stack: {saved}, not {kinds}.")
+    for layer, (_, state) in zip(holders, snapshot["layers"], strict=True):
+        if isinstance(layer, Wrapper):
+            layer.check_state(state)
     if not isinstance(env, Wrapper):
         raise TypeError(
             f"Put {type(env).__name__} inside envwrap.wrap, or in `wrappers`, to restore through it."

@@ -96,6 +96,7 @@ class EpisodeWriter:
         )
         self._infos: dict[KeyPath, LooseColumn] = {}
         self._info_groups: set[KeyPath] = set()
+        self._attached: dict[str, Any] = {}
         self._held = 0
         self.length = 0
         self.ends = (False, True)
@@ -135,6 +136,11 @@ class EpisodeWriter:
         self._held += self._observations.stage(row, observation)
         self._observations.commit()
 
+    def attach(self, key: KeyPath, rows: Any) -> None:
+        """All the rows of an observation's entry, once the episode is over."""
+        self._attached[hdf5_path(("observations", *key))] = rows
+        self._held += rows.nbytes
+
     @property
     def lost(self) -> bool:
         return not self._discard.alive
@@ -164,6 +170,7 @@ class EpisodeWriter:
         self._held = 0
 
     def _write_ending(self, file: Any) -> None:
+        file.update(self._attached)
         file.attrs.update(terminated=self.ends[0], truncated=self.ends[1], meta=to_json(self._meta))
         if self._start is None:
             return

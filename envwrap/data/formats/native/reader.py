@@ -18,7 +18,7 @@ from envwrap.data.formats.native.header import read_header
 def read(folder: Path) -> Dataset:
     header = read_header(folder)
     files = sorted(path for path in folder.glob("*.h5") if not path.name.startswith("."))
-    return Dataset(files, functools.partial(_open_episode, header))
+    return Dataset(files, functools.partial(open_episode, header))
 
 
 @contextlib.contextmanager
@@ -30,7 +30,7 @@ def _opened(path: Path) -> Iterator[Any]:
         raise OSError(f"{path} is damaged, or is not an envwrap episode: {error}") from error
 
 
-def _open_episode(header: dict[str, Any], path: Path) -> Episode:
+def open_episode(header: dict[str, Any], path: Path) -> Episode:
     with _opened(path) as file:
         ends = bool(file.attrs["terminated"]), bool(file.attrs["truncated"])
         read_field = functools.partial(_read_field, header, path)

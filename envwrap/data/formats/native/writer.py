@@ -6,6 +6,7 @@ import importlib.metadata
 import json
 import os
 import sys
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -31,12 +32,23 @@ def _observation_key(space: Space, path: KeyPath) -> KeyPath:
 
 
 class DatasetWriter:
-    def __init__(self, folder: str | os.PathLike[str], observation_space: Space, action_space: Space) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        observation_space: Space,
+        action_space: Space,
+        late: Collection[KeyPath] = (),
+    ) -> None:
+        """The `late` entries of an observation come whole, through `EpisodeWriter.attach`."""
         self._folder = Path(folder).expanduser().absolute()
         claim(self._folder, observation_space, action_space)
         require_room(self._folder, 0)
         observed = [(path, _observation_key(leaf, path), leaf) for path, leaf in leaves(observation_space)]
-        self._observed = [(path, hdf5_path(("observations", *key)), leaf) for path, key, leaf in observed]
+        self._observed = [
+            (path, hdf5_path(("observations", *key)), leaf)
+            for path, key, leaf in observed
+            if path not in late
+        ]
         self._acted = [(path, hdf5_path(("actions", *path)), leaf) for path, leaf in leaves(action_space)]
         axes = {"/".join(map(str, key)): channel_axis(leaf) for _, key, leaf in observed}
         self._images = {key: axis for key, axis in axes.items() if axis is not None}

@@ -1,0 +1,79 @@
+"""ViCLIP: CLIP's two towers, with attention across all the patches of a clip."""
+
+import html
+
+import ftfy
+import torch
+from tokenizers import Tokenizer
+from torch import nn
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPVisionConfig
+from transformers.models.clip.modeling_clip import CLIPEncoder
+
+from envwrap.embed.checkpoints import Tensors, renamed
+from envwrap.embed.network import CLIP_END, CLIP_VOCABULARY, FRAMES, SIDE, Network, patch_tokens
+
+_HEAD_WIDTH = 64
+_NAMES = [
+    (r"^vision_encoder\.transformer\.resblocks", "blocks.layers"),
+    (r"^vision_encoder\.", ""),
+    (r"^text_encoder\.transformer\.resblocks", "words.encoder.layers"),
+    (r"^text_encoder\.token_embedding", "words.embeddings.token_embedding"),
+    (r"^text_encoder\.positional_embedding", "words.embeddings.position_embedding.weight"),
+    (r"^text_encoder\.ln_final", "words.final_layer_norm"),
+    (r"^text_encoder\.", ""),
+    (r"attn\.in_proj_", "attn.{qkv}_proj."),
+    (r"\.attn\.", ".self_attn."),
+    (r"\.ln_(\d)", r".layer_norm\1"),
+    (r"\.c_fc", ".fc1"),
+    (r"\.c_proj", ".fc2"),
+]
+
+
+def _tower(width: int, layers: int) -> dict[str, object]:
+    return {
+        "hidden_size": width,
+        "intermediate_size": 4 * width,
+        "num_hidden_layers": layers,
+        "num_attention_heads": width // _HEAD_WIDTH,
+        "hidden_act": "quick_gelu",
+        "attn_implementation": "sdpa",
+    }
+
+
+class ViClip(Network):
+    vocabulary, context = CLIP_VOCABULARY, 32
+
+    def __init__(
+        self, patch: int, width: int, layers: int, text_width: int, text_layers: int, size: int
+    ) -> None:
+        super().__init__()
+        self.size = size
+        self.conv1 = nn.Conv3d(3, width, (1, patch, patch), (1, patch, patch), bias=False)
+        self.class_embedding = nn.Parameter(torch.empty(width))
+        self.positional_embedding = nn.Parameter(torch.empty(1 + (SIDE // patch) ** 2, width))
+        self.temporal_positional_embedding = nn.Parameter(torch.empty(1, FRAMES, width))
+        self.ln_pre, self.ln_post = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.blocks = CLIPEncoder(CLIPVisionConfig(**_tower(width, layers)))
+        self.proj = nn.Parameter(torch.empty(width, size))
+        text = {"max_position_embeddings": self.context, "eos_token_id": CLIP_END}
+        self.words = CLIPTextModel(CLIPTextConfig(**_tower(text_width, text_layers), **text))
+        self.text_projection = nn.Parameter(torch.empty(text_width, size))
+
+    def adopt(self, published: Tensors) -> Tensors:
+        return renamed({name: value for name, value in published.items() if name != "temp"}, _NAMES)
+
+    def video(self, pixels: torch.Tensor) -> torch.Tensor:
+        places = self.positional_embedding[1:] + self.temporal_positional_embedding[:, :, None]
+        patches = (patch_tokens(self.conv1, pixels) + places).flatten(1, 2)
+        summary = (self.class_embedding + self.positional_embedding[0]).expand(len(pixels), 1, -1)
+        tokens = self.blocks(self.ln_pre(torch.cat([summary, patches], 1))).last_hidden_state
+        vectors: torch.Tensor = self.ln_post(tokens[:, 0]) @ self.proj
+        return vectors
+
+    def tokenize(self, tokenizer: Tokenizer, text: str) -> list[int]:
+        """It was trained on text cleaned in this way."""
+        return super().tokenize(tokenizer, html.unescape(html.unescape(ftfy.fix_text(text))))
+
+    def text(self, tokens: torch.Tensor) -> torch.Tensor:
+        vectors: torch.Tensor = self.words(tokens).pooler_output @ self.text_projection
+        return vectors

@@ -1,0 +1,47 @@
+"""A reward for looking like a description, or like an example."""
+
+from typing import Any
+
+from envwrap.core.batch import Step
+from envwrap.core.simulator import Env
+from envwrap.embed.pictures import example_clip
+from envwrap.wrappers.base import Wrapper, layers
+from envwrap.wrappers.normalize import NormalizeReward
+from envwrap.wrappers.video_embedding import embedding_in
+
+
+class PromptReward(Wrapper):
+    """The cosine between the clip that a step ends and a `text`, or a `video` given as a file or as frames.
+
+    It is 0 until an episode has a whole clip. The task's own reward is in `info["task_reward"]`.
+    """
+
+    def __init__(self, env: Env, text: str | None = None, video: Any = None) -> None:
+        super().__init__(env)
+        if (text is None) == (video is None):
+            raise ValueError("prompt_reward takes either text or video.")
+        if video is None and not (isinstance(text, str) and text.strip()):
+            raise ValueError(f"prompt_reward's text must be some words; got {text!r}.")
+        embedding = embedding_in(env)
+        if embedding is None:
+            raise ValueError('prompt_reward needs an env with embeddings, such as from embed="xclip".')
+        if embedding.deferred:
+            raise ValueError("prompt_reward needs an embedding at each step, so it cannot be deferred.")
+        if any(isinstance(layer, NormalizeReward | PromptReward) for layer in layers(env)):
+            raise ValueError(
+                "prompt_reward would discard the work of the normalize_reward or prompt_reward inside it. "
+                'To normalise its reward, name "normalize_reward" after it in wrappers.'
+            )
+        self._embedding, embedder = embedding, embedding.embedder
+        prompt = (
+            embedder.texts([text]) if text else embedder.clips([example_clip(video, embedder.num_frames)])
+        )
+        self._prompt = prompt[0].astype(float)
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        info = dict(info)
+        for row, place in self.batch.each():
+            self.batch.info_of(info, row)["task_reward"] = float(self.batch.pick(reward, place))
+        similarity = (self._embedding.latest() * self._prompt).sum(-1)
+        return observation, self.batch.numbers(similarity), terminated, truncated, info
