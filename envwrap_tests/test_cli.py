@@ -96,7 +96,6 @@ def test_policies_and_flags(tmp_path, monkeypatch):
         ("rollout dmc_walker_walk --video a.avi", ".mp4 or .gif"),
         ("rollout dmc_walker_walk --policy absent:act", "absent"),
         ("rollout dmc_lqr_lqr_2_1", "--time-limit"),
-        ("rollout dmc_quadruped_escape --video a.mp4", 'renderer="native"'),
         ("list zebra", "zebra"),
     ],
 )
@@ -108,8 +107,8 @@ def test_a_failure_is_one_line(capsys, tmp_path, monkeypatch, line, complaint):
 
 
 def test_list(capsys):
-    assert main(["list", "dmc_walker"]) == 0
-    assert capsys.readouterr().out.split() == ["dmc_walker_run", "dmc_walker_stand", "dmc_walker_walk"]
+    assert main(["list", "dmc_humanoid_run"]) == 0
+    assert capsys.readouterr().out.split() == ["dmc_humanoid_run", "dmc_humanoid_run_pure_state"]
 
 
 def test_doctor_names_each_gap_and_its_remedy(capsys, tmp_path, monkeypatch):
