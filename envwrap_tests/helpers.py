@@ -11,11 +11,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def sampled(names):
-    """Every task in CI. Elsewhere one in four of each large domain, whose tasks share their code."""
-    domains = [list(tasks) for _, tasks in itertools.groupby(names, lambda name: name.split("_")[:2])]
-    return [
-        name for tasks in domains for name in tasks[:: 1 if os.environ.get("CI") or len(tasks) < 6 else 4]
-    ]
+    """Every task in CI. Elsewhere one in four of each domain, whose tasks share their code."""
+    domains = itertools.groupby(names, lambda name: name.removeprefix("dmc_").split("_")[0])
+    return [name for _, tasks in domains for name in list(tasks)[:: 1 if os.environ.get("CI") else 4]]
 
 
 def assert_same(actual, expected, tolerance=0.0):

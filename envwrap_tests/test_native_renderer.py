@@ -9,16 +9,16 @@ import envwrap
 from benchmarks import fidelity
 from envwrap.backends.mujoco import gl_choice
 from envwrap_tests.conftest import lacking
-from envwrap_tests.helpers import assert_same, run_python
+from envwrap_tests.helpers import assert_same, run_python, sampled
 
 
-@pytest.mark.parametrize("name", fidelity.primitive_scenes())
+@pytest.mark.parametrize("name", sampled(fidelity.primitive_scenes()))
 def test_fast_frames_match_native_ones(gl, name):
     for errors in fidelity.compare(name, frames=4).errors.values():
         assert errors.whole <= 2.0 and errors.moving <= 8.0
 
 
-@pytest.mark.parametrize("name", fidelity.MESH_SCENES)
+@pytest.mark.parametrize("name", sampled(fidelity.MESH_SCENES))
 def test_so_do_frames_of_meshes_skins_and_terrain(gl, name):
     assert fidelity.compare(name, frames=3, sizes=[(64, 64)]).errors[64, 64].whole <= 3.0
 
