@@ -15,7 +15,7 @@ SIZES = ((64, 64), (60, 96), (84, 84))  # the sheets show the last
 MESH_SCENES = (
     "kitchen_kettle",
     "dmc_jaco_reach_top_left",
-    "dmc_dog_fetch",
+    "dmc_dog_walk",
     "dmc_quadruped_escape",
     "dmc_manipulation_stack_3_bricks_vision",
     *envwrap.names("dmc_rodent_"),
