@@ -96,6 +96,7 @@ def test_policies_and_flags(tmp_path, monkeypatch):
         ("rollout dmc_walker_walk --video a.avi", ".mp4 or .gif"),
         ("rollout dmc_walker_walk --policy absent:act", "absent"),
         ("rollout dmc_lqr_lqr_2_1", "--time-limit"),
+        ("rollout dmc_walker_walk --cameras nowhere --video a.mp4", "nowhere"),
         ("list zebra", "zebra"),
     ],
 )
