@@ -182,7 +182,7 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         task=task,
         task_options=_task_options(task, given, also),
         obs_type=obs_type,
-        img_size=img_size or task.img_size,
+        img_size=img_size or (obs_type == "dict" and task.dict_img_size) or task.img_size,
         cameras=read("cameras", None, lambda _, cameras: camera_list(cameras)),
         channels_last=read("channels_last", False, _switch),
         renderer=read("renderer", "fast", _one_of, ("fast", "native")),

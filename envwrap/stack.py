@@ -21,6 +21,7 @@ from envwrap.wrappers.dtypes import to_convert
 from envwrap.wrappers.flatten import NameEntries, NameObservation
 from envwrap.wrappers.isolate import Isolate
 from envwrap.wrappers.recipes import stamp
+from envwrap.wrappers.sensors import ReadSensors
 from envwrap.wrappers.specs import longest_episode
 
 # Repeating outside the backend takes a loop that each env of a batch would leave at a different time.
@@ -110,8 +111,11 @@ def _observe(env: Env, options: Options) -> Env:
     space, backend = env.observation_space, env.unwrapped
     pixels = options.obs_type in ("pixels", "both")
     if options.obs_type == "dict" and not isinstance(space, spaces.Dict):
-        if isinstance(backend, Simulator) and backend.entries and space is backend.observation_space:
-            env, pixels = NameEntries(env, backend.entries, backend.derived_entries), backend.dict_has_pixels
+        ours = backend if isinstance(backend, Simulator) and space is backend.observation_space else None
+        if ours and (sensors := ours.sensors(options.cameras, options.img_size)):
+            env = ReadSensors(env, sensors)
+        elif ours and ours.entries:
+            env, pixels = NameEntries(env, ours.entries, ours.derived_entries), ours.dict_has_pixels
         else:
             env = NameObservation(env, "state" if channel_axis(space) is None else "pixels")
     if options.obs_type in ("states", "both") and not (

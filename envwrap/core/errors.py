@@ -11,6 +11,10 @@ class PhysicsError(RuntimeError):
     """The simulation blew up. Reset before the next step."""
 
 
+class DemonstrationError(RuntimeError):
+    """The simulator or its expert found no way through this scene. Another seed may have one."""
+
+
 class ResetNeeded(gymnasium.error.ResetNeeded, RuntimeError):
     """There is no episode to continue."""
 

@@ -32,6 +32,13 @@ class Shot(NamedTuple):
         return (*self.size, channels) if self.channels_last else (channels, *self.size)
 
 
+class Sensors(NamedTuple):
+    """The named entries of `obs_type="dict"`. `read` draws and measures the present state."""
+
+    spaces: Mapping[str, gymnasium.Space[Any]]
+    read: Callable[[], dict[str, Any]]
+
+
 def image_size(name: str, size: Any) -> tuple[int, int]:
     sides = size if isinstance(size, Sequence | np.ndarray) and not isinstance(size, str) else (size, size)
     if len(sides) != 2:
@@ -69,6 +76,9 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     state_name = "Simulator"
     """Its name in a snapshot, which single and batched backends share."""
 
+    watcher: Callable[[], None] | None = None
+    """Called `render_fps` times a simulated second inside a step that holds a whole motion, for videos."""
+
     renderer = "fast"
     _render_shot = Shot((None,), Task.render_size, channels_last=True)
 
@@ -83,6 +93,14 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     def expert(self, repeat: int) -> Callable[[], Any] | None:
         """A function that gives a good action for the present state, to be held for `repeat` steps."""
         return None
+
+    def sensors(self, cameras: tuple[Camera, ...] | None, size: tuple[int, int]) -> Sensors | None:
+        """For a dict that is more than the state vector in parts. Called once, before the first reset."""
+        return None
+
+    def play_demonstrations(self) -> None:
+        """From now on `reset` has the simulator make a demonstration, which `expert` and `step` play back."""
+        raise NotImplementedError
 
     def _rebuilding(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         """For `__reduce__`. A copy must be built anew, since a backend's tables hold addresses."""

@@ -1,7 +1,7 @@
 """What the registry knows of a task."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 
@@ -14,7 +14,10 @@ class Task(abc.ABC):
     endless = False  # whether it is known to need a time limit in order to end
     normalize_actions = False
     img_size = (64, 64)
+    dict_img_size: tuple[int, int] | None = None  # if `obs_type="dict"` has another default
     render_size = (240, 320)
+    demonstration_options: Mapping[str, Any] | None = None
+    """Set if the simulator makes its own demonstrations: the options under which it does."""
 
     @abc.abstractmethod
     def option_names(self) -> list[str] | None:
@@ -26,4 +29,12 @@ class Task(abc.ABC):
 
     def batch_loader(self, options: dict[str, Any]) -> Callable[..., Any] | None:
         """`loader(batch, threads)`, if the backend can run many of these in one process."""
+        return None
+
+    def variation_count(self, options: dict[str, Any]) -> int | None:
+        """How many values the option `variation` takes, if there is one."""
+        return None
+
+    def episode_seeds(self, options: dict[str, Any]) -> range | None:
+        """The seeds that the benchmark sets aside for these options, if it does."""
         return None

@@ -19,7 +19,7 @@ from envwrap.data.formats.native.encoding import hdf5_path, to_json
 from envwrap.data.formats.native.episode_writer import EpisodeWriter, require_room
 from envwrap.data.formats.native.header import claim
 
-_LIBRARIES = ("numpy", "gymnasium", "mujoco", "dm_control")
+_LIBRARIES = ("numpy", "gymnasium", "mujoco", "dm_control", "pymunk", "pybullet")
 
 
 @functools.cache
