@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "PhysicsError": "envwrap.core.errors",
+    "convert": "envwrap.collect.converting",
     "embed_dataset": "envwrap.collect.embedding",
     "expert": "envwrap.api",
     "load": "envwrap.data.loading",
@@ -24,6 +25,7 @@ _SUBPACKAGES = ("compat", "data", "embed", "wrappers")
 
 __all__ = [
     "PhysicsError",
+    "convert",
     "embed",
     "embed_dataset",
     "expert",
@@ -43,6 +45,7 @@ __all__ = [
 if TYPE_CHECKING:
     from envwrap import embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
+    from envwrap.collect.converting import convert
     from envwrap.collect.embedding import embed_dataset
     from envwrap.core.errors import PhysicsError
     from envwrap.data.loading import load

@@ -15,7 +15,9 @@ import envwrap
 from envwrap_tests.helpers import arrays_in, assert_same, play, random_actions, sampled
 from envwrap_tests.test_vector import assert_like_singles
 
-pytestmark = pytest.mark.parametrize("name", sampled(envwrap.names()))
+# test_rlbench.py runs these on a stand-in for CoppeliaSim.
+NAMES = [name for name in envwrap.names() if not name.startswith("rlbench_")]
+pytestmark = pytest.mark.parametrize("name", sampled(NAMES))
 
 SHORT = {"time_limit": 9, "action_repeat": 2, "render_size": 32}
 

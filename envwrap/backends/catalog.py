@@ -5,12 +5,16 @@ import functools
 from envwrap.backends.dmc import catalog as dmc
 from envwrap.backends.kitchen import catalog as kitchen
 from envwrap.backends.pusht.task import PushTTask
+from envwrap.backends.ravens import catalog as ravens
+from envwrap.backends.rlbench import catalog as rlbench
+from envwrap.backends.tabletop import catalog as tabletop
 from envwrap.core.task import Task
 
 
 @functools.cache
 def built_in_tasks() -> dict[str, Task]:
-    return {task.name: task for task in [*dmc.tasks(), *kitchen.tasks(), PushTTask()]}
+    families = [dmc.tasks(), kitchen.tasks(), [PushTTask()], ravens.tasks(), rlbench.tasks(), tabletop.tasks()]
+    return {task.name: task for family in families for task in family}
 
 
 @functools.cache
@@ -19,4 +23,4 @@ def aliases() -> dict[str, str]:
         f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
         for domain, short in dmc.SHORT_NAMES.items()
         for task in dmc.SUITE[domain]
-    }
+    } | ravens.aliases()

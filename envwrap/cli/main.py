@@ -6,9 +6,17 @@ import sys
 from collections.abc import Sequence
 
 import envwrap
-from envwrap.cli import doctor, embed, list_tasks, rollout
+from envwrap.cli import convert, doctor, embed, info, list_tasks, rollout, view
 
-_COMMANDS = {"list": list_tasks, "rollout": rollout, "embed": embed, "doctor": doctor}
+_COMMANDS = {
+    "list": list_tasks,
+    "rollout": rollout,
+    "convert": convert,
+    "info": info,
+    "view": view,
+    "embed": embed,
+    "doctor": doctor,
+}
 _INTERRUPTED = 130
 
 

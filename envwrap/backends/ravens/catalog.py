@@ -1,0 +1,9 @@
+from envwrap.core.task import Task
+
+
+def tasks() -> list[Task]:
+    return []
+
+
+def aliases() -> dict[str, str]:
+    return {}

@@ -1,0 +1,5 @@
+from envwrap.core.task import Task
+
+
+def tasks() -> list[Task]:
+    return []
