@@ -7,8 +7,11 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "PhysicsError": "envwrap.core.errors",
-    "convert": "envwrap.collect.converting",
-    "embed_dataset": "envwrap.collect.embedding",
+    "ShortfallError": "envwrap.core.errors",
+    "collect": "envwrap.collecting.collection",
+    "convert": "envwrap.collecting.converting",
+    "embed_dataset": "envwrap.collecting.embedding",
+    "evaluate": "envwrap.collecting.evaluation",
     "expert": "envwrap.api",
     "load": "envwrap.data.loading",
     "make": "envwrap.api",
@@ -25,9 +28,12 @@ _SUBPACKAGES = ("compat", "data", "embed", "wrappers")
 
 __all__ = [
     "PhysicsError",
+    "ShortfallError",
+    "collect",
     "convert",
     "embed",
     "embed_dataset",
+    "evaluate",
     "expert",
     "load",
     "make",
@@ -45,9 +51,11 @@ __all__ = [
 if TYPE_CHECKING:
     from envwrap import embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
-    from envwrap.collect.converting import convert
-    from envwrap.collect.embedding import embed_dataset
-    from envwrap.core.errors import PhysicsError
+    from envwrap.collecting.collection import collect
+    from envwrap.collecting.converting import convert
+    from envwrap.collecting.embedding import embed_dataset
+    from envwrap.collecting.evaluation import evaluate
+    from envwrap.core.errors import PhysicsError, ShortfallError
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper
 else:

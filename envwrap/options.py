@@ -52,6 +52,7 @@ class Options:
     wrappers: tuple[Layer, ...]
     record: str | None
     record_every: int
+    record_obs: str | None
     seed: int | None
 
     @property
@@ -65,6 +66,10 @@ class Options:
         return dataclasses.replace(
             self, normalize_actions=self.scales_by_bounds, wrappers=(), api="gymnasium", **outer
         )
+
+    def states_only(self) -> "Options":
+        """Its cameras and sizes stay, so that a replay can draw what the agent saw."""
+        return dataclasses.replace(self.inside_recorder(), obs_type="states", embed=None)
 
     def arguments(self) -> dict[str, Any]:
         """For `make`, less `seed` and recording."""
@@ -99,7 +104,7 @@ class Options:
 _FIELDS = [
     field.name for field in dataclasses.fields(Options) if not field.name.startswith(("task", "embed"))
 ]
-_IN_RECIPE = [name for name in _FIELDS if name not in ("record", "record_every", "seed")]
+_IN_RECIPE = [name for name in _FIELDS if name not in ("record", "record_every", "record_obs", "seed")]
 NAMES = [*_FIELDS, *EMBED_OPTIONS]
 
 
@@ -199,5 +204,6 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         wrappers=tuple(map(_layer, [wrappers] if single else wrappers)),
         record=read("record", None, _path),
         record_every=read("record_every", 1, whole_number),
+        record_obs=read("record_obs", None, _one_of, ("states",)),
         seed=read("seed", None, whole_number, 0),
     )

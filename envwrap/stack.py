@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import dm_env
@@ -25,28 +26,29 @@ from envwrap.wrappers.sensors import ReadSensors
 from envwrap.wrappers.specs import longest_episode
 
 # Repeating outside the backend takes a loop that each env of a batch would leave at a different time.
-_NEVER_BATCHED = ("action_repeat", "one_hot_action")
+_NEVER_BATCHED = ("action_chunk", "action_repeat", "one_hot_action")
 
 
-def build(backend: Any, options: Options) -> Env:
+def build(backend: Any, options: Options, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
     """From the inside out. A layer that would change nothing is left out."""
     env = _as_backend(backend, options)
     if options.time_limit is not None:
         env = wrappers.TimeLimit(env, options.time_limit)
     if options.action_repeat > 1:
         env = wrappers.ActionRepeat(env, options.action_repeat)
-    env = _observe(env, options)
-    if to_convert(env.observation_space, options.dtype):
-        env = wrappers.ObservationDtype(env, options.dtype)
+    dynamics = around_dynamics(env) if around_dynamics else env
+    env = _observe(dynamics, options)
     if to_convert(env.action_space, options.dtype):
         env = wrappers.ActionDtype(env, options.dtype)
     env = _scale_and_clip(env, options.scales_by_bounds)
+    recording = {"folder": options.record, "every": options.record_every}
+    if options.record is not None and options.record_obs:
+        states = options.states_only()
+        env = _record(env, states, {**recording, "observer": _observe(dynamics, states)})
     if options.embed:
         env = _embed(env, options.embed, options.cameras[0] if options.cameras else None)
-    if options.record is not None:
-        env = _record(
-            env, options.inside_recorder(), {"folder": options.record, "every": options.record_every}
-        )
+    if options.record is not None and not options.record_obs:
+        env = _record(env, options.inside_recorder(), recording)
     if isinstance(options.normalize_actions, str):
         env = _scale_and_clip(env, options.normalize_actions)
     if options.normalize_obs:
@@ -125,7 +127,8 @@ def _observe(env: Env, options: Options) -> Env:
     if pixels:
         keep_state = options.obs_type != "pixels"
         env = wrappers.Pixels(env, options.img_size, options.cameras, options.channels_last, keep_state)
-    return env
+    converts = to_convert(env.observation_space, options.dtype)
+    return wrappers.ObservationDtype(env, options.dtype) if converts else env
 
 
 def _file(option: bool | str) -> str | None:

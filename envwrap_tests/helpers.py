@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+import envwrap
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -72,3 +74,12 @@ def run_python(code, *arguments, **variables):
     done = subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def contents(folder):
+    """Every array of a dataset, and each episode's seed and ending."""
+    fields = ("observations", "actions", "rewards", "discounts", "infos", "terminated", "truncated")
+    return [
+        {"seed": episode.meta["seed"], **{field: getattr(episode, field) for field in fields}}
+        for episode in envwrap.load(folder)
+    ]

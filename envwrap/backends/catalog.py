@@ -13,8 +13,8 @@ from envwrap.core.task import Task
 
 @functools.cache
 def built_in_tasks() -> dict[str, Task]:
-    families = [dmc.tasks(), kitchen.tasks(), [PushTTask()], ravens.tasks(), rlbench.tasks(), tabletop.tasks()]
-    return {task.name: task for family in families for task in family}
+    families = (dmc, kitchen, ravens, rlbench, tabletop)
+    return {task.name: task for task in [PushTTask(), *(t for family in families for t in family.tasks())]}
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+from collections.abc import Collection
 from typing import Any
 
 
@@ -32,6 +33,8 @@ def _switch_or_path(text: str) -> bool | str:
 _SWITCH_OR_FILE: dict[str, Any] = {"nargs": "?", "const": True, "type": _switch_or_path, "metavar": "NPZ"}
 _SWITCH: dict[str, Any] = {"action": "store_const", "const": True}
 MODEL_HELP = "viclip, viclip-l14, internvideo2 or xclip"
+POLICY_HELP = "random, zero, expert, or module:function taking (obs, info)"
+OBS_STATS_FLAG: dict[str, Any] = {"metavar": "NPZ", "help": "saved statistics for --normalize-obs"}
 EMBED_FLAGS: dict[str, dict[str, Any]] = {
     "weights": {"metavar": "PATH", "help": "the video model's checkpoint, if not the hub's"},
     "device": {"help": "cpu, cuda, cuda:1...; by default CUDA if there is one"},
@@ -64,27 +67,30 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "record": {"metavar": "FOLDER", "help": "save the episodes here"},
     "record_every": {"type": int, "metavar": "N", "help": "save one episode in N"},
+    "record_obs": {"metavar": "states", "help": "save states, whatever the policy sees"},
     "seed": {"type": int},
 }
 
 
-def add_env_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="a task, as in `envwrap list`")
-    parser.set_defaults(task_flags=[])
+def add_env_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    offered = [name for name in _FLAGS if name not in without]
+    parser.set_defaults(task_flags=[], env_flags=offered)
     group = parser.add_argument_group("environment", "Any further --flag VALUE is an option of the task.")
-    for name, settings in _FLAGS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", **settings)
+    for name in offered:
+        group.add_argument(f"--{name.replace('_', '-')}", **_FLAGS[name])
 
 
 def env_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    options = {name: getattr(arguments, name) for name in _FLAGS}
+    options = {name: getattr(arguments, name) for name in arguments.env_flags}
     options["cameras"] = arguments.cameras and [camera for listed in arguments.cameras for camera in listed]
     name = None
     for word in arguments.task_flags:
         if word.startswith("--"):
             flag, equals, text = word[2:].partition("=")
             name = flag.replace("-", "_")
-            if name in _FLAGS:
+            if name in _FLAGS and name not in arguments.env_flags and name not in arguments:
+                raise ValueError(f"{arguments.command} takes no --{flag}.")
+            if "_" in flag and name in arguments:
                 raise ValueError(f"Write --{name.replace('_', '-')}, with hyphens.")
             options[name], name = (_value(text), None) if equals else (True, name)
         elif name:

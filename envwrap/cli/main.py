@@ -6,11 +6,14 @@ import sys
 from collections.abc import Sequence
 
 import envwrap
-from envwrap.cli import convert, doctor, embed, info, list_tasks, rollout, view
+from envwrap.cli import collect, convert, doctor, embed, evaluate, info, list_tasks, replay, rollout, view
 
 _COMMANDS = {
     "list": list_tasks,
     "rollout": rollout,
+    "evaluate": evaluate,
+    "collect": collect,
+    "replay": replay,
     "convert": convert,
     "info": info,
     "view": view,

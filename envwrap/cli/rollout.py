@@ -7,14 +7,13 @@ import math
 import time
 
 import envwrap
-from envwrap.cli.env_flags import add_env_flags, env_options
+from envwrap.cli.env_flags import POLICY_HELP, add_env_flags, env_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", help="a task, as in `envwrap list`")
     parser.add_argument("--episodes", type=int, default=1, metavar="N")
-    parser.add_argument(
-        "--policy", default="random", help="random, zero, expert, or module:function taking (obs, info)"
-    )
+    parser.add_argument("--policy", default="random", help=POLICY_HELP)
     parser.add_argument(
         "--video", metavar="FILE", help=".mp4 or .gif; with {episode} in the name, one file each"
     )
@@ -25,22 +24,22 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from tqdm import tqdm
 
-    from envwrap.collect.policies import find_policy
-    from envwrap.collect.rollout import Outcome, roll_out
+    from envwrap.collecting.policies import find_policy
+    from envwrap.collecting.rollout import Outcome, require_an_end, roll_out
     from envwrap.core.errors import whole_number
     from envwrap.data.video import check_video_path
+    from envwrap.options import resolve
     from envwrap.registry import find_task
 
     episodes, options = whole_number("--episodes", arguments.episodes), env_options(arguments)
     if arguments.video is not None:
         check_video_path(arguments.video)
-    task, policy_for = find_task(arguments.name), find_policy(arguments.policy)
-    limit = task.time_limit if options["time_limit"] is None else options["time_limit"]
-    if limit is None and task.endless:
-        raise ValueError(f"{arguments.name} has no time limit, so it could run for ever. Give --time-limit.")
+    resolved, policy_for = resolve(find_task(arguments.name), options), find_policy(arguments.policy)
+    require_an_end(resolved)
+    limit = resolved.time_limit
 
     env = envwrap.make(arguments.name, **{**options, "api": "gymnasium"})
-    total = limit and episodes * math.ceil(limit / (options["action_repeat"] or 1))
+    total = limit and episodes * math.ceil(limit / resolved.action_repeat)
     with contextlib.closing(env), tqdm(total=total, unit="step", disable=None, leave=False) as progress:
         numbers, steps = itertools.count(), []
 
@@ -51,8 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
                 f"episode {next(numbers)}: {outcome.steps} steps, return {outcome.total_reward:.3f}, {how}"
             )
 
-        policy, start = policy_for(env), time.perf_counter()
-        roll_out(env, policy, episodes, arguments.video, progress.update, report)
+        start = time.perf_counter()
+        roll_out(env, policy_for, episodes, arguments.video, progress.update, report)
     print(f"{sum(steps)} steps in {time.perf_counter() - start:.1f} s")
     for what, path in (("episodes", arguments.record), ("video", arguments.video)):
         if path:

@@ -3,6 +3,7 @@
 import difflib
 import numbers
 from collections.abc import Iterable
+from typing import Any
 
 import gymnasium
 
@@ -13,6 +14,14 @@ class PhysicsError(RuntimeError):
 
 class DemonstrationError(RuntimeError):
     """The simulator or its expert found no way through this scene. Another seed may have one."""
+
+
+class ShortfallError(RuntimeError):
+    """`collect` ran out of attempts. What it kept is saved, and `report` is what it would have returned."""
+
+    def __init__(self, message: str, report: Iterable[dict[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.report = list(report)
 
 
 class ResetNeeded(gymnasium.error.ResetNeeded, RuntimeError):

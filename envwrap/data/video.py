@@ -1,11 +1,10 @@
 """MP4 and GIF files, streamed through the ffmpeg that imageio-ffmpeg ships."""
 
 import contextlib
-import itertools
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -14,6 +13,8 @@ from numpy.typing import NDArray
 
 from envwrap.data.files import replacing
 
+AddFrame = Callable[[NDArray[np.uint8]], None]
+
 _ENCODINGS = {
     # Players need even sides and 4:2:0 colour.
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset veryfast -crf 18 -pix_fmt yuv420p -f mp4",
@@ -21,6 +22,7 @@ _ENCODINGS = {
     ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none -f gif",
 }
 _FASTEST_GIF = 50  # frames a second; viewers slow down anything faster
+_FALLBACK_FPS = 30
 
 
 def check_video_path(path: str | os.PathLike[str]) -> None:
@@ -30,27 +32,44 @@ def check_video_path(path: str | os.PathLike[str]) -> None:
         raise IsADirectoryError(f"{path} is a folder.")
 
 
-def write_video(path: str | os.PathLike[str], frames: Iterable[NDArray[np.uint8]], fps: float) -> None:
-    """Frames are (height, width, 3). Every one is kept, so a fast GIF plays in slow motion."""
+@contextlib.contextmanager
+def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddFrame]:
+    """Gives a function that adds a (height, width, 3) frame. The file appears if the block ends well.
+
+    Every frame is kept, so a fast GIF plays in slow motion.
+    """
     check_video_path(path)
-    target, remaining = Path(path).expanduser().absolute(), iter(frames)
-    suffix, first = target.suffix.lower(), next(remaining)
+    target, fps = Path(path).expanduser().absolute(), fps or _FALLBACK_FPS
+    suffix = target.suffix.lower()
     rate = min(fps, _FASTEST_GIF) if suffix == ".gif" else fps
-    source = f"-v error -f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{first.shape[0]} -r {rate} -i -"
+    encoder: subprocess.Popen[bytes] | None = None
+
+    def add(frame: NDArray[np.uint8]) -> None:
+        nonlocal encoder
+        if encoder is None:
+            source = (
+                f"-v error -f rawvideo -pix_fmt rgb24 -s {frame.shape[1]}x{frame.shape[0]} -r {rate} -i -"
+            )
+            arguments = [*source.split(), *_ENCODINGS[suffix].split(), f"file:{partial}"]
+            command = [imageio_ffmpeg.get_ffmpeg_exe(), *arguments]
+            encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+        assert encoder.stdin
+        try:
+            encoder.stdin.write(frame.tobytes())
+        except BrokenPipeError:
+            raise failure() from None
+
+    def failure() -> OSError:
+        log.seek(0)
+        return OSError(f"Could not write {path}: {log.read().strip()}")
+
     with replacing(target) as partial, tempfile.TemporaryFile("w+") as log:
-        command = [
-            imageio_ffmpeg.get_ffmpeg_exe(),
-            *source.split(),
-            *_ENCODINGS[suffix].split(),
-            f"file:{partial}",
-        ]
-        with (
-            contextlib.suppress(BrokenPipeError),
-            subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as encoder,
-        ):
-            assert encoder.stdin
-            for frame in itertools.chain([first], remaining):
-                encoder.stdin.write(frame.tobytes())
-        if encoder.wait():
-            log.seek(0)
-            raise OSError(f"Could not write {path}: {log.read().strip()}")
+        try:
+            yield add
+        finally:
+            if encoder and encoder.stdin:
+                with contextlib.suppress(BrokenPipeError):
+                    encoder.stdin.close()
+                encoder.wait()
+        if encoder is None or encoder.returncode:
+            raise failure()

@@ -1,5 +1,6 @@
 """Wrappers for any Gymnasium env. They know no simulator."""
 
+from envwrap.wrappers.action_chunk import ActionChunk
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.actions import ClipAction, NormalizeAction
 from envwrap.wrappers.dtypes import ActionDtype, ObservationDtype
@@ -16,6 +17,7 @@ from envwrap.wrappers.time_limit import TimeLimit
 from envwrap.wrappers.video_embedding import VideoEmbedding
 
 __all__ = [
+    "ActionChunk",
     "ActionDtype",
     "ActionRepeat",
     "ClipAction",

@@ -1,6 +1,7 @@
 """Holding each action for several steps."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,20 @@ from envwrap.core.batch import Step, discount_of
 from envwrap.core.errors import whole_number
 from envwrap.core.simulator import Env
 from envwrap.wrappers.base import Wrapper
+
+
+def as_one_step(steps: Iterable[Step]) -> Step:
+    """Rewards add up with the env's own discounts. No step is taken after an episode's end."""
+    total, discount = 0.0, 1.0
+    for step in steps:
+        observation, reward, terminated, truncated, info = step
+        total += discount * float(reward)
+        discount *= discount_of(terminated, info)
+        if terminated or truncated:
+            break
+    if discount != discount_of(terminated, info):
+        info = {**info, "discount": discount}
+    return observation, total, terminated, truncated, info
 
 
 class ActionRepeat(Wrapper):
@@ -24,15 +39,6 @@ class ActionRepeat(Wrapper):
     def step(self, action: Any) -> Step:
         if self._step_many:
             return self._step_many(action, self.repeat)  # type: ignore[no-any-return]
-        total, discount = 0.0, 1.0
-        for _ in range(self.repeat):
-            # The env may change its action in place.
-            own = action.copy() if isinstance(action, np.ndarray) else copy.deepcopy(action)
-            observation, reward, terminated, truncated, info = self.env.step(own)
-            total += discount * float(reward)
-            discount *= discount_of(terminated, info)
-            if terminated or truncated:
-                break
-        if discount != discount_of(terminated, info):
-            info = {**info, "discount": discount}
-        return observation, total, terminated, truncated, info
+        # The env may change its action in place.
+        copied: Any = np.ndarray.copy if isinstance(action, np.ndarray) else copy.deepcopy
+        return as_one_step(self.env.step(copied(action)) for _ in range(self.repeat))

@@ -46,38 +46,45 @@ def _deferred_embedding(env: Env) -> VideoEmbedding | None:
 
 
 class Recorder(Wrapper):
-    """Writes one episode in `every`, starting with the first, to a folder that `envwrap.load` reads."""
+    """Writes one episode in `every`, starting with the first, to a folder that `envwrap.load` reads.
+
+    An `observer` is another stack over the same backend, whose observations are saved in place of `env`'s.
+    """
 
     only_watches = True
 
-    def __init__(self, env: Env, folder: str | os.PathLike[str], every: int = 1) -> None:
+    def __init__(
+        self, env: Env, folder: str | os.PathLike[str], every: int = 1, *, observer: Any = None
+    ) -> None:
         super().__init__(env)
         self._every = whole_number("record_every", every)
         self._deferring = _deferred_embedding(env)
         self._tracks: dict[Any, tuple[Track, int]] = {}  # with the frame at which the recording began
         late = [(EMBEDDING,)] if self._deferring else []
-        self._dataset = DatasetWriter(folder, env.observation_space, env.action_space, late)
+        self._observer = observer
+        self._seen_space, self._taken_space = (observer or env).observation_space, env.action_space
+        self._dataset = DatasetWriter(folder, self._seen_space, self._taken_space, late)
         self._open: dict[Any, EpisodeWriter] = {}
         self._episodes = np.zeros(self.batch.shape, int)  # that have taken a step
         self._fresh: set[Any] = set()  # the envs whose episode has not
-        self._seen_space, self._taken_space = env.observation_space, env.action_space
         self.trusts_actions = False
         """Whether a guard further out has already checked and cast them."""
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self._cut_short()
         observation, info = self.env.reset(seed=seed, options=options)
+        seen = self._observer.current_observation() if self._observer else observation
         for row, place in self.batch.each():
             own_info = self.batch.info_of(dict(info), row)
             self._begin(
-                row, self._part(self._seen_space, observation, place), self.batch.pick(seed, place), own_info
+                row, self._part(self._seen_space, seen, place), self.batch.pick(seed, place), own_info
             )
         return observation, info
 
     def resume(self, ended: bool) -> None:
         self._cut_short()
         for row, _ in self.batch.each(not ended):
-            self._begin(row, self.current_observation(), None, {})
+            self._begin(row, (self._observer or self).current_observation(), None, {})
 
     def _begin(self, row: Any, observation: Any, seed: int | None, info: Info) -> None:
         self._fresh.add(row)
@@ -106,6 +113,8 @@ class Recorder(Wrapper):
             for row, _ in batch.each():
                 self._episodes[row] += row in self._fresh
                 self._fresh.discard(row)
+        if self._observer and recording:
+            observation = self._observer.current_observation()
         ended = {}
         for row, place in recording:
             own_info = batch.info_of(dict(info), row) if info else info

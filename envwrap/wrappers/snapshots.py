@@ -65,6 +65,11 @@ def take(env: Env, ended: bool | None = None) -> Snapshot:
     }
 
 
+def inner_part(env: Env, snapshot: Snapshot) -> Snapshot:
+    """What a snapshot of a larger stack holds for these, its innermost layers."""
+    return {**snapshot, "recipe": None, "layers": snapshot["layers"][-len(_holders(env)) :]}
+
+
 def _comparable(env: Env) -> list[Any]:
     """The layers that any env of this recipe has: all but recorders, which only watch."""
     return [layer for layer in layers(env) if not getattr(layer, "only_watches", False)]

@@ -7,6 +7,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from envwrap.core.simulator import Env
+from envwrap.wrappers.action_chunk import ActionChunk
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import layers
 from envwrap.wrappers.time_limit import TimeLimit
@@ -18,6 +19,8 @@ def longest_episode(env: Env) -> int | None:
     for layer in reversed(list(layers(env))):
         if isinstance(layer, ActionRepeat) and steps:
             steps = -(-steps // layer.repeat)
+        elif isinstance(layer, ActionChunk) and steps:
+            steps = -(-steps // layer.action_steps)
         elif isinstance(layer, TimeLimit | gymnasium.wrappers.TimeLimit):
             limit = layer.limit if isinstance(layer, TimeLimit) else layer._max_episode_steps
             steps = min(steps or limit, limit)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from envwrap.collect.redrawing import Redrawer
+from envwrap.collecting.redrawing import Redrawer
 from envwrap.core.spaces import EMBEDDING
 from envwrap.core.spaces import Path as KeyPath
 from envwrap.data.formats.native import amending

@@ -1,0 +1,28 @@
+"""Which seed an attempt has."""
+
+import hashlib
+from collections.abc import Callable
+
+from envwrap.options import Options
+
+_SEEDS = 2**31
+
+
+def reserved_seeds(options: Options, first: int, count: int) -> range | None:
+    """`count` seeds from the benchmark's own list, if it has one. Its end is where another split starts."""
+    listed = options.task.episode_seeds(options.task_options)
+    if listed is not None and first + count > len(listed):
+        raise ValueError(
+            f"In this mode {options.task.name} has {len(listed):,} seeds before those of the test split, "
+            f"and this run may need {first + count:,}. Lower the seed, the episodes or the attempts."
+        )
+    return None if listed is None else listed[first : first + count]
+
+
+def attempt_seeds(options: Options, seed: int, variation: int | None, count: int) -> Callable[[int], int]:
+    """From an attempt's number to its seed. An odd stride never repeats one, as random draws would."""
+    if (reserved := reserved_seeds(options, seed, count)) is not None:
+        return reserved.__getitem__
+    digest = hashlib.sha256(f"{seed} {options.task.name} {variation}".encode()).digest()
+    start, stride = int.from_bytes(digest[:4]), int.from_bytes(digest[4:8]) | 1
+    return lambda attempt: (start + attempt * stride) % _SEEDS

@@ -1,0 +1,85 @@
+"""A history of observations in, a sequence of actions out."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import batch_space
+
+from envwrap.core.batch import Info, Step
+from envwrap.core.errors import whole_number
+from envwrap.core.simulator import Env, Simulator
+from envwrap.core.spaces import ARRAY_SPACES, EMBEDDING, Path, Space, at, leaves, map_leaves, replaced
+from envwrap.wrappers.action_repeat import as_one_step
+from envwrap.wrappers.base import Wrapper
+
+
+def _lengthened(space: Space, paths: list[Path], count: int) -> Any:
+    for path in paths:
+        space = replaced(space, path, batch_space(at(space, path), count))
+    return space
+
+
+class ActionChunk(Wrapper):
+    """Takes `action_steps` actions in turn, and shows the env's last `obs_steps` observations, oldest first.
+
+    Both lie along a new first axis. An episode starts with its first observation repeated, and its end
+    cuts a chunk short. Rewards add up as in `ActionRepeat`.
+    """
+
+    def __init__(self, env: Env, obs_steps: int = 2, action_steps: int = 8) -> None:
+        super().__init__(env)
+        self.obs_steps = whole_number("obs_steps", obs_steps)
+        self.action_steps = whole_number("action_steps", action_steps)
+        acted = dict(leaves(env.action_space))
+        if not all(isinstance(leaf, ARRAY_SPACES) for leaf in acted.values()):
+            raise ValueError(f"action_chunk needs actions that are arrays; got {env.action_space}.")
+        self._paths = [
+            path
+            for path, leaf in leaves(env.observation_space)
+            if isinstance(leaf, ARRAY_SPACES) and path != (EMBEDDING,)
+        ]
+        self.observation_space = _lengthened(env.observation_space, self._paths, self.obs_steps)
+        self.action_space = _lengthened(env.action_space, list(acted), self.action_steps)
+        spaces = [at(self.observation_space, path) for path in self._paths]
+        self._history = [np.zeros(space.shape, space.dtype) for space in spaces]
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        for path, rows in zip(self._paths, self._history, strict=True):
+            rows[:] = at(observation, path)
+        return self._with_history(observation), info
+
+    def step(self, action: Any) -> Step:
+        result = as_one_step(self._take(action, index) for index in range(self.action_steps))
+        return self._with_history(result[0]), *result[1:]
+
+    def _take(self, actions: Any, index: int) -> Step:
+        backend = self.unwrapped
+        if index and isinstance(backend, Simulator) and backend.watcher:
+            backend.watcher()  # a video shows the states inside a chunk too
+        result: Step = self.env.step(
+            map_leaves(lambda _, rows: np.array(rows)[index], self.env.action_space, actions)
+        )
+        for path, rows in zip(self._paths, self._history, strict=True):
+            rows[:-1], rows[-1] = rows[1:], at(result[0], path)
+        return result
+
+    def _with_history(self, observation: Any) -> Any:
+        for path, rows in zip(self._paths, self._history, strict=True):
+            observation = replaced(observation, path, rows.copy())
+        return observation
+
+    def current_observation(self) -> Any:
+        return self._with_history(super().current_observation())
+
+    def action_for(self, inner: Any) -> Any:
+        if self.action_steps > 1:
+            raise ValueError("An expert gives one action at a time, so it cannot act through action_chunk.")
+        return map_leaves(lambda _, part: np.array([part]), self.env.action_space, inner)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": [rows.copy() for rows in self._history]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for rows, saved in zip(self._history, state["history"], strict=True):
+            rows[:] = saved

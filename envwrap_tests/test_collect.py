@@ -1,0 +1,327 @@
+import errno
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+import tracemalloc
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import envwrap
+from envwrap import registry
+from envwrap.cli.main import main
+from envwrap.collecting import executors, jobs
+from envwrap.collecting.attempts import Result
+from envwrap.collecting.scratch import Files
+from envwrap.collecting.store import Store
+from envwrap.collecting.streams import Stream
+from envwrap.core.task import Task
+from envwrap_tests import troubles
+from envwrap_tests.helpers import assert_same, contents, environment, python_command
+from envwrap_tests.test_cli import mp4_frames
+
+NOISY = "envwrap_tests.troubles:noisy"
+
+
+class Varied(Task):
+    def __init__(self, name, count):
+        self.name, self.count = name, count
+
+    def option_names(self):
+        return ["variation"]
+
+    def load(self, options):
+        return troubles.Lottery(odds=1.0)
+
+    def variation_count(self, options):
+        return self.count
+
+
+class InProcess:
+    """An executor without the seconds that a worker takes to start. It finishes the newest job first."""
+
+    def __init__(self, work, workers):
+        self.work, self.workers, self.waiting = work, workers, []
+
+    def has_room(self):
+        return len(self.waiting) < self.workers
+
+    def submit(self, job):
+        self.waiting.append(job)
+
+    def next_result(self):
+        job = self.waiting.pop()
+        return job, jobs.unwrapped(jobs.perform(self.work, job))
+
+    def close(self):
+        jobs.close_envs()
+        jobs._Bench.packed = b""
+
+
+@pytest.fixture(autouse=True)
+def lottery():
+    envwrap.register("lottery", troubles.Lottery)
+    registry.user_tasks.update({"varied_a": Varied("varied_a", 4), "varied_b": Varied("varied_b", 2)})
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    monkeypatch.setattr(executors, "LocalExecutor", InProcess)
+
+
+def collect(out, episodes=4, **options):
+    return envwrap.collect("lottery", out, episodes, **{"policy": NOISY, "attempts": 9, **options})
+
+
+def seeds_in(folder):
+    return [episode.meta["seed"] for episode in envwrap.load(folder)]
+
+
+def test_the_dataset_is_the_first_successes(in_process, tmp_path):
+    (everything,) = collect(tmp_path / "all", 30, keep_failures=True)
+    (report,) = collect(tmp_path / "best", 6, workers=3)
+    tried = seeds_in(tmp_path / "all")
+    assert tried == everything["kept"] and len(set(tried)) == 30
+    winners = [seed for seed in tried if troubles.fate(seed)[0]][:6]
+    assert seeds_in(tmp_path / "best") == report["kept"] == winners
+    assert (
+        report["failed"] == [seed for seed in tried[: tried.index(winners[-1])] if seed not in winners] != []
+    )
+    assert not set(collect(None, 30, seed=1, dry_run=True)[0]["kept"]) & set(tried)
+
+    # A demonstration that raises is one more failure, and leaves nothing of itself.
+    (broken,) = collect(tmp_path / "broken", 12, breaks=True)
+    assert set(broken["reasons"].values()) == {"no room on the table", "it blew up"}
+    assert_same(contents(tmp_path / "broken")[:6], contents(tmp_path / "best"))
+
+
+@settings(max_examples=60, deadline=None)
+@given(st.lists(st.booleans(), min_size=18, max_size=18), st.randoms(use_true_random=False))
+def test_no_order_of_finishing_or_dying_changes_the_episodes(tmp_path_factory, wins, random):
+    folder = tmp_path_factory.mktemp("run")
+    for life in itertools.count():
+        stream, running = Stream("task", None, 6, 18, int, Store(folder, {}, False)), []
+        stream.settle()
+        while not stream.is_over() and (life > 5 or random.random() < 0.9):
+            while len(running) < 4 and stream.is_due():
+                running.append(stream.start())
+            attempt = running.pop(random.randrange(len(running)))
+            kept = Result("kept", "", Files(None, b"%d" % attempt.number))
+            stream.finish(attempt, kept if wins[attempt.number] else Result("failed", "no"))
+            shown = [int(path.read_bytes()) for path in sorted(folder.glob("*.h5"))]
+            assert shown == np.flatnonzero(wins)[: len(shown)].tolist()
+        if stream.is_over():
+            break
+    assert [int(path.read_bytes()) for path in sorted(folder.glob("*.h5"))] == np.flatnonzero(wins)[
+        :6
+    ].tolist()
+
+
+def test_extending_mending_and_overwriting(in_process, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    collect(tmp_path / "whole", 7)
+    collect(out, 3)
+    with (out / ".collect/attempts.jsonl").open("a") as ledger:
+        ledger.write('{"variation": nu')
+    (out / "episode0000001.h5").unlink()
+    collect(out, 7, workers=3)
+    assert_same(contents(out), contents(tmp_path / "whole"))
+
+    with monkeypatch.context() as patch:  # a finished run needs no worker, and opens no episode
+        patch.setattr(executors, "LocalExecutor", None)
+        patch.setattr(h5py, "File", None)
+        assert len(collect(out, 2)[0]["kept"]) == 7
+
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="seed was 0, and is now 1; odds was the default, and is now 0"):
+        collect(out, odds=0.9, seed=1)
+    with pytest.raises(ValueError, match="policy was"):
+        collect(out, policy="random")
+    with pytest.raises(TypeError):
+        collect(out, odds="high", overwrite=True)
+    assert_same(contents(out), contents(tmp_path / "whole"))
+    (report,) = collect(out, 2, seed=1, overwrite=True)
+    assert seeds_in(out) == report["kept"] and len(report["kept"]) == 2
+    assert (out / "notes.txt").read_text() == "mine"
+
+    shutil.rmtree(out / ".collect")
+    with pytest.raises(ValueError, match="hidden files"):
+        collect(out, 3, seed=1)
+
+
+def test_a_shortfall_is_reported_and_more_attempts_go_on_from_it(in_process, tmp_path, capsys):
+    line = f"collect lottery --odds 0.1 --episodes 3 --policy random --out {tmp_path}".split()
+    assert main(line) == 1
+    printed = capsys.readouterr()
+    with pytest.raises(envwrap.ShortfallError) as caught:
+        envwrap.collect("lottery", tmp_path, 3, odds=0.1, policy="random")
+    (report,) = caught.value.report
+    assert len(report["kept"] + report["failed"]) == 9 and "episodes are lacking" in printed.err
+    assert f"failed (no success): {', '.join(map(str, report['failed']))}" in printed.out
+    assert main([*line, "--attempts", "50"]) == 0 and len(envwrap.load(tmp_path)) == 3
+
+
+def test_a_dry_run_counts_successes_and_saves_nothing(in_process, tmp_path):
+    assert collect(tmp_path / "a/b", dry_run=True, video=True, overwrite=True) == collect(tmp_path / "real")
+    assert [path.name for path in tmp_path.iterdir()] == ["real"]
+
+
+def test_videos_are_numbered_as_the_episodes_are(in_process, tmp_path):
+    collect(tmp_path, 3, video=True, workers=3)
+    videos = sorted((tmp_path / "videos").iterdir())
+    assert [path.stem for path in videos] == sorted(path.stem for path in tmp_path.glob("*.h5"))
+    for path, episode in zip(videos, envwrap.load(tmp_path), strict=True):
+        assert [round(frame.mean() / 40) for frame in mp4_frames(path)[1]] == [*range(len(episode), -1, -1)]
+
+
+def test_patterns_and_variations(in_process, tmp_path):
+    def made(name, out, **options):
+        report = envwrap.collect(name, tmp_path / out, 2, policy="zero", **options)
+        return {(entry["task"][-1], entry["variation"]): entry["kept"] for entry in report}
+
+    late = made("varied_*", "out", offset=2, variations=5)
+    assert list(late) == [("a", 2), ("a", 3)]
+    whole = made(["varied_b", "varied_a"], "out")
+    assert list(whole) == [("a", 0), ("a", 1), ("a", 2), ("a", 3), ("b", 0), ("b", 1)]
+    assert late.items() < whole.items() and len(set(itertools.chain(*whole.values()))) == 12
+    episodes = envwrap.load(tmp_path / "out/varied_a")
+    assert [episode.meta["recipe"]["variation"] for episode in episodes] == [0, 0, 1, 1, 2, 2, 3, 3]
+    assert made("varied_a", "one", variation=1) == {("a", 1): whole["a", 1]}
+    assert list(made("varied_a", "drawn", variations="random")) == [("a", None)]
+    with pytest.raises(FileExistsError, match="one task's episodes"):
+        made("varied_*", "one")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("lotery", {}, "Nearest: lottery"),
+        ("nothing_*", {}, "Unknown tasks"),
+        ("lottery", {"episodes": 0}, "episodes must be"),
+        ("lottery", {"timeout": -1}, "positive number of seconds"),
+        ("lottery", {"executor": "slurm"}, "local, ray"),
+        ("lottery", {"address": "127.0.0.1:1"}, "needs the executor ray"),
+        ("lottery", {"policy": "expert"}, "has no expert"),
+        ("lottery", {"policy": "nowhere:act"}, "Cannot load the policy"),
+        ("lottery", {"record": "there"}, "takes no record"),
+        ("lottery", {"wrappers": [lambda env: env]}, "register_wrapper"),
+        ("dmc_lqr_lqr_2_1", {}, "for ever"),
+        ("varied_*", {"offset": 4}, "past the last variation"),
+        ("varied_a", {"variation": 4}, "from 0 to 3"),
+    ],
+)
+def test_bad_settings_leave_nothing(in_process, tmp_path, name, options, message):
+    with pytest.raises(ValueError, match=message):
+        envwrap.collect(name, tmp_path / "new/out", **{"policy": "zero", **options})
+    assert not list(tmp_path.iterdir())
+
+
+def test_other_peoples_files_are_safe(in_process, tmp_path):
+    (tmp_path / "weights.h5").write_text("mine")
+    with pytest.raises(FileExistsError, match="something else"):
+        collect(tmp_path, overwrite=True)
+    with pytest.raises(FileExistsError, match="it is a file"):
+        collect(tmp_path / "weights.h5", overwrite=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_full_disk_stops_the_run_and_room_resumes_it(in_process, tmp_path, monkeypatch):
+    collect(tmp_path / "whole")
+    write, calls = Path.write_bytes, itertools.count()
+
+    def fill_up(path, content):
+        if next(calls) < 4:
+            return write(path, content)
+        write(path, content[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
+        patch.setattr(Path, "write_bytes", fill_up)
+        collect(tmp_path / "out", workers=1)
+    assert_same(contents(tmp_path / "out"), contents(tmp_path / "whole")[:2])
+    assert not list(tmp_path.rglob("*.partial"))
+    collect(tmp_path / "out")
+    assert_same(contents(tmp_path / "out"), contents(tmp_path / "whole"))
+
+
+def test_planning_a_million_episodes_takes_no_memory(in_process, tmp_path):
+    tracemalloc.start()
+    with pytest.raises(RuntimeError, match="The policy failed"):
+        envwrap.collect("varied_*", tmp_path, 1_000_000, policy=troubles.mistaken)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6  # less than one number for each
+
+
+def test_an_error_in_the_policy_stops_the_run_with_its_traceback(tmp_path, capsys):
+    line = f"collect lottery --policy envwrap_tests.troubles:mistaken --workers 1 --out {tmp_path / 'out'}"
+    assert main(line.split()) == 1
+    assert 'in mistaken\n    return observation["no such key"]' in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_that_dies_or_hangs_costs_nothing_and_one_that_always_dies_its_attempt(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TROUBLE", str(tmp_path))
+    before = set(psutil.Process().children())
+    (report,) = collect(tmp_path / "troubled", 5, policy=troubles.unlucky, timeout=2, workers=2)
+    assert (tmp_path / "killed").exists() and (tmp_path / "hung").exists() and not report["crashed"]
+    monkeypatch.setenv("FATAL_SEED", str(report["kept"][1]))
+    (short,) = collect(tmp_path / "fatal", 4, policy=troubles.fatal, workers=1)
+    assert short["crashed"] == [report["kept"][1]] and "exit code 7" in short["reasons"][report["kept"][1]]
+    troubled = contents(tmp_path / "troubled")
+    assert_same(contents(tmp_path / "fatal"), troubled[:1] + troubled[2:])
+    assert set(psutil.Process().children()) <= before
+
+
+def wait_for(condition):
+    for _ in range(6000):
+        if condition():
+            return
+        time.sleep(0.02)
+    pytest.fail("it never happened")
+
+
+def test_ctrl_c_and_kills_leave_whole_episodes_and_no_worker(in_process, tmp_path):
+    out = tmp_path / "out"
+    code = """
+        import sys, envwrap, envwrap.cli.main
+        envwrap.register("lottery", "envwrap_tests.troubles:Lottery")
+        sys.exit(envwrap.cli.main.main(sys.argv[1:]))
+    """
+    line = f"collect lottery --pause 0.02 --episodes 25 --attempts 9 --workers 2 --policy {NOISY} --out {out}"
+    for stop, count in ((signal.SIGINT, 3), (signal.SIGKILL, 8)):
+        variables = environment(TMPDIR=tmp_path)
+        run = subprocess.Popen(python_command(code, *line.split()), env=variables, stderr=subprocess.PIPE)
+        wait_for(lambda count=count: len(list(out.glob("*.h5"))) >= count)
+        workers = psutil.Process(run.pid).children()
+        with pytest.raises(OSError, match="Another run"):
+            collect(out, pause=0.02)
+        os.kill(run.pid, stop)
+        complaint = run.communicate()[1]
+        if stop == signal.SIGINT:
+            assert (run.returncode, complaint) == (130, b"envwrap: interrupted\n")
+            assert [path.name for path in tmp_path.iterdir()] == ["out"]
+        wait_for(lambda workers=workers: all(map(has_ended, workers)))
+        assert len(workers) == 2 and count <= len(contents(out)) < 25
+    collect(out, 25, pause=0.02)
+    collect(tmp_path / "whole", 25)
+    assert_same(contents(out), contents(tmp_path / "whole"))
+    assert json.loads((out / "collect.json").read_text())["pause"] == 0.02
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
