@@ -65,6 +65,8 @@ def _print(report: list[dict[str, Any]]) -> None:
                 by_reason.setdefault(entry["reasons"][seed], []).append(seed)
             for reason, seeds in by_reason.items():
                 print(f"  {kind} ({reason}): {_listed(seeds)}")
+    for note in dict.fromkeys(note for entry in report for note in entry["notes"]):
+        print(f"note: {note}")
 
 
 def run(arguments: argparse.Namespace) -> int:

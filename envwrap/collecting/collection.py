@@ -92,10 +92,9 @@ def collect(
             where,
             Attempter(keywords, policy, statistics, keep_failures, not dry_run, video, timeout),
         )
-        for resolved, store in stores:
-            destination.export(resolved, store.folder)
+        notes = {resolved.task.name: destination.export(resolved, store.folder) for resolved, store in stores}
 
-    report = [stream.report() for stream in streams]
+    report = [stream.report() | {"notes": list(notes.get(stream.task, ()))} for stream in streams]
     if lacking := sum(max(stream.wanted - stream.kept, 0) for stream in streams):
         message = (
             f"{lacking:,} of {episodes * len(streams):,} episodes are lacking. Raise attempts to try further."

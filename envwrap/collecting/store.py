@@ -11,7 +11,7 @@ from envwrap.data.formats.native import header
 
 SETTINGS = "collect.json"
 VIDEOS = "videos"
-_WORK = ".collect"
+WORK = ".collect"
 _EPISODE = re.compile(r"(variation\d+_)?episode\d+")
 
 Row = dict[str, Any]
@@ -39,7 +39,7 @@ class Store:
 
     def __init__(self, folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
         self.folder, self._settings = folder, settings
-        self._ledger = folder / _WORK / "attempts.jsonl"
+        self._ledger = folder / WORK / "attempts.jsonl"
         self._opened, self._header = False, b""
         self._resumes = (folder / SETTINGS).is_file() and not overwrite
         self.rows: dict[int | None, dict[int, Row]] = {}
@@ -75,7 +75,7 @@ class Store:
         except (ValueError, TypeError, KeyError) as error:
             raise ValueError(f"{self._ledger} is damaged: {error!r}") from error
         placed, waiting = (
-            {path.stem for path in where.glob("*.h5")} for where in (self.folder, self.folder / _WORK)
+            {path.stem for path in where.glob("*.h5")} for where in (self.folder, self.folder / WORK)
         )
         for variation, rows in self.rows.items():
             for number, row in list(rows.items()):
@@ -92,7 +92,7 @@ class Store:
             )
 
     def _waiting(self, row: Row) -> Path:
-        return self.folder / _WORK / f"{row['variation']}-{row['attempt']}.h5"
+        return self.folder / WORK / f"{row['variation']}-{row['attempt']}.h5"
 
     def _open(self) -> None:
         if self._opened:
