@@ -11,7 +11,7 @@ from PIL import Image
 import envwrap
 from envwrap import wrappers
 from envwrap.compat import genrl
-from envwrap.data.video import video_file
+from envwrap.data.video import write_video
 from envwrap.embed import embed_frames
 from envwrap_tests import toys
 from envwrap_tests.conftest import lacking
@@ -254,9 +254,7 @@ def test_an_example_video(make, model, tmp_path, form):
         Image.fromarray(frames[5]).convert("RGBA").save(video)
         levels = [80] * 8
     else:
-        with video_file(video, 10) as add:
-            for frame in frames:
-                add(frame)
+        write_video(video, frames, 10)
     env = make("counter", embed=model, wrappers=[("prompt_reward", {"video": video})])
     watch(env, 7)
     assert env.step(STILL)[1] == pytest.approx(vector_of(LEVELS[1:9]) @ vector_of(levels), abs=2e-3)

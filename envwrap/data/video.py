@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -73,3 +73,9 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
                 encoder.wait()
         if encoder is None or encoder.returncode:
             raise failure()
+
+
+def write_video(path: str | os.PathLike[str], frames: Iterable[NDArray[np.uint8]], fps: float) -> None:
+    with video_file(path, fps) as add:
+        for frame in frames:
+            add(frame)
