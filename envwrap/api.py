@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
 
 import gymnasium
@@ -40,8 +40,33 @@ class _Given(Task):
         return self._env
 
 
+def _resolve(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> Options:
+    task = registry.find_task(name)
+    defaults = {key: value for key, value in task.defaults(options).items() if options.get(key) is None}
+    resolved = resolve(task, options | defaults, also)
+    task.check_drawing(resolved.task_options, resolved.renderer, resolved.obs_type)
+    return resolved
+
+
 def _build(options: Options) -> Env:
-    return stack.build(options.task.load(options.task_options), options)
+    backend = options.task.load(options.task_options)
+    try:
+        return stack.build(backend, options)
+    except BaseException:
+        if options.task.needs_own_process:  # or the next attempt would find its place taken
+            backend.close()
+        raise
+
+
+def _worker_count(task: Task, num_envs: int, wanted: Any) -> int:
+    usual = num_envs if task.needs_own_process else available_cores()
+    workers = min(usual if wanted is None else whole_number("workers", wanted, least=0), num_envs)
+    if task.needs_own_process and max(workers, 1) < num_envs:
+        raise ValueError(
+            f"A process can hold only one {task.name}, so {num_envs} envs need {num_envs} workers; "
+            f"got workers={wanted}. Leave the option out."
+        )
+    return workers
 
 
 def _in_api(env: Env, options: Options) -> Env | DmEnv:
@@ -60,7 +85,7 @@ def make(name: str, **options: Any) -> Env | DmEnv:
     embed_device, embed_precision, embed_size, embed_stride, embed_deferred, embed_batch_size), record,
     record_every, seed, api, wrappers. Further keywords go to the task.
     """
-    resolved = resolve(registry.find_task(name), options)
+    resolved = _resolve(name, options)
     return _in_api(_build(resolved), resolved)
 
 
@@ -87,8 +112,8 @@ def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEn
     num_envs = whole_number("num_envs", num_envs)
     mode = autoreset_mode_of(options.pop("autoreset_mode", None) or AutoresetMode.NEXT_STEP)
     wanted = options.pop("workers", None)
-    workers = min(available_cores() if wanted is None else whole_number("workers", wanted, least=0), num_envs)
-    resolved = resolve(registry.find_task(name), options, also=("autoreset_mode", "workers"))
+    resolved = _resolve(name, options, also=("autoreset_mode", "workers"))
+    workers = _worker_count(resolved.task, num_envs, wanted)
     if resolved.api == "dm_env" and mode is not AutoresetMode.NEXT_STEP:
         raise ValueError('dm_env resets on the step after the last, so it needs autoreset_mode="next_step".')
 

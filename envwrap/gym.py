@@ -6,7 +6,7 @@ import gymnasium
 
 import envwrap
 from envwrap import registry
-from envwrap.backends.catalog import aliases
+from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.errors import unknown
 
 
@@ -41,6 +41,6 @@ def _announce(name: str) -> None:
         )
 
 
-for _name in [*registry.names(), *aliases()]:
+for _name in [*registry.names(), *built_in_tasks(), *aliases()]:
     _announce(_name)
 registry.listeners.append(_announce)

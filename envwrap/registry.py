@@ -81,7 +81,7 @@ def _wrappers() -> dict[str, Factory]:
 
 def names(prefix: str = "") -> list[str]:
     """The names of tasks, sorted. No simulator is imported."""
-    return sorted(name for name in _tasks() if name.startswith(prefix))
+    return sorted(name for name, task in _tasks().items() if task.listed and name.startswith(prefix))
 
 
 def find_task(name: str) -> Task:

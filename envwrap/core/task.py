@@ -18,6 +18,10 @@ class Task(abc.ABC):
     render_size = (240, 320)
     demonstration_options: Mapping[str, Any] | None = None
     """Set if the simulator makes its own demonstrations: the options under which it does."""
+    observation_options: tuple[str, ...] = ()
+    """Its own options that bear on what is observed, and not on the physics, state vector or saved state."""
+    needs_own_process = False  # whether a process can hold only one
+    listed = True  # False if most installs lack it, or if it needs options to be a task
 
     @abc.abstractmethod
     def option_names(self) -> list[str] | None:
@@ -26,6 +30,13 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def load(self, options: dict[str, Any]) -> Any:
         """A Gymnasium or dm_env environment."""
+
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Further defaults of `make`'s options, which may depend on those given."""
+        return {}
+
+    def check_drawing(self, options: dict[str, Any], renderer: str, obs_type: str | None) -> None:  # noqa: B027
+        """Raise if such observations cannot be drawn here, before a slow `load`."""
 
     def batch_loader(self, options: dict[str, Any]) -> Callable[..., Any] | None:
         """`loader(batch, threads)`, if the backend can run many of these in one process."""

@@ -2,13 +2,12 @@
 
 import copy
 import functools
-import importlib.util
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from envwrap.backends.mujoco.franka import franka_folder
 from envwrap.backends.mujoco.imports import dm_control_module, mujoco, without_deprecation_notices
 
 CAMERA = "overview"
@@ -24,7 +23,7 @@ START = np.array(
     ]
 )
 
-_XML = "envs/assets/kitchen_franka/kitchen_assets/kitchen_env_model.xml"
+_XML = "kitchen_assets/kitchen_env_model.xml"
 _LOOK_AT, _DISTANCE, _AZIMUTH, _ELEVATION = (-0.2, 0.5, 2.0), 2.2, math.radians(70), math.radians(-35)
 
 
@@ -38,10 +37,7 @@ def _add_camera(spec: Any) -> None:
 
 @functools.cache
 def _model() -> Any:
-    package = importlib.util.find_spec("gymnasium_robotics")  # importing it would print a notice
-    if package is None or package.origin is None:
-        raise ImportError('Kitchen needs its model. Run: pip install "gymnasium-robotics>=1.4.2"')
-    spec = mujoco.MjSpec.from_file(str(Path(package.origin).parent / _XML))
+    spec = mujoco.MjSpec.from_file(str(franka_folder("Kitchen needs its model") / _XML))
     _add_camera(spec)
     # GenRL's copy of the model has these colours.
     spec.worldbody.first_body().first_geom().rgba = (0.95, 0.99, 0.92, 1.0)

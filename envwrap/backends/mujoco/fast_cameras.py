@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.assets import textures_of
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.lens import Lens
 from envwrap.backends.mujoco.mesh_shelf import MeshShelf
 from envwrap.backends.mujoco.native_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_of
-from envwrap.backends.mujoco.scenery import FILM, JOB, draw_env
+from envwrap.backends.mujoco.scenery import FILM, JOB, LENS, draw_env
 from envwrap.backends.mujoco.sims import Sims
 from envwrap.core.simulator import Shot
 from envwrap.render.pictures import STRIDES, draw_colors
@@ -41,7 +42,9 @@ def _most_geoms(model: Any) -> int:
 class FastCameras:
     """Takes one shot, whose cameras are indices, of the sims in the batch's rows."""
 
-    def __init__(self, sims: Sims, shot: Shot, options: Mapping[Any, Any]) -> None:
+    def __init__(
+        self, sims: Sims, shot: Shot, options: Mapping[Any, Any], lenses: Mapping[Any, Lens] | None = None
+    ) -> None:
         """`options` has dm_control's `MjvOption` for each camera that does not show the usual things."""
         if sims.model.nflex:
             raise _cannot_draw("it has a flex")
@@ -56,6 +59,8 @@ class FastCameras:
             self._films, itertools.product(self._shelves, shot.cameras), strict=True
         ):
             self._load(film, camera, options[camera].ptr if camera in options else usual, shelf)
+            if lenses:
+                film["lens"] = LENS.new(**lenses[camera]._asdict())[0]
 
         self._places = np.zeros(sims.batch.shape, np.int64)
         self._shape, self._bytes = shot.shape, int(np.prod(shot.shape))
@@ -97,10 +102,10 @@ class FastCameras:
         self._describe_and(draw_colors.address)
         return pictures
 
-    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """From the first camera of the first sim."""
+    def depths_and_labels(self) -> list[tuple[NDArray[np.float32], NDArray[np.int32]]]:
+        """From each camera of the first sim."""
         self._describe_and(0)
-        return self._views[0].depth_and_labels()
+        return [view.depth_and_labels() for view in self._views[: len(self._shot.cameras)]]
 
     def _describe_and(self, draw: int) -> None:
         self._draw[0] = draw

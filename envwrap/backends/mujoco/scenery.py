@@ -17,7 +17,7 @@ from envwrap.backends.mujoco.native_api import (
 )
 from envwrap.core.compiled import Ptr, c_function
 from envwrap.core.helpers import inline
-from envwrap.core.structs import Pointer, Struct, advance
+from envwrap.core.structs import Array, Pointer, Struct, advance
 from envwrap.render.pictures import STRIDES
 from envwrap.render.scene import MAX_LIGHTS, NO_TEXTURE
 from envwrap.render.shapes import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
@@ -49,6 +49,10 @@ _update_camera = c_function(None, "mjv_updateCamera")
 _update_scene = c_function(None, "mjv_updateScene")
 _call_draw = c_function(None)
 
+LENS = Struct(
+    "Lens", center=Array(np.float32, 2), half_size=Array(np.float32, 2), near=np.float32, far=np.float32
+)
+
 FILM = Struct(
     "Film",
     listed=Pointer(MJV_SCENE),
@@ -56,6 +60,7 @@ FILM = Struct(
     option=Pointer(MJV_OPTION),
     meshes=Pointer(SHELF),
     work=Pointer(WORKSPACE),
+    lens=LENS,  # in place of the camera's own, unless it is all zeros
 )
 
 JOB = Struct(
@@ -93,6 +98,14 @@ def _describe_camera(listed: Ptr, camera: Ptr) -> None:
     camera.center[1] = 0.5 * (left.frustum_top + left.frustum_bottom) * scale
     camera.half_size[0] = left.frustum_width * scale
     camera.half_size[1] = 0.5 * (left.frustum_top - left.frustum_bottom) * scale
+
+
+@inline
+def _fit_lens(lens: Ptr, camera: Ptr) -> None:
+    if lens.far:
+        _copy(lens.center, camera.center, 2)
+        _copy(lens.half_size, camera.half_size, 2)
+        camera.near, camera.far = lens.near, lens.far
 
 
 @inline
@@ -175,7 +188,9 @@ def draw_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
         # An endless plane is placed under the scene's camera, which `mjv_updateScene` moves only afterwards.
         _update_camera(m, d, film.camera, film.listed)
         _update_scene(m, d, film.option, job.no_perturbation, film.camera, _EVERYTHING, film.listed)
-        if not _describe(m, film.listed, film.meshes, film.work.scene):
+        supported = _describe(m, film.listed, film.meshes, film.work.scene)
+        _fit_lens(film.lens, film.work.scene.camera)
+        if not supported:
             job.unsupported = 1
         elif job.draw:
             _call_draw(

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.fast_cameras import FastCameras
 from envwrap.backends.mujoco.imports import dm_control_module
+from envwrap.backends.mujoco.lens import Lens
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts, upload_terrain
+from envwrap.backends.mujoco.native_lens_cameras import NativeLensCameras
 from envwrap.backends.mujoco.sims import Sims
 from envwrap.backends.mujoco.state import read_state, write_state
 from envwrap.core.errors import PhysicsError, unknown
@@ -68,8 +70,16 @@ class MujocoSimulator(Simulator, abc.ABC):
         """dm_control's `MjvOption` for each camera, by index, that does not show the usual things."""
         return {}
 
+    def lenses(self, size: tuple[int, int]) -> dict[int, Lens]:
+        """For every camera, by index, if pictures of this size are not framed as the model says."""
+        return {}
+
     def photograph(self, shot: Shot) -> NDArray[np.uint8]:
         return (self._cameras.get(shot) or self._open(shot)).rgb()
+
+    def survey(self, shot: Shot) -> list[tuple[NDArray[np.float32], NDArray[np.int32]]]:
+        """Each camera's depth and segmentation."""
+        return (self._cameras.get(shot) or self._open(shot)).depths_and_labels()
 
     def draw(
         self, camera: Camera = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
@@ -79,16 +89,18 @@ class MujocoSimulator(Simulator, abc.ABC):
         if kind not in kinds:
             raise unknown("kind of picture", kind, kinds)
         shot = Shot(camera_list([camera]), image_size("size", size), channels_last=True)
-        cameras = self._cameras.get(shot) or self._open(shot)
-        return cameras.rgb() if kind == "rgb" else cameras.depth_and_labels()[kind == "segmentation"]
+        return self.photograph(shot) if kind == "rgb" else self.survey(shot)[0][kind == "segmentation"]
 
     def _open(self, shot: Shot) -> FastCameras | NativeCameras:
         if len(self._cameras) >= _KEPT_SHOTS:
             self._cameras.popitem()
-        if self.renderer == "native":
-            self._cameras[shot] = NativeCameras(self.physics, self.by_index(shot), self.camera_options())
+        indexed, options, lenses = self.by_index(shot), self.camera_options(), self.lenses(shot.size)
+        if self.renderer != "native":
+            self._cameras[shot] = FastCameras(self.sims, indexed, options, lenses)
+        elif lenses:
+            self._cameras[shot] = NativeLensCameras(self.physics, indexed, lenses)
         else:
-            self._cameras[shot] = FastCameras(self.sims, self.by_index(shot), self.camera_options())
+            self._cameras[shot] = NativeCameras(self.physics, indexed, options)
         return self._cameras[shot]
 
     def advance(self, substeps: int) -> None:

@@ -1,0 +1,1 @@
+"""The adapter for RLBench, and the conventions that the tabletop tasks share with it."""

@@ -1,0 +1,1 @@
+"""RLBench-style tasks on MuJoCo."""

@@ -1,0 +1,48 @@
+"""RLBench's cameras and their geometry: z looks forward, y is up in the picture and x is left."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.core.errors import unknown
+from envwrap.core.simulator import Camera
+
+CAMERAS = ("left_shoulder", "right_shoulder", "overhead", "wrist", "front")
+Size = tuple[int, int]
+
+
+class Calibration(NamedTuple):
+    extrinsics: NDArray[np.float64]  # from the camera's frame to the world's
+    intrinsics: NDArray[np.float64]
+    near: float
+    far: float
+
+
+def camera_names(cameras: Sequence[Camera]) -> tuple[str, ...]:
+    known: dict[Camera, str] = {None: "front", **dict(enumerate(CAMERAS)), **{name: name for name in CAMERAS}}
+    for camera in cameras:
+        if camera not in known:
+            raise unknown("camera", camera, [f"{name} ({index})" for index, name in enumerate(CAMERAS)])
+    return tuple(known[camera] for camera in cameras)
+
+
+def intrinsics(degrees: float, size: Size) -> NDArray[np.float64]:
+    """The field of view spans the longer side. Focal lengths are negative, since x is left and y is up."""
+    height, width = size
+    focal = -max(size) / (2 * math.tan(math.radians(degrees) / 2))
+    return np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+
+
+def point_cloud(depth: NDArray[Any], camera: Calibration) -> NDArray[np.float32]:
+    """Each pixel's point in the world. As in RLBench, a pixel's coordinates are its column and row."""
+    rays = (camera.extrinsics[:3, :3] @ np.linalg.inv(camera.intrinsics)).astype(np.float32)
+    rows, columns = (np.arange(side, dtype=np.float32) for side in depth.shape)
+    metres = camera.near + depth * (camera.far - camera.near)
+    points = np.empty((*depth.shape, 3), np.float32)
+    for axis, (across, down, ahead) in enumerate(rays):
+        directions = (rows * down + ahead)[:, None] + columns * across
+        points[..., axis] = directions * metres + float(camera.extrinsics[axis, 3])
+    return points

@@ -1,0 +1,139 @@
+"""A tabletop task as an environment."""
+
+import functools
+import pkgutil
+from typing import Any
+
+from envwrap.backends.mujoco.imports import dm_control_module
+from envwrap.backends.mujoco.lens import Lens
+from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.backends.rlbench import actions
+from envwrap.backends.rlbench.actions import Array
+from envwrap.backends.rlbench.observer import Observer, state_vector, unbounded
+from envwrap.backends.rlbench.optics import CAMERAS, Size, camera_names
+from envwrap.backends.rlbench.settings import Settings, choose_variation
+from envwrap.backends.tabletop.arm import Arm
+from envwrap.backends.tabletop.catalog import ENTRIES
+from envwrap.backends.tabletop.clearance import Clearance
+from envwrap.backends.tabletop.expert import Expert
+from envwrap.backends.tabletop.instruments import MujocoInstruments, lens
+from envwrap.backends.tabletop.kinematics import Kinematics
+from envwrap.backends.tabletop.planning import find_path, timed
+from envwrap.backends.tabletop.poses import Pose
+from envwrap.backends.tabletop.room import SUBSTEPS, build_model
+from envwrap.backends.tabletop.tasks.script import Script
+from envwrap.backends.tabletop.world import World
+from envwrap.core.batch import Info, Step
+from envwrap.core.simulator import Camera, Sensors, Shot
+
+
+class Tabletop(MujocoSimulator):
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._name, self._settings = name, settings
+        self._script: Script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")()
+        model = build_model(self._script.build, shadows=settings.shading == "opengl3")
+        physics = dm_control_module("mujoco").Physics.from_model(
+            dm_control_module("mujoco.wrapper").MjModel(model)
+        )
+        super().__init__(physics, actions.CONTROL_STEP, model.camera("front").id)
+        self.world = World(model, physics.data.ptr)
+        self._arm = Arm(self.world.data, self._tick)
+        self._instruments = MujocoInstruments(self, self.world)
+        self._observer = Observer(self._instruments, settings)
+        self._episode = 0  # counts resets and restores, which is how an expert knows to start again
+        self._moved = False  # in the step in hand
+        self.action_space = actions.action_space(settings.action_mode, settings.collision_checking)
+        self.observation_space = unbounded(self.current_observation().shape)
+
+    @property
+    def handles(self) -> dict[str, int]:
+        """Each shape's number in masks."""
+        return dict(self.world.ids)
+
+    @functools.cached_property
+    def _kinematics(self) -> Kinematics:
+        return Kinematics(self.world)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        super().reset(seed=seed)
+        world, count = self.world, ENTRIES[self._name].variations
+        world.variation = choose_variation(
+            self._name, count, self._settings.variation, options, self.np_random
+        )
+        self._episode += 1
+        self.physics.reset()
+        self._arm.reset()
+        self._script.arrange(world, self.np_random)
+        self._script.signal(world, False)
+        self.physics.forward()
+        self.advance(SUBSTEPS)  # things settle, and the force sensors get readings
+        descriptions = self._script.descriptions(world.variation)
+        return self.current_observation(), self._observer.first_info(descriptions, world.variation)
+
+    def step(self, action: Any) -> Step:
+        self._moved = False
+        reachable = self._move_arm(action)
+        if reachable:
+            self._arm.grip(action[7] > 0.5)
+        success = self._script.succeeded(self.world)
+        self._script.signal(self.world, success)
+        info = self._observer.info(self._script.descriptions(self.world.variation), success, not reachable)
+        return self.current_observation(), float(success), success, False, info
+
+    def _move_arm(self, action: Array) -> bool:
+        mode = self._settings.action_mode
+        if mode in (actions.VELOCITY, actions.POSITION):
+            (self._arm.step_at if mode == actions.VELOCITY else self._arm.step_to)(action[:7])
+            return True
+        if (pose := actions.unit_pose(action)) is None:
+            return False
+        goal, start, kinematics = Pose.from_xyzw(pose), self._arm.setpoint(), self._kinematics
+        if mode == actions.IK:
+            if (joints := kinematics.solve(goal, start)) is not None:
+                self._arm.move_to(joints)
+            return joints is not None
+        careful = actions.avoids_collisions(action, self._settings.collision_checking)
+        path = find_path(
+            kinematics, start, goal, Clearance(self.world, kinematics) if careful else lambda _: True
+        )
+        if path:
+            self._arm.follow(timed(path), lambda: self._script.succeeded(self.world))
+        return bool(path)
+
+    def _tick(self) -> None:
+        if self._moved and self.watcher:  # the step's caller sees its last moment
+            self.watcher()
+        self._moved = True
+        self.advance(SUBSTEPS)
+
+    def current_observation(self) -> Array:
+        return state_vector(self._instruments.low_dim())
+
+    def sensors(self, cameras: tuple[Camera, ...] | None, size: Size) -> Sensors:
+        sensors = self._observer.sensors(cameras, size)
+        for camera in self._observer.cameras:
+            self.prepare(Shot((camera,), size, channels_last=True))
+        return sensors
+
+    def by_index(self, shot: Shot) -> Shot:
+        return super().by_index(shot._replace(cameras=camera_names(shot.cameras)))
+
+    def lenses(self, size: Size) -> dict[int, Lens]:
+        return {self.world.model.camera(name).id: lens(name, size) for name in CAMERAS}
+
+    def expert(self, repeat: int) -> Expert:
+        return Expert(self._script, self.world, self._arm, self._settings, repeat, lambda: self._episode)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "variation": self.world.variation}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.world.variation = state["variation"]
+        self._episode += 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._rebuilding((self._name, self._settings))
+
+    def __str__(self) -> str:
+        return f"<Tabletop {self._name}>"

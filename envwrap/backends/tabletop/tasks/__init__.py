@@ -1,0 +1,1 @@
+"""Each task's objects, goal, instructions and waypoints."""
