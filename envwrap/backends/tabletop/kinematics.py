@@ -16,6 +16,11 @@ _LONGEST_STEP = 0.4
 _MIDDLE, _HALF_RANGE = (JOINT_HIGH + JOINT_LOW) / 2, (JOINT_HIGH - JOINT_LOW) / 2
 
 
+def _least_squares(jacobian: Array, error: Array, preferred: Array) -> Array:
+    weights = np.linalg.solve(jacobian @ jacobian.T + _DAMPING, error - jacobian @ preferred)
+    return np.asarray(preferred + weights @ jacobian)
+
+
 class Kinematics:
     def __init__(self, world: World) -> None:
         self._model, self._site = world.model, world.tip_site
@@ -38,10 +43,11 @@ class Kinematics:
                 return joints
             mujoco.mj_comPos(self._model, self.data)
             mujoco.mj_jacSite(self._model, self.data, self._jacobian[:3], self._jacobian[3:], self._site)
-            jacobian = self._jacobian[:, :7]
             inwards = min(size, 0.1) * 3 * ((_MIDDLE - joints) / _HALF_RANGE) ** 3
-            weights = np.linalg.solve(jacobian @ jacobian.T + _DAMPING, error - jacobian @ inwards)
-            step = inwards + weights @ jacobian
+            step = _least_squares(self._jacobian[:, :7], error, inwards)
+            stuck = np.where(step > 0, joints >= JOINT_HIGH, joints <= JOINT_LOW)
+            if stuck.any():
+                step = _least_squares(self._jacobian[:, :7] * ~stuck, error, inwards)
             step *= _LONGEST_STEP / max(abs(step).max(), _LONGEST_STEP)
             joints = (joints + step).clip(JOINT_LOW, JOINT_HIGH)
         return None

@@ -11,7 +11,9 @@ from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.parts import GHOST, HIDDEN, ROBOT, Part
 from envwrap.backends.tabletop.poses import turned
 
-BASE = (-0.268, -0.006, 0.75)
+# With this base and these zeros, joint angles put the tip where they do in RLBench, whose elbow is 4° off.
+BASE = (-0.2675, -0.0083, 0.743)
+_ZEROS = (0, 0, 0, math.radians(-4), 0, 0, 0)
 START = np.array([0.0, 0.175, 0.0, -0.873, 0.0, 1.222, 0.785])
 OPEN = 0.04  # each finger's travel
 HAND = "Panda_gripper_visual"
@@ -80,7 +82,7 @@ def add_panda(spec: Any, world: Part) -> Part:
         name, quaternion = joints[index], turned(roll=quarters * math.pi / 2)
         link = _link(link, name, f"link{index + 1}", mass, pos=offset, quat=quaternion)
         limits = {"range": (JOINT_LOW[index], JOINT_HIGH[index]), "actfrcrange": (-torque, torque)}
-        link.hinged((0, 0, 1), armature=0.1, actgravcomp=True, **limits)
+        link.hinged((0, 0, 1), ref=_ZEROS[index], armature=0.1, actgravcomp=True, **limits)
         _add_actuator(spec, name, stiffness, (0, -stiffness, 0), dyntype=mujoco.mjtDyn.mjDYN_INTEGRATOR)
         spec.add_sensor(type=_SENSOR.mjSENS_JOINTACTFRC, objtype=_OBJECT.mjOBJ_JOINT, objname=name)
     for name, (*_, stiffness, _) in zip(joints, _LINKS, strict=True):

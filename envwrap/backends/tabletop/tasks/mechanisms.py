@@ -16,9 +16,9 @@ _STEEL = (0.72, 0.74, 0.78)
 
 
 def _facing_the_middle(world: World, random: Random, name: str, y: tuple[float, float]) -> None:
-    """On the robot's right, with its x axis pointing away across the table, so that every camera sees it."""
+    """On the robot's left, with its x axis pointing away across the table, so that every camera sees it."""
     place = scatter(random, [0], (0.17, y[0]), (0.3, y[1]))[0]
-    world.place(name, (*place, TABLE), -math.pi / 2 + any_yaw(random, math.pi / 8))
+    world.place(name, (*place, TABLE), math.pi / 2 + any_yaw(random, math.pi / 8))
 
 
 class OpenDrawer(Script):
@@ -38,7 +38,7 @@ class OpenDrawer(Script):
             drawer.box((0.01, 0.01, 0.016), (self._HANDLE, 0, 0), color=_STEEL)
 
     def arrange(self, world: World, random: Random) -> None:
-        _facing_the_middle(world, random, "cabinet", (-0.3, -0.2))
+        _facing_the_middle(world, random, "cabinet", (0.2, 0.3))
 
     def descriptions(self, variation: int) -> list[str]:
         level = self._LEVELS[variation]
@@ -76,7 +76,7 @@ class CloseBox(Script):
         lid.hinged((0, -1, 0), range=(0, self._OPEN), damping=0.012, armature=0.001)
 
     def arrange(self, world: World, random: Random) -> None:
-        _facing_the_middle(world, random, "box", (-0.2, -0.1))
+        _facing_the_middle(world, random, "box", (0.1, 0.2))
         world.set_joint("lid", self._OPEN)
 
     def descriptions(self, variation: int) -> list[str]:
