@@ -102,10 +102,10 @@ class FastCameras:
         self._describe_and(draw_colors.address)
         return pictures
 
-    def depths_and_labels(self) -> list[tuple[NDArray[np.float32], NDArray[np.int32]]]:
-        """From each camera of the first sim."""
+    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """From the first camera of the first sim."""
         self._describe_and(0)
-        return [view.depth_and_labels() for view in self._views[: len(self._shot.cameras)]]
+        return self._views[0].depth_and_labels()
 
     def _describe_and(self, draw: int) -> None:
         self._draw[0] = draw

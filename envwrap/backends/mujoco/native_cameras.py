@@ -67,11 +67,8 @@ class NativeCameras:
         joined = np.concatenate(frames, axis=-1)
         return np.ascontiguousarray(joined if self._shot.channels_last else joined.transpose(2, 0, 1))
 
-    def depths_and_labels(self) -> list[tuple[NDArray[np.float32], NDArray[np.int32]]]:
-        return [self._depth_and_labels(camera) for camera in self._shot.cameras]
-
-    def _depth_and_labels(self, camera: Any) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        model = self._physics.model
+    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        model, camera = self._physics.model, self._shot.cameras[0]
         depth = self._render(camera, depth=True)
         if camera != -1 and model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC:
             # dm_control has decoded the depth buffer as if the camera had perspective.

@@ -48,7 +48,8 @@ class NativeLensCameras(NativeCameras):
     def _render(self, camera: Any, **kind: bool) -> Any:
         return self._draw(camera, None)[::-1]
 
-    def _depth_and_labels(self, camera: Any) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        camera = self._shot.cameras[0]
         buffer, lens = np.empty(self._shot.size, np.float32), self._lenses[camera]
         codes = self._draw(camera, buffer)[::-1] @ np.array([1, 1 << 8, 1 << 16])
         labels = np.full((self._scene.ngeom + 1, 2), -1, np.int32)

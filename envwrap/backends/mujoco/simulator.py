@@ -77,9 +77,9 @@ class MujocoSimulator(Simulator, abc.ABC):
     def photograph(self, shot: Shot) -> NDArray[np.uint8]:
         return (self._cameras.get(shot) or self._open(shot)).rgb()
 
-    def survey(self, shot: Shot) -> list[tuple[NDArray[np.float32], NDArray[np.int32]]]:
-        """Each camera's depth and segmentation."""
-        return (self._cameras.get(shot) or self._open(shot)).depths_and_labels()
+    def survey(self, shot: Shot) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """The first camera's depth and segmentation."""
+        return (self._cameras.get(shot) or self._open(shot)).depth_and_labels()
 
     def draw(
         self, camera: Camera = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
@@ -89,7 +89,7 @@ class MujocoSimulator(Simulator, abc.ABC):
         if kind not in kinds:
             raise unknown("kind of picture", kind, kinds)
         shot = Shot(camera_list([camera]), image_size("size", size), channels_last=True)
-        return self.photograph(shot) if kind == "rgb" else self.survey(shot)[0][kind == "segmentation"]
+        return self.photograph(shot) if kind == "rgb" else self.survey(shot)[kind == "segmentation"]
 
     def _open(self, shot: Shot) -> FastCameras | NativeCameras:
         if len(self._cameras) >= _KEPT_SHOTS:

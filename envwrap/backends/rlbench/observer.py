@@ -27,8 +27,8 @@ class Instruments(Protocol):
 
     def calibration(self, camera: str, size: Size) -> Calibration: ...
 
-    def pictures(self, cameras: tuple[str, ...], size: Size, kinds: Collection[str]) -> list[Arrays]:
-        """For each camera, at least those asked for of "rgb", "depth" and "mask"."""
+    def pictures(self, camera: str, size: Size, kinds: Collection[str]) -> Arrays:
+        """At least those asked for of "rgb", "depth" and "mask"."""
 
 
 def state_vector(fields: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
@@ -55,7 +55,8 @@ class Observer:
     """Reads the entries that the settings ask for. It has no cameras until `sensors` is called."""
 
     def __init__(self, instruments: Instruments, settings: Settings) -> None:
-        self._instruments, self._settings = instruments, settings
+        self.instruments, self._settings = instruments, settings
+        self.drawn = {"depth" if kind == "point_cloud" else kind for kind in settings.pictures}
         self.cameras: tuple[str, ...] = ()
         self.size: Size = (0, 0)
 
@@ -67,10 +68,10 @@ class Observer:
         entries: dict[str, spaces.Space[Any]] = {
             f"{camera}_{kind}": _picture_space(kind, size) for camera in names for kind in settings.pictures
         }
-        fields = self._instruments.low_dim()
+        fields = self.instruments.low_dim()
         entries |= {name: unbounded(fields[name].shape) for name in settings.low_dim}
         if settings.mesh_points:
-            shapes = self._instruments.mesh_points().items()
+            shapes = self.instruments.mesh_points().items()
             entries["mesh_points"] = ordered_dict(
                 {name: unbounded(v.shape, np.float32) for name, v in shapes}
             )
@@ -79,11 +80,10 @@ class Observer:
         return Sensors(entries, self.read)
 
     def read(self) -> dict[str, Any]:
-        instruments, settings = self._instruments, self._settings
-        kinds = {"depth" if kind == "point_cloud" else kind for kind in settings.pictures}
-        taken = instruments.pictures(self.cameras, self.size, kinds) if self.cameras else []
+        instruments, settings = self.instruments, self._settings
         entries: dict[str, Any] = {}
-        for camera, pictures in zip(self.cameras, taken, strict=True):
+        for camera in self.cameras:
+            pictures = instruments.pictures(camera, self.size, self.drawn)
             if settings.point_cloud:
                 calibration = instruments.calibration(camera, self.size)
                 pictures["point_cloud"] = point_cloud(pictures["depth"], calibration)
@@ -97,7 +97,7 @@ class Observer:
     def info(self, descriptions: Sequence[str], success: bool, unreachable: bool = False) -> Info:
         info: Info = {"success": success, "lang_goal": descriptions[0], "unreachable": unreachable}
         for camera in self.cameras:
-            calibration = self._instruments.calibration(camera, self.size)
+            calibration = self.instruments.calibration(camera, self.size)
             info |= {f"{camera}_camera_{name}": value for name, value in calibration._asdict().items()}
         return info
 

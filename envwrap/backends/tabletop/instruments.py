@@ -61,14 +61,11 @@ class MujocoInstruments:
         extrinsics[:3, :3], extrinsics[:3, 3] = placed.xmat.reshape(3, 3) * _HALF_TURN, placed.xpos
         return Calibration(extrinsics, intrinsics(mount.field_of_view, size), NEAR, mount.far)
 
-    def pictures(self, cameras: tuple[str, ...], size: Size, kinds: Collection[str]) -> list[Arrays]:
-        taken: list[Arrays] = [{} for _ in cameras]
-        for camera, pictures in zip(cameras, taken, strict=True):
-            shot = Shot((camera,), size, channels_last=True)
-            if "rgb" in kinds:
-                pictures["rgb"] = self._simulator.photograph(shot)
-            if "depth" in kinds or "mask" in kinds:
-                [(metres, labels)] = self._simulator.survey(shot)
-                pictures["depth"] = ((metres - NEAR) / (MOUNTS[camera].far - NEAR)).clip(0, 1)
-                pictures["mask"] = self._handles.take(labels[..., 0])
-        return taken
+    def pictures(self, camera: str, size: Size, kinds: Collection[str]) -> Arrays:
+        shot = Shot((camera,), size, channels_last=True)
+        pictures: Arrays = {"rgb": self._simulator.photograph(shot)} if "rgb" in kinds else {}
+        if "depth" in kinds or "mask" in kinds:
+            metres, labels = self._simulator.survey(shot)
+            pictures["depth"] = ((metres - NEAR) / (MOUNTS[camera].far - NEAR)).clip(0, 1)
+            pictures["mask"] = self._handles.take(labels[..., 0])
+        return pictures

@@ -1,0 +1,97 @@
+"""Finding RLBench, CoppeliaSim and a display. Without them CoppeliaSim would abort the interpreter."""
+
+import contextlib
+import importlib
+import importlib.util
+import os
+import pkgutil
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from envwrap.backends.rlbench.names import PERACT_ONLY
+
+_STEPS = """
+  1. Unpack CoppeliaSim 4.1.0, from coppeliarobotics.com.
+  2. export COPPELIASIM_ROOT=/where/it/is
+     export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$COPPELIASIM_ROOT
+     export QT_QPA_PLATFORM_PLUGIN_PATH=$COPPELIASIM_ROOT
+  3. pip install git+https://github.com/stepjam/RLBench.git  (this builds PyRep; PyPI's pyrep is unrelated)
+The tabletop_* tasks are of the same kind, and need none of this."""
+_X_SOCKETS = "/tmp/.X11-unix"
+
+
+def require_rlbench() -> None:
+    if importlib.util.find_spec("rlbench") is None:
+        raise ImportError(f"RLBench is not installed. To install it:{_STEPS}")
+    root = os.environ.get("COPPELIASIM_ROOT")
+    if not root or not any(Path(root).glob("libcoppeliaSim.*")):
+        cause = f"COPPELIASIM_ROOT={root} holds no libcoppeliaSim" if root else "COPPELIASIM_ROOT is not set"
+        raise ImportError(f"RLBench needs CoppeliaSim, and {cause}. The steps are:{_STEPS}")
+    try:
+        importlib.import_module("rlbench")
+    except ImportError as error:
+        raise ImportError(f"RLBench cannot be imported ({error}). The steps are:{_STEPS}") from error
+
+
+def upstream(module: str) -> Any:
+    """A part of RLBench or PyRep, once `require_rlbench` has passed."""
+    return importlib.import_module(module)
+
+
+def missing_display() -> str | None:
+    """Why there is no X server. One on another machine is taken on trust."""
+    if sys.platform != "linux":
+        return None
+    display = os.environ.get("DISPLAY")
+    if not display:
+        return "DISPLAY is not set"
+    if not (local := re.fullmatch(r"(?:unix)?:(\d+)(?:\.\d+)?", display)):
+        return None
+    socket = f"{_X_SOCKETS}/X{local[1]}"
+    with contextlib.suppress(OSError):  # a container may share the socket's name and not its file
+        if f"@{socket}" in Path("/proc/net/unix").read_text(errors="replace").split():
+            return None
+    return None if os.path.exists(socket) else f"no X server runs at DISPLAY={display}"
+
+
+def require_display(who_needs: str) -> None:
+    if cause := missing_display():
+        raise RuntimeError(
+            f"{who_needs} an X server with OpenGL, and {cause}. Install one with `apt-get install xvfb` and "
+            'start Python with `xvfb-run -a python ...`. obs_type="states" with headless=True needs none.'
+        )
+
+
+def require_native(renderer: str) -> None:
+    if renderer != "native":
+        raise ValueError(
+            'renderer="fast" needs the scene\'s shapes, textures and lights, which CoppeliaSim draws by itself. '
+            'Use renderer="native", the default of rlbench_*, or a tabletop_* task.'
+        )
+
+
+def task_class(task: str) -> Any:
+    require_rlbench()
+    utils = upstream("rlbench.utils")
+    try:
+        return utils.name_to_task_class(task)
+    except utils.InvalidTaskName as error:
+        home = (
+            "PerAct's fork (MohitShridhar/RLBench, branch peract)" if task in PERACT_ONLY else "RLBench 1.2"
+        )
+        raise ValueError(f"The installed RLBench has no task {task}. It is in {home}.") from error
+
+
+def users_task_class(given: Any) -> Any:
+    require_rlbench()
+    try:
+        found = pkgutil.resolve_name(given) if isinstance(given, str) else given
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"Cannot load task_class={given!r}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, upstream("rlbench.backend.task").Task)):
+        raise ValueError(
+            f'task_class must be a subclass of rlbench.backend.task.Task, or "module:Class"; got {given!r}.'
+        )
+    return found

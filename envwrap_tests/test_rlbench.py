@@ -1,0 +1,447 @@
+"""The RLBench adapter, on the stand-in in `standin/`. The last test runs on the real simulator."""
+
+import copy
+import gc
+import importlib.util
+import os
+import random
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import envwrap
+from envwrap import registry
+from envwrap.backends.rlbench import installation, session
+from envwrap.backends.rlbench.actions import ACTION_MODES
+from envwrap.core.errors import ActionError, DemonstrationError
+from envwrap_tests import test_conformance as conformance
+from envwrap_tests.helpers import arrays_in, assert_same, play, random_actions, run_python
+from envwrap_tests.test_vector import assert_like_singles
+
+NAME = "rlbench_reach_target"
+DOWN = [0, 1, 0, 0]
+INSTALLED = importlib.util.find_spec("rlbench") is not None
+both_versions = pytest.mark.parametrize("standin", ["upstream", "fork"], indirect=True)
+
+
+def _forget():
+    for name in [name for name in sys.modules if name.split(".")[0] in ("rlbench", "pyrep")]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def standin(request, monkeypatch, tmp_path):
+    """The stand-in's `rlbench`. Nothing connects to its display."""
+    (tmp_path / "libcoppeliaSim.so").touch()
+    monkeypatch.setenv("COPPELIASIM_ROOT", str(tmp_path))
+    monkeypatch.setenv("DISPLAY", "standin.invalid:0")
+    monkeypatch.setenv("STANDIN_FORK", "1" * (getattr(request, "param", None) == "fork"))
+    monkeypatch.syspath_prepend(Path(__file__).parent / "standin")
+    monkeypatch.setattr(session, "_running", [])
+    yield importlib.import_module("rlbench")
+    _forget()
+
+
+@pytest.fixture
+def make(standin, make):
+    """So that envs close before the stand-in goes."""
+    return make
+
+
+@pytest.fixture
+def many_at_once(standin, monkeypatch):
+    """Unlike CoppeliaSim, the stand-in can, and the conformance checks compare envs side by side."""
+    monkeypatch.setattr(session, "_claim", session._running.append)
+
+
+def simulation():
+    return sys.modules["pyrep"].simulations[-1]
+
+
+def demonstrating(make, name=NAME, **options):
+    env = make(name, **registry.find_task(name).demonstration_options, **options)
+    env.unwrapped.play_demonstrations()
+    return env
+
+
+def test_names():
+    assert len(envwrap.names("rlbench_")) == 106
+    assert {name.replace("tabletop", "rlbench") for name in envwrap.names("tabletop_")} < set(envwrap.names())
+
+
+@both_versions
+def test_gymnasiums_checker(many_at_once):
+    conformance.test_gymnasiums_checker(NAME)
+
+
+def test_gymnasiums_checker_with_one_simulator(make):
+    env = gymnasium.make(f"envwrap.gym:{NAME}-v0", img_size=8)
+    check_env(env, skip_render_check=True, skip_close_check=True)  # those make a second env
+    env.close()
+    assert not simulation().running
+
+
+@both_versions
+def test_dm_envs_mixin(make):
+    # The mixin closes its env after each of its tests, and goes on using it.
+    env = make(NAME, api="dm_env", obs_type="dict", **conformance.SHORT)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(env.env.unwrapped, "close", lambda: None)
+        conformance.test_dm_envs_mixin_past_an_episodes_end(lambda *_, **__: env, NAME)
+
+
+def test_conformance_holds_up_to_the_refused_snapshot(make, many_at_once):
+    with pytest.raises(NotImplementedError, match="physics engine's state"):
+        conformance.test_seeds_snapshots_and_ownership(make, NAME)
+
+
+def test_each_env_of_a_vector_has_a_process(make, many_at_once):
+    options = {"obs_type": "both", "img_size": 16, **conformance.SHORT}
+    envs = make(NAME, 3, seed=3, **options)
+    assert len({process.child.pid for process in envs._group._processes}) == 3
+    assert_like_singles(envs, NAME, 7, **options)
+    for workers in (0, 2):
+        with pytest.raises(ValueError, match="3 envs need 3 workers"):
+            make(NAME, 3, workers=workers)
+
+
+def test_both_families_have_the_same_spaces_and_infos(make):
+    options = {"point_cloud": True, "img_size": (6, 8), "low_dim": "gripper_open,gripper_pose,gripper_matrix"}
+    for mode in ACTION_MODES:
+        ours, theirs = (make(name, action_mode=mode, **options) for name in ("tabletop_reach_target", NAME))
+        assert ours.observation_space == theirs.observation_space and ours.action_space == theirs.action_space
+        assert ours.action_space.is_bounded() and envwrap.recipe(theirs)["time_limit"] < 5000
+        assert list(ours.reset()[1]) == list(theirs.reset()[1])
+        action = ours.action_space.sample()
+        assert list(ours.step(action)[4]) == list(theirs.step(action)[4])
+        theirs.close()
+
+
+def test_pictures_and_points(make):
+    env = make(
+        NAME, cameras=["front", 2], img_size=(6, 8), point_cloud=True, mesh_points=True, shading="opengl"
+    )
+    env.reset(seed=0)
+    observation, *_, info = env.step(np.zeros(8))
+    assert env.observation_space.contains(observation)
+    assert observation["front_rgb"][5, 7].tolist() == [1, 4, 5] and observation["overhead_rgb"][0, 0, 1] == 2
+    assert (observation["front_mask"] == 70_000).all() and env.unwrapped.handles["target"] == 70_000
+    assert_same(observation["front_point_cloud"][3, 4], np.array([4, 0, 0.01 + 4.49 / 256]), 1e-6)
+    assert info["front_camera_intrinsics"][:2, 2].tolist() == [4, 3] and "wrist_camera_near" not in info
+    target = observation["task_low_dim_state"]
+    assert_same(observation["mesh_points"]["target"], target + [[0, 1, 0], [-1, 0, 0], [0, 0, 1]], 1e-6)
+    assert list(observation["mesh_points"]) == ["Panda_link0_visual", "diningTable_visible", "target"]
+    assert simulation().sensors["cam_front"].name == "OPENGL"
+
+
+def test_render_leaves_the_observed_camera_at_its_size(make):
+    env = make(NAME, cameras="overhead", img_size=8, render_size=(10, 12))
+    env.reset()
+    assert env.render().shape == (10, 12, 3) and env.render()[9, 0].tolist() == [0, 2, 9]
+    assert env.step(np.zeros(8))[0]["overhead_rgb"].shape == (8, 8, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "drawn"),
+    [
+        ({"obs_type": "states"}, []),
+        ({"rgb": False, "depth": False, "mask": False}, []),
+        ({"obs_type": "pixels"}, ["cam_front"]),
+        ({"cameras": "wrist", "rgb": False, "depth": False}, ["cam_wrist_mask"]),
+        (
+            {"cameras": "wrist", "rgb": False, "depth": False, "mask": False, "point_cloud": True},
+            ["cam_wrist"],
+        ),
+    ],
+)
+def test_only_what_is_asked_for_is_drawn_once_an_agent_step(make, options, drawn):
+    env = make(NAME, action_repeat=4, img_size=8, **options)
+    env.reset()
+    play(env, [np.zeros(8)] * 10)
+    assert simulation().drawn == drawn * 11
+
+
+def test_seeding_leaves_the_users_generator_alone(make):
+    np.random.seed(5)
+    expected = np.random.normal(size=4)
+    np.random.seed(5)
+    first = np.random.normal()  # this leaves a second value waiting
+    pythons = random.getstate()
+    env = make(NAME, obs_type="states")
+    start = env.reset(seed=1)
+    env.step(np.zeros(8))
+    assert_same([first, *np.random.normal(size=3)], expected)
+    assert random.getstate() == pythons
+    assert not np.array_equal(env.reset()[0], start[0])
+    assert_same(env.reset(seed=1), start)
+
+
+def test_variations(make):
+    assert registry.find_task(NAME).variation_count({}) == 3 and not sys.modules["pyrep"].simulations
+    with pytest.raises(ValueError, match="from 0 to 2; got 3"):
+        make(NAME, variation=3)
+    env = make(NAME, obs_type="states")
+    infos = [env.reset(seed=seed)[1] for seed in range(20)]
+    assert {(info["variation_index"], info["lang_goal"]) for info in infos} == {
+        (index, f"go to target {index}") for index in range(3)
+    }
+    env.close()
+    assert make(NAME, variation=2).reset()[1]["descriptions"] == ["go to target 2", "get there"]
+
+
+@both_versions
+@pytest.mark.parametrize("mode", ["ee_pose_ik", "ee_pose_planning"])
+def test_poses_success_failure_and_the_watcher(make, mode):
+    env, moments = make(NAME, obs_type="states", action_mode=mode), []
+    env.unwrapped.watcher = lambda: moments.append(env.render()[0, 0, 0])
+    start, _ = env.reset(seed=0)
+    for action in ([0.8, 0, 1, *DOWN, 0], [0.3, 0, 1, 0, 0, 0, 0, 0]):
+        state, *flags, info = env.step(action)
+        assert info["unreachable"] and flags == [0, False, False] and np.array_equal(state, start)
+    _, *flags, info = env.step([*start[-3:], 0, 0.3, 0, 0, 1])  # a quaternion need not be of unit length
+    assert flags == [1, True, False] and info["success"] is True and not info["unreachable"]
+    assert moments == [1, 2, 3, 4]
+    env.reset()
+    _, *flags, info = env.step([0.3, 0, 0.75, *DOWN, 1])
+    assert flags == [0, True, False] and info["success"] is False
+
+
+@both_versions
+def test_joint_modes(make):
+    for mode, expected in [("joint_velocity", 0.024), ("joint_position", 0.499)]:
+        env = make(NAME, action_mode=mode, cameras="front", img_size=4)
+        env.reset()
+        observation = env.step([0.5, 0, 1, -1, 0, 1, 0, 0])[0]
+        assert (
+            observation["joint_positions"][0] == pytest.approx(expected) and observation["gripper_open"] == 0
+        )
+        env.close()
+
+
+@both_versions
+@pytest.mark.parametrize(
+    ("checking", "ninth", "ignored"),
+    [(False, [], True), (True, [], False), ("action", [1], True), ("action", [0], False)],
+)
+def test_collision_checking(make, checking, ninth, ignored):
+    env = make(NAME, obs_type="states", action_mode="ee_pose_planning", collision_checking=checking)
+    env.reset()
+    env.step([0.2, 0, 1, *DOWN, 1, *ninth])
+    assert simulation().ignored_collisions is ignored
+
+
+@both_versions
+def test_demonstrations_are_recorded_in_step(make, standin, tmp_path):
+    env = demonstrating(make, cameras="wrist", img_size=8, mesh_points=True, record=tmp_path / "demos")
+    policy, results = envwrap.expert(env), []
+    for seed in (4, 5):  # the second starts with the first one's last command left in the scene
+        results.append(env.reset(seed=seed))
+        for time in range(1, 7):
+            results.append(env.step(policy()))
+            assert env.render()[0, 0, 0] == time
+    assert len({id(array) for array in arrays_in(results)}) == len(list(arrays_in(results)))
+    env.close()
+    episodes = envwrap.load(tmp_path / "demos")
+    assert len(episodes) == 2
+    for episode in episodes:
+        seen = episode.observations
+        assert episode.meta["recipe"]["action_mode"] == "joint_position" and episode.terminated
+        assert_same(seen["wrist_rgb"][:, 0, 0, 0], np.arange(7))
+        assert_same(seen["joint_velocities"][:, 0], np.arange(7))
+        assert_same(seen["joint_positions"][0], standin.START)
+        assert_same(episode.actions[:, :7], seen["joint_positions"][1:] + 0.001, 1e-6)
+        assert_same(episode.actions[:, 7], [1, 1, 1, 1, 1, 0])
+        assert_same(episode.rewards[:], [0, 0, 0, 0, 0, 1])
+        assert_same(episode.infos["success"][:], episode.rewards[:] == 1)
+        wrist = episode.infos["wrist_camera_extrinsics"][:, 0, 3]
+        assert_same(wrist, 3 + seen["joint_positions"][1:, 0] / 10, 1e-6)
+        assert episode.meta["reset_info"]["descriptions"][1] == "get there"
+        assert ("ignore_collisions" in episode.infos) == standin.FORK
+
+
+def test_a_demonstration_takes_only_its_own_actions(make):
+    env = demonstrating(make, obs_type="pixels", img_size=8, normalize_actions=True, dtype="float16")
+    env.reset(seed=0)
+    with pytest.raises(ActionError, match="plays demonstrations back"):
+        env.step(np.zeros(8))
+    assert env.step(envwrap.expert(env)())[0][0, 0, 0] == 1
+
+
+def test_only_demonstration_failures_are_worth_another_seed(make, standin, monkeypatch):
+    def fail(error):
+        def method(*_):
+            raise error
+
+        return method
+
+    env = demonstrating(make, obs_type="states")
+    for method, replacement, expected in [
+        ("waypoint", lambda _: np.ones(3), DemonstrationError),
+        ("init_episode", fail(standin.BoundaryError()), DemonstrationError),
+        ("waypoint", fail(KeyError("a bug")), KeyError),
+    ]:
+        with monkeypatch.context() as patch, pytest.raises(expected):
+            patch.setattr(standin.Task, method, replacement)
+            env.reset(seed=0)
+    env.reset(seed=0)
+    assert env.step(envwrap.expert(env)())[0][1] == 1
+
+
+def test_a_demonstration_is_never_cut_short(make, standin, monkeypatch):
+    env = demonstrating(make, obs_type="states")
+    limit = envwrap.recipe(env)["time_limit"]
+
+    def lasting(steps):
+        def get_demo(scene, callable_each_step):
+            for _ in range(steps):
+                callable_each_step(scene.get_observation())
+
+        monkeypatch.setattr(standin.Scene, "get_demo", get_demo)
+
+    lasting(limit - 1)
+    env.reset()
+    policy = envwrap.expert(env)
+    assert [env.step(policy())[2:4] for _ in range(limit - 1)][-2:] == [(False, False), (True, False)]
+    lasting(limit)
+    with pytest.raises(DemonstrationError, match="had not ended"):
+        env.reset()
+
+
+def test_what_demonstrations_need(make):
+    env = make(NAME, obs_type="states")
+    with pytest.raises(ValueError, match="play_demonstrations"):
+        envwrap.expert(env)
+    with pytest.raises(ValueError, match='action_mode="joint_position"'):
+        env.unwrapped.play_demonstrations()
+    env.close()
+    with pytest.raises(ValueError, match="action_repeat must be 1"):
+        envwrap.expert(demonstrating(make, action_repeat=2))
+
+
+def test_a_users_own_task(make, standin):
+    class Mine(standin.Task):
+        def init_episode(self, index):
+            self.size = getattr(self, "size", 0) + index
+            return ["mine"]
+
+        def get_low_dim_state(self):
+            return np.zeros(self.size)
+
+    env = make("rlbench_custom", task_class=Mine, obs_type="states")
+    assert env.reset(options={"variation": 0})[1]["lang_goal"] == "mine"
+    with pytest.raises(RuntimeError, match=r"task_low_dim_state changed its shape from \(0,\) to \(1,\)"):
+        env.reset(options={"variation": 1})
+    env.close()
+    named = make("rlbench_custom", task_class="rlbench:Task", obs_type="states")
+    assert envwrap.recipe(named)["task_class"] == "rlbench:Task"
+    for given in (None, int, "rlbench:Nothing"):
+        with pytest.raises(ValueError, match="task_class"):
+            make("rlbench_custom", task_class=given)
+
+
+@both_versions
+def test_a_task_of_the_other_version_is_named_as_such(make, standin):
+    tasks = {"rlbench_stack_chairs": r"RLBench 1\.2", "rlbench_slide_block_to_color_target": "PerAct's fork"}
+    missing, present = list(tasks)[:: 1 if standin.FORK else -1]
+    with pytest.raises(ValueError, match=tasks[missing]):
+        make(missing)
+    assert make(present, obs_type="states").reset()[1]["lang_goal"]
+
+
+def test_one_simulator_a_process(make):
+    with pytest.raises(ValueError, match="Unknown camera"):  # a failed make holds no place
+        make(NAME, cameras="side")
+    first = make(NAME)
+    with pytest.raises(RuntimeError, match=f"one CoppeliaSim, and {NAME} has it"):
+        make("rlbench_close_box")
+    assert first.reset()[1]["lang_goal"] and len(sys.modules["pyrep"].simulations) == 2
+    first.close()
+    with pytest.raises(RuntimeError, match="closed"):
+        first.reset()
+    envwrap.make(NAME)  # nor does one that was dropped
+    make(NAME)
+    gc.collect()
+    assert [each.running for each in sys.modules["pyrep"].simulations] == [False, False, False, True]
+
+
+def test_what_coppeliasim_cannot_do(make):
+    with pytest.raises(ValueError, match="CoppeliaSim draws by itself"):
+        make(NAME, renderer="fast")
+    env = make(NAME, obs_type="states")
+    env.reset()
+    for attempt in (envwrap.snapshot, copy.deepcopy):
+        with pytest.raises(NotImplementedError, match="physics engine's state"):
+            attempt(env)
+
+
+def test_without_a_display(make, monkeypatch, tmp_path):
+    monkeypatch.setattr(installation, "_X_SOCKETS", str(tmp_path))
+    monkeypatch.setenv("DISPLAY", ":7")
+    with pytest.raises(RuntimeError, match="no X server runs at DISPLAY=:7"):
+        make(NAME)
+    (tmp_path / "X7").touch()
+    assert installation.missing_display() is None
+    monkeypatch.delenv("DISPLAY")
+    for options in ({}, {"obs_type": "pixels"}, {"obs_type": "states", "headless": False}):
+        with pytest.raises(RuntimeError, match=r"DISPLAY is not set.*xvfb-run"):
+            make(NAME, **options)
+    assert not sys.modules["pyrep"].simulations
+    variables = dict(os.environ)
+    env = make(NAME, obs_type="states")
+    assert dict(os.environ) == variables and not simulation().sensors
+    env.reset()
+    play(env, random_actions(env.action_space, 2))
+    with pytest.raises(RuntimeError, match="xvfb-run"):
+        env.render()
+
+
+def test_without_coppeliasim(make, monkeypatch, tmp_path):
+    _forget()
+    monkeypatch.setitem(sys.modules, "pyrep", None)  # as when its library cannot be loaded
+    with pytest.raises(ImportError, match=r"(?s)cannot be imported.*LD_LIBRARY_PATH"):
+        make(NAME)
+    monkeypatch.setenv("COPPELIASIM_ROOT", str(tmp_path / "elsewhere"))
+    with pytest.raises(ImportError, match="elsewhere holds no libcoppeliaSim"):
+        make(NAME)
+    monkeypatch.delenv("COPPELIASIM_ROOT")
+    with pytest.raises(ImportError, match=r"(?s)COPPELIASIM_ROOT is not set.*export COPPELIASIM_ROOT"):
+        make(NAME)
+
+
+@pytest.mark.skipif(INSTALLED, reason="RLBench is installed")
+def test_without_rlbench():
+    with pytest.raises(ImportError, match=r"(?s)not installed.*pip install git\+https.*tabletop_"):
+        envwrap.make(NAME)
+
+
+@pytest.mark.skipif(not INSTALLED, reason="needs RLBench, CoppeliaSim and a display")
+def test_on_coppeliasim():
+    run_python("""
+        import numpy as np, envwrap
+
+        env = envwrap.make(
+            "rlbench_reach_target", action_mode="joint_position", point_cloud=True, mesh_points=True, variation=4
+        )
+        start, info = env.reset(seed=0)
+        assert env.observation_space.contains(start) and "blue" in info["lang_goal"]
+        table = start["front_point_cloud"][start["front_mask"] == env.unwrapped.handles["diningTable_visible"]]
+        assert abs(np.median(table[:, 2]) - 0.752) < 0.01
+        assert env.render().shape == (240, 320, 3) and env.render().std() > 5
+        moved = env.step(np.append(start["joint_positions"] + 0.03, 1))[0]
+        assert (moved["joint_positions"] - start["joint_positions"]).min() > 0.005
+
+        env.unwrapped.play_demonstrations()
+        observation, info = env.reset(seed=0)
+        assert np.allclose(observation["task_low_dim_state"], start["task_low_dim_state"], atol=1e-4)
+        policy, ended = envwrap.expert(env), False
+        while not ended:
+            action = policy()
+            observation, reward, ended, _, info = env.step(action)
+            assert abs(observation["joint_positions"] - action[:7]).max() < 0.1
+        assert reward == 1 and info["success"]
+        env.close()
+    """)
