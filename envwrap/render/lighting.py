@@ -90,7 +90,9 @@ def light_flat_face(
             shares = _exposure_at_corners(work, geom, light, normal, eye)
         else:
             to_light, strength = _incidence(light, point)
-            gloss = _gloss(geom, normal, to_light, unit(vector_at(eye, 0) - point))
+            gloss = floats(0.0)
+            if light.specular[0] or light.specular[1] or light.specular[2]:
+                gloss = _gloss(geom, normal, to_light, unit(vector_at(eye, 0) - point))
             shares = vector(1.0, maximum(dot(normal, to_light), 0.0), gloss) * strength
         total += (vector_at(light.ambient, 0) * shares.x + vector_at(light.diffuse, 0) * shares.y) * color
         total += vector_at(light.specular, 0) * (shares.z * geom.specular)

@@ -26,7 +26,7 @@ from envwrap.render.lanes import (
 from envwrap.render.shapes import MISS, inverse_of
 from envwrap.render.workspace import LANES
 
-_OVERLAP = 2e-4  # of each triangle, so that no ray slips between two
+OVERLAP = 2e-4  # of each triangle, so that no ray slips between two
 
 
 @inline
@@ -88,7 +88,7 @@ def _walk(mesh: Ptr, rays: Ptr, lane: int, for_shadow: bool) -> None:
         leaf = item - first_leaf
         first, second = load_vectors(triangles, 3 * leaf + 1), load_vectors(triangles, 3 * leaf + 2)
         u, v, depth, facing = meet_planes(load_vectors(triangles, 3 * leaf), first, second, origin, direction)
-        inside = (u >= -_OVERLAP) & (v >= -_OVERLAP) & (u + v <= 1.0 + _OVERLAP)
+        inside = (u >= -OVERLAP) & (v >= -OVERLAP) & (u + v <= 1.0 + OVERLAP)
         met = inside & (depth >= near) & (depth <= far) & (facing > floats(-MISS if for_shadow else 0.0))
         if bits(met):
             depth = where(met, depth, MISS)

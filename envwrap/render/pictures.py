@@ -5,15 +5,35 @@ import numpy as np
 from envwrap.core.compiled import Ptr, kernel
 from envwrap.core.helpers import inline
 from envwrap.core.structs import Pointer, Struct
-from envwrap.render.lanes import bits, floats, ints, load, maximum, store, store_tile_bytes, vector_at, where
+from envwrap.render.lanes import (
+    bits,
+    floats,
+    ints,
+    load,
+    maximum,
+    minimum,
+    store,
+    store_tile_bytes,
+    vector_at,
+    where,
+)
 from envwrap.render.lighting import circle_around, shaded_area
 from envwrap.render.mesh_rays import cast
 from envwrap.render.preparation import set_up_camera, set_up_picture
 from envwrap.render.projection import changed_near, find_near, rays
+from envwrap.render.raster import rasterized, update_raster
 from envwrap.render.shapes import MESH, MISS, intersect, to_local
 from envwrap.render.sky import farthest_depth
 from envwrap.render.tiles import draw_tile, pixel_centers, tile_circle
-from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, LANES, MIRROR_VIEW, TILE, WORKSPACE
+from envwrap.render.workspace import (
+    CAMERA_VIEW,
+    FIRST_LIGHT_VIEW,
+    LANES,
+    MIRROR_VIEW,
+    SAMPLES,
+    TILE,
+    WORKSPACE,
+)
 
 # The distances in bytes between a picture's channels, rows and pixels.
 STRIDES = Struct("Strides", channel=np.int64, row=np.int64, pixel=np.int64)
@@ -57,6 +77,7 @@ def _copy_tile(work: Ptr, column: int, row: int, out: Ptr, strides: Ptr) -> None
 @kernel(WORKSPACE, Pointer(np.uint8), STRIDES, title="the renderer")
 def draw_colors(work: Ptr, out: Ptr, strides: Ptr) -> None:
     anew = set_up_picture(work)
+    update_raster(work)
     for row in range(work.rows):
         for column in range(work.columns):
             if anew or _outdated(work, column, row):
@@ -68,10 +89,21 @@ def draw_colors(work: Ptr, out: Ptr, strides: Ptr) -> None:
             _copy_tile(work, column, row, out, strides)
 
 
+@inline
+def _copy_geometry(work: Ptr, column: int, row: int, depths: Ptr, labels: Ptr) -> None:
+    for y in range(min(TILE, work.height - row * TILE)):
+        for x in range(min(TILE, work.width - column * TILE)):
+            at, geom = (row * TILE + y) * work.width + column * TILE + x, work.glass.surface[y * TILE + x]
+            depths[at] = work.glass.depth[y * TILE + x]
+            for k in range(2):
+                labels[2 * at + k] = work.scene.geoms[geom].label[k] if geom >= 0 else -1
+
+
 @kernel(WORKSPACE, Pointer(np.float32), Pointer(np.int32), title="the depth renderer")
-def draw_geometry(work: Ptr, depths: Ptr, geoms: Ptr) -> None:
+def draw_geometry(work: Ptr, depths: Ptr, labels: Ptr) -> None:
     """Tile by tile, at pixel centres. As in MuJoCo, transparent geoms are segmented but have no depth."""
     set_up_camera(work)
+    update_raster(work)
     scene, camera = work.scene, work.projectors[CAMERA_VIEW]
     for tile in range(work.rows * work.columns):
         row, column = tile // work.columns, tile % work.columns
@@ -79,8 +111,18 @@ def draw_geometry(work: Ptr, depths: Ptr, geoms: Ptr) -> None:
         origin, direction = rays(camera, x, y)
         find_near(camera, scene.geom_count, tile_circle(work, column, row))
         opaque, nearest, seen = farthest_depth(scene, direction), floats(scene.camera.far), ints(-1)
+        if work.raster.wanted and work.raster.used[tile]:
+            patch = work.raster.patches[tile]
+            depth = load(patch.depth, SAMPLES * LANES)
+            opaque, seen = (
+                minimum(opaque, depth),
+                where(depth <= nearest, load(patch.geom, SAMPLES * LANES), seen),
+            )
+            nearest = minimum(nearest, depth)
         for k in range(camera.near_count):
             index = camera.near[k]
+            if rasterized(work, index):
+                continue
             geom = scene.geoms[index]
             if geom.shape == MESH:
                 start, way = to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
@@ -95,5 +137,6 @@ def draw_geometry(work: Ptr, depths: Ptr, geoms: Ptr) -> None:
                 nearest, seen = where(nearer, depth, nearest), where(nearer, index, seen)
                 if not work.transparent[index]:
                     opaque = where(ahead & (depth <= opaque), depth, opaque)
-        store(depths, tile * LANES, opaque)
-        store(geoms, tile * LANES, seen)
+        store(work.glass.depth, 0, opaque)  # free here, as scratch
+        store(work.glass.surface, 0, seen)
+        _copy_geometry(work, column, row, depths, labels)

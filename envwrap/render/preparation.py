@@ -12,7 +12,7 @@ from envwrap.render.shapes import BOX, PLANE, axis
 from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, LANES, MIRROR_VIEW, SAMPLES
 
 _OPAQUE = 0.995
-_GEOM_WORDS = GEOM.record.itemsize // 4
+GEOM_WORDS = GEOM.record.itemsize // 4
 _LIGHT_WORDS = LIGHT.record.itemsize // 4
 _SCENE_WORDS = SCENE.record.itemsize // 4
 _SKY_WORDS = CAMERA.offset("position") // 4
@@ -118,7 +118,7 @@ def _differ(now: Ptr, before: Ptr, words: int) -> bool:
 
 
 @routine
-def _update(now: Ptr, before: Ptr, words: int) -> bool:
+def update(now: Ptr, before: Ptr, words: int) -> bool:
     """Copy `now` over `before`, and say whether they differed."""
     differed = _differ(now, before, words)
     for word in range(words):
@@ -134,17 +134,17 @@ def _note_changes(work: Ptr, last_mirror: int) -> bool:
     if turned or scene.sky != last.sky or not work.drawn:
         for tile in range(work.rows * work.columns):
             work.sky[tile * LANES] = -1
-    anew = _update(as_words(scene), as_words(last), _SCENE_WORDS)
-    anew |= _update(as_words(scene.lights), as_words(work.last_lights), _LIGHT_WORDS * scene.light_count)
+    anew = update(as_words(scene), as_words(last), _SCENE_WORDS)
+    anew |= update(as_words(scene.lights), as_words(work.last_lights), _LIGHT_WORDS * scene.light_count)
     anew |= work.mirror != last_mirror or not work.drawn
     count = 0
     for index in range(scene.geom_count):
         geom, before = scene.geoms[index], work.last_geoms[index]
-        if not anew and _differ(as_words(geom), as_words(before), _GEOM_WORDS):
+        if not anew and _differ(as_words(geom), as_words(before), GEOM_WORDS):
             write_bound(work.changed_bounds, count, before)
             write_bound(work.changed_bounds, count + 1, geom)
             count += 2
-    _update(as_words(scene.geoms), as_words(work.last_geoms), _GEOM_WORDS * scene.geom_count)
+    update(as_words(scene.geoms), as_words(work.last_geoms), GEOM_WORDS * scene.geom_count)
     work.change_count = count
     work.drawn = True
     return anew

@@ -29,8 +29,8 @@ from envwrap.render.workspace import BOUND_COLUMNS, LANES, OUTLINE_COLUMNS, SAMP
 
 _ENDLESS = 1e15
 # The standard pattern of 4x multisampling, in pixels from the centre, to the right and upwards.
-_SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
-_SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
+SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
+SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
 
 
 @routine
@@ -68,7 +68,7 @@ def center_rays(projector: Ptr) -> tuple[Vectors, Vectors]:
 def set_sample_offsets(projector: Ptr, pixel_width: float, pixel_height: float) -> None:
     for k in range(3):
         for sample in range(SAMPLES):
-            across, upward = _SAMPLE_X[sample] * pixel_width, _SAMPLE_Y[sample] * pixel_height
+            across, upward = SAMPLE_X[sample] * pixel_width, SAMPLE_Y[sample] * pixel_height
             projector.offsets[k * LANES + sample] = projector.right[k] * across + projector.up[k] * upward
 
 

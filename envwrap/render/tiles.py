@@ -28,6 +28,7 @@ from envwrap.render.lanes import (
 )
 from envwrap.render.mesh_rays import cast
 from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
+from envwrap.render.raster import rasterized
 from envwrap.render.sampling import pack, unpack
 from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_locally, to_local
 from envwrap.render.sky import add_haze, farthest_depth, sky_texels
@@ -76,6 +77,22 @@ def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
     return bits(nearest < MISS) != 0  # type: ignore[no-any-return]
 
 
+@inline
+def _look_up(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
+    """As `_trace`, for a mesh that the raster holds."""
+    if not work.raster.used[tile]:
+        return False
+    patch, seen = work.raster.patches[tile], 0
+    for at in range(0, SAMPLES * LANES, LANES):
+        depth = load(patch.depth, at)
+        nearer = (load(patch.geom, at) == index) & (depth <= load(hits.depth, at))
+        store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
+        store(hits.surface, at, where(nearer, ints(ROUND + 8 * index), load(hits.surface, at)))
+        store(hits.triangle, at, where(nearer, load(patch.triangle, at), load(hits.triangle, at)))
+        seen |= bits(nearer)
+    return seen != 0
+
+
 @routine
 def _shade(
     work: Ptr, projector: Ptr, hits: Ptr, index: int, tint: float, tile: int
@@ -106,11 +123,15 @@ def _opaque(
     met = 0
     for k in range(projector.near_count):
         index = projector.near[k]
-        if (
-            index != skipped
-            and not work.transparent[index]
-            and _trace(work, projector, index, projector.opaque)
-        ):
+        if tile != NO_SHADOWS and rasterized(work, index):  # not in the mirror
+            seen = _look_up(work, tile, index, projector.opaque)
+        else:
+            seen = (
+                index != skipped
+                and not work.transparent[index]
+                and _trace(work, projector, index, projector.opaque)
+            )
+        if seen:
             work.met[met] = index
             met += 1
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)

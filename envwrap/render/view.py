@@ -1,7 +1,5 @@
 """Pictures of a scene."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +11,7 @@ from envwrap.render.workspace import (
     FIRST_LIGHT_VIEW,
     LANES,
     OUTLINE_COLUMNS,
+    PATCH,
     TILE,
     WORKSPACE,
 )
@@ -25,10 +24,11 @@ class View:
     depends on what was drawn before. Different views may draw on different threads.
     """
 
-    def __init__(self, scene: Scene, height: int, width: int) -> None:
+    def __init__(self, scene: Scene, height: int, width: int, rasterize: bool = False) -> None:
+        """`rasterize` is quicker if most of the triangles move between pictures, and slower if few do."""
         self.scene = scene
         self._size = (height, width)
-        self._grid = rows, columns = -(-height // TILE), -(-width // TILE)
+        rows, columns = -(-height // TILE), -(-width // TILE)
         self._memory: list[np.ndarray] = []
         slots = -(-len(scene.geoms) // LANES) * LANES
         self._workspace = WORKSPACE.new(
@@ -51,6 +51,11 @@ class View:
             projector["outlines"] = self._allocate(slots * OUTLINE_COLUMNS)
             projector["changes"] = self._allocate(2 * slots * OUTLINE_COLUMNS)
             projector["near"] = self._allocate(slots)
+        if rasterize:
+            raster = self._workspace["raster"]
+            raster["wanted"], raster["used"] = 1, self._allocate(rows * columns)
+            raster["patches"] = self._allocate(rows * columns * PATCH.record.itemsize // 4)
+            raster["geoms"] = self._allocate(slots * GEOM.record.itemsize // 4)
         self.address = self._workspace.ctypes.data
         """The first argument of `draw_colors`, for compiled callers."""
 
@@ -67,12 +72,6 @@ class View:
 
     def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Distances along the line of sight, (height, width), and each pixel's geom's label or (-1, -1)."""
-        depths = np.empty((*self._grid, TILE, TILE), np.float32)
-        geoms = np.empty(depths.shape, np.int32)
-        draw_geometry.call(self.address, depths.ctypes.data, geoms.ctypes.data)
-        labels = np.concatenate([self.scene.geoms["label"], np.full((1, 2), -1, np.int32)])
-        return self._join_tiles(depths), labels[self._join_tiles(geoms)]
-
-    def _join_tiles(self, tiles: NDArray[Any]) -> NDArray[Any]:
-        height, width = self._size
-        return tiles.swapaxes(1, 2).reshape(self._grid[0] * TILE, -1)[:height, :width].copy()
+        depths, labels = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
+        draw_geometry.call(self.address, depths.ctypes.data, labels.ctypes.data)
+        return depths, labels

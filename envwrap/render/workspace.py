@@ -3,7 +3,7 @@
 import numpy as np
 
 from envwrap.core.structs import CACHE_LINE, Array, Pointer, Struct
-from envwrap.render.scene import GEOM, LIGHT, MAX_LIGHTS, SCENE
+from envwrap.render.scene import CAMERA, GEOM, LIGHT, MAX_LIGHTS, SCENE
 
 TILE = 4  # pixels a side
 LANES = TILE * TILE
@@ -71,6 +71,27 @@ PROJECTOR = Struct(
 )
 CAMERA_VIEW, MIRROR_VIEW, FIRST_LIGHT_VIEW = 0, 1, 2
 
+# What a tile's samples, and after them its pixels' centres, see of the opaque meshes.
+PATCH = Struct(
+    "Patch", depth=_lanes(_F, SAMPLES + 1), geom=_lanes(_I, SAMPLES + 1), triangle=_lanes(_I, SAMPLES + 1)
+)
+
+RASTER = Struct(
+    "Raster",
+    wanted=_I,
+    patches=Pointer(PATCH),
+    used=Pointer(_I),  # a flag for each tile; without it the patch holds anything
+    # The scene that it shows.
+    camera=CAMERA,
+    geoms=Pointer(GEOM),
+    geom_count=_I,
+    # Of the 16 triangles in hand. A ray meets one at the depth height / facing.
+    heights=_lanes(_F, 1),
+    facings=_lanes(_F, SAMPLES + 1),
+    shifts=_lanes(_F, 3 * SAMPLES),
+    places=_lanes(_I, 1),  # 16 * tile + pixel
+)
+
 WORKSPACE = Struct(
     "Workspace",
     scene=Pointer(SCENE),
@@ -101,6 +122,7 @@ WORKSPACE = Struct(
     spot_diffuse=_lanes(_F, 3 * SAMPLES),  # each sample's diffuse light in the pass in hand
     spot_colors=_lanes(_F, 3 * SAMPLES),  # and its colour from all passes so far
     rays=RAYS,
+    raster=RASTER,
     facets=Array(FACET, SAMPLES),
     chosen=_lanes(_I, 1),  # the triangle that stands for each pixel
     bounds=Pointer(_F),

@@ -43,12 +43,17 @@ class FastCameras:
     """Takes one shot, whose cameras are indices, of the sims in the batch's rows."""
 
     def __init__(
-        self, sims: Sims, shot: Shot, options: Mapping[Any, Any], lenses: Mapping[Any, Lens] | None = None
+        self,
+        sims: Sims,
+        shot: Shot,
+        options: Mapping[Any, Any],
+        lenses: Mapping[Any, Lens] | None = None,
+        rasterize: bool = False,
     ) -> None:
         """`options` has dm_control's `MjvOption` for each camera that does not show the usual things."""
         if sims.model.nflex:
             raise _cannot_draw("it has a flex")
-        self._sims, self._shot = sims, shot
+        self._sims, self._shot, self._rasterize = sims, shot, rasterize
         self._textures = textures_of(sims.model)
         self._shelves = [MeshShelf(sims.model) for _ in sims.table]
         self._films = FILM.new(len(sims.table) * len(shot.cameras))
@@ -82,7 +87,11 @@ class FastCameras:
         model = self._sims.model
         capacity = _most_geoms(model)
         skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)
-        view = View(Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE), *self._shot.size)
+        view = View(
+            Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE),
+            *self._shot.size,
+            self._rasterize,
+        )
         listed, viewpoint = mujoco.MjvScene(model, capacity), _viewpoint(model, camera)
         film["listed"] = address_of(MJV_SCENE, listed, "translate")
         film["camera"] = address_of(MJV_CAMERA, viewpoint, "lookat")

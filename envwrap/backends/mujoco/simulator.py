@@ -32,6 +32,9 @@ def reporting_blow_ups(when: str = "") -> Iterator[None]:
 
 
 class MujocoSimulator(Simulator, abc.ABC):
+    meshes_move = False
+    """Whether most of the scene's triangles move at each step, so that rasterizing them beats casting rays."""
+
     def __init__(self, physics: Any, control_timestep: float, default_camera: int) -> None:
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / control_timestep}
         self._default_camera = default_camera
@@ -96,7 +99,7 @@ class MujocoSimulator(Simulator, abc.ABC):
             self._cameras.popitem()
         indexed, options, lenses = self.by_index(shot), self.camera_options(), self.lenses(shot.size)
         if self.renderer != "native":
-            self._cameras[shot] = FastCameras(self.sims, indexed, options, lenses)
+            self._cameras[shot] = FastCameras(self.sims, indexed, options, lenses, self.meshes_move)
         elif lenses:
             self._cameras[shot] = NativeLensCameras(self.physics, indexed, lenses)
         else:

@@ -28,6 +28,8 @@ from envwrap.core.simulator import Camera, Sensors, Shot
 
 
 class Tabletop(MujocoSimulator):
+    meshes_move = True
+
     def __init__(self, name: str, settings: Settings) -> None:
         self._name, self._settings = name, settings
         self._script: Script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")()

@@ -59,6 +59,9 @@ class Part:
     def box(self, size: Vector, at: Vector = (0, 0, 0), **geom: Any) -> "Part":
         return self._add(_GEOM.mjGEOM_BOX, size, at, **geom)
 
+    def plane(self, size: Vector, at: Vector = (0, 0, 0), **geom: Any) -> "Part":
+        return self._add(_GEOM.mjGEOM_PLANE, [*size, 1], at, **geom)
+
     def ball(self, radius: float, at: Vector = (0, 0, 0), **geom: Any) -> "Part":
         return self._add(_GEOM.mjGEOM_SPHERE, [radius], at, **geom)
 

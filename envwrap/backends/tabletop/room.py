@@ -10,7 +10,7 @@ from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.rlbench.optics import CAMERAS
 from envwrap.backends.tabletop.panda import TIP, TIP_TURN, add_panda
 from envwrap.backends.tabletop.parts import FIXED, GHOST, Part
-from envwrap.backends.tabletop.poses import Pose
+from envwrap.backends.tabletop.poses import Pose, turned
 
 TABLE = 0.752  # the height of its top
 TABLE_NAME = "diningTable_visible"
@@ -49,7 +49,7 @@ _SETTINGS = """
   </visual>
   <default><geom solref="0.01 1" friction="0.6 0.005 0.0001" density="500"/></default>
   <worldbody>
-    <light type="directional" pos="0.8 0.4 3" dir="-0.3 -0.2 -1" diffuse="0.45 0.45 0.45" specular="0.1 0.1 0.1"/>
+    <light type="directional" pos="0.8 0.4 3" dir="-0.3 -0.2 -1" diffuse="0.45 0.45 0.45" specular="0 0 0"/>
   </worldbody>
 </mujoco>
 """
@@ -64,15 +64,16 @@ def _add_wood(spec: Any) -> None:
     shade = 1 + 0.025 * grain + 0.035 * np.sin(2.4 * plank)
     texture = spec.add_texture(name="wood", type=mujoco.mjtTexture.mjTEXTURE_2D, width=side, height=side)
     texture.data = (shade[..., None] * (205, 170, 125)).astype(np.uint8).tobytes()
-    material = spec.add_material(name="wood", texrepeat=(1, 3), specular=0.1)
+    material = spec.add_material(name="wood", texrepeat=(1, 3))
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "wood"
 
 
 def _furnish(world: Part) -> None:
-    world.attached("floor", color=(0.45, 0.47, 0.5)).box((2.6, 2.6, 0.05), (0, 0, -0.05))
+    world.attached("floor", color=(0.45, 0.47, 0.5)).plane((2.5, 2.5))
     walls = Part(world.body.add_body(name="walls"), GHOST, (0.8, 0.82, 0.85))
-    for side in (-1, 1):
-        walls.box((0.05, 2.6, 0.75), (side * 2.5, 0, 0.75)).box((2.45, 0.05, 0.75), (0, side * 2.5, 0.75))
+    for yaw in np.arange(4) * math.pi / 2:
+        middle = 2.5 * math.cos(yaw), 2.5 * math.sin(yaw), 0.75
+        walls.plane((0.75, 2.5), middle, quat=turned(yaw, -math.pi / 2))
     table = world.attached(TABLE_NAME, (0.2, 0, TABLE), (0.5, 0.38, 0.26))
     table.box((0.65, 0.8, 0.025), (0, 0, -0.025), material="wood", color=(1, 1, 1))
     leg = (TABLE - 0.05) / 2
