@@ -430,7 +430,7 @@ def test_on_coppeliasim():
         assert env.observation_space.contains(start) and "blue" in info["lang_goal"]
         table = start["front_point_cloud"][start["front_mask"] == env.unwrapped.handles["diningTable_visible"]]
         assert abs(np.median(table[:, 2]) - 0.752) < 0.01
-        assert env.render().shape == (240, 320, 3) and env.render().std() > 5
+        assert env.render().shape == (256, 256, 3) and env.render().std() > 5
         moved = env.step(np.append(start["joint_positions"] + 0.03, 1))[0]
         assert (moved["joint_positions"] - start["joint_positions"]).min() > 0.005
 

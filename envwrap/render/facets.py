@@ -29,14 +29,15 @@ from envwrap.render.shapes import to_local, to_world
 from envwrap.render.workspace import LANES, SAMPLES
 
 
-@routine
+@inline
 def _gather(values: Ptr, corners: Ptr, width: int, triangles: Ptr, at: int, lanes: int, out: Ptr) -> None:
     """Into three vectors: the values at the corners of each lane's triangle."""
     while lanes:
         lane = first_bit(lanes)
         lanes &= lanes - 1
+        triangle = 3 * triangles[at + lane]
         for corner in range(3):
-            start = width * corners[3 * triangles[at + lane] + corner]
+            start = width * corners[triangle + corner]
             for k in range(width):
                 out[(3 * corner + k) * LANES + lane] = values[start + k]
 

@@ -13,6 +13,7 @@ class ArmTask(Task, abc.ABC):
     obs_type = "dict"
     endless = True
     img_size = (128, 128)
+    render_size = (256, 256)  # square, to show all that the observed pictures do
     observation_options = OBSERVATION_OPTIONS
     planning_time_limit = 25  # there a step is a whole motion
 

@@ -22,6 +22,7 @@ from envwrap.backends.tabletop.planning import find_path, timed
 from envwrap.backends.tabletop.poses import Pose
 from envwrap.backends.tabletop.room import SUBSTEPS, build_model
 from envwrap.backends.tabletop.tasks.script import Script
+from envwrap.backends.tabletop.window import Window
 from envwrap.backends.tabletop.world import World
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Camera, Sensors, Shot
@@ -40,12 +41,13 @@ class Tabletop(MujocoSimulator):
         super().__init__(physics, actions.CONTROL_STEP, model.camera("front").id)
         self.world = World(model, physics.data.ptr)
         self._arm = Arm(self.world.data, self._tick)
-        self._instruments = MujocoInstruments(self, self.world)
-        self._observer = Observer(self._instruments, settings)
+        self.instruments = MujocoInstruments(self, self.world)
+        self._observer = Observer(self.instruments, settings)
         self._episode = 0  # counts resets and restores, which is how an expert knows to start again
         self._moved = False  # in the step in hand
         self.action_space = actions.action_space(settings.action_mode, settings.collision_checking)
         self.observation_space = unbounded(self.current_observation().shape)
+        self._window = None if settings.headless else Window(self.world)
 
     @property
     def handles(self) -> dict[str, int]:
@@ -69,6 +71,7 @@ class Tabletop(MujocoSimulator):
         self._script.signal(world, False)
         self.physics.forward()
         self.advance(SUBSTEPS)  # things settle, and the force sensors get readings
+        self._show()
         descriptions = self._script.descriptions(world.variation)
         return self.current_observation(), self._observer.first_info(descriptions, world.variation)
 
@@ -79,6 +82,7 @@ class Tabletop(MujocoSimulator):
             self._arm.grip(action[7] > 0.5)
         success = self._script.succeeded(self.world)
         self._script.signal(self.world, success)
+        self._show()
         info = self._observer.info(self._script.descriptions(self.world.variation), success, not reachable)
         return self.current_observation(), float(success), success, False, info
 
@@ -103,13 +107,19 @@ class Tabletop(MujocoSimulator):
         return bool(path)
 
     def _tick(self) -> None:
-        if self._moved and self.watcher:  # the step's caller sees its last moment
-            self.watcher()
+        if self._moved:  # the step's caller sees its last moment
+            self._show()
+            if self.watcher:
+                self.watcher()
         self._moved = True
         self.advance(SUBSTEPS)
 
+    def _show(self) -> None:
+        if self._window:
+            self._window.show()
+
     def current_observation(self) -> Array:
-        return state_vector(self._instruments.low_dim())
+        return state_vector(self.instruments.low_dim())
 
     def sensors(self, cameras: tuple[Camera, ...] | None, size: Size) -> Sensors:
         sensors = self._observer.sensors(cameras, size)
@@ -134,8 +144,14 @@ class Tabletop(MujocoSimulator):
         self.world.variation = state["variation"]
         self._episode += 1
 
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
+        super().close()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding((self._name, self._settings))
+        kind, arguments, (settings, state) = self._rebuilding((self._name, self._settings))
+        return kind, arguments, (settings | {"_observer": self._observer}, state)
 
     def __str__(self) -> str:
         return f"<Tabletop {self._name}>"

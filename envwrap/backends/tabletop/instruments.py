@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,10 @@ class MujocoInstruments:
     def __init__(self, simulator: MujocoSimulator, world: World) -> None:
         self._simulator, self._world = simulator, world
         self._handles = np.append(world.model.geom_bodyid, 0).astype(np.int32)  # by geom, and for none
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a simulator has built its own."""
+        return getattr, (self._simulator, "instruments")
 
     def low_dim(self) -> Arrays:
         data, tip = self._world.data, self._world.tip()

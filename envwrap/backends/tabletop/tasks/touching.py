@@ -101,7 +101,10 @@ class LampOn(_Pressing):
         self.add_button(lamp, (0, 0, 0.022))
 
     def arrange(self, world: World, random: Random) -> None:
-        world.place("lamp", (*scatter(random, [0])[0], TABLE), any_yaw(random))
+        middle = world.place(
+            "lamp", (*scatter(random, [0], (0.18, -0.2), (0.3, 0.2))[0], TABLE), any_yaw(random)
+        )
+        world.place("lamp", middle.point((-0.075, 0, 0)), middle.yaw())
 
     def descriptions(self, variation: int) -> list[str]:
         return ["switch the lamp on", "light the lamp with its button", "make the bulb shine"]
