@@ -36,9 +36,8 @@ def _trial(name: str, mode: str, expert: bool, episodes: int) -> list[tuple[bool
 
 def expert_table(episodes: int, random_modes: list[str]) -> None:
     columns = [*ACTION_MODES, "Median steps", *(f"Random {mode}" for mode in random_modes)]
-    print(
-        f"Successes in {episodes} episodes\n\n| Task | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|"
-    )
+    print(f"Successes in {episodes} episodes\n")
+    print(f"| Task | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for name in NAMES:
         experts = [_trial(name, mode, True, episodes) for mode in ACTION_MODES]
         randoms = [_trial(name, mode, False, episodes) for mode in random_modes]

@@ -133,7 +133,9 @@ def test_pictures_and_points(make):
     assert_same(observation["front_point_cloud"][3, 4], np.array([4, 0, 0.01 + 4.49 / 256]), 1e-6)
     assert info["front_camera_intrinsics"][:2, 2].tolist() == [4, 3] and "wrist_camera_near" not in info
     target = observation["task_low_dim_state"]
-    assert_same(observation["mesh_points"]["target"], target + [[0, 1, 0], [-1, 0, 0], [0, 0, 1]], 1e-6)
+    assert_same(
+        observation["mesh_points"]["target"], np.add(target, [[0, 1, 0], [-1, 0, 0], [0, 0, 1]]), 1e-6
+    )
     assert list(observation["mesh_points"]) == ["Panda_link0_visual", "diningTable_visible", "target"]
     assert simulation().sensors["cam_front"].name == "OPENGL"
 
@@ -423,13 +425,12 @@ def test_on_coppeliasim():
     run_python("""
         import numpy as np, envwrap
 
-        env = envwrap.make(
-            "rlbench_reach_target", action_mode="joint_position", point_cloud=True, mesh_points=True, variation=4
-        )
+        options = {"action_mode": "joint_position", "point_cloud": True, "mesh_points": True, "variation": 4}
+        env = envwrap.make("rlbench_reach_target", **options)
         start, info = env.reset(seed=0)
         assert env.observation_space.contains(start) and "blue" in info["lang_goal"]
-        table = start["front_point_cloud"][start["front_mask"] == env.unwrapped.handles["diningTable_visible"]]
-        assert abs(np.median(table[:, 2]) - 0.752) < 0.01
+        table = start["front_mask"] == env.unwrapped.handles["diningTable_visible"]
+        assert abs(np.median(start["front_point_cloud"][table, 2]) - 0.752) < 0.01
         assert env.render().shape == (256, 256, 3) and env.render().std() > 5
         moved = env.step(np.append(start["joint_positions"] + 0.03, 1))[0]
         assert (moved["joint_positions"] - start["joint_positions"]).min() > 0.005

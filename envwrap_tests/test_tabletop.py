@@ -11,7 +11,7 @@ import envwrap
 from envwrap import registry
 from envwrap.backends.rlbench.actions import ACTION_MODES, JOINT_HIGH, JOINT_LOW
 from envwrap.backends.rlbench.settings import LOW_DIM_FIELDS, STATE_FIELDS
-from envwrap.backends.tabletop.room import TABLE
+from envwrap.backends.tabletop.room import TABLE, build_model
 from envwrap.data.formats.native.encoding import pack_state, unpack_state
 from envwrap_tests.helpers import assert_same, play, random_actions
 
@@ -203,6 +203,13 @@ def test_the_arm_starts_and_moves_as_rlbenchs(make):
     assert_same(there["gripper_pose"], np.array([0.23, 0.0234, 1.3377, 0, 0.9955, 0, 0.0949]), 2e-3)
 
 
+def test_an_arm_that_is_shaken_does_not_sink(make):
+    env = make("tabletop_reach_target", **BLIND, seed=0)
+    start = env.reset()[0]["joint_positions"]
+    shaken = play(env, [[0, way, 0, -way, 0, 0, 0, 1] for way in (1, -1, -1, 1) * 25])[-1][0]
+    assert_same(shaken["joint_positions"], start, 0.1)
+
+
 def test_joint_velocities_are_followed_up_to_the_limits(make):
     env = make("tabletop_reach_target", **BLIND, seed=0)
     start = env.reset()[0]["joint_positions"]
@@ -229,6 +236,14 @@ def test_poses_are_reached_or_reported(make, mode):
     assert_same(abs(observation["gripper_pose"]), np.array([0.2, 0.25, 1.0, 0.6, 0.8, 0, 0]), 2e-3)
     assert len(moments) > 10 and env.metadata["render_fps"] == 20
     assert np.allclose(np.diff([began, *moments, env.physics.data.time]), 0.05)
+
+
+def test_only_planning_turns_the_hand_right_round(make):
+    for mode, refused in [("ee_pose_ik", True), ("ee_pose_planning", False)]:
+        env = make("tabletop_push_button", action_mode=mode, **BLIND, seed=0)
+        env.reset()
+        observation, *_, info = env.step([0.3, 0, 1.3, 0, 0, 0, 1, 1])
+        assert info["unreachable"] is refused and (observation["gripper_matrix"][2, 2] > 0.999) != refused
 
 
 def test_planning_keeps_to_the_workspace_and_goes_round_what_it_must(make):
@@ -298,4 +313,4 @@ def test_what_is_missing_is_named(monkeypatch):
         envwrap.make("tabletop_close_box", headless=False)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"Panda's meshes.*pip install"):
-        envwrap.make("tabletop_close_box")
+        build_model(lambda room: None, shadows=True)

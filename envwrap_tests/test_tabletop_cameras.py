@@ -35,7 +35,7 @@ def rebuilt(observation, info, camera):
 
 
 def misses(env, observation, info, camera):
-    """For each point of the cloud: how far it is from the surface in its direction, and if the mask agrees."""
+    """For each point: how far it is from the surface in its direction, and if the mask agrees."""
     model, data = env.physics.model.ptr, env.physics.data.ptr
     eye, mask = data.camera(camera).xpos, observation[f"{camera}_mask"]
     offsets = (rebuilt(observation, info, camera) - eye)[mask > 0]

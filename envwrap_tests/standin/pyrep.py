@@ -55,7 +55,7 @@ class Shape:
 
 
 class VisionSensor:
-    """Red is the simulation's clock, green the camera's x, and blue the row. The wrist's x follows a joint."""
+    """Red is the clock, green the camera's x, and blue the row. The wrist's x follows a joint."""
 
     def __init__(self, name, simulation=None):
         self._name, self._simulation = name, simulation or simulations[-1]

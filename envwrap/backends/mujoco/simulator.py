@@ -33,7 +33,7 @@ def reporting_blow_ups(when: str = "") -> Iterator[None]:
 
 class MujocoSimulator(Simulator, abc.ABC):
     meshes_move = False
-    """Whether most of the scene's triangles move at each step, so that rasterizing them beats casting rays."""
+    """Whether most of its triangles move at each step, so that rasterizing them beats casting rays."""
 
     def __init__(self, physics: Any, control_timestep: float, default_camera: int) -> None:
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / control_timestep}

@@ -114,7 +114,7 @@ class RLBench(Simulator):
 
     def set_up_rendering(self, renderer: str, camera: Camera, size: Size) -> None:
         require_native(renderer)
-        super().set_up_rendering(renderer, *camera_names([camera]), size)
+        super().set_up_rendering(renderer, camera_names([camera])[0], size)
 
     def _expect(self, camera: str, size: Size, kinds: set[str]) -> None:
         self._live.sensor(camera, size)
@@ -147,12 +147,12 @@ class RLBench(Simulator):
     def expert(self, repeat: int) -> Callable[[], Array]:
         if not self._plays_demonstrations:
             raise ValueError(
-                "RLBench's expert moves the arm by itself, and cannot be asked for an action. Use envwrap.collect, "
+                "RLBench's expert moves the arm by itself, and gives no actions. Use envwrap.collect, "
                 f'or action_mode="{actions.POSITION}" and env.unwrapped.play_demonstrations().'
             )
         if repeat != 1:
             raise ValueError(
-                f"A demonstration has a new action at every step, so action_repeat must be 1; got {repeat}."
+                f"A demonstration acts anew at each step, so action_repeat must be 1; got {repeat}."
             )
         return self._demonstrated_action
 
@@ -161,7 +161,7 @@ class RLBench(Simulator):
             raise ResetNeeded("There is no demonstration in progress: call reset() first.")
         return self._demonstration.next_action()
 
-    def _refuse_state(self, *_: Any) -> NoReturn:
+    def _refuse_state(self, *_: Any, **__: Any) -> NoReturn:
         raise NotImplementedError(
             "CoppeliaSim does not give out its physics engine's state, so an rlbench_* env cannot be saved, "
             "restored or copied exactly. reset(seed=...) sets a scene again, and tabletop_* has snapshots."

@@ -67,7 +67,7 @@ def require_display(who_needs: str) -> None:
 def require_native(renderer: str) -> None:
     if renderer != "native":
         raise ValueError(
-            'renderer="fast" needs the scene\'s shapes, textures and lights, which CoppeliaSim draws by itself. '
+            'renderer="fast" needs the scene\'s shapes and lights, which CoppeliaSim draws by itself. '
             'Use renderer="native", the default of rlbench_*, or a tabletop_* task.'
         )
 

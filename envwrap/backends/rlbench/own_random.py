@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.random import mtrand
 
 
 class OwnRandom:
@@ -20,7 +21,7 @@ class OwnRandom:
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
-        users = np.random.get_bit_generator(), np.random.get_state(legacy=False), random.getstate()
+        users = mtrand.get_bit_generator(), np.random.get_state(legacy=False), random.getstate()
         _install(self._generator, *self._states)
         try:
             yield
@@ -30,6 +31,6 @@ class OwnRandom:
 
 
 def _install(generator: Any, numpy_state: Any, python_state: Any) -> None:
-    np.random.set_bit_generator(generator)
+    mtrand.set_bit_generator(generator)
     np.random.set_state(numpy_state)
     random.setstate(python_state)

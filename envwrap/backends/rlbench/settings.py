@@ -70,7 +70,8 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
                 raise ValueError(f'collision_checking must be True, False or "{BY_ACTION}"; got {value!r}.')
         elif isinstance(getattr(Settings, name), bool) and not isinstance(value, bool | np.bool_):
             raise ValueError(f"{name} must be True or False; got {value!r}.")
-    settings = Settings(**given | {"low_dim": _low_dim(given.get("low_dim", "all"))})
+    given["low_dim"] = _low_dim(given.get("low_dim", "all"))
+    settings = Settings(**given)
     for name, choices in (("action_mode", ACTION_MODES), ("shading", _SHADINGS)):
         if getattr(settings, name) not in choices:
             raise unknown(name, getattr(settings, name), choices)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, Array
 from envwrap.backends.tabletop.panda import OPEN, START
 
@@ -12,7 +10,8 @@ _FASTEST = 2.175  # a joint's speed, on its way to a target
 _LEASH = 0.01  # how far a setpoint may stay ahead of a joint that is held back
 _SHUT = -0.01  # past the fingers' stops, so that they grip thin things too
 _STILL_FINGER, _MOST_FINGER_STEPS = 5e-4, 10
-_STEPS_TO_DROP = 10  # after opening, as in RLBench
+_STEPS_TO_DROP = 10  # after letting go, as in RLBench
+_EMPTY = 1e-3  # the widest gap between fingers that hold nothing
 _ARRIVED, _STILL_JOINT, _MOST_STEPS = 1e-3, 1e-3, 100
 _BLOCKED = 0.2  # a joint this far behind its path has run into something
 
@@ -64,11 +63,11 @@ class Arm:
         if to_open == self.told_to_open:
             return
         self._data.ctrl[14:] = OPEN if to_open else _SHUT
-        rest = self.setpoint()
+        rest, drops = self.setpoint(), to_open and self.fingers.sum() > _EMPTY
         for _ in range(_MOST_FINGER_STEPS):
             before = self.fingers.copy()
             self.step_to(rest)
             if abs(self.fingers - before).max() < _STILL_FINGER:
                 break
-        for _ in range(_STEPS_TO_DROP * to_open):
+        for _ in range(_STEPS_TO_DROP if drops else 0):
             self.step_to(rest)

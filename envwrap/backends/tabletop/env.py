@@ -1,5 +1,6 @@
 """A tabletop task as an environment."""
 
+import copy
 import functools
 import pkgutil
 from typing import Any
@@ -28,13 +29,18 @@ from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Camera, Sensors, Shot
 
 
+@functools.lru_cache(maxsize=2)  # each takes 25 MB
+def _model(script: type[Script], shading: str) -> Any:
+    return build_model(script().build, shadows=shading == "opengl3")
+
+
 class Tabletop(MujocoSimulator):
     meshes_move = True
 
     def __init__(self, name: str, settings: Settings) -> None:
         self._name, self._settings = name, settings
         self._script: Script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")()
-        model = build_model(self._script.build, shadows=settings.shading == "opengl3")
+        model = copy.copy(_model(type(self._script), settings.shading))
         physics = dm_control_module("mujoco").Physics.from_model(
             dm_control_module("mujoco.wrapper").MjModel(model)
         )
@@ -95,7 +101,7 @@ class Tabletop(MujocoSimulator):
             return False
         goal, start, kinematics = Pose.from_xyzw(pose), self._arm.setpoint(), self._kinematics
         if mode == actions.IK:
-            if (joints := kinematics.solve(goal, start)) is not None:
+            if (joints := kinematics.solve_nearby(goal, start)) is not None:
                 self._arm.move_to(joints)
             return joints is not None
         careful = actions.avoids_collisions(action, self._settings.collision_checking)

@@ -41,7 +41,7 @@ class MujocoInstruments:
             "gripper_open": np.array([float(data.qpos[7] > 0.9 * OPEN)]),
             "joint_velocities": data.qvel[:7].copy(),
             "joint_positions": data.qpos[:7].copy(),
-            "joint_forces": -data.sensordata[:7],  # the load on each motor, as in RLBench's demos
+            "joint_forces": -data.sensordata[:7] - data.qfrc_gravcomp[:7],  # loads, as in RLBench
             "gripper_pose": tip.xyzw(),
             "gripper_joint_positions": data.qpos[7:9].copy(),
             "gripper_touch_forces": data.sensordata[7:13].copy(),

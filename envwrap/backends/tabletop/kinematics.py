@@ -13,6 +13,7 @@ _ITERATIONS = 60
 _TOLERANCE = 1e-4  # in metres and radians
 _DAMPING = 1e-4 * np.eye(6)
 _LONGEST_STEP = 0.4
+_WIDEST_TURN = math.radians(100)
 _MIDDLE, _HALF_RANGE = (JOINT_HIGH + JOINT_LOW) / 2, (JOINT_HIGH - JOINT_LOW) / 2
 
 
@@ -31,6 +32,12 @@ class Kinematics:
         self.data.qpos[:7] = joints
         mujoco.mj_kinematics(self._model, self.data)
         return site_pose(self.data, self._site)
+
+    def solve_nearby(self, goal: Pose, joints: Array) -> Array | None:
+        """For a motion with no plan. On the way round a wide turn the arm would sweep the table."""
+        return (
+            self.solve(goal, joints) if math.hypot(*self.tip(joints).turn_to(goal)) < _WIDEST_TURN else None
+        )
 
     def solve(self, goal: Pose, joints: Array) -> Array | None:
         """Damped least squares from `joints`. The spare freedom goes to keeping away from the limits."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from envwrap.backends.rlbench.actions import Array
 from envwrap.backends.tabletop.panda import BASE
-from envwrap.backends.tabletop.poses import Pose, pointing
+from envwrap.backends.tabletop.poses import UP, Pose, pointing
 from envwrap.backends.tabletop.world import World
 
 OPEN, SHUT = True, False
@@ -30,7 +30,7 @@ def easiest_yaw(position: Array, yaw: float, symmetry: int = 2) -> float:
 
 
 def at_height(pose: Pose, z: float) -> Pose:
-    return Pose(pose.position * (1, 1, 0) + (0, 0, z), pose.quaternion)
+    return Pose(pose.position * (1, 1, 0) + z * UP, pose.quaternion)
 
 
 def backed_off(pose: Pose, distance: float = _HOVER) -> Pose:
@@ -50,7 +50,7 @@ def pick(
 ) -> Iterator[Move]:
     """Take hold from above, this far over the body's origin."""
     if not world.holds(name):
-        position = world.position(name) + (0, 0, height)
+        position = world.position(name) + height * UP
         grip = pointing(position, easiest_yaw(position, world.pose(name).yaw(), symmetry))
         yield from approach(world, grip, OPEN, hover)
         yield Move(grip, SHUT)

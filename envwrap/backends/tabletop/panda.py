@@ -73,7 +73,8 @@ def add_panda(spec: Any, world: Part) -> Part:
     """Returns the hand. Call it before any other joint is added.
 
     Controls: the speeds of seven setpoints, the same again for damping, and two fingers' targets.
-    Sensors: seven torques, and each finger's force.
+    Sensors: seven torques, and each finger's force. Gravity is borne apart from those torques: within their
+    limits it would make a hard-driven arm drift downwards.
     """
     _add_meshes(spec)
     link = _link(world, "Panda_link0_visual", "link0", 3.0, pos=BASE)
@@ -82,7 +83,7 @@ def add_panda(spec: Any, world: Part) -> Part:
         name, quaternion = joints[index], turned(roll=quarters * math.pi / 2)
         link = _link(link, name, f"link{index + 1}", mass, pos=offset, quat=quaternion)
         limits = {"range": (JOINT_LOW[index], JOINT_HIGH[index]), "actfrcrange": (-torque, torque)}
-        link.hinged((0, 0, 1), ref=_ZEROS[index], armature=0.1, actgravcomp=True, **limits)
+        link.hinged((0, 0, 1), ref=_ZEROS[index], armature=0.1, **limits)
         _add_actuator(spec, name, stiffness, (0, -stiffness, 0), dyntype=mujoco.mjtDyn.mjDYN_INTEGRATOR)
         spec.add_sensor(type=_SENSOR.mjSENS_JOINTACTFRC, objtype=_OBJECT.mjOBJ_JOINT, objname=name)
     for name, (*_, stiffness, _) in zip(joints, _LINKS, strict=True):

@@ -13,7 +13,7 @@ Vector = Sequence[float]
 ROBOT = {"contype": 1, "conaffinity": 0}
 FIXED = {"contype": 0, "conaffinity": 3}
 LOOSE = {"contype": 2, "conaffinity": 3}
-GHOST = {"contype": 0, "conaffinity": 0}
+GHOST: dict[str, Any] = {"contype": 0, "conaffinity": 0}
 HIDDEN = 3  # a group that is not drawn
 
 _GEOM, _JOINT = mujoco.mjtGeom, mujoco.mjtJoint

@@ -18,7 +18,7 @@ Clear = Callable[[Array], bool]
 _WORKSPACE = np.array([(-0.274, -0.655, TABLE), (0.774, 0.655, TABLE + 1)])
 _SHOULDER, _WRIST_TO_TIP, _REACH = np.add(BASE, (0, 0, 0.333)), 0.2104, 0.81
 _LINE_SPACING, _LARGEST_JUMP = 0.02, 0.5
-_GUESSES = 6
+_GUESSES = 20
 _CHECK_SPACING, _BRANCH, _GROWTHS = 0.04, 0.5, 300
 _ACCELERATION = 4.0
 
@@ -95,7 +95,7 @@ def timed(path: list[Array]) -> Array:
     times = CONTROL_STEP * np.arange(1, math.ceil((braking + ramp) / CONTROL_STEP) + 2)
 
     def travelled(time: Array) -> Array:
-        return _ACCELERATION / 2 * time.clip(0, ramp) ** 2 + speed * (time - ramp).clip(0)
+        return np.asarray(_ACCELERATION / 2 * time.clip(0, ramp) ** 2 + speed * (time - ramp).clip(0))
 
     along = travelled(times) - travelled(times - braking)
     return np.stack([np.interp(along, lengths, joint) for joint in points.T], axis=1)

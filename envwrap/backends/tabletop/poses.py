@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.rlbench.actions import Array
 
+UP = np.array([0.0, 0.0, 1.0])
 _METRES_A_RADIAN = 0.2  # how far a turn counts as travel
 
 
@@ -35,7 +36,7 @@ class Pose(NamedTuple):
         return matrix
 
     def point(self, local: ArrayLike) -> Array:
-        return self.position + self.rotation() @ np.asarray(local, float)
+        return np.asarray(self.position + self.rotation() @ np.asarray(local, float))
 
     def local(self, point: Array) -> Array:
         return (point - self.position) @ self.rotation()

@@ -35,7 +35,7 @@ def _of_geom(model: Any, geom: int) -> Any:
 
 def body_vertices(model: Any, body: int) -> NDArray[np.float32]:
     """In the body's frame."""
-    geoms = np.flatnonzero((model.geom_bodyid == body) & (model.geom_group != HIDDEN))
+    geoms = np.flatnonzero((model.geom_bodyid == body) & (model.geom_group != HIDDEN)).tolist()
     poses = [Pose(model.geom_pos[geom], model.geom_quat[geom]) for geom in geoms]
     parts = [
         _of_geom(model, g) @ pose.rotation().T + pose.position for g, pose in zip(geoms, poses, strict=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from envwrap.backends.tabletop.moves import OPEN, SHUT, Move, at_height, carried_to, easiest_yaw, pick
 from envwrap.backends.tabletop.parts import GHOST, Part
-from envwrap.backends.tabletop.poses import pointing, turned
+from envwrap.backends.tabletop.poses import UP, pointing, turned
 from envwrap.backends.tabletop.room import TABLE
 from envwrap.backends.tabletop.tasks.script import (
     BLOCK,
@@ -77,8 +77,8 @@ class StackBlocks(Script):
         if world.holds(name):
             plate = world.pose("plate")
             spot = (world.position(tower[-1]) if tower else plate.position) * (1, 1, 0)
-            yield Move(pointing(spot + (0, 0, clear), easiest_yaw(spot, plate.yaw(), 4)), SHUT)
-            yield Move(carried_to(world, name, spot + (0, 0, top + BLOCK + 0.002)), OPEN)
+            yield Move(pointing(spot + clear * UP, easiest_yaw(spot, plate.yaw(), 4)), SHUT)
+            yield Move(carried_to(world, name, spot + (top + BLOCK + 0.002) * UP), OPEN)
 
 
 class PutRubbishInBin(Script):
@@ -118,6 +118,6 @@ class PutRubbishInBin(Script):
 
     def waypoints(self, world: World) -> Iterator[Move]:
         yield from pick(world, "rubbish", symmetry=4)
-        above = world.position("bin") + (0, 0, 2 * self._BIN[2] + 0.05)
+        above = world.position("bin") + (2 * self._BIN[2] + 0.05) * UP
         yield Move(at_height(world.tip(), above[2]), SHUT)
         yield Move(carried_to(world, "rubbish", above), OPEN)
