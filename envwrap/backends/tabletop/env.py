@@ -39,8 +39,9 @@ class Tabletop(MujocoSimulator):
 
     def __init__(self, name: str, settings: Settings) -> None:
         self._name, self._settings = name, settings
-        self._script: Script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")()
-        model = copy.copy(_model(type(self._script), settings.shading))
+        script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")
+        self._script: Script = script()
+        model = copy.copy(_model(script, settings.shading))
         physics = dm_control_module("mujoco").Physics.from_model(
             dm_control_module("mujoco.wrapper").MjModel(model)
         )
