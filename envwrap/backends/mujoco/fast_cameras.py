@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.assets import textures_of
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.lens import Lens
 from envwrap.backends.mujoco.mesh_shelf import MeshShelf
 from envwrap.backends.mujoco.native_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_of
-from envwrap.backends.mujoco.scenery import FILM, JOB, draw_env
+from envwrap.backends.mujoco.scenery import FILM, JOB, LENS, draw_env
 from envwrap.backends.mujoco.sims import Sims
 from envwrap.core.simulator import Shot
 from envwrap.render.pictures import STRIDES, draw_colors
@@ -41,11 +42,18 @@ def _most_geoms(model: Any) -> int:
 class FastCameras:
     """Takes one shot, whose cameras are indices, of the sims in the batch's rows."""
 
-    def __init__(self, sims: Sims, shot: Shot, options: Mapping[Any, Any]) -> None:
+    def __init__(
+        self,
+        sims: Sims,
+        shot: Shot,
+        options: Mapping[Any, Any],
+        lenses: Mapping[Any, Lens] | None = None,
+        rasterize: bool = False,
+    ) -> None:
         """`options` has dm_control's `MjvOption` for each camera that does not show the usual things."""
         if sims.model.nflex:
             raise _cannot_draw("it has a flex")
-        self._sims, self._shot = sims, shot
+        self._sims, self._shot, self._rasterize = sims, shot, rasterize
         self._textures = textures_of(sims.model)
         self._shelves = [MeshShelf(sims.model) for _ in sims.table]
         self._films = FILM.new(len(sims.table) * len(shot.cameras))
@@ -56,6 +64,8 @@ class FastCameras:
             self._films, itertools.product(self._shelves, shot.cameras), strict=True
         ):
             self._load(film, camera, options[camera].ptr if camera in options else usual, shelf)
+            if lenses:
+                film["lens"] = LENS.new(**lenses[camera]._asdict())[0]
 
         self._places = np.zeros(sims.batch.shape, np.int64)
         self._shape, self._bytes = shot.shape, int(np.prod(shot.shape))
@@ -77,7 +87,11 @@ class FastCameras:
         model = self._sims.model
         capacity = _most_geoms(model)
         skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)
-        view = View(Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE), *self._shot.size)
+        view = View(
+            Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE),
+            *self._shot.size,
+            self._rasterize,
+        )
         listed, viewpoint = mujoco.MjvScene(model, capacity), _viewpoint(model, camera)
         film["listed"] = address_of(MJV_SCENE, listed, "translate")
         film["camera"] = address_of(MJV_CAMERA, viewpoint, "lookat")
