@@ -1,1 +1,75 @@
-def add_arguments(parser): ...
+"""Print what a dataset holds."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from typing import Any
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", help="in any format")
+    parser.add_argument("--json", action="store_true", help="print it as JSON")
+
+
+def _number(value: float | None) -> str:
+    return "not finite" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
+
+
+def _spread(figures: dict[str, Any] | None) -> str:
+    return (
+        ", ".join(f"{name} {_number(value)}" for name, value in figures.items()) if figures else "none stored"
+    )
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
+
+
+def _key_row(name: str, key: dict[str, Any], episodes: int) -> list[str]:
+    remarks = [] if key["min"] is None else [f"{_number(key['min'])} to {_number(key['max'])}"]
+    remarks += [f"{key['not_finite']:,} NaN or infinite"] if key["not_finite"] else []
+    remarks += [f"in {key['episodes']:,} episodes"] if key["episodes"] < episodes else []
+    return [
+        name,
+        "varies" if key["shape"] is None else str(tuple(key["shape"])),
+        key["dtype"],
+        ", ".join(remarks),
+    ]
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _lines(about: dict[str, Any]) -> Iterator[str]:
+    rate = about["success_rate"]
+    yield from _table(
+        [
+            ["format", about["format"]],
+            ["episodes", _number(about["episodes"])],
+            ["steps", _number(about["steps"])],
+            ["lengths", _spread(about["lengths"])],
+            ["returns", _spread(about["returns"])],
+            ["success rate", "none stored" if rate is None else f"{rate:.1%}"],
+            ["endings", _counts(about["endings"])],
+            ["final observation", "stored" if about["final_observation"] else "not stored"],
+            *([["steps a second", str(about["fps"])]] if about["fps"] else []),
+            *([["masks", _counts(about["masks"])]] if about["masks"] else []),
+        ]
+    )
+    yield ""
+    keys = [_key_row(name, key, about["episodes"]) for name, key in about["keys"].items()]
+    yield from _table([["key", "shape", "dtype", "range"], *keys])
+    yield from (f"note: {note}" for note in about["notes"])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # Imported here, so that `--help` and `list` start at once.
+    from envwrap.data.loading import open_dataset
+    from envwrap.data.looking.description import describe
+    from envwrap.data.problems import printable
+
+    about = describe(open_dataset(arguments.dataset))
+    print(json.dumps(about, indent=2) if arguments.json else "\n".join(map(printable, _lines(about))))
+    return 0

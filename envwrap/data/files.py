@@ -1,9 +1,14 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import json
+import re
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from envwrap.data.problems import blaming
 
 
 def partial_path(folder: Path) -> Path:
@@ -20,3 +25,32 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def visible(folder: Path, pattern: str = "*") -> list[Path]:
+    """In natural order, without the hidden files that editors and macOS leave."""
+
+    def order(path: Path) -> list[int | str]:
+        return [
+            int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", str(path)))
+        ]
+
+    found = folder.glob(pattern) if folder.is_dir() else ()
+    return sorted((path for path in found if not path.name.startswith(".")), key=order)
+
+
+def begins_with(path: Path, magic: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def read_json(path: Path) -> Any:
+    with blaming(path):
+        return json.loads(path.read_bytes())
+
+
+def safe_name(text: str) -> str:
+    """A dataset's own text, fit to be one part of a path."""
+    return re.sub(r"[^\w.-]|^\.|^$", "_", text, flags=re.ASCII)[:100]

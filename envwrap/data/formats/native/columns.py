@@ -1,7 +1,6 @@
 """The arrays of an episode, filled a row at a time and written in chunks."""
 
 import copy
-import json
 import math
 from concurrent.futures import Executor, Future
 from typing import Any
@@ -177,15 +176,3 @@ def _as_array(values: list[Any]) -> tuple[NDArray[Any], str]:
     if array.dtype.kind in "biuf":
         return array, "number"
     return np.array([to_json(value) for value in values], object), "json"
-
-
-def read_column(dataset: Any) -> NDArray[Any]:
-    kind = dataset.attrs.get("kind", "number")
-    if kind == "number":
-        return dataset[...]  # type: ignore[no-any-return]
-    texts: NDArray[Any] = dataset.asstr()[...]
-    return (
-        texts
-        if kind == "text"
-        else np.fromiter((json.loads(text or "null") for text in texts), object, len(texts))
-    )

@@ -33,6 +33,10 @@ def to_json(value: Any) -> str:
     return json.dumps(plain(value), default=repr)
 
 
+def as_json(value: Any) -> Any:
+    return json.loads(to_json(value))
+
+
 def pack_state(value: Any) -> str:
     """JSON with each array's bytes in Base64. Raises TypeError for what would not come back the same."""
 

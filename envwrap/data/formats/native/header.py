@@ -62,6 +62,11 @@ def read_header(folder: Path) -> dict[str, Any]:
     return header
 
 
+def write_header(folder: Path, entries: dict[str, Any]) -> None:
+    with replacing(folder / NAME) as partial:
+        partial.write_text(json.dumps({"format": "envwrap", "version": VERSION, **entries}) + "\n")
+
+
 def claim(folder: Path, observation_space: Space, action_space: Space) -> None:
     """Start a dataset in a new or empty folder, or make sure that the one there has these spaces."""
     described = {"observation_space": describe(observation_space), "action_space": describe(action_space)}
@@ -72,8 +77,7 @@ def claim(folder: Path, observation_space: Space, action_space: Space) -> None:
     if not (folder / NAME).exists():
         if others:
             raise FileExistsError(f"Cannot record to {folder}: it holds something else ({others[0]}).")
-        with replacing(folder / NAME) as partial:
-            partial.write_text(json.dumps({"format": "envwrap", "version": VERSION, **described}) + "\n")
+        write_header(folder, described)
     header = read_header(folder)
     for name, ours in described.items():
         if header.get(name) != ours:

@@ -1,0 +1,48 @@
+"""Which episodes are converted, and which of them are for validation."""
+
+import numpy as np
+
+from envwrap.data.conversion.options import Options
+from envwrap.data.episode import Dataset
+from envwrap.data.formats.shared.contract import TRAIN, VALID
+from envwrap.data.problems import DatasetError, Notes
+
+
+def chosen_episodes(dataset: Dataset, options: Options) -> Dataset:
+    chosen = (dataset if options.mask is None else dataset.masked(options.mask))[: options.max_episodes]
+    if not chosen:
+        raise DatasetError(
+            f"{dataset.path} has no episodes" + (f" in {options.mask}." if options.mask else ".")
+        )
+    return chosen
+
+
+def validation_episodes(dataset: Dataset, options: Options, notes: Notes) -> set[int]:
+    """Drawn by the seed if there is a `val_split`, and otherwise the source's own."""
+    if options.val_split is None:
+        mask = f"{options.mask}_{VALID}"
+        mask = mask if mask in dataset.masks else VALID
+        own = set(dataset.masks.get(mask, ()))
+        if not 0 < len(own) < len(dataset):
+            return set()
+        notes.add(
+            f"The validation split is the source's mask {mask}. --val-split draws another, or none with 0"
+        )
+        return own
+    count = max(round(options.val_split * len(dataset)), 1) if options.val_split else 0
+    if count >= len(dataset):
+        raise ValueError(
+            f"val_split {options.val_split} of {len(dataset)} episodes leaves none for training."
+        )
+    # RandomState's draws for a seed never change between NumPy's versions.
+    order = np.random.RandomState(np.random.MT19937(options.seed)).permutation(len(dataset))
+    return set(order[:count].tolist())
+
+
+def masks_of_episodes(dataset: Dataset, validation: set[int], options: Options) -> list[list[str]]:
+    """The names of the masks that each episode is in. A new split takes the place of the source's."""
+    masks = {name: set(members) for name, members in dataset.masks.items()}
+    if options.val_split is not None or masks.get(VALID, set()) != validation:
+        masks = {name: members for name, members in masks.items() if name not in (TRAIN, VALID)}
+        masks |= {TRAIN: set(range(len(dataset))) - validation, VALID: validation} if validation else {}
+    return [[name for name, members in masks.items() if index in members] for index in range(len(dataset))]

@@ -1,0 +1,88 @@
+"""The arrays of an .npz file, read and written a block at a time."""
+
+import math
+import struct
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from envwrap.data.files import begins_with
+from envwrap.data.problems import blaming, check_size
+from envwrap.data.raw import RawArray
+from envwrap.data.rows import Array, Rows, allocate, as_bytes
+
+_SMALL = 32 << 20  # bytes; a deflated array of this size is read once and kept
+_PIECE = 16 << 20
+
+
+def members(path: Path) -> list[str]:
+    """The names in a zip file. Empty for anything else."""
+    if not begins_with(path, b"PK\3\4"):
+        return []
+    with blaming(path), zipfile.ZipFile(path) as archive:
+        return archive.namelist()
+
+
+class _Deflated:
+    """Reads forwards. Going back means starting again, so the latest block is kept."""
+
+    def __init__(self, file: IO[bytes], shape: tuple[int, ...], dtype: Any, fortran: bool) -> None:
+        self._file, self._offset, self._shape, self._fortran = file, file.tell(), shape, fortran
+        self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
+        self._first, self._block = 0, np.empty((0, *shape[1:]), dtype)
+
+    def read(self, start: int, stop: int) -> Array:
+        if not self._first <= start <= stop <= self._first + len(self._block):
+            whole = self._fortran or self._shape[0] * self._row_bytes <= _SMALL
+            first, count = (0, self._shape[0]) if whole else (start, stop - start)
+            block = allocate(count, self._shape[1:], self._block.dtype)
+            self._file.seek(self._offset + first * self._row_bytes)
+            for at in range(0, block.nbytes, _PIECE):
+                piece = as_bytes(block)[at : at + _PIECE]
+                piece[:] = np.frombuffer(self._file.read(len(piece)), np.uint8)
+            self._first, self._block = first, block.reshape(self._shape[::-1]).T if self._fortran else block
+        return self._block[start - self._first : stop - self._first]
+
+
+def _arrays(path: Path) -> Iterator[tuple[str, Rows]]:
+    with zipfile.ZipFile(path) as archive, path.open("rb") as raw:
+        for entry in archive.infolist():
+            name, file = entry.filename.removesuffix(".npy"), archive.open(entry)
+            old = npy.read_magic(file) == (1, 0)
+            shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+            if dtype.hasobject:
+                raise ValueError(f"{name} holds pickled objects, which envwrap does not unpickle.")
+            size = math.prod(shape) * dtype.itemsize
+            if size != entry.file_size - file.tell():
+                raise ValueError(
+                    f"{name} claims shape {shape}, which its {entry.file_size:,} bytes do not fill."
+                )
+            check_size(name, size, min(entry.compress_size, path.stat().st_size))
+            if not shape:
+                continue
+            if entry.compress_type == zipfile.ZIP_STORED and not fortran:
+                raw.seek(entry.header_offset + 26)  # to the lengths of its name and its extra field
+                offset = entry.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4))) + file.tell()
+                yield name, RawArray(path, offset, shape, dtype).rows()
+            else:
+                read = _Deflated(file, shape, dtype, fortran).read
+                yield name, Rows(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
+
+
+def read_archive(path: Path) -> dict[str, Rows]:
+    return dict(_arrays(path))
+
+
+def write_archive(path: Path, arrays: Mapping[str, Rows], deflate: bool) -> None:
+    method = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
+    with zipfile.ZipFile(path, "x", method, compresslevel=1) as archive:
+        for name, rows in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                header = {"descr": rows.dtype.str, "fortran_order": False, "shape": (len(rows), *rows.shape)}
+                npy.write_array_header_1_0(file, header)
+                for block in rows.blocks():
+                    file.write(as_bytes(block))

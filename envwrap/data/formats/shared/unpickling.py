@@ -1,0 +1,151 @@
+"""Reading pickles without running their code or trusting their sizes."""
+
+import collections
+import io
+import math
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from envwrap.data.problems import blaming
+from envwrap.data.raw import RawArray
+from envwrap.data.rows import objects
+
+_LARGE = 1 << 20  # bytes; `pickle` writes anything this long outside its frames
+
+
+class Instance:
+    """Stands for an object of someone else's class, of which only the attributes matter."""
+
+    stands_for = ("", "")
+
+    def __init__(self, attributes: Mapping[str, Any] | None = None) -> None:
+        vars(self).update(attributes or {})
+
+
+class _Dtype:
+    """NumPy would trust the sizes and flags in a pickled dtype."""
+
+    def __init__(self, code: str, *_: Any) -> None:
+        self.real = np.dtype(code)
+        if self.real.kind not in "biufcSUO":
+            raise ValueError(f"it holds an array of type {code!r}, which envwrap does not unpickle.")
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.real = self.real.newbyteorder(state[1])
+
+
+class _Blank:
+    """An array whose values are still to come."""
+
+    def __init__(self, *_: Any) -> None: ...
+
+
+class _Unread(NamedTuple):
+    path: Path
+    offset: int
+    size: int
+
+
+def _array(data: Any, dtype: _Dtype, shape: tuple[int, ...], order: str, axes: Any = None) -> Any:
+    size = data.size if isinstance(data, _Unread) else len(data)
+    if size != math.prod(shape) * (1 if dtype.real.hasobject else dtype.real.itemsize):
+        raise ValueError(f"an array claims shape {shape}, which its {size:,} bytes do not fill.")
+    if dtype.real.hasobject:
+        return objects(data).reshape(shape)
+    if not isinstance(data, _Unread):
+        values = np.frombuffer(data, dtype.real)
+    elif order == "C":
+        return RawArray(data.path, data.offset, shape, dtype.real)
+    else:
+        values = np.fromfile(data.path, dtype.real, math.prod(shape), offset=data.offset)
+    return values.reshape(shape[::-1]).T if order == "F" else values.reshape(shape).transpose(axes)
+
+
+def _scalar(dtype: _Dtype, data: bytes) -> Any:
+    return np.frombuffer(data, dtype.real)[0] if data else dtype.real.type()
+
+
+_ALLOWED = {
+    ("numpy", "ndarray"): _Blank,
+    ("numpy", "dtype"): _Dtype,
+    ("numpy.core.multiarray", "_reconstruct"): _Blank,
+    ("numpy.core.multiarray", "scalar"): _scalar,
+    ("numpy.core.numeric", "_frombuffer"): _array,
+    ("collections", "OrderedDict"): collections.OrderedDict,
+    # Protocol 2 has no bytes of its own.
+    ("_codecs", "encode"): lambda text, _: text.encode("latin-1"),
+    ("__builtin__", "bytes"): lambda: b"",
+}
+
+
+class _File(io.BufferedReader):
+    """`read` would take memory for as many bytes as the pickle claims."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self.path, self._size = path, path.stat().st_size
+
+    def require(self, size: int) -> None:
+        if size > self._size - self.tell():
+            raise EOFError(f"it claims {size:,} more bytes, and has {self._size - self.tell():,}")
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > _LARGE:
+            self.require(size)
+        return super().read(size)
+
+
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python, since the C one cannot leave an array on disk."""
+
+    def __init__(self, file: _File, classes: tuple[type[Instance], ...], lazy: bool) -> None:
+        super().__init__(file)
+        self._file, self._lazy = file, lazy
+        self._allowed: dict[Any, Any] = _ALLOWED | {kind.stands_for: kind for kind in classes}
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = self._allowed.get((module.replace("numpy._core.", "numpy.core."), name))
+        if found is None:
+            raise ValueError(f"it holds {module}.{name}, which envwrap does not unpickle.")
+        return found
+
+    def _bytes(self: Any, width: int) -> None:
+        size, frame = int.from_bytes(self.read(width), "little"), self._unframer.current_frame
+        if size < _LARGE or not self._lazy or (frame and frame.tell() < len(frame.getbuffer())):
+            self.append(self.read(size))
+            return
+        self._file.require(size)
+        self.append(_Unread(self._file.path, self._file.tell(), size))
+        self._file.seek(size, io.SEEK_CUR)
+
+    def _build(self: Any) -> None:
+        target = self.stack[-2]
+        if isinstance(target, _Blank):
+            shape, dtype, fortran, data = self.stack.pop()[-4:]
+            self.stack[-1] = _array(data, dtype, shape, "F" if fortran else "C")
+            place = next((place for place in reversed(self.memo) if self.memo[place] is target), None)
+            self.memo[place] = self.stack[-1]
+        elif isinstance(target, Instance | _Dtype | collections.OrderedDict):
+            self.load_build()
+        else:
+            raise ValueError(
+                f"it sets attributes of a {type(target).__name__}, which envwrap does not allow."
+            )
+
+    dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {
+        pickle.BUILD[0]: _build,
+        pickle.BINBYTES[0]: lambda self: self._bytes(4),
+        pickle.BINBYTES8[0]: lambda self: self._bytes(8),
+        pickle.BYTEARRAY8[0]: lambda self: self._bytes(8),
+        pickle.READONLY_BUFFER[0]: lambda self: None,
+    }
+
+
+def read_pickle(path: Path, *classes: type[Instance], lazy: bool = False) -> Any:
+    """If `lazy`, a large array comes as a `RawArray`."""
+    with blaming(path), _File(path) as file:
+        return _Unpickler(file, classes, lazy).load()

@@ -1,0 +1,1 @@
+"""What a dataset holds, as figures and as a page."""
