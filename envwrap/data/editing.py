@@ -83,6 +83,8 @@ def successes(episode: Episode) -> Array | None:
 def instructions(episode: Episode) -> Array | None:
     """The instruction in force at each of the T+1 observations, empty until there is one."""
     rows = episode.columns("infos").get(("lang_goal",))
+    if rows is None and "lang_goal" not in episode.meta["reset_info"]:
+        return None
     later = [None] * len(episode) if rows is None else rows.read()
     latest = ""
     said = [

@@ -56,8 +56,10 @@ class Conversion:
         with contextlib.closing(Stage(destination)) as stage, self._naming_the_episode():
             if self._options.normalize:
                 self._measure()
-                write_arrays(stage.path(places.beside(NORMALIZATION)), self._ranges.arrays(self._notes))
+            ranges = self._ranges.arrays(self._notes) if self._options.normalize else None
             self._write([stage.path(place) for place in places.datasets])
+            if ranges:
+                write_arrays(stage.path(places.beside(NORMALIZATION)), ranges)
             if self._format.name == "rlbench":  # later episodes may belong to other tasks
                 tasks = {
                     task.name

@@ -74,7 +74,7 @@ def _read(path: Path) -> Dataset:
 def _in_hdf5(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
     def rows(dataset: Any) -> Rows:
         shape, _ = checked_layout(dataset.name, dataset.id)
-        plain = hdf5_rows(handle(), dataset.name, shape[0])
+        plain = hdf5_rows(handle().id, dataset.name, shape[0])
         if dataset.dtype.metadata and dataset.dtype.metadata.get("vlen") == np.uint8:
             return Rows(shape[0], lambda start, stop: objects(list(dataset[start:stop])))
         return plain
@@ -90,6 +90,10 @@ def _in_arrow(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, A
         return {name: named(part) for name, part in node.items()} if isinstance(node, dict) else node
 
     (episode,), (attributes,) = handle().get_episodes([index]), handle().get_episode_metadata([index])
+    if len(episode["rewards"]) != attributes["total_steps"]:
+        raise ValueError(
+            f"lengths disagree. It claims {attributes['total_steps']} steps, but Minari reads others."
+        )
     return {
         key: Rows.of(values) for key, values in flattened(named(episode)).items() if key != ("id",)
     }, attributes

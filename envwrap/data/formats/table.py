@@ -1,11 +1,12 @@
 """Every format, in the order in which each is asked whether a path is its own."""
 
 from envwrap.core.errors import unknown
-from envwrap.data.formats import episode_npz, minari_storage, ravens, robomimic, tensordict_tree, zarr_buffer
+from envwrap.data.formats import episode_npz, minari_storage, ravens, tensordict_tree, zarr_buffer
 from envwrap.data.formats.dppo import writer as dppo
 from envwrap.data.formats.lerobot import writer as lerobot
 from envwrap.data.formats.native import whole_episodes as native
 from envwrap.data.formats.rlbench import writer as rlbench
+from envwrap.data.formats.robomimic import writer as robomimic
 from envwrap.data.formats.shared.contract import Format
 
 FORMATS = {

@@ -9,10 +9,11 @@ import functools
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -147,7 +148,7 @@ def _step_columns(episode: Episode, index: int) -> Columns:
 
 def _file_name(name: str) -> str:
     """Escaped as tensordict does it."""
-    return quote(name, safe="")
+    return re.sub(r'[/<>:"|?*\\%\0- \x7f]', lambda found: f"%{ord(found[0]):02X}", name)
 
 
 def _write_meta(folder: Path, tree: dict[str, Any], length: int) -> None:

@@ -75,17 +75,14 @@ def _sampler(
         if pad or not strict_length:
             raise ValueError("pad and strict_length are about slices, so they need num_slices or slice_len.")
         return RandomSampler() if replacement else SamplerWithoutReplacement(shuffle=shuffle)
-    options = {
-        **slicing,
-        "traj_key": "episode",
-        "strict_length": strict_length and not pad,
-        "pad_output": pad,
-    }
+    strict = strict_length and not pad
+    options = {**slicing, "traj_key": "episode", "strict_length": strict}
     if replacement:
-        return SliceSampler(**options, cache_values=True)
-    return (_LongEnough if options["strict_length"] else SliceSamplerWithoutReplacement)(
-        **options, shuffle=shuffle
-    )
+        sampler = SliceSampler(**options, cache_values=True)
+    else:
+        sampler = (_LongEnough if strict else SliceSamplerWithoutReplacement)(**options, shuffle=shuffle)
+    sampler.pad_output = pad  # only one of the two takes it as an argument
+    return sampler
 
 
 class ReplayBuffer(TensorDictReplayBuffer):

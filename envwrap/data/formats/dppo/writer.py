@@ -16,7 +16,7 @@ from envwrap.data.episode import Episode
 from envwrap.data.formats.dppo import reader
 from envwrap.data.formats.shared.archives import write_archive
 from envwrap.data.formats.shared.contract import VALID, Format, Target
-from envwrap.data.formats.shared.pickling import write_pickle
+from envwrap.data.formats.shared.pickling import Folded, write_pickle
 from envwrap.data.images import all_cameras, channel_axis, each_camera, is_picture, turned
 from envwrap.data.problems import Notes, listed
 from envwrap.data.raw import Spool
@@ -122,16 +122,20 @@ def _write_stitched(episodes: Iterable[Episode], target: Target) -> None:
             )
 
 
-def _padded(rows: Rows, lengths: list[int]) -> Rows:
-    starts = [0, *itertools.accumulate(lengths)]
+def _padded(rows: Rows, lengths: list[int]) -> Folded:
+    starts, longest = [0, *itertools.accumulate(lengths)], max(lengths, default=0)
 
-    def read(first: int, last: int) -> Array:
-        out = np.zeros((last - first, max(lengths, default=0), *rows.shape), rows.dtype)
-        for index in range(first, last):
-            out[index - first, : lengths[index]] = rows.read(starts[index], starts[index + 1])
+    def read(start: int, stop: int) -> Array:
+        out = np.zeros((stop - start, *rows.shape), rows.dtype)
+        for index in range(start // longest, -(-stop // longest)):
+            origin = index * longest
+            low, high = max(start - origin, 0), min(stop - origin, lengths[index])
+            if low < high:
+                values = rows.read(starts[index] + low, starts[index] + high)
+                out[origin + low - start : origin + high - start] = values
         return out
 
-    return Rows(len(lengths), read)
+    return Folded(Rows(len(lengths) * longest, read, empty=rows.empty), (len(lengths), longest))
 
 
 def _write_padded(episodes: Iterable[Episode], target: Target) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -92,12 +93,14 @@ def _column(
     if feature["dtype"] == "string":
         return Rows(length, lambda start, stop: objects(cells(start, stop).to_pylist()), empty=objects([]))
 
+    check_size(name, length * math.prod(feature["shape"]), path.stat().st_size)
+
     def read(start: int, stop: int) -> Array:
         values = cells(start, stop)
         while hasattr(values.type, "value_type"):
             values = values.flatten()
         numbers: Array = values.to_numpy(zero_copy_only=False)
-        if values.null_count or numbers.size != (stop - start) * np.prod(feature["shape"]):
+        if values.null_count or numbers.size != (stop - start) * math.prod(feature["shape"]):
             raise ValueError(f"the values of {name} do not fill its shape {feature['shape']}.")
         return numbers.reshape(stop - start, *feature["shape"]).astype(feature["dtype"], copy=False)
 

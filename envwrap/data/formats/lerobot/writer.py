@@ -79,9 +79,7 @@ class _Writer:
             self._legend, self._fps = legend | parts, episode.meta["fps"] or _USUAL_FPS
             self._fps = int(self._fps) if self._fps == int(self._fps) else self._fps
             if not episode.meta["fps"]:
-                notes.add(
-                    f"The source has no frame rate, so LeRobot's is {_USUAL_FPS}. --fps sets it"
-                )
+                notes.add(f"The source has no frame rate, so LeRobot's is {_USUAL_FPS}. --fps sets it")
         if (said := instructions(episode)) is None:
             notes.add("LeRobot needs a task text, which is empty where the source has no instruction")
         texts = [""] * length if said is None else said[:length]

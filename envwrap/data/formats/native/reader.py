@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from isal import isal_zlib
 
@@ -14,7 +15,7 @@ from envwrap.data.episode import Dataset, Episode
 from envwrap.data.formats.native.amending import episode_files
 from envwrap.data.formats.native.encoding import key_of, unpack_state
 from envwrap.data.formats.native.header import read_header
-from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, open_file
+from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys
 from envwrap.data.problems import blaming, check_size
 from envwrap.data.rows import Array, Key, Rows, Space, allocate, label, objects
 
@@ -31,8 +32,12 @@ def read(folder: Path) -> Dataset:
     return Dataset(files, functools.partial(open_episode, header), masks)
 
 
+def _opened(path: Path) -> Any:
+    return h5py.File(path, "r", locking=False)
+
+
 def open_episode(header: dict[str, Any], path: Path) -> Episode:
-    with blaming(path), open_file(path) as file:
+    with blaming(path), _opened(path) as file:
         attributes = dict(file.attrs)
         length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
         ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
@@ -52,12 +57,12 @@ def _leaf_spaces(space: Space, parent: Key = ()) -> dict[Key, Space]:
 
 
 def _read_field(header: dict[str, Any], path: Path, field: str) -> Any:
-    with open_file(path) as file:
+    with _opened(path) as file:
         if field not in file:
             return None
         if field == "start":
             return unpack_state(file["start"][()])
-        names = {tuple(map(key_of, key[1:])): label(key) for key in dataset_keys(file.id, only=[field])}
+        names = {tuple(map(key_of, key[1:])): label(key) for key in dataset_keys(file.id, [field])}
         spaces = _leaf_spaces(header[_SPACES[field]]) if field in _SPACES else {}
         if field == "observations" and () in spaces:
             spaces = {("state" if spaces[()].get("channel_axis") is None else "pixels",): spaces[()]}
@@ -80,7 +85,7 @@ def _rows(path: Path, name: str, dataset: Any, space: Space | None) -> Rows:
         if chunks:
             _inflate(path, *chunks, start, out)
         elif out.size:
-            with open_file(path) as file:
+            with _opened(path) as file:
                 file[name].read_direct(out, np.s_[start:stop])
         return out
 

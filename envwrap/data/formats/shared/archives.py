@@ -15,8 +15,8 @@ from envwrap.data.problems import blaming, check_size
 from envwrap.data.raw import RawArray
 from envwrap.data.rows import Array, Rows, allocate, as_bytes
 
-_SMALL = 32 << 20  # bytes; a deflated array of this size is read once and kept
-_PIECE = 16 << 20
+_SMALL = 4 << 20  # bytes; a deflated array of this size is read once and kept
+_PIECE = 1 << 20
 
 
 def members(path: Path) -> list[str]:

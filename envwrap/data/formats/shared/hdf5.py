@@ -1,22 +1,30 @@
-"""HDF5 datasets as `Rows`."""
+"""HDF5 datasets as `Rows`, through h5py's low level, since its objects cost more than a short read."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from envwrap.data.problems import check_size
-from envwrap.data.rows import Array, Key, Rows, Space, allocate
+from envwrap.data.rows import Array, Key, Rows, allocate
 
 MAGIC = b"\x89HDF"
+_SMALL = 1 << 17  # bytes; an array of this size is read as soon as it is opened, and kept
+
+
+def open_file(path: Path) -> Any:
+    """With h5py's usual settings, since one process cannot have a file open under two."""
+    return h5py.File(path, "r")
 
 
 def checked_layout(name: str, dataset: Any) -> tuple[tuple[int, ...], Any]:
-    """A low-level id's shape and type. HDF5 lets a dataset be far larger than what was written to it."""
+    """Its shape and type. HDF5 lets a dataset be far larger than what was written to it."""
     shape, dtype = dataset.shape, dataset.dtype
-    check_size(name, math.prod(shape) * dtype.itemsize, dataset.get_storage_size())
+    if (size := math.prod(shape) * dtype.itemsize) > _SMALL:
+        check_size(name, size, dataset.get_storage_size())
     if dataset.get_offset() is None:  # its bytes are not one stretch of this file
         made = dataset.get_create_plist()
         if made.get_external_count() or made.get_layout() == h5py.h5d.VIRTUAL:
@@ -24,43 +32,68 @@ def checked_layout(name: str, dataset: Any) -> tuple[tuple[int, ...], Any]:
     return shape, dtype
 
 
-def dataset_keys(group: Any, parent: Key = (), only: Iterable[str] | None = None) -> Iterator[Key]:
-    """Takes a low-level id. Links to other files are not followed."""
-    for name in group if only is None else map(str.encode, only):
-        if group.links.get_info(name).type == h5py.h5l.TYPE_EXTERNAL:
+def names_in(group: Any) -> list[str]:
+    links: list[tuple[bytes, int]] = []
+    group.links.iterate(lambda name, link: links.append((name, link.type)), info=True)
+    for name, kind in links:
+        if kind == h5py.h5l.TYPE_EXTERNAL:
             raise ValueError(f"{name.decode()} is a link to another file, which envwrap does not follow.")
-        if h5py.h5g.get_objinfo(group, name).type == h5py.h5g.GROUP:
-            yield from dataset_keys(h5py.h5g.open(group, name), (*parent, name.decode()))
+    return [name.decode() for name, _ in links]
+
+
+def dataset_keys(group: Any, names: list[str] | None = None, parent: Key = ()) -> Iterator[Key]:
+    """Of all that lies under these names, or under all."""
+    for name in names_in(group) if names is None else names:
+        if h5py.h5g.get_objinfo(group, name.encode()).type == h5py.h5g.GROUP:
+            yield from dataset_keys(h5py.h5g.open(group, name.encode()), None, (*parent, name))
         else:
-            yield (*parent, name.decode())
+            yield (*parent, name)
 
 
-def open_file(path: Path) -> Any:
-    return h5py.File(path, "r", locking=False)
+def attribute(group: Any, name: str) -> Any:
+    """One number or one text, or None."""
+    if not h5py.h5a.exists(group, name.encode()):
+        return None
+    stored = h5py.h5a.open(group, name.encode())
+    stored.read(out := np.empty(stored.shape, stored.dtype))
+    value = out.item()
+    return value.decode() if isinstance(value, bytes) else value
 
 
-def hdf5_rows(file: Any, name: str, length: int, space: Space | None = None) -> Rows:
-    """Through h5py's low level: its `Dataset` costs more to make than a short array does to read."""
-    layout: list[Any] = []
+class _Reader:
+    def __init__(self, group: Any, name: str, length: int) -> None:
+        self._group, self._name, self._length = group, name, length
+        self._kept: Array | None = None
+        """All of a small array, and no row of a large one."""
 
-    def read(start: int, stop: int) -> Array:
-        dataset = h5py.h5d.open(file.id, name.encode())
-        if not layout:
-            shape, dtype = checked_layout(name, dataset)
-            if shape[:1] != (length,):
-                raise ValueError(
-                    f"lengths disagree. {name} has shape {shape}, where {length} rows are needed."
-                )
-            layout.extend((shape[1:], dtype.newbyteorder("=") if dtype.kind in "biuf" else dtype))
-        if layout[1].kind in "OS":
-            return h5py.Dataset(dataset).asstr()[start:stop]  # type: ignore[no-any-return]
-        out = allocate(stop - start, *layout)
-        if out.size and len(out) == length:
-            dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, out)
-        elif out.size:
-            chosen = dataset.get_space()
-            chosen.select_hyperslab((start, *[0] * len(layout[0])), out.shape)
-            dataset.read(h5py.h5s.create_simple(out.shape), chosen, out)
+    def __call__(self, start: int, stop: int) -> Array:
+        if self._kept is None:
+            self._kept = self._first_look()
+        if stop <= len(self._kept):
+            return self._kept[start:stop]
+        dataset, out = self._open(), allocate(stop - start, self._kept.shape[1:], self._kept.dtype)
+        chosen = dataset.get_space()
+        chosen.select_hyperslab((start, *[0] * (out.ndim - 1)), out.shape)
+        dataset.read(h5py.h5s.create_simple(out.shape), chosen, out)
         return out
 
-    return Rows(length, read, space=space)
+    def _open(self) -> Any:
+        return h5py.h5d.open(self._group, self._name.encode())
+
+    def _first_look(self) -> Array:
+        shape, dtype = checked_layout(self._name, dataset := self._open())
+        if shape[:1] != (self._length,):
+            raise ValueError(
+                f"lengths disagree. {self._name} has shape {shape}, where {self._length} rows are needed."
+            )
+        if dtype.kind in "OS":
+            return np.asarray(h5py.Dataset(dataset).asstr()[...])
+        small = math.prod(shape) * dtype.itemsize <= _SMALL
+        out = np.empty(shape if small else (0, *shape[1:]), dtype.newbyteorder("="))
+        if out.size:
+            dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, out)
+        return out
+
+
+def hdf5_rows(group: Any, name: str, length: int) -> Rows:
+    return Rows(length, _Reader(group, name, length))

@@ -7,7 +7,7 @@ import pickle
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from envwrap.data.formats.shared.unpickling import Instance
 from envwrap.data.rows import Rows, as_bytes
 
 _AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)
+
+
+class Folded(NamedTuple):
+    """An array whose leading axes are `rows` laid end to end."""
+
+    rows: Rows
+    leading: tuple[int, ...]
 
 
 def write_pickle(path: Path, value: Any) -> None:
@@ -59,14 +66,16 @@ def _dump_items(items: Iterable[Any], closing: bytes, file: BinaryIO) -> None:
 def _dump(value: Any, file: BinaryIO) -> None:
     if isinstance(value, np.ndarray):
         value = Rows.of(value) if value.ndim else value[()]
+    if isinstance(value, Rows) and value.numeric:
+        value = Folded(value, (len(value),))
     if isinstance(value, _AS_IN_PYTHON):
         file.write(_plain(value.item()))
     elif isinstance(value, np.generic):
         file.write(_global("numpy.core.multiarray", "scalar") + _dtype(value.dtype) + _plain(value.tobytes()))
         file.write(pickle.TUPLE2 + pickle.REDUCE)
-    elif isinstance(value, Rows) and value.numeric:
-        file.write(_array_parts((len(value), *value.shape), value.dtype))
-        for block in value.blocks():
+    elif isinstance(value, Folded):
+        file.write(_array_parts((*value.leading, *value.rows.shape), value.rows.dtype))
+        for block in value.rows.blocks():
             file.write(as_bytes(block))
         file.write(pickle.TUPLE + pickle.BUILD)
     elif isinstance(value, Rows):

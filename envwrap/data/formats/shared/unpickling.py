@@ -62,7 +62,9 @@ def _array(data: Any, dtype: _Dtype, shape: tuple[int, ...], order: str, axes: A
         return RawArray(data.path, data.offset, shape, dtype.real)
     else:
         values = np.fromfile(data.path, dtype.real, math.prod(shape), offset=data.offset)
-    return values.reshape(shape[::-1]).T if order == "F" else values.reshape(shape).transpose(axes)
+    if order == "F":
+        return values.reshape(shape[::-1]).T
+    return values.reshape(shape) if axes is None else values.reshape(shape).transpose(axes)
 
 
 def _scalar(dtype: _Dtype, data: bytes) -> Any:

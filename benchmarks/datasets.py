@@ -1,0 +1,187 @@
+"""Converting and sampling datasets. Run: python -m benchmarks.datasets [--memory]
+
+Times are CPU seconds of this process and its threads, the least of several turns, with files in the cache.
+"""
+
+import argparse
+import contextlib
+import functools
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+import envwrap
+
+CAN_MH = 300, 62_756  # episodes and steps
+STATE = {"robot0_eef_pos": 3, "robot0_eef_quat": 4, "robot0_gripper_qpos": 2, "object": 14}
+UNUSED = {"robot0_gripper_qvel": 2, "robot0_joint_pos": 7, "robot0_joint_vel": 7, "robot0_eef_vel_lin": 3}
+WINDOWS = 200
+MEMORY_CHAIN = "robomimic npz tensordict ravens minari rlbench lerobot zarr dppo dppo-padded envwrap"
+
+
+def least_seconds(jobs: dict[str, Callable[[], Any]], turns: int) -> dict[str, float]:
+    """The jobs take turns, so that a busy spell falls on all of them."""
+    seconds = dict.fromkeys(jobs, float("inf"))
+    for _, (name, job) in itertools.product(range(turns), jobs.items()):
+        start = time.process_time()
+        job()
+        seconds[name] = min(seconds[name], time.process_time() - start)
+    return seconds
+
+
+def write_robomimic(path: Path, episodes: int, steps: int) -> None:
+    random = np.random.default_rng(0)
+    with h5py.File(path, "w") as file:
+        for index, length in enumerate(random.multinomial(steps, random.dirichlet([9] * episodes))):
+            demo = file.create_group(f"data/demo_{index}")
+            for name, width in (STATE | UNUSED).items():
+                values = random.random((length + 1, width))
+                demo[f"obs/{name}"], demo[f"next_obs/{name}"] = values[:-1], values[1:]
+            demo.update(actions=random.random((length, 7)), rewards=random.random(length))
+            demo.update(states=random.random((length, 71)), dones=np.zeros(length, int))
+            demo.attrs.update(num_samples=length, model_file="<mujoco/>" * 5000)
+
+
+def read_with_h5py(path: Path) -> None:
+    with h5py.File(path) as file:
+        for demo in file["data"].values():
+            for name in (*(f"obs/{name}" for name in STATE), "actions", "rewards"):
+                demo[name][()]
+
+
+def conversion(folder: Path) -> None:
+    print("| Episodes | Steps | h5py reads | convert | with --normalize |\n|---|---|---|---|---|")
+    for scale, turns in ((1, 5), (10, 2)):
+        episodes, steps = (scale * count for count in CAN_MH)
+        write_robomimic(source := folder / "demo.hdf5", episodes, steps)
+        convert = functools.partial(envwrap.convert, source, folder / "dppo", "dppo", overwrite=True)
+        jobs = {
+            "h5py": functools.partial(read_with_h5py, source),
+            "plain": convert,
+            "normalized": functools.partial(convert, normalize=True, val_split=0.2),
+        }
+        floor, *ours = least_seconds(jobs, turns).values()
+        cells = " | ".join(f"{seconds:.2f} s ({seconds / floor:.1f}x)" for seconds in ours)
+        print(f"| {episodes:,} | {steps:,} | {floor:.2f} s | {cells} |", flush=True)
+
+
+def record_frames(folder: Path, task: str) -> None:
+    env = envwrap.make(task, obs_type="pixels", channels_last=True, time_limit=300, seed=0, record=folder)
+    env.action_space.seed(0)
+    for _ in range(10):
+        env.reset()
+        while not any(env.step(env.action_space.sample())[2:4]):
+            pass
+    env.close()
+
+
+def samplers(folder: Path, length: int, stack: Any) -> dict[str, Callable[[int], Any]]:
+    """Each gives one window's frames and actions, from its own format and through its own library."""
+    import minari
+    import zarr
+
+    windows = envwrap.data.Windows(folder / "envwrap", length)
+    lengths = [len(episode) for episode in envwrap.load(folder / "envwrap")]
+    firsts = np.cumsum([0, *lengths]).tolist()
+    places = [(index, step) for index, steps in enumerate(lengths) for step in range(steps - length + 1)]
+    buffer = [zarr.open_array(folder / "zarr/data" / name, mode="r") for name in ("img", "action")]
+    dataset = minari.MinariDataset(folder / "minari/data")
+    file = stack.enter_context(h5py.File(folder / "minari/data/main_data.hdf5"))
+    held = [
+        [file[f"episode_{index}/{name}"] for name in ("observations", "actions")]
+        for index in range(len(lengths))
+    ]
+
+    def cut(arrays: Any, start: int) -> list[Any]:
+        return [array[start : start + length] for array in arrays]
+
+    def from_envwrap(at: int) -> list[Any]:
+        window = windows[at]
+        return [window["observations"]["pixels"], window["actions"]]
+
+    def from_minari(at: int) -> list[Any]:
+        episode = dataset[places[at][0]]
+        return cut([episode.observations, episode.actions], places[at][1])
+
+    return {
+        "envwrap": from_envwrap,
+        "zarr": lambda at: cut(buffer, firsts[places[at][0]] + places[at][1]),
+        "minari": from_minari,
+        "minari's file": lambda at: cut(held[places[at][0]], places[at][1]),
+    }
+
+
+def sampling(scratch: Path) -> None:
+    print("\nWindows a second")
+    print("| Frames | Window | envwrap | Zarr | Minari | Minari's file, by h5py |\n|---|---|---|---|---|---|")
+    for task in ("pusht", "dmc_walker_walk"):
+        record_frames((folder := scratch / task) / "envwrap", task)
+        for to in ("zarr", "minari"):
+            envwrap.convert(folder / "envwrap", folder / to, to)
+        for length in (2, 16):
+            with contextlib.ExitStack() as stack:
+                sources = samplers(folder, length, stack)
+                order = np.random.default_rng(0).integers(0, 2000, WINDOWS).tolist()
+                for sample in sources.values():
+                    assert all(map(np.array_equal, sample(order[0]), sources["envwrap"](order[0])))
+                # Minari reads a whole episode each time, so it gets fewer.
+                orders = {name: order[:: 10 if name == "minari" else 1] for name in sources}
+                jobs = {name: functools.partial(_draw, sources[name], orders[name]) for name in sources}
+                rates = [len(orders[name]) / seconds for name, seconds in least_seconds(jobs, 3).items()]
+            print(f"| {task} | {length} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
+        sizes = [
+            sum(path.stat().st_size for path in (folder / to).rglob("*"))
+            for to in ("envwrap", "zarr", "minari")
+        ]
+        print(f"| {task} | MB on disk | {' | '.join(f'{size / 1e6:.1f}' for size in sizes)} | |")
+
+
+def _draw(sample: Callable[[int], Any], order: list[int]) -> None:
+    for at in order:
+        sample(at)
+
+
+def memory(folder: Path) -> None:
+    """5 GB of frames in five episodes go through every format in turn, each step in a new process."""
+    frames = np.zeros((100, 512, 512, 3), np.uint8) + np.arange(100, dtype=np.uint8)[:, None, None, None]
+    with h5py.File(source := folder / "source", "w") as file:
+        for index in range(5):
+            demo = file.create_group(f"data/demo_{index}")
+            demo.update(actions=np.zeros((1300, 2)), rewards=np.zeros(1300))
+            images = demo.create_dataset("obs/front_image", (1300, *frames.shape[1:]), np.uint8)
+            for start in range(0, len(images), len(frames)):
+                images[start : start + len(frames)] = frames
+    del frames
+    print("| From | To | Peak memory |\n|---|---|---|")
+    for earlier, to in itertools.pairwise(["robomimic", *MEMORY_CHAIN.split()]):
+        command = [sys.executable, "-m", "envwrap", "convert", str(source), str(folder / to), "--to", to]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        assert status == 0
+        print(f"| {earlier} | {to} | {usage.ru_maxrss * 1024 / 1e6:.0f} MB |", flush=True)
+        shutil.rmtree(source) if source.is_dir() else source.unlink()
+        source = folder / to
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--memory", action="store_true", help="instead, peak memory on 5 GB; needs 16 GB of disk"
+    )
+    with_memory = parser.parse_args().memory
+    for measure in [memory] if with_memory else [conversion, sampling]:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
