@@ -61,7 +61,7 @@ def read_with_h5py(path: Path) -> None:
 
 def conversion(folder: Path) -> None:
     print("| Episodes | Steps | h5py reads | convert | with --normalize |\n|---|---|---|---|---|")
-    for scale, turns in ((1, 5), (10, 2)):
+    for scale, turns in ((1, 5), (10, 1)):
         episodes, steps = (scale * count for count in CAN_MH)
         write_robomimic(source := folder / "demo.hdf5", episodes, steps)
         convert = functools.partial(envwrap.convert, source, folder / "dppo", "dppo", overwrite=True)

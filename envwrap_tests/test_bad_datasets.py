@@ -1,6 +1,7 @@
 """Damaged sources get a message that names the place, and output never costs anyone their data."""
 
 import collections
+import contextlib
 import json
 import pickle
 import shutil
@@ -228,6 +229,30 @@ def test_the_source_and_strangers_are_never_replaced(source, tmp_path):
         with pytest.raises(OSError, match=words):
             envwrap.convert(src, tmp_path / dst, to, overwrite=True)
         assert contents(tmp_path) == before
+
+
+def test_overwrite_spares_what_only_looks_like_part_of_the_output(source, tmp_path):
+    shutil.copytree(source, tmp_path / "dppo/train")
+    for to, name in [
+        ("envwrap", "model.h5"),
+        ("npz", "weights.npz"),
+        ("rlbench", "task/notes.txt"),
+        ("dppo", "a"),
+    ]:
+        envwrap.convert(source, tmp_path / to, to)
+        (mine := tmp_path / to / name).write_text("precious")
+        with contextlib.nullcontext() if to in ("rlbench", "dppo") else pytest.raises(OSError, match=name):
+            envwrap.convert(source, tmp_path / to, to, overwrite=True)
+        assert mine.read_text() == "precious"
+    assert contents(tmp_path / "dppo/train") == contents(source)
+
+
+def test_a_zarr_codec_that_is_missing_or_unpickles(source, tmp_path):
+    envwrap.convert(source, path := tmp_path / "out", "zarr")
+    header = path / "data/img/.zarray"
+    for codec, words in [("imagecodecs_jpeg2k", "needs the codec .*jpeg2k"), ("pickle", "'pickle'")]:
+        header.write_text(json.dumps(json.loads(header.read_text()) | {"compressor": {"id": codec}}))
+        refused(path, words)
 
 
 def test_old_output_stays_until_the_new_is_whole(source, tmp_path, monkeypatch):

@@ -299,8 +299,8 @@ def test_relabelling_a_recording_gives_the_envs_own_rewards(make, tmp_path):
 
 
 def test_a_long_episode_is_never_whole_in_memory(tmp_path, monkeypatch):
-    frames = np.zeros((161, 256, 256, 3), np.uint8)  # 32 MB
-    source = record(tmp_path / "source", [Script({"pixels": frames}, np.zeros((160, 1)), np.zeros(160))])
+    frames = np.zeros((641, 128, 128, 3), np.uint8)  # 32 MB
+    source = record(tmp_path / "source", [Script({"pixels": frames}, np.zeros((640, 1)), np.zeros(640))])
     monkeypatch.setattr(rows, "BLOCK_BYTES", 1 << 20)
     for to in (
         "robomimic",

@@ -35,6 +35,14 @@ def embeddings(folder):
     return [episode.observations.get("clip_video") for episode in envwrap.load(folder)]
 
 
+def test_a_converted_dataset_without_final_observations(tmp_path):
+    embed_dataset(record(tmp_path / "recorded", **WALKER, obs_type="pixels"), Brightness())
+    envwrap.convert(tmp_path / "recorded", tmp_path / "zarr", "zarr", keys=["pixels"])
+    envwrap.convert(tmp_path / "zarr", tmp_path / "ours")
+    assert embed_dataset(tmp_path / "ours", Brightness()) == 3
+    assert_same(embeddings(tmp_path / "ours"), [rows[:-1] for rows in embeddings(tmp_path / "recorded")])
+
+
 @pytest.mark.parametrize(
     ("options", "how"),
     [

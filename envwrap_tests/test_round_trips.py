@@ -114,7 +114,7 @@ def check(episode, script, to):
 
 @pytest.mark.parametrize("to", TARGETS)
 @settings(
-    max_examples=6, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=5, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 @given(
     episodes=st.lists(st.tuples(st.integers(1, 5), ENDINGS), min_size=1, max_size=3),

@@ -33,5 +33,5 @@ def run(arguments: argparse.Namespace) -> int:
     count, notes = write_page(dataset, shown, page)
     for note in notes:
         print(f"note: {note}")
-    print(f"{page}: {count:,} episodes, {page.stat().st_size / 1e6:.1f} MB")
+    print(f"{page}: {count:,} of {len(dataset):,} episodes, {page.stat().st_size / 1e6:.1f} MB")
     return 0

@@ -22,6 +22,18 @@ def parts_of(path: Path, format: Format) -> list[Path]:
     return list(format.owns(path)) if path.is_dir() else [path]
 
 
+def replaceable(path: Path, format: Format) -> list[Path]:
+    genuine = []
+    for part in parts_of(path, format):
+        with contextlib.suppress(DatasetError):
+            genuine += [part] if format.is_genuine(part) else []
+    return genuine
+
+
+def added_earlier(place: Path, format: Format, names: Sequence[str]) -> list[Path]:
+    return [part for name in names if (place / name).exists() for part in replaceable(place / name, format)]
+
+
 def in_the_way(place: Path, format: Format, names: Sequence[str], overwrite: bool) -> list[Path]:
     """What must go for a dataset to be written at `place`. `names` are what it adds to a shared folder."""
     if not place.exists():
@@ -33,16 +45,12 @@ def in_the_way(place: Path, format: Format, names: Sequence[str], overwrite: boo
     if not place.is_dir():
         raise FileExistsError(f"{place} is a file, and this output is a folder.")
     old = dataset_at(place)
-    going = parts_of(place, old) if old and not (old.adds and format.adds) else []
+    going = replaceable(place, old) if old and not (old.adds and format.adds) else []
     if format.adds:
-        taken = [place / name for name in names if (place / name).exists()]
-        going += [path for path in taken if path.is_file() or dataset_at(path)]
-    else:
-        taken = parts_of(place, format)
-        if not overwrite and not going and visible(place):
-            raise FileExistsError(
-                f"{place} is not empty. Choose a new folder, or add to it with --overwrite."
-            )
+        return going + added_earlier(place, format, names)
+    taken = parts_of(place, format)
+    if not overwrite and not going and visible(place):
+        raise FileExistsError(f"{place} is not empty. Choose a new folder, or add to it with --overwrite.")
     if strangers := [path.name for path in taken if path not in going]:
         raise FileExistsError(
             f"{place} holds {listed(strangers, 5)}, which is in the way but is no dataset's, so it is never "
@@ -101,7 +109,7 @@ class Stage:
         # What marks a folder as a dataset is a JSON file, so those come last.
         for entry in sorted(staged.iterdir(), key=lambda path: path.suffix == ".json"):
             place = final / entry.name
-            if place in folders and place.is_dir():
+            if place in folders and place.is_dir() and entry.is_dir():
                 yield from self._arrivals(entry, place, folders)
             elif os.path.lexists(place):
                 raise FileExistsError(f"{place} is in the way but is no dataset's, so it is never replaced.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envwrap.data.conversion.options import Options
-from envwrap.data.conversion.output import dataset_at, in_the_way, parts_of
+from envwrap.data.conversion.output import added_earlier, dataset_at, in_the_way, replaceable
 from envwrap.data.files import read_json
 from envwrap.data.formats.shared.contract import Format
 from envwrap.data.problems import DatasetError
@@ -14,10 +14,14 @@ SUMMARY, NORMALIZATION = "summary.json", "normalization.npz"
 SPLITS = ("train", "val")
 
 
-def _is_our_summary(path: Path) -> bool:
-    with contextlib.suppress(DatasetError):
-        return path.is_file() and "envwrap" in read_json(path)
-    return False
+def _earlier_outputs(summary: Path) -> list[str]:
+    """The names of the datasets that the conversion before this one wrote."""
+    if not summary.exists():
+        return []
+    with contextlib.suppress(DatasetError, KeyError, TypeError):
+        if "envwrap" in (content := read_json(summary)):
+            return [Path(path).name for path in content["output"]]
+    raise FileExistsError(f"{summary} is in the way but is not envwrap's, so it is never replaced.")
 
 
 class Places:
@@ -44,7 +48,8 @@ class Places:
 
     @property
     def folders(self) -> list[Path]:
-        return [self._destination, *self.datasets]
+        added = (place / name for place in self.datasets for name in self.names)
+        return [self._destination, *self.datasets, *added]
 
     def beside(self, name: str) -> Path:
         destination = self._destination
@@ -64,12 +69,10 @@ class Places:
             path for place in self.datasets for path in in_the_way(place, self._format, self.names, overwrite)
         ]
         summary, ranges = self.beside(SUMMARY), self.beside(NORMALIZATION)
-        if summary.exists() and not _is_our_summary(summary):
-            raise FileExistsError(f"{summary} is in the way but is not envwrap's, so it is never replaced.")
         # It may have been split where this is not, or the reverse.
-        for place in (self._destination, *self._splits):
-            if place not in self.datasets and (summary.exists() or place == self._destination):
-                going += self._earlier(place)
+        was_split = _earlier_outputs(summary) == [place.name for place in self._splits]
+        for place in (self._destination, *(self._splits if was_split else ())):
+            going += [] if place in self.datasets else self._earlier(place)
         going += [summary] if summary.exists() else []
         return going + ([ranges] if ranges.is_file() and (going or self._options.normalize) else [])
 
@@ -78,7 +81,7 @@ class Places:
         if old is None:
             return []
         if old.adds and self._format.adds:
-            return [place / name for name in self.names if dataset_at(place / name)]
-        parts = parts_of(place, old)
+            return added_earlier(place, old, self.names)
+        parts = replaceable(place, old)
         whole = place != self._destination and place.is_dir() and set(parts) == set(place.iterdir())
         return [place] if whole else parts

@@ -58,6 +58,7 @@ class Preparer:
             ]
             for field in ("observations", "actions")
         }
+        episode = self._format.arrange(episode, notes)
         # Statistics and the writer both read these.
         small: dict[str, Any] = {
             field: {
@@ -66,4 +67,4 @@ class Preparer:
             }
             for field in ("observations", "actions")
         }
-        return self._format.arrange(changed(episode, **small), notes)
+        return changed(episode, **small)

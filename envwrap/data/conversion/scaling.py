@@ -1,7 +1,6 @@
 """The training split's statistics, and mapping its range onto [-1, 1] as `make` does."""
 
 import collections
-import functools
 import math
 from typing import Any
 
@@ -97,7 +96,7 @@ class Ranges:
         fields: dict[str, Any] = {}
         for field in _PREFIXES:
             scaled = {
-                key: rows.map(functools.partial(_onto_unit, self._statistics[field, *key]))
+                key: _onto_unit(rows, self._statistics[field, *key])
                 for key, rows in _scaled_columns(episode, field).items()
             }
             fields[field] = episode.columns(field) | scaled
@@ -113,8 +112,14 @@ class Ranges:
         }
 
 
-def _onto_unit(statistics: Statistics, block: Array) -> Array:
+def _onto_unit(rows: Rows, statistics: Statistics) -> Rows:
     """Measured from the least value, so that both ends of the range come out exactly."""
-    low, radius = statistics.low, statistics.high / 2 - statistics.low / 2
-    unit: Array = (as_vectors(block) - low) / np.where(radius > 0, radius, 1.0) - (radius > 0)
-    return unit.astype(block.dtype, copy=False).reshape(block.shape)
+
+    def read(start: int, stop: int) -> Array:
+        radius = statistics.high / 2 - statistics.low / 2
+        unit: Array = as_vectors(rows.read(start, stop)) - statistics.low
+        unit /= np.where(radius > 0, radius, 1.0)
+        unit -= radius > 0
+        return unit.astype(rows.dtype, copy=False).reshape(stop - start, *rows.shape)
+
+    return Rows(len(rows), read, empty=rows.empty)

@@ -167,6 +167,7 @@ FORMAT = Format(
     _read,
     _write,
     owns=lambda folder: [*_files(folder), *folder.glob(legends.FILE)],
+    is_genuine=lambda entry: entry.name == legends.FILE or _recognises(entry),
     holds=("final observation", "rewards", "discounts", "terminated"),
     needs=("actions", "final observation", "rewards", "terminated"),
     variants=("genrl", "dreamerv2", "drqv2"),

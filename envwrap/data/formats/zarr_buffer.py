@@ -69,11 +69,14 @@ def _contents(path: Path) -> tuple[dict[str, Rows], list[int], legends.Legend, l
     root, notes = _open_root(path), []
     if "meta/episode_ends" not in root or "data" not in root:
         raise ValueError("it is a Zarr store, but lacks the data and meta/episode_ends of a ReplayBuffer.")
-    found = sorted(root["data"].members(max_depth=None), key=lambda member: member[0])
+    try:
+        found = sorted(root["data"].members(max_depth=None), key=lambda member: member[0])
+    except library("numcodecs.errors", "zarr").UnknownCodecError as error:
+        raise ValueError(
+            f"it needs the codec {error.codec_id}. Register that with numcodecs first."
+        ) from error
     arrays = {name: array for name, array in found if hasattr(array, "shape")}
     for name, array in {**arrays, "episode_ends": root["meta/episode_ends"]}.items():
-        if any("pickle" in repr(codec).lower() for codec in (*array.filters, *array.compressors)):
-            raise ValueError(f"{name} holds pickled objects, which envwrap does not unpickle.")
         sizes = _chunk_sizes(path, array)
         check_size(
             name, max(math.prod(array.shape), math.prod(array.chunks)) * array.dtype.itemsize, sum(sizes)

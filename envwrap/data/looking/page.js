@@ -18,6 +18,7 @@ function addShape(parent, tag, attributes) {
 }
 
 const short = (value) => String(Number(value.toPrecision(4)));
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const color = (index) => `hsl(${(215 + index * 137.5) % 360} 65% 48%)`;
 const lastRow = () => Math.max(episode.rows - 1, 0);
 
@@ -82,7 +83,7 @@ function choose(index) {
   [...byId("episodes").rows].forEach((row, at) => row.setAttribute("aria-selected", at === index));
   byId("title").textContent = `Episode ${episode.number}`;
   byId("facts").textContent = [
-    `${episode.steps} steps`,
+    counted(episode.steps, "step"),
     episode.return === null ? "no rewards" : `return ${episode.return}`,
     episode.ending === "unknown" ? "ending not recorded" : episode.ending,
     ...(episode.cameras.length ? [] : ["no frames"]),
@@ -119,7 +120,7 @@ function play() {
 }
 
 document.title = byId("name").textContent = about.name;
-byId("about").textContent = `${about.format}, ${about.total} episodes`;
+byId("about").textContent = `${about.format}, ${counted(about.total, "episode")}`;
 for (const note of about.notes) add(byId("notes"), "li", note);
 episodes.forEach(({ number, steps, return: total, success }, index) => {
   const row = Object.assign(add(byId("episodes"), "tr"), { tabIndex: 0, onclick: () => choose(index) });

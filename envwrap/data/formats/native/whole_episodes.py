@@ -79,6 +79,7 @@ FORMAT = Format(
     reader.read,
     _write,
     owns=matching(header.NAME, "[!.]*.h5"),
+    is_genuine=lambda entry: entry.name == header.NAME or bool(reader.open_episode({}, entry).meta),
     holds=tuple(part for part in get_args(Part) if part != "unlike episodes"),
     needs=(),
 )

@@ -18,6 +18,7 @@ from envwrap.data.rows import Columns, Key, Rows, chained, label
 
 OWN = ("obs", "next_obs", "actions", "rewards")  # a demo's other arrays are infos
 TEXTS = ("model_file", "ep_meta", "camera_info")
+_STATES = "Unlike other infos, states is from before each step"
 
 
 def recognises(path: Path) -> bool:
@@ -114,7 +115,8 @@ class _Opener:
         texts = {name: text for name in TEXTS if (text := attribute(group, name)) is not None}
         # `dones` may mark success or the last step, so only envwrap's own attribute tells the ending.
         meta = self._meta | texts | own.get("meta", {})
-        return Episode(length, read, own.get("terminated"), own.get("truncated"), meta)
+        notes = [_STATES] if self._has_states and "obs" in names else []
+        return Episode(length, read, own.get("terminated"), own.get("truncated"), meta, notes)
 
 
 def _length(group: Any, names: list[str]) -> int:

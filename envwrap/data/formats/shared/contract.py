@@ -50,6 +50,8 @@ class Format:
     """Those of a folder's entries that a dataset there consists of."""
     holds: tuple[Part, ...]
     needs: tuple[Part, ...] = ("actions",)
+    is_genuine: Callable[[Path], bool] = lambda entry: True
+    """Whether one of those is what its name suggests, and so may be overwritten."""
     variants: tuple[str, ...] = ()
     """Further names that `convert` writes to."""
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
