@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("destination", help="a folder; a file for robomimic, or for zarr if it ends in .zip")
     parser.add_argument("--to", default="envwrap", metavar="FORMAT", help=_FORMATS)
     for name, settings in _OPTIONS.items():
-        repeatable = {"action": "extend"} if "nargs" in settings else {}
+        repeatable: dict[str, Any] = {"action": "extend"} if "nargs" in settings else {}
         parser.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, **settings | repeatable)
     parser.add_argument("--overwrite", action="store_true", help="replace the dataset that is there")
 

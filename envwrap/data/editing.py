@@ -24,7 +24,11 @@ def detached(episode: Episode) -> Episode:
     fields: dict[str, Any] = {
         field: {key: rows.loaded() for key, rows in episode.columns(field).items()} for field in TREES
     }
-    numbers = {"rewards": episode.rewards, "discounts": episode.discounts, "start": episode.start}
+    numbers: dict[str, Any] = {
+        "rewards": episode.rewards,
+        "discounts": episode.discounts,
+        "start": episode.start,
+    }
     return changed(episode, **fields, **numbers, _read={}.get)
 
 

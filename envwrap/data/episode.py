@@ -88,7 +88,7 @@ class Episode:
 
     def _whole(self, field: str) -> Any:
         columns = self.columns(field)
-        arrays = {key: np.require(rows.read(), None, "COWE") for key, rows in columns.items()}
+        arrays = {key: np.require(rows.read(), None, ["C", "O", "W", "E"]) for key, rows in columns.items()}
         return nested(arrays) if arrays else None
 
     def _numbers(self, field: str) -> Array | None:

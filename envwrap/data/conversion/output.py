@@ -100,7 +100,8 @@ class Stage:
                 self._move(staged, final)
         except BaseException:
             while self._moves:
-                shutil.move(*reversed(self._moves[-1]))
+                source, target = self._moves[-1]
+                shutil.move(target, source)
                 self._moves.pop()
             raise
         self._moves.clear()

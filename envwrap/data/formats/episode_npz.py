@@ -90,7 +90,7 @@ def _open(legend: legends.Legend, path: Path) -> Episode:
 
 def _single(name: str, rows: Rows, notes: Notes) -> Rows:
     def cast(values: Array) -> Array:
-        single = values.astype(np.float32)
+        single: Array = values.astype(np.float32)
         if not np.array_equal(single, values, equal_nan=True):
             notes.add("npz holds float32, so these are rounded", [name])
         return single
@@ -102,9 +102,8 @@ def _stacked(rows: Rows) -> Rows:
     def read(start: int, stop: int) -> Array:
         first = max(start - _DRQ_STACK + 1, 0)
         chosen = (np.arange(start, stop)[:, None] + np.arange(1 - _DRQ_STACK, 1)).clip(0) - first
-        return rows.read(first, stop)[chosen].reshape(
-            stop - start, _DRQ_STACK * rows.shape[0], *rows.shape[1:]
-        )
+        stacks: Array = rows.read(first, stop)[chosen]
+        return stacks.reshape(stop - start, _DRQ_STACK * rows.shape[0], *rows.shape[1:])
 
     return Rows(len(rows), read)
 

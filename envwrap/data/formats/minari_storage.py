@@ -165,7 +165,7 @@ def _buffers(episode: Episode, index: int, notes: Notes) -> Iterator[Any]:
     }
     flags = last & bool(episode.terminated), last & bool(episode.truncated)
     numbers = {"rewards": episode.rewards, **dict(zip(_FLAGS, flags, strict=True))}
-    fields = (
+    fields: dict[str, Any] = (
         each_frame
         | {"actions": episode.columns("actions")}
         | {name: {(): Rows.of(values)} for name, values in numbers.items()}

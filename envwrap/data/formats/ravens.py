@@ -100,7 +100,7 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> Episode:
 def _their_action(action: Any) -> Any:
     if not isinstance(action, dict):
         return action
-    poses = [name for name in _POSES if np.shape(action.get(name)) == (7,)]
+    poses = [name for name in _POSES if getattr(action.get(name), "shape", None) == (7,)]
     return action | {name: (action[name][:3], action[name][3:]) for name in poses}
 
 

@@ -37,7 +37,8 @@ def _recognises(path: Path) -> bool:
 
 def _leaves(folder: Path, batch: list[int], parent: Key = ()) -> dict[Key, RawArray]:
     """Names come from the folder's listing, so that meta.json cannot steer a path."""
-    meta, leaves = read_json(folder / "meta.json"), {}
+    meta = read_json(folder / "meta.json")
+    leaves: dict[Key, RawArray] = {}
     if "TensorDict" not in meta.get("_type", "TensorDict"):  # text or objects, which may be pickled
         return {}
     files = {unquote(path.name.removesuffix(".memmap")): path for path in visible(folder)}
@@ -96,7 +97,9 @@ def _open(leaves: dict[Key, RawArray], legend: legends.Legend, span: tuple[int, 
     length = span[1] - span[0]
     now = {key: leaf.rows().cut(*span) for key, leaf in leaves.items() if key not in _COUNTERS}
     later = {key[1:]: now.pop(key) for key in list(now) if key[0] == "next"}
-    marks = {name: later[name,].read().reshape(length, -1).any(1) for name in _FLAGS if (name,) in later}
+    marks: dict[str, Any] = {
+        name: later[name,].read().reshape(length, -1).any(1) for name in _FLAGS if (name,) in later
+    }
     flags = {name: bool(values[-1]) for name, values in marks.items()}
     # A flag that is set before the end stays, as an info.
     later = {key: rows for key, rows in later.items() if label(key) not in marks or marks[key[0]][:-1].any()}
@@ -188,7 +191,7 @@ def _write(episodes: Iterable[Episode], target: Target) -> None:
                     spool(("next", "observation", *key), rows),
                     0,
                 )
-                for block in rows.blocks():
+                for block in map(np.ascontiguousarray, rows.blocks()):
                     now.append(block[: len(episode) - start])
                     later.append(block[start == 0 :])
                     start += len(block)

@@ -153,7 +153,8 @@ class _Growing:
 
 def _write_folder(episodes: Iterable[Episode], folder: Path, notes: Notes) -> None:
     root = library("zarr", "zarr").open_group(folder, mode="w-", zarr_format=2)
-    data, arrays, lengths = root.create_group("data"), {}, []
+    data, arrays = root.create_group("data"), {}
+    lengths: list[int] = []
     for episode in episodes:
         stored, legend = legends.store_observations(
             episode, lambda name, is_image: "img" if name == "pixels" else name, ("action", "reward"), -1

@@ -35,7 +35,7 @@ def _as_bytes(rows: Rows) -> Rows:
 
 
 def _cameras(episode: Episode) -> dict[str, Rows]:
-    cameras = {}
+    cameras: dict[str, Rows] = {}
     for key, rows in episode.columns("observations").items():
         axis = channel_axis(episode, key, rows)
         if axis is None or len(rows.shape) < 3:

@@ -180,4 +180,4 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
 
 
 def _tensor(values: Array) -> torch.Tensor:
-    return torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), "CW"))
+    return torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), ["C", "W"]))

@@ -34,7 +34,7 @@ def store_observations(
         axis = channel_axis(episode, key, rows)
         stored_axis = axis if axis is None or image_axis is None else image_axis
         cameras = each_camera(rows, axis) if one_camera_each else []
-        parts = cameras or [rows if axis is None else turned(rows, axis, stored_axis)]
+        parts = cameras or [rows if axis is None or stored_axis is None else turned(rows, axis, stored_axis)]
         names = []
         for index, part in enumerate(parts):
             plain = safe_name("_".join(key)) + (f"_{index}" if len(parts) > 1 else "")

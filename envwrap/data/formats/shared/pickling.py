@@ -43,7 +43,7 @@ def _global(module: str, name: str) -> bytes:
 
 @functools.cache
 def _dtype(dtype: np.dtype[Any]) -> bytes:
-    _, arguments, state = dtype.__reduce__()
+    arguments, state = dtype.__reduce__()[1], dtype.__reduce__()[2]
     return _global("numpy", "dtype") + _plain(arguments) + pickle.REDUCE + _plain(state) + pickle.BUILD
 
 

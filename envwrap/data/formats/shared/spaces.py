@@ -30,6 +30,8 @@ def leaf_space(rows: Rows) -> Space:
             return spaces.MultiDiscrete(own["n"], dtype, start=own["start"])
         case "MultiBinary":
             return spaces.MultiBinary(rows.shape[0] if len(rows.shape) == 1 else rows.shape)
+    low: float
+    high: float
     if rows.dtype.kind in "iu":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     else:
