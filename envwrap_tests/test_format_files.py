@@ -223,6 +223,25 @@ def test_cliport_files_load_with_the_envs_keys_and_return_to_theirs(tmp_path):
     assert_same(again, lists)
 
 
+def test_a_ravens_recording_goes_to_cliport_and_to_formats_with_one_camera_an_image(tmp_path):
+    lists = cliport_episode()
+    observations = {name: lists[name][:, :, :16, :20] for name in ("color", "depth")}
+    body = {"position": np.eye(3), "rotation": np.eye(4)[:3], "dimensions": np.ones((3, 3))}
+    infos = {"success": np.zeros(3, bool), "objects": {"10": body, "9": body}}
+    poses = dict.fromkeys(("pose0", "pose1"), np.arange(14, dtype=np.float32).reshape(2, 7))
+    source = record(tmp_path / "source", [Script(observations, poses, np.ones(2), infos=infos, seed=3)])
+    for to in ("ravens", "lerobot"):
+        envwrap.convert(source, tmp_path / to, to)
+        (episode,) = envwrap.load(tmp_path / to)
+        assert_identical(episode.actions, poses)
+        assert_identical(episode.observations["color"][:2], observations["color"][:2])
+        assert not episode.infos["success"].any()  # whatever the return is
+    info = unpickled(tmp_path / "ravens/info/000000-3.pkl")[1]
+    assert (list(info), info[9]) == ([9, 10, "success"], ((0, 1, 0), (0, 1, 0, 0), (1, 1, 1)))
+    assert_same(unpickled(tmp_path / "ravens/action/000000-3.pkl")[1]["pose1"], ([7, 8, 9], [10, 11, 12, 13]))
+    assert envwrap.convert(source, tmp_path / "dppo", "dppo", normalize=True)["steps"] == 2
+
+
 def test_ravens_steps_without_an_action(tmp_path):
     lists = cliport_episode()
     lists["action"][0] = None
@@ -258,7 +277,7 @@ def reaching(variation):
         "front_mask": np.full((3, 4, 4), 0x010203, np.int32),
         "front_point_cloud": np.zeros((3, 4, 4, 3), np.float32),
         "joint_positions": np.outer(steps, np.ones(7)),
-        "gripper_open": np.ones(3),
+        "gripper_open": np.ones((3, 1)),
         "mesh_points": {"red block": steps[:, None, None] * np.ones((3, 5, 3))},
     }
     infos = {"front_camera_intrinsics": np.stack([np.eye(3)] * 3), "front_camera_near": np.full(3, 0.01)}
@@ -289,7 +308,7 @@ def test_rlbench_folders(tmp_path):
     assert [frame.joint_positions[0] for frame in frames] == [0, 1, 2]
     assert [frame.misc.get("joint_position_action", [None])[0] for frame in frames] == [None, 101, 102]
     assert (frames[0].front_rgb, frames[0].joint_forces, frames[0].misc["variation_index"]) == (None, None, 2)
-    assert frames[0].misc["front_camera_intrinsics"].shape == (3, 3)
+    assert frames[0].misc["front_camera_intrinsics"].shape == (3, 3) and type(frames[0].gripper_open) is float
 
     expected = reaching(0).observations
     del expected["front_point_cloud"]

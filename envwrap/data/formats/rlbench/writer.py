@@ -88,6 +88,9 @@ def _write_demo(folder: Path, episode: Episode, peract: bool, notes: Notes) -> N
             _write_pictures(folder / name, stored.pop(name), notes)
     if missing := [name for name in _NEEDED if not (folder / name).is_dir()]:
         notes.add("RLBench's own loader needs pictures that the source lacks", missing)
+    for name in ("gripper_open", layout.COLLISIONS):  # plain numbers in RLBench
+        if name in stored and stored[name].shape == (1,):
+            stored[name] = stored[name].map(np.ravel)
     added = {layout.COLLISIONS: 0.0} if peract and layout.COLLISIONS not in stored else {}
     if added:
         notes.add(f"PerAct needs {layout.COLLISIONS}, which the source lacks, so it is 0 throughout")

@@ -3,6 +3,7 @@
 The legend is a small JSON record, kept with the data, of what each stored array was. It holds no values.
 """
 
+import functools
 import itertools
 import json
 import math
@@ -14,7 +15,7 @@ from envwrap.data.episode import Episode
 from envwrap.data.files import read_json, safe_name
 from envwrap.data.images import all_cameras, channel_axis, each_camera, guess_images, turned
 from envwrap.data.problems import Notes
-from envwrap.data.rows import Columns, Key, Rows, label, side_by_side
+from envwrap.data.rows import Array, Columns, Key, Rows, label, side_by_side
 
 Legend: TypeAlias = dict[str, Any]
 FILE = "envwrap_keys.json"
@@ -48,6 +49,10 @@ def store_observations(
     return stored, {"observations": entries, "fps": episode.meta["fps"]}
 
 
+def _reshaped(shape: tuple[int, ...], values: Array) -> Array:
+    return values.reshape(len(values), *shape)
+
+
 def restore_observations(
     stored: Mapping[str, Rows], legend: Legend, key_for: Callable[[str], Key] = lambda name: (name,)
 ) -> tuple[Columns, dict[str, int]]:
@@ -62,8 +67,10 @@ def restore_observations(
             columns[key] = all_cameras(parts, axis, stacked=len(shape) == 4)
         elif axis is not None:
             columns[key] = turned(parts[0], entry["stored_axis"], axis)
+        elif shape in ((), (1,)):  # formats differ on whether one number has an axis
+            columns[key] = parts[0].map(functools.partial(_reshaped, shape))
         else:
-            columns[key] = parts[0] if shape else parts[0].map(lambda values: values.reshape(len(values)))
+            columns[key] = parts[0]
         if axis is not None:
             known[label(key)] = axis
     foreign: Columns = {}
