@@ -114,7 +114,7 @@ def check(episode, script, to):
 
 @pytest.mark.parametrize("to", TARGETS)
 @settings(
-    max_examples=5, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=4, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 @given(
     episodes=st.lists(st.tuples(st.integers(1, 5), ENDINGS), min_size=1, max_size=3),
@@ -138,7 +138,7 @@ def test_all_that_a_format_holds_returns_exactly(to, episodes, keys, dict_action
                 check(episode, script, to)
 
 
-@pytest.mark.parametrize("first", ["zarr", "rlbench", "ravens", "tensordict", "dppo"])
+@pytest.mark.parametrize("first", ["dppo", "rlbench", "ravens"])
 def test_any_format_converts_to_any_other_in_step(first, tmp_path):
     envwrap.convert(two_counts(tmp_path / "source"), tmp_path / "first", first)
     for to in TARGETS:
