@@ -30,6 +30,8 @@ class ClipAction(Wrapper):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         boxes = [(path, leaf) for path, leaf in leaves(env.action_space) if isinstance(leaf, spaces.Box)]
+        if getattr(env.unwrapped, "clips_actions", False):
+            boxes = []  # it must see how far outside an action was
         self._limits = [(path, _compact(leaf.low), _compact(leaf.high)) for path, leaf in boxes]
 
     def step(self, action: Any) -> Step:

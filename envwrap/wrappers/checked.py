@@ -1,5 +1,6 @@
 """The guard between a stack and whoever calls it."""
 
+import contextlib
 import copy
 import math
 from typing import Any
@@ -23,7 +24,7 @@ def checked_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> 
     if isinstance(space, spaces.Dict):
         if not hasattr(action, "keys") or set(action.keys()) != set(space.keys()):
             raise ActionError(f"The action must be a dict of {', '.join(map(str, space))}; got {action!r}.")
-        return {key: checked_action(part, action[key], leading) for key, part in space.items()}
+        return {key: checked_action(part, _as_pose(part, action[key]), leading) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         if not hasattr(action, "__len__") or len(action) != len(space):
             raise ActionError(f"The action must have {len(space)} parts; got {action!r}.")
@@ -31,6 +32,15 @@ def checked_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> 
     if isinstance(space, ARRAY_SPACES):
         return _checked_array(space, action, leading)
     return copy.deepcopy(action)
+
+
+def _as_pose(space: Space, action: Any) -> Any:
+    """An entry of 7 numbers may be given as a position and a quaternion, as CLIPort's agents do."""
+    if space.shape == (7,) and isinstance(action, tuple | list) and len(action) == 2:
+        with contextlib.suppress(TypeError, ValueError):
+            if [np.shape(part)[-1:] for part in action] == [(3,), (4,)]:
+                return np.concatenate(action, axis=-1)
+    return action
 
 
 def _checked_floats(space: Space, action: Any, leading: tuple[int, ...], dtype: Any = None) -> Any:

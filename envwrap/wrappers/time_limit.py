@@ -17,6 +17,8 @@ class TimeLimit(Wrapper):
         super().__init__(env)
         self.limit = whole_number("time_limit", limit)
         self.repeats_actions = getattr(env, "repeats_actions", False)
+        # A backend whose limit differs between episodes keeps it itself, unless it is given this one.
+        getattr(env, "lift_step_limit", lambda: None)()
         self._elapsed = np.full(self.batch.shape, self.limit)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:

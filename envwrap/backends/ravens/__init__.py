@@ -1,0 +1,1 @@
+"""The Ravens and CLIPort benchmarks, on PyBullet."""

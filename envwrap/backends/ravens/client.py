@@ -1,0 +1,80 @@
+"""A connection to PyBullet."""
+
+import ctypes
+import ctypes.util
+import functools
+import importlib
+import os
+import sys
+import weakref
+from typing import Any
+
+
+def _import_quietly() -> Any:
+    """Its C code prints a build time on import, which every worker would repeat."""
+    errors = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        return importlib.import_module("pybullet")
+    except ModuleNotFoundError as error:
+        raise ImportError('The Ravens tasks need PyBullet. Run: pip install "pybullet>=3.2.7"') from error
+    finally:
+        os.dup2(errors, 2)
+        os.close(errors)
+
+
+pybullet = _import_quietly()
+
+
+def _has_display() -> bool:
+    """PyBullet ends the process if it cannot open its window."""
+    if sys.platform != "linux":
+        return True
+    library = os.environ.get("DISPLAY") and ctypes.util.find_library("X11")
+    if not library:
+        return False
+    x11 = ctypes.CDLL(library)
+    x11.XOpenDisplay.restype = ctypes.c_void_p
+    display = x11.XOpenDisplay(None)
+    if display:
+        x11.XCloseDisplay(ctypes.c_void_p(display))
+    return bool(display)
+
+
+def _connect(window: bool, shared_memory: bool | int) -> int:
+    if shared_memory:
+        key = () if shared_memory is True else (shared_memory,)
+        number = pybullet.connect(pybullet.SHARED_MEMORY, *key)
+        if number < 0:
+            raise ConnectionError(f"shared_memory={shared_memory} found no running PyBullet server.")
+        return int(number)
+    if window and not _has_display():
+        raise RuntimeError('render_mode="human" needs a display, and none answers at $DISPLAY.')
+    number = pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)
+    if number < 0:
+        raise RuntimeError("PyBullet has no room for another client in this process. Close some envs.")
+    return int(number)
+
+
+def _disconnect(number: int, process: int) -> None:
+    # A fork must leave its parent's window and server alone.
+    if os.getpid() == process and pybullet.isConnected(number):
+        pybullet.disconnect(number)
+
+
+class Client:
+    """PyBullet's functions, bound to one connection. That of `pybullet_utils` prints, and binds at each call."""
+
+    def __init__(self, window: bool = False, shared_memory: bool | int = False) -> None:
+        self.number = _connect(window, shared_memory)
+        self.watched = bool(window or shared_memory)
+        self.close = weakref.finalize(self, _disconnect, self.number, os.getpid())
+        if self.watched:
+            self.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0)
+            self.resetDebugVisualizerCamera(1.1, 90, -25, (0.3, 0, 0.1))
+
+    def __getattr__(self, name: str) -> Any:
+        bound = functools.partial(getattr(pybullet, name), physicsClientId=self.number)
+        setattr(self, name, bound)
+        return bound

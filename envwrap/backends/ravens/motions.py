@@ -1,0 +1,78 @@
+"""The primitives that an action stands for."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from envwrap.backends.ravens.kinematics import Approach
+from envwrap.backends.ravens.poses import HIGH, LOW, Pose, Z, at
+from envwrap.backends.ravens.world import SPEED, MotionFailed, World
+
+RUN_UP, STOP_SHORT = 0.02, 0.05  # a push starts and ends this far before the points that it is given
+
+_HOVER = 0.32
+_FEELER_STEP = 0.001
+_DEEPEST = -0.02  # that the tip is sent in search of contact
+_BLADE_DOWN, _BLADE_UP, _PUSH_SPEED = 0.005, 0.31, 0.003
+
+
+def _within_workspace(name: str, pose: Pose) -> Pose:
+    approach = Approach(pose)
+    if not (approach.reaches() and approach.clears_table(0) and approach.clears_table(_HOVER)):
+        raise MotionFailed(f"{name} is out of reach")
+    return pose._replace(position=pose.position.clip(LOW, HIGH))
+
+
+def _lower(world: World, pose: Pose, start: float, speed: float) -> None:
+    """Along the pose's axis and on past it, until contact."""
+    approach, felt_at = Approach(pose), -1
+    z, slope = float(pose.position[Z]), float(pose.rotation[Z, Z])
+    for count, height in enumerate(np.arange(start - _FEELER_STEP, -_HOVER, -_FEELER_STEP).tolist()):
+        if world.ticks != felt_at and world.feels_contact() or z + height * slope < _DEEPEST:
+            return
+        felt_at, angles = world.ticks, approach.angles(height)
+        if count:  # a joint that passes pi on the way must not swing right round
+            angles = [now + math.remainder(a - now, math.tau) for a, now in zip(angles, world.angles, strict=True)]
+        world.move(angles, speed)
+
+
+class PickAndPlace(NamedTuple):
+    lift: float = _HOVER
+    speed: float = SPEED  # while it holds something
+
+    def __call__(self, world: World, pick: Pose, place: Pose) -> None:
+        pick, place = _within_workspace("pose0", pick), _within_workspace("pose1", place)
+        world.move(Approach(pick).angles(_HOVER))
+        _lower(world, pick, _HOVER, SPEED)
+        holding = world.grip()
+        world.move(Approach(pick).angles(self.lift), self.speed)
+        if holding:
+            _lower(world, place, self.lift, self.speed)
+            world.release()
+        world.move(Approach(place if holding else pick).angles(_HOVER))
+
+
+def push(world: World, first: Pose, second: Pose) -> None:
+    start, end = (
+        _within_workspace(name, at(pose.position[0], pose.position[1], _BLADE_DOWN)).position
+        for name, pose in (("pose0", first), ("pose1", second))
+    )
+    yaw = math.atan2(end[1] - start[1], end[0] - start[0])
+    down = Approach(at(start[0], start[1], 0, yaw).then(at(-RUN_UP)))
+    up = Approach(at(end[0], end[1], 0, yaw).then(at(-STOP_SHORT)))
+    world.move(down.angles(_BLADE_UP))
+    world.move(down.angles(_BLADE_DOWN))
+    # The short way round, so that the blade does not spin where the last joint passes pi.
+    *arm, wrist = up.angles(_BLADE_DOWN)
+    wrist = world.angles[-1] + math.remainder(wrist - world.angles[-1], math.tau)
+    world.move([*arm, wrist], _PUSH_SPEED)
+    world.move([*up.angles(_BLADE_UP)[:-1], wrist])
+
+
+MOTIONS: dict[str, Callable[[World, Pose, Pose], None]] = {
+    "pick": PickAndPlace(),
+    "drag": PickAndPlace(lift=0.02, speed=0.001),
+    "push": push,
+}

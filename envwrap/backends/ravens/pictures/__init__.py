@@ -1,0 +1,1 @@
+"""Cameras, and the two renderers behind them."""

@@ -1,0 +1,1 @@
+"""What each task puts on the table, and its goals. No simulator is involved."""
