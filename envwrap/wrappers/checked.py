@@ -24,7 +24,9 @@ def checked_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> 
     if isinstance(space, spaces.Dict):
         if not hasattr(action, "keys") or set(action.keys()) != set(space.keys()):
             raise ActionError(f"The action must be a dict of {', '.join(map(str, space))}; got {action!r}.")
-        return {key: checked_action(part, _as_pose(part, action[key]), leading) for key, part in space.items()}
+        return {
+            key: checked_action(part, _as_pose(part, action[key]), leading) for key, part in space.items()
+        }
     if isinstance(space, spaces.Tuple):
         if not hasattr(action, "__len__") or len(action) != len(space):
             raise ActionError(f"The action must have {len(space)} parts; got {action!r}.")

@@ -71,7 +71,11 @@ class Builder:
         normals = face_normals(surface.vertices, surface.faces)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-30)
         corners = surface.vertices[surface.faces].reshape(-1, 3)
-        uvs = np.zeros((len(corners), 2)) if surface.uvs is None else surface.uvs.reshape(-1, 2) * (1, -1) + (0, 1)
+        uvs = (
+            np.zeros((len(corners), 2))
+            if surface.uvs is None
+            else surface.uvs.reshape(-1, 2) * (1, -1) + (0, 1)
+        )
         return self._client.createVisualShape(
             pybullet.GEOM_MESH,
             vertices=corners.tolist(),
@@ -81,7 +85,9 @@ class Builder:
             rgbaColor=(*color, 1),
         )
 
-    def _create(self, base: Link, pose: Pose, mass: float, links: Sequence[tuple[Link, Pose, int | None]]) -> int:
+    def _create(
+        self, base: Link, pose: Pose, mass: float, links: Sequence[tuple[Link, Pose, int | None]]
+    ) -> int:
         """Each link hangs from the one before, at a pose and about an axis, or rigidly if that is None."""
         return int(
             self._client.createMultiBody(
@@ -114,12 +120,16 @@ class Builder:
             by_color.setdefault(part.color or body.color, []).append(part)
         base, *others = (Link(Model(parts, (), 0), color) for color, parts in by_color.items())
         base = base._replace(model=Model(base.model.looks, model.solids) if others else model)
-        number = self._create(base, body.pose, 0 if body.fixed else model.mass, [(o, at(), None) for o in others])
+        number = self._create(
+            base, body.pose, 0 if body.fixed else model.mass, [(o, at(), None) for o in others]
+        )
         client.changeDynamics(number, -1, lateralFriction=model.friction)
         if not body.fixed:
             self._steady(number, -1)
             rolling = _ROLLING_FRICTION * model.rolls
-            client.changeDynamics(number, -1, linearDamping=_DAMPING, angularDamping=_DAMPING, rollingFriction=rolling)
+            client.changeDynamics(
+                number, -1, linearDamping=_DAMPING, angularDamping=_DAMPING, rollingFriction=rolling
+            )
         surface = model.looks[0].surface
         if self._with_looks and surface and surface.texture is not None:
             with tempfile.NamedTemporaryFile(suffix=".png") as file:
@@ -130,7 +140,9 @@ class Builder:
     def _steady(self, number: int, link: int) -> None:
         mass, _, moments, *_ = self._client.getDynamicsInfo(number, link)
         # Without the mass, PyBullet would set a rigid body's to zero.
-        self._client.changeDynamics(number, link, mass, localInertiaDiagonal=np.multiply(moments, _INERTIA_SCALE).tolist())
+        self._client.changeDynamics(
+            number, link, mass, localInertiaDiagonal=np.multiply(moments, _INERTIA_SCALE).tolist()
+        )
 
     def arm(self, links: Sequence[Link]) -> int:
         jointed = [(link, *joint) for link, joint in zip(links[1:], kinematics.JOINTS, strict=True)]
@@ -156,7 +168,9 @@ class Builder:
         """`pose` is the child's, from the link's centre of mass."""
         position, rotation, zero = pose.position.tolist(), pose.quaternion.tolist(), (0, 0, 0)
         fixed = pybullet.JOINT_FIXED
-        return int(self._client.createConstraint(parent, link, child, -1, fixed, zero, position, zero, rotation))
+        return int(
+            self._client.createConstraint(parent, link, child, -1, fixed, zero, position, zero, rotation)
+        )
 
     def ball_joint(self, parent: int, child: int, length: float) -> None:
         zero = (0, 0, 0)

@@ -106,7 +106,11 @@ class Ravens(Simulator):
     def _info(self) -> Info:
         episode, world = self.episode, self.episode.world
         objects = {
-            str(number): {"position": pose[:3].copy(), "rotation": pose[3:].copy(), "dimensions": body.model.size}
+            str(number): {
+                "position": pose[:3].copy(),
+                "rotation": pose[3:].copy(),
+                "dimensions": body.model.size,
+            }
             for number, pose, body in zip(world.ids, world.vectors(), world.bodies, strict=True)
         }
         return {
@@ -153,7 +157,11 @@ class Ravens(Simulator):
 
     def camera_parameters(self, size: Any = None) -> dict[str, dict[str, Any]]:
         """Of the cameras behind `color` and `depth`, at their size or at another."""
-        sized = self._lenses if size is None else [Lens(lens.name, image_size("size", size)) for lens in self._lenses]
+        sized = (
+            self._lenses
+            if size is None
+            else [Lens(lens.name, image_size("size", size)) for lens in self._lenses]
+        )
         return {lens.name: lens.parameters() for lens in sized}
 
     def state_dict(self) -> dict[str, Any]:
@@ -176,7 +184,11 @@ class Ravens(Simulator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         build, arguments, (attributes, state) = self._rebuilding((self._name, self._options))
-        return build, arguments, ({**attributes, "step_limit": self.step_limit, "_lenses": self._lenses}, state)
+        return (
+            build,
+            arguments,
+            ({**attributes, "step_limit": self.step_limit, "_lenses": self._lenses}, state),
+        )
 
     def __str__(self) -> str:
         return f"<Ravens {self._name}>"

@@ -38,9 +38,12 @@ class Episode:
         self.max_steps = layout.max_steps or spec.max_steps
         self.actions: list[Floats] = []
         self.failure = ""
-        wording = np.random.default_rng([seed, _WORDING]).integers(len(settings.instructions), size=len(layout.goals))
+        wording = np.random.default_rng([seed, _WORDING]).integers(
+            len(settings.instructions), size=len(layout.goals)
+        )
         self._instructions = [
-            settings.instructions[k].format_map(goal.words) for k, goal in zip(wording, layout.goals, strict=True)
+            settings.instructions[k].format_map(goal.words)
+            for k, goal in zip(wording, layout.goals, strict=True)
         ]
         self._instructions.append(settings.completion)
         self._waiting = list(layout.arrivals)

@@ -58,7 +58,9 @@ class Goal:
         """For each object, a flag for each thing that earns an equal share: its points, or just itself."""
         own = [poses[index] for index in self.objects]
         if self.zone:
-            return [self.zone.holds(pose.apply(points)) for pose, points in zip(own, self.points, strict=True)]
+            return [
+                self.zone.holds(pose.apply(points)) for pose, points in zip(own, self.points, strict=True)
+            ]
         return [
             np.array([any(self.matches(rank, pose, self.targets[k]) for k in self.targets_of(rank))])
             for rank, pose in enumerate(own)

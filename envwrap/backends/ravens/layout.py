@@ -79,7 +79,9 @@ def _footprints(body: Body) -> Floats:
     ends = np.array([(cloud.min(axis=0), cloud.max(axis=0)) for cloud in clouds])
     centers, halves = pose.apply(ends.mean(axis=1)), (ends[:, 1] - ends[:, 0]) / 2
     yaw = math.atan2(pose.rotation[1, 0], pose.rotation[0, 0])
-    return np.column_stack([centers[:, :2], halves[:, :2], np.tile([math.cos(yaw), math.sin(yaw)], (len(ends), 1))])
+    return np.column_stack(
+        [centers[:, :2], halves[:, :2], np.tile([math.cos(yaw), math.sin(yaw)], (len(ends), 1))]
+    )
 
 
 def _overlap(spots: Floats, reach: float, rectangles: Floats) -> np.ndarray:

@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from envwrap.backends.ravens.kinematics import Approach
 from envwrap.backends.ravens.poses import HIGH, LOW, Pose, Z, at
 from envwrap.backends.ravens.world import SPEED, MotionFailed, World
 
-RUN_UP, STOP_SHORT = 0.02, 0.05  # a push starts and ends this far before the points that it is given
+_RUN_UP, _STOP_SHORT = 0.02, 0.05  # a push starts and ends this far before the points that it is given
 
 _HOVER = 0.32
 _FEELER_STEP = 0.001
+_BACK_OFF = 0.02
 _DEEPEST = -0.02  # that the tip is sent in search of contact
 _BLADE_DOWN, _BLADE_UP, _PUSH_SPEED = 0.005, 0.31, 0.003
 
@@ -25,17 +24,25 @@ def _within_workspace(name: str, pose: Pose) -> Pose:
     return pose._replace(position=pose.position.clip(LOW, HIGH))
 
 
-def _lower(world: World, pose: Pose, start: float, speed: float) -> None:
-    """Along the pose's axis and on past it, until contact."""
-    approach, felt_at = Approach(pose), -1
+def _nearby(world: World, angles: list[float]) -> list[float]:
+    """The same pose, so that a joint that passes pi on a short move does not swing right round."""
+    return [
+        now + math.remainder(angle - now, math.tau) for angle, now in zip(angles, world.angles, strict=True)
+    ]
+
+
+def _lower(world: World, pose: Pose, start: float, speed: float) -> float:
+    """Along the pose's axis and on past it, until contact. Returns the height that it came to."""
+    approach, felt_at, height = Approach(pose), -1, start
     z, slope = float(pose.position[Z]), float(pose.rotation[Z, Z])
-    for count, height in enumerate(np.arange(start - _FEELER_STEP, -_HOVER, -_FEELER_STEP).tolist()):
-        if world.ticks != felt_at and world.feels_contact() or z + height * slope < _DEEPEST:
-            return
-        felt_at, angles = world.ticks, approach.angles(height)
-        if count:  # a joint that passes pi on the way must not swing right round
-            angles = [now + math.remainder(a - now, math.tau) for a, now in zip(angles, world.angles, strict=True)]
-        world.move(angles, speed)
+    while height > -_HOVER and z + height * slope > _DEEPEST:
+        # Most of these moves are too short to take a physics step, and only a step changes contacts.
+        if world.ticks != felt_at and world.feels_contact():
+            break
+        felt_at, angles = world.ticks, approach.angles(height - _FEELER_STEP)
+        world.move(angles if height == start else _nearby(world, angles), speed)
+        height -= _FEELER_STEP
+    return height
 
 
 class PickAndPlace(NamedTuple):
@@ -49,8 +56,10 @@ class PickAndPlace(NamedTuple):
         holding = world.grip()
         world.move(Approach(pick).angles(self.lift), self.speed)
         if holding:
-            _lower(world, place, self.lift, self.speed)
+            height = _lower(world, place, self.lift, self.speed)
             world.release()
+            # A long move starts sideways, which would flick a light object.
+            world.move(_nearby(world, Approach(place).angles(height + _BACK_OFF)))
         world.move(Approach(place if holding else pick).angles(_HOVER))
 
 
@@ -60,15 +69,12 @@ def push(world: World, first: Pose, second: Pose) -> None:
         for name, pose in (("pose0", first), ("pose1", second))
     )
     yaw = math.atan2(end[1] - start[1], end[0] - start[0])
-    down = Approach(at(start[0], start[1], 0, yaw).then(at(-RUN_UP)))
-    up = Approach(at(end[0], end[1], 0, yaw).then(at(-STOP_SHORT)))
+    down = Approach(at(start[0], start[1], 0, yaw).then(at(-_RUN_UP)))
+    up = Approach(at(end[0], end[1], 0, yaw).then(at(-_STOP_SHORT)))
     world.move(down.angles(_BLADE_UP))
     world.move(down.angles(_BLADE_DOWN))
-    # The short way round, so that the blade does not spin where the last joint passes pi.
-    *arm, wrist = up.angles(_BLADE_DOWN)
-    wrist = world.angles[-1] + math.remainder(wrist - world.angles[-1], math.tau)
-    world.move([*arm, wrist], _PUSH_SPEED)
-    world.move([*up.angles(_BLADE_UP)[:-1], wrist])
+    world.move(_nearby(world, up.angles(_BLADE_DOWN)), _PUSH_SPEED)
+    world.move(_nearby(world, up.angles(_BLADE_UP)))
 
 
 MOTIONS: dict[str, Callable[[World, Pose, Pose], None]] = {

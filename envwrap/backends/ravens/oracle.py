@@ -9,7 +9,6 @@ from envwrap.backends.ravens.episode import Episode
 from envwrap.backends.ravens.goals import Goal
 from envwrap.backends.ravens.grasps import grasp_points
 from envwrap.backends.ravens.poses import HIGH, LOW, Floats, Pose, at, turn
-from envwrap.backends.ravens.sweeping import best_push
 
 _IDLE = at(0.25, 0, 0), at(0.25, 0, 0)  # for when there is nothing that it can do
 
@@ -19,11 +18,23 @@ def act(episode: Episode) -> dict[str, Floats]:
     if goal is None:
         chosen = _IDLE
     elif episode.spec.motion == "push":
-        chosen = best_push(goal, poses) or _IDLE
+        chosen = _push(goal, poses) or _IDLE
     else:
         chosen = _pick_and_place(episode, goal, poses) or _IDLE
     first, second = (pose._replace(position=pose.position.clip(LOW, HIGH)).vector() for pose in chosen)
     return {"pose0": first, "pose1": second}
+
+
+def _push(goal: Goal, poses: Sequence[Pose]) -> tuple[Pose, Pose] | None:
+    """From the farthest crumb that is still in the workspace and not yet in the zone."""
+    places, middle = (
+        np.array([poses[index].position[:2] for index in goal.objects]),
+        goal.targets[0].position[:2],
+    )
+    stray = ~np.concatenate(goal.credits(poses)) & ((places >= LOW[:2]) & (places <= HIGH[:2])).all(axis=1)
+    if not stray.any():
+        return None
+    return at(*places[np.argmax(np.linalg.norm(places - middle, axis=1) * stray)]), at(*middle)
 
 
 def _pick_and_place(episode: Episode, goal: Goal, poses: Sequence[Pose]) -> tuple[Pose, Pose] | None:

@@ -28,7 +28,9 @@ class Settings:
 
 
 def option_names(spec: Spec) -> list[str]:
-    return [field.name for field in dataclasses.fields(Settings) if field.name != "assets" or spec.takes_assets]
+    return [
+        field.name for field in dataclasses.fields(Settings) if field.name != "assets" or spec.takes_assets
+    ]
 
 
 def _one_of(name: str, value: Any, *choices: Any) -> Any:
@@ -54,7 +56,9 @@ def _fields(template: str) -> list[str]:
 def _templates(given: Any, own: str) -> tuple[str, ...]:
     templates = [given] if isinstance(given, str) else given
     if not isinstance(templates, list | tuple) or {type(template) for template in templates} != {str}:
-        raise ValueError(f"instructions must be a template or a list of them, such as {own!r}; got {given!r}.")
+        raise ValueError(
+            f"instructions must be a template or a list of them, such as {own!r}; got {given!r}."
+        )
     for template in templates:
         for field in _fields(template):
             if field not in _fields(own):

@@ -28,7 +28,10 @@ def _ravens() -> Iterator[tuple[str, Spec]]:
     insertion = Spec(fitting.insertion, 3, 2, "fit the L-shaped block into the L-shaped fixture")
     yield "block-insertion", insertion
     for variant in ("translation", "easy", "nofixture", "sixdof"):
-        yield f"block-insertion-{variant}", _with(insertion, variant=variant)._replace(tilts=variant == "sixdof")
+        yield (
+            f"block-insertion-{variant}",
+            _with(insertion, variant=variant)._replace(tilts=variant == "sixdof"),
+        )
     kit = Spec(kits.kit, 10, 11, "set every piece on the hole of its own shape")
     yield "assembling-kits", kit
     yield "assembling-kits-easy", _with(kit, easy=True)
@@ -48,7 +51,10 @@ def _ravens() -> Iterator[tuple[str, Spec]]:
 def _cliport() -> Iterator[tuple[str, Spec]]:
     rope = Spec(ropes.rope, 20, 21, "lay the rope between the {start} and {end} corners", "drag")
     yield "align-rope", _with(rope, any_side=True)
-    yield "packing-shapes", Spec(packing.shapes, 1, 6, "move the {shape} into the brown container", colors="unseen")
+    yield (
+        "packing-shapes",
+        Spec(packing.shapes, 1, 6, "move the {shape} into the brown container", colors="unseen"),
+    )
     for kind, scene, instruction in (
         ("seq", packing.things_in_sequence, "move the {object} into the brown container"),
         ("group", packing.things_in_a_group, "move every {object} into the brown container"),
@@ -58,13 +64,21 @@ def _cliport() -> Iterator[tuple[str, Spec]]:
             spec = Spec(chosen, 17, 17, instruction, steps_vary=True, takes_assets=True)
             yield f"packing-{split}-google-objects-{kind}", spec
     colored = {
-        "assembling-kits-seq": Spec(kits.kit_in_sequence, 5, 11, "set the {color} {shape} on the {hole} hole"),
-        "packing-boxes-pairs": Spec(packing.box_pairs, 20, 30, "fit every {colors} box into the brown container"),
+        "assembling-kits-seq": Spec(
+            kits.kit_in_sequence, 5, 11, "set the {color} {shape} on the {hole} hole"
+        ),
+        "packing-boxes-pairs": Spec(
+            packing.box_pairs, 20, 30, "fit every {colors} box into the brown container"
+        ),
         "put-block-in-bowl": Spec(
             bowls.block_in_bowl, 4, 12, "drop each {block} block into a {bowl} bowl", steps_vary=True
         ),
-        "stack-block-pyramid-seq": Spec(stacking.pyramid_in_sequence, 12, 7, "set the {block} block on the {support}"),
-        "separating-piles": Spec(piles.separating, 20, 52, "sweep the {pile} pile into the {square} square", "push"),
+        "stack-block-pyramid-seq": Spec(
+            stacking.pyramid_in_sequence, 12, 7, "set the {block} block on the {support}"
+        ),
+        "separating-piles": Spec(
+            piles.separating, 20, 52, "sweep the {pile} pile into the {square} square", "push"
+        ),
         "towers-of-hanoi-seq": Spec(stacking.hanoi, 14, 4, "take the {ring} ring to the {rod} of the stand"),
     }
     for name, spec in colored.items():

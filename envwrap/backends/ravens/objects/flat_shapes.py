@@ -91,7 +91,11 @@ def shapes() -> tuple[FlatShape, ...]:
         ("ring", 0, _ring()),
         ("hexagon", 6, [circle(3, 6, math.pi / 2)]),
         ("heart", 1, [point, _disc(1.55, -1.3, 1.1), _disc(1.55, 1.3, 1.1)]),
-        ("letter M", 1, [_slanted(x, top, low) for top in (-2.1, 2.1) for x, low in ((top, -2.8), (0, -1.5))]),
+        (
+            "letter M",
+            1,
+            [_slanted(x, top, low) for top in (-2.1, 2.1) for x, low in ((top, -2.8), (0, -1.5))],
+        ),
     ]
     return tuple(FlatShape(*entry) for entry in listed)
 

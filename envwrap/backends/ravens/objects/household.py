@@ -27,7 +27,9 @@ class Collection(Protocol):
 def _hoop(radius: float, height: float, wall: float, x: float = 0.0, z: float = 0.0) -> list[Part]:
     side = (2 * radius + wall) * math.tan(math.pi / 10)
     angles = np.arange(10) * math.tau / 10
-    return [box((wall, side, height), (x + radius * math.cos(a), radius * math.sin(a), z), yaw=a) for a in angles]
+    return [
+        box((wall, side, height), (x + radius * math.cos(a), radius * math.sin(a), z), yaw=a) for a in angles
+    ]
 
 
 def _axles(*places: float) -> list[Part]:
@@ -41,7 +43,11 @@ def _forms() -> dict[str, tuple[str, str, list[Part]]]:
     mug += [box((2, 1, 0.7), (4.2, 0, z)) for z in (-1.35, 1.35)]
     teapot = [sphere(3), cylinder(2.4, 1, (0, 0, -2.5)), cylinder(1.3, 1, (0, 0, 2.8))]
     teapot += [cylinder(0.6, 3, (3.7, 0, 1), X), box((2.4, 0.7, 2.6), (-3.4, 0, 0.4))]
-    engine = [box((9, 3.6, 1), (0, 0, -0.6)), cylinder(1.5, 5.5, (1.5, 0, 1), X), box((3, 3.6, 3.6), (-3, 0, 1.6))]
+    engine = [
+        box((9, 3.6, 1), (0, 0, -0.6)),
+        cylinder(1.5, 5.5, (1.5, 0, 1), X),
+        box((3, 3.6, 3.6), (-3, 0, 1.6)),
+    ]
     clock = [cylinder(3.5, 2.4), sphere(1.2, (3.3, 2.2, 0)), sphere(1.2, (3.3, -2.2, 0))]
     shoe = [box((8, 3.6, 1.8)), cylinder(1.8, 1.8, (4, 0, 0)), box((3.6, 3.4, 2.6), (-2.2, 0, 2))]
     key = [cylinder(2, 1, (-3.5, 0, 0)), box((7, 1.3, 1), (1.5, 0, 0))]
@@ -62,7 +68,11 @@ def _forms() -> dict[str, tuple[str, str, list[Part]]]:
         "spatula": ("purple cyan", "", [box((4, 3.6, 0.8), (3, 0, 0)), box((6.5, 1.3, 0.8), (-2, 0, 0))]),
         "tape roll": ("purple gray green", "", _hoop(4, 2.6, 1.8)),
         "tin": ("orange cyan white", "", [cylinder(4.7, 3.6), cylinder(5, 0.8, (0, 0, 1.8))]),
-        "toy car": ("yellow red blue", "", [box((9, 4, 2)), box((4.4, 3.6, 1.8), (-0.6, 0, 1.8)), *_axles(-3, 3)]),
+        "toy car": (
+            "yellow red blue",
+            "",
+            [box((9, 4, 2)), box((4.4, 3.6, 1.8), (-0.6, 0, 1.8)), *_axles(-3, 3)],
+        ),
         "hammer": ("", "gray red", [box((8.5, 1.4, 1.2)), box((2, 5, 1.8), (4.2, 0, 0))]),
         "plate": ("", "white green", [cylinder(4.6, 0.7), *_hoop(4.5, 0.6, 1, z=0.5)]),
         "screwdriver": ("", "yellow blue", [box((4.5, 2, 2)), cylinder(0.45, 5.5, (5, 0, 0), X)]),

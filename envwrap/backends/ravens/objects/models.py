@@ -62,7 +62,9 @@ def box(size: Triple, center: Triple = (0, 0, 0), color: Color | None = None, ya
 
 def cylinder(radius: float, length: float, center: Triple = (0, 0, 0), axis: int = Z) -> Part:
     rotation = {X: turn(math.pi / 2, Y), Y: turn(math.pi / 2, X), Z: np.eye(3)}[axis]
-    return Part(Kind.CYLINDER, np.array([radius, radius, length / 2]), Pose(np.array(center, float), rotation))
+    return Part(
+        Kind.CYLINDER, np.array([radius, radius, length / 2]), Pose(np.array(center, float), rotation)
+    )
 
 
 def sphere(radius: float, center: Triple = (0, 0, 0)) -> Part:

@@ -94,7 +94,9 @@ def hanoi_stand() -> Model:
 @functools.cache
 def pallet() -> Model:
     length, width, height, plank = 0.3, 0.25, 0.0375, 0.006
-    planks = [box((length, 0.038, plank), (0, y, (height - plank) / 2)) for y in np.linspace(-0.106, 0.106, 5)]
+    planks = [
+        box((length, 0.038, plank), (0, y, (height - plank) / 2)) for y in np.linspace(-0.106, 0.106, 5)
+    ]
     beams = [box((0.03, width, height - plank), (x, 0, -plank / 2)) for x in (-0.135, 0, 0.135)]
     return Model(planks + beams, [box((length, width, height))])
 

@@ -27,7 +27,9 @@ def arm(pushes: bool) -> list[Link]:
     mount = [cylinder(0.038, 0.015, (0, 0.09, 0), Y)]
     if not pushes:
         mount += [cylinder(0.02, 0.05, (0, 0.122, 0), Y), cylinder(0.01, 0.02, (0, 0.157, 0), Y)]
-    upper = [cylinder(0.058, 0.13, (0, 0, z), Y) for z in (0, 0.425)] + [cylinder(0.043, 0.425, (0, 0, 0.2125))]
+    upper = [cylinder(0.058, 0.13, (0, 0, z), Y) for z in (0, 0.425)] + [
+        cylinder(0.043, 0.425, (0, 0, 0.2125))
+    ]
     fore = [cylinder(0.056, 0.1, (0, 0.005, 0), Y), cylinder(0.037, 0.39, (0, 0, 0.195))]
     fore.append(cylinder(0.039, 0.1, (0, 0, 0.39225), Y))
     wrist_1 = cylinder(0.039, 0.1, (0, 0.093, -0.004)), cylinder(0.037, 0.05, (0, 0.07, 0), Y)
@@ -60,6 +62,9 @@ SUCTION = Tool(
     at(z=0.08),
     50,
     # The cup is only drawn. A pin within it feels contact.
-    Link(Model([cylinder(0.01, 0.014, (0, 0, 0.036))], [cylinder(0.001, 0.028, (0, 0, 0.029))]), (0.18, 0.5, 0.77)),
+    Link(
+        Model([cylinder(0.01, 0.014, (0, 0, 0.036))], [cylinder(0.001, 0.028, (0, 0, 0.029))]),
+        (0.18, 0.5, 0.77),
+    ),
 )
 SPATULA = Tool(solid(box((0.05, 0.005, 0.115)), mass=0.2), LIGHT, at(z=0.0675), 500)

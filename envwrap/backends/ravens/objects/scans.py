@@ -27,7 +27,8 @@ _HELD_OUT = (
 def _files(folder: Path) -> dict[str, tuple[Path, Path]]:
     """Each object's mesh and texture, as CLIPort's download lays them out or as Google's does."""
     found = {
-        path.stem: (path, folder / "textures" / f"{path.stem}.png") for path in folder.glob("meshes_fixed/*.obj")
+        path.stem: (path, folder / "textures" / f"{path.stem}.png")
+        for path in folder.glob("meshes_fixed/*.obj")
     }
     for path in folder.glob("*/meshes/model.obj"):
         found[path.parents[1].name] = path, path.parents[1] / "materials/textures/texture.png"
@@ -44,7 +45,9 @@ def _parse(text: str) -> Surface:
         elif keyword == "f":
             pairs = [[int(index or 0) for index in f"{field}/".split("/")[:2]] for field in fields]
             counts = len(lists["v"]), len(lists["vt"])
-            pairs = [[i - 1 if i >= 0 else n + i for i, n in zip(pair, counts, strict=True)] for pair in pairs]
+            pairs = [
+                [i - 1 if i >= 0 else n + i for i, n in zip(pair, counts, strict=True)] for pair in pairs
+            ]
             corners += [(pairs[0], pairs[k], pairs[k + 1]) for k in range(1, len(pairs) - 1)]
     if not corners:
         raise ValueError("it has no faces")

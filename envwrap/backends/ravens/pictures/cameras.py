@@ -79,7 +79,9 @@ class Lens(NamedTuple):
         (fx, _, cx), (_, fy, cy), _ = self.intrinsics
         rows, columns = np.indices(self.size, sparse=True)
         spread = np.ones_like(depth) if self.orthographic else depth
-        return self.pose.apply(np.stack([(columns - cx) / fx * spread, (rows - cy) / fy * spread, depth], axis=-1))
+        return self.pose.apply(
+            np.stack([(columns - cx) / fx * spread, (rows - cy) / fy * spread, depth], axis=-1)
+        )
 
     def parameters(self) -> dict[str, Any]:
         return {

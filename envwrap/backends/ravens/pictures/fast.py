@@ -21,7 +21,7 @@ from envwrap.render.view import View
 from envwrap.render.workspace import TILE
 
 _SHAPES = {Kind.BOX: Shape.BOX, Kind.CYLINDER: Shape.CYLINDER, Kind.SPHERE: Shape.ELLIPSOID}
-_TO_LIGHT = np.array([-5.0, -40.0, 200.0])  # as PyBullet has it
+_TO_LIGHT = np.array([-0.5, 0.3, 1.0])  # about as PyBullet has it
 _LEAST_CAPACITY = 96
 
 _meshes: weakref.WeakKeyDictionary[Surface, Mesh] = weakref.WeakKeyDictionary()
@@ -43,13 +43,19 @@ def _frames(world: World) -> list[Pose]:
 def _moving_parts(world: World) -> list[tuple[Part, Color, int, int]]:
     """Each with its body's colour and id, and its place in `_frames`."""
     tool = world.tool_kind
-    owners = [(link.model, link.color, world.arm) for link in world.links] + [(tool.model, tool.color, world.tool)]
+    owners = [(link.model, link.color, world.arm) for link in world.links] + [
+        (tool.model, tool.color, world.tool)
+    ]
     listed = [(*owner, frame) for frame, owner in enumerate(owners)]
     if tool.sensor:
         listed.append((tool.sensor.model, tool.sensor.color, world.tool, len(owners) - 1))
     for index, body in enumerate(world.bodies):
         listed.append((body.model, body.color, world.ids[index], len(owners) + index))
-    return [(part, part.color or color, number, frame) for model, color, number, frame in listed for part in model.looks]
+    return [
+        (part, part.color or color, number, frame)
+        for model, color, number, frame in listed
+        for part in model.looks
+    ]
 
 
 class FastRenderer:
@@ -77,8 +83,10 @@ class FastRenderer:
         textures = [surface.texture for surface in surfaces if surface.texture is not None]
         if textures or len(parts) + 2 > len(self._scene.geoms):
             self._scene, self._views = Scene(max(len(parts) + 2, _LEAST_CAPACITY), TextureSet(textures)), {}
-            self._scene.add_light(-_TO_LIGHT, ambient=0.6, diffuse=0.2)
-            self._scene.add_light(-_TO_LIGHT, position=_TO_LIGHT / 50, diffuse=0.15, casts_shadow=1, shadow_reach=3)
+            self._scene.add_light(-_TO_LIGHT, ambient=0.6, diffuse=0.27)
+            self._scene.add_light(
+                -_TO_LIGHT, position=4 * _TO_LIGHT, diffuse=0.1, casts_shadow=1, shadow_reach=3
+            )
         scene, self._world = self._scene, world
         self._stagings += 1
         scene.header["geom_count"] = 0
@@ -93,7 +101,12 @@ class FastRenderer:
                 # Not `add_mesh`, which would keep every episode's meshes. A new one may reuse an address.
                 header = _mesh(part.surface).header
                 texture = NO_TEXTURE if part.surface.texture is None else next(texture_numbers)
-                more = {"mesh": header, "center": header["center"], "revision": self._stagings, "texture": texture}
+                more = {
+                    "mesh": header,
+                    "center": header["center"],
+                    "revision": self._stagings,
+                    "texture": texture,
+                }
                 scene.add_geom(Shape.MESH, header["size"], 0, **members, **more)
             else:
                 scene.add_geom(_SHAPES[part.kind], part.half, 0, **members)
@@ -126,5 +139,7 @@ class FastRenderer:
             rows = np.ascontiguousarray(words.view(f"V{4 * TILE}").swapaxes(1, 2)).view(np.int32)
             return rows.reshape(len(words) * TILE, -1)[:height, :width][:: -1 if lens.orthographic else 1]
 
-        labels = np.append(self._scene.geoms["label"][:, 0], np.int32(-1))[joined(tiles[1])] if labelled else None
+        labels = (
+            np.append(self._scene.geoms["label"][:, 0], np.int32(-1))[joined(tiles[1])] if labelled else None
+        )
         return joined(tiles[0]).view(np.float32), labels

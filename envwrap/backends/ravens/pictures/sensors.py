@@ -47,7 +47,9 @@ def _from_above(renderer: Renderer) -> tuple[NDArray[Any], NDArray[Any]]:
     return renderer.color(lens), np.maximum(TOP_HEIGHT - renderer.geometry(lens, False)[0], 0)
 
 
-def _fused(lenses: Sequence[Lens], colors: NDArray[Any], depths: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _fused(
+    lenses: Sequence[Lens], colors: NDArray[Any], depths: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each view gives a cell its highest point. The cell takes their greatest height and their mean colour."""
     cell_count = GRID[0] * GRID[1]
     heights, total, views = np.zeros(cell_count), np.zeros((cell_count, 3)), np.zeros(cell_count)

@@ -30,7 +30,9 @@ def _blocks_and_bowls(layout: Layout, block_color: str, bowl_color: str) -> None
     count = layout.random.integers(1, len(bowls) + 1)
     blocks = [layout.scatter(props.BLOCK, COLORS[block_color]) for _ in range(count)]
     targets = [layout.pose_of(bowl).then(at(z=0.023)) for bowl in bowls]
-    layout.goals.append(Goal(blocks, targets, words={"block": block_color, "bowl": bowl_color}, distance=0.05))
+    layout.goals.append(
+        Goal(blocks, targets, words={"block": block_color, "bowl": bowl_color}, distance=0.05)
+    )
 
 
 def _distract(layout: Layout, no_blocks: list[str], no_bowls: list[str]) -> None:

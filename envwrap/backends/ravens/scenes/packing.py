@@ -45,7 +45,11 @@ def _cells(layout: Layout, zone: Zone, least: float) -> list[Cell]:
 
 
 def _pack(
-    layout: Layout, zone: Zone, spots: dict[int, Floats], weight: float = 1.0, words: dict[str, str] | None = None
+    layout: Layout,
+    zone: Zone,
+    spots: dict[int, Floats],
+    weight: float = 1.0,
+    words: dict[str, str] | None = None,
 ) -> None:
     """`spots` has each object's place in the container."""
     targets = [zone.pose.then(at(*spot)) for spot in spots.values()]
@@ -61,7 +65,9 @@ def _scatter_box(layout: Layout, size: Floats, colors: Sequence[str]) -> int:
 def boxes(layout: Layout) -> None:
     zone = _container(layout, 0.05, 0.3, cap=0.08)
     colors = [name for name in COLORS if name != "brown"]
-    _pack(layout, zone, {_scatter_box(layout, size, colors): spot for spot, size in _cells(layout, zone, 0.05)})
+    _pack(
+        layout, zone, {_scatter_box(layout, size, colors): spot for spot, size in _cells(layout, zone, 0.05)}
+    )
 
 
 def box_pairs(layout: Layout) -> None:
@@ -78,7 +84,9 @@ def box_pairs(layout: Layout) -> None:
 def shapes(layout: Layout) -> None:
     zone = _container(layout, 0.1, 0.15)
     chosen = layout.draw(shape_split(layout.mode), 5)
-    pieces = [scatter_piece(layout, *pair) for pair in zip(chosen, layout.draw(layout.palette, 5), strict=True)]
+    pieces = [
+        scatter_piece(layout, *pair) for pair in zip(chosen, layout.draw(layout.palette, 5), strict=True)
+    ]
     words = {"shape": flat_shapes.shapes()[chosen[0]].name}
     layout.goals.append(Goal(pieces[:1], [zone.pose], words=words, zone=zone, points=[np.zeros((1, 3))]))
 

@@ -33,14 +33,18 @@ def pyramid(layout: Layout) -> None:
     blocks, targets = _blocks_and_stand(layout, colors)
     for name, row in {"bottom": slice(3), "middle": slice(3, 5), "top": slice(5, 6)}.items():
         count, words = len(blocks[row]), {"row": name, "blocks": _listed(colors[row])}
-        layout.goals.append(Goal(blocks[row], targets[row], count / 6, words, symmetries=[math.pi / 2] * count))
+        layout.goals.append(
+            Goal(blocks[row], targets[row], count / 6, words, symmetries=[math.pi / 2] * count)
+        )
 
 
 def pyramid_in_sequence(layout: Layout) -> None:
     colors = layout.draw(layout.palette, 6)
     supports = [f"{shade} brown tile" for shade in ("lightest", "middle", "darkest")]
     supports += [_listed(colors[first : first + 2]) for first in (0, 1, 3)]
-    for block, target, color, support in zip(*_blocks_and_stand(layout, colors), colors, supports, strict=True):
+    for block, target, color, support in zip(
+        *_blocks_and_stand(layout, colors), colors, supports, strict=True
+    ):
         words = {"block": color, "support": support}
         layout.goals.append(Goal([block], [target], 1 / 6, words, symmetries=[math.pi / 2]))
 
@@ -63,7 +67,9 @@ def hanoi(layout: Layout, colors: Sequence[str] | None = None) -> None:
     ]
     for ring, rod in _moves(3, 0, 2):
         target = at(*stand.apply((0, props.RODS[rod], 0.03)))
-        layout.goals.append(Goal([rings[ring]], [target], 1 / 7, {"ring": colors[ring], "rod": _ROD_NAMES[rod]}))
+        layout.goals.append(
+            Goal([rings[ring]], [target], 1 / 7, {"ring": colors[ring], "rod": _ROD_NAMES[rod]})
+        )
 
 
 def pallet(layout: Layout) -> None:
