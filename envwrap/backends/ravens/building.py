@@ -18,7 +18,7 @@ from envwrap.backends.ravens.poses import Pose, Z, at
 _NONE = -1
 _INERTIA_SCALE = 3  # upstream's, which steadies small things
 _DAMPING = 0.04  # PyBullet's default for the bodies that upstream uses
-_ROLLING_FRICTION = 1e-4
+_ROLLING_FRICTION = 1e-3
 _PRIMITIVES = {
     Kind.BOX: pybullet.GEOM_BOX,
     Kind.CYLINDER: pybullet.GEOM_CYLINDER,

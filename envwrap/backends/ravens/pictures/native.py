@@ -8,7 +8,7 @@ from envwrap.backends.ravens.pictures.cameras import FAR, Lens
 from envwrap.backends.ravens.poses import Y, Z
 from envwrap.backends.ravens.world import World
 
-_TELEPHOTO = 1000.0  # It has no orthographic projection, so the top camera backs this far away.
+_TELEPHOTO = 250.0  # It has no orthographic projection, so the top camera backs this far away.
 
 _Pictures = tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.int32]]
 
