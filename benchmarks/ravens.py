@@ -1,4 +1,4 @@
-"""The figures and the picture in docs/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
+"""The figures and picture of docs/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
 
 import argparse
 import json

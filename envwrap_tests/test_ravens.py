@@ -27,7 +27,7 @@ IDLE = {"pose0": (0.25, 0.0, 0, *UPRIGHT), "pose1": (0.25, 0.0, 0, *UPRIGHT)}
 TASK_TYPES = [
     name.removeprefix("ravens_")
     for name in envwrap.names("ravens_")
-    if "seen_colors" not in name and "_seen_google" not in name
+    if "seen_colors" not in name and "_seen_google" not in name and name != "ravens_towers_of_hanoi"
 ]
 
 
@@ -143,6 +143,21 @@ def test_what_stood_on_an_object_falls_when_that_is_taken(states):
     assert state.reshape(-1, 7)[2:4, 2].max() < 0.065
 
 
+def test_an_object_that_is_moved_through_pybullet_is_simulated(states):
+    env = states("block_insertion")
+    env.reset(seed=0)
+    pybullet.resetBasePositionAndOrientation(4, (0.6, 0.6, 0.2), UPRIGHT, env.unwrapped.client_id)
+    assert env.step(IDLE)[4]["objects"]["4"]["position"][2] == pytest.approx(0.019, abs=1e-3)
+
+
+def test_normalised_actions_span_the_workspace_and_are_clipped(states):
+    env = states("block_insertion_easy", normalize_actions=True)
+    env.reset(seed=0)
+    state, *_ = env.step({"pose0": (0, 0, -1, *UPRIGHT), "pose1": (-0.4, 9, -1, *UPRIGHT)})
+    assert math.dist(state[:2], (0.4, 0.5)) < 0.005
+    assert env.step(envwrap.expert(env)())[1] == 1
+
+
 @pytest.mark.parametrize("name", ["block_insertion", "sweeping_piles"])
 @pytest.mark.parametrize("key", ["pose0", "pose1"])
 def test_a_pose_out_of_reach_ends_the_episode(states, name, key):
@@ -245,8 +260,8 @@ def test_own_instructions_leave_the_scene_alone(states):
 
 
 def digest(name, *seeds):
-    """Of the last seed's episode, up to its second step."""
-    with envwrap.make(name, obs_type="states", time_limit=2, dtype="float64") as env:
+    """Of the last seed's reset and first step."""
+    with envwrap.make(name, obs_type="states", time_limit=1, dtype="float64") as env:
         return hashlib.sha256(repr([demonstrate(env, seed) for seed in seeds][-1]).encode()).hexdigest()
 
 

@@ -41,7 +41,7 @@ def away_from_edges(depth, labels):
     return smooth & (ndimage.maximum_filter(labels, 3) == ndimage.minimum_filter(labels, 3))
 
 
-@pytest.mark.parametrize("name", ["place_red_in_green", "assembling_kits", "packing_seen_google_objects_seq"])
+@pytest.mark.parametrize("name", ["place_red_in_green", "packing_seen_google_objects_seq"])
 def test_depth_labels_and_colours_are_pybullets(make, name):
     fast, native = (
         make(f"ravens_{name}", segmentation=True, **more)

@@ -67,8 +67,8 @@ def test_each_side_of_the_pose_tolerances(name, distance, degrees, period):
     for turned in range(-180, 361, 90):
         for sign in (-1, 1):
             near, beyond = (counts(degrees=turned + sign * ((degrees or 15) + more)) for more in (-0.1, 0.1))
-            assert near == pytest.approx(not period or turned % period == 0)
-            assert beyond == pytest.approx(not period)
+            assert near == pytest.approx(float(not period or turned % period == 0))
+            assert beyond == pytest.approx(float(not period))
 
 
 def outline(shape):
@@ -87,9 +87,9 @@ def test_a_kit_shape_scores_at_just_the_turns_that_leave_it_the_same(index, fold
     )
     (piece,), (target,) = layout.goals[0].objects, layout.goals[0].targets
     for degrees in (60, 72, 90, 120, 180, 360):
-        same = drawn.hausdorff_distance(affinity.rotate(drawn, degrees, (0, 0))) < 0.04
+        same = (drawn ^ affinity.rotate(drawn, degrees, (0, 0))).area < 0.02 * drawn.area
         assert same == (degrees * folds % 360 == 0)
-    for more, expected in ((14.9, 1), (-14.9, 1), (15.1, not folds), (-15.1, not folds)):
+    for more, expected in ((14.9, 1), (-14.9, 1), (15.1, int(not folds)), (-15.1, int(not folds))):
         assert share(layout, {piece: off(target, degrees=360 / (folds or 7) + more)}) == pytest.approx(
             expected
         )

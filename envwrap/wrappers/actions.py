@@ -11,6 +11,7 @@ from envwrap.core.simulator import Env
 from envwrap.core.spaces import Space, at, is_floating, leaves, replaced
 from envwrap.data.normalization import center_and_radius, read_range
 from envwrap.wrappers.base import Wrapper
+from envwrap.wrappers.dtypes import ActionDtype
 
 
 def has_bounds(space: Space) -> bool:
@@ -24,14 +25,20 @@ def _compact(bound: Any) -> Any:
     return np.array(bound.flat[0]) if bound.size and (bound == bound.flat[0]).all() else bound
 
 
+def _left_to_backend(env: Env) -> bool:
+    """A backend that must see how far outside its space an action was does its own clipping."""
+    inner = env.env if isinstance(env, ActionDtype) else env
+    return getattr(env.unwrapped, "clips_actions", False) and inner.action_space is env.unwrapped.action_space
+
+
 class ClipAction(Wrapper):
     """Clips to the action space, which it leaves as it is."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         boxes = [(path, leaf) for path, leaf in leaves(env.action_space) if isinstance(leaf, spaces.Box)]
-        if getattr(env.unwrapped, "clips_actions", False):
-            boxes = []  # it must see how far outside an action was
+        if _left_to_backend(env):
+            boxes = []
         self._limits = [(path, _compact(leaf.low), _compact(leaf.high)) for path, leaf in boxes]
 
     def step(self, action: Any) -> Step:

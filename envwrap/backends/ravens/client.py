@@ -64,7 +64,7 @@ def _disconnect(number: int, process: int) -> None:
 
 
 class Client:
-    """PyBullet's functions, bound to one connection. That of `pybullet_utils` prints, and binds at each call."""
+    """PyBullet's functions, bound to one connection. `pybullet_utils` would bind them at every call."""
 
     def __init__(self, window: bool = False, shared_memory: bool | int = False) -> None:
         self.number = _connect(window, shared_memory)

@@ -165,7 +165,7 @@ class Ravens(Simulator):
         return {lens.name: lens.parameters() for lens in sized}
 
     def state_dict(self) -> dict[str, Any]:
-        """The episode so far: PyBullet cannot save its constraints and contact caches, so only a replay is exact."""
+        """The episode so far: PyBullet saves no constraints or sleep states, so only a replay is exact."""
         if self._episode is None:
             return dict(self._dormant)
         return {"seed": self._episode.seed, "actions": np.reshape(self._episode.actions, (-1, 2, 7))}

@@ -41,7 +41,7 @@ class Episode:
         wording = np.random.default_rng([seed, _WORDING]).integers(
             len(settings.instructions), size=len(layout.goals)
         )
-        self._instructions = [
+        self._instructions: list[str] = [
             settings.instructions[k].format_map(goal.words)
             for k, goal in zip(wording, layout.goals, strict=True)
         ]
@@ -49,6 +49,7 @@ class Episode:
         self._waiting = list(layout.arrivals)
         self._deliver()
         self.world.settle()
+        self._as_left = self.world.vectors()
 
     @property
     def instruction(self) -> str:
@@ -63,6 +64,8 @@ class Episode:
     def act(self, action: Floats) -> float:
         """Takes the two poses as rows, and returns the reward."""
         self.actions.append(action)
+        if not np.array_equal(self.world.vectors(), self._as_left):
+            self.world.wake()  # someone has moved things through PyBullet
         try:
             MOTIONS[self.spec.motion](self.world, *map(from_vector, action))
         except MotionFailed as error:
@@ -75,6 +78,7 @@ class Episode:
                 self.failure = "no boxes are left"
             self._deliver()
             self.world.settle()
+        self._as_left = self.world.vectors()
         return reward
 
     def _deliver(self) -> None:

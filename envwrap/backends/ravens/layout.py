@@ -52,7 +52,7 @@ class Layout:
         return [items[k] for k in self.random.choice(len(items), count, replace=repeats)]
 
     def one_of(self, items: Sequence[_Item]) -> _Item:
-        return items[self.random.integers(len(items))]
+        return items[int(self.random.integers(len(items)))]
 
     def any_yaw(self) -> float:
         return self.random.uniform(0, math.tau)

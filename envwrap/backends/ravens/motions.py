@@ -1,8 +1,8 @@
 """The primitives that an action stands for."""
 
+import dataclasses
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 from envwrap.backends.ravens.kinematics import Approach
 from envwrap.backends.ravens.poses import HIGH, LOW, Pose, Z, at
@@ -45,7 +45,8 @@ def _lower(world: World, pose: Pose, start: float, speed: float) -> float:
     return height
 
 
-class PickAndPlace(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class PickAndPlace:
     lift: float = _HOVER
     speed: float = SPEED  # while it holds something
 

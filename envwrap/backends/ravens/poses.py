@@ -52,7 +52,7 @@ class Pose(NamedTuple):
     @property
     def quaternion(self) -> Floats:
         (a, b, c), (d, e, f), (g, h, i) = self.rotation.tolist()
-        # Each row is a multiple of the quaternion, and the one with the greatest diagonal is best conditioned.
+        # Each row is a multiple of the quaternion. That with the greatest diagonal is best conditioned.
         rows = [
             [1 + a - e - i, b + d, c + g, h - f],
             [b + d, 1 - a + e - i, f + h, c - g],
@@ -60,7 +60,7 @@ class Pose(NamedTuple):
             [h - f, c - g, d - b, 1 + a + e + i],
         ]
         row = rows[max(range(4), key=lambda k: rows[k][k])]
-        return np.array(row) / math.copysign(math.hypot(*row), row[3])
+        return np.array(row, np.float64) / math.copysign(math.hypot(*row), row[3])
 
     def vector(self) -> Floats:
         return np.concatenate([self.position, self.quaternion])

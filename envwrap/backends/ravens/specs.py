@@ -38,7 +38,7 @@ def _ravens() -> Iterator[tuple[str, Spec]]:
     hanoi = Spec(stacking.hanoi, 14, 4, "move the tower of hanoi to the dark end, one ring at a time")
     yield "towers-of-hanoi", _with(hanoi, colors=("red", "yellow", "green"))
     yield from {
-        "place-red-in-green": Spec(bowls.red_in_green, 10, 12, "drop each red block into a green bowl"),
+        "place-red-in-green": Spec(bowls.red_in_green, 10, 12, "drop each red block into any green bowl"),
         "align-box-corner": Spec(fitting.box_and_corner, 3, 2, "fit the brown box into the green corner"),
         "stack-block-pyramid": Spec(stacking.pyramid, 12, 7, "build the {row} row from the {blocks}"),
         "palletizing-boxes": Spec(stacking.pallet, 30, 19, "load every box onto the pallet"),
@@ -68,10 +68,10 @@ def _cliport() -> Iterator[tuple[str, Spec]]:
             kits.kit_in_sequence, 5, 11, "set the {color} {shape} on the {hole} hole"
         ),
         "packing-boxes-pairs": Spec(
-            packing.box_pairs, 20, 30, "fit every {colors} box into the brown container"
+            packing.box_pairs, 20, 30, "fit the {colors} boxes into the brown container"
         ),
         "put-block-in-bowl": Spec(
-            bowls.block_in_bowl, 4, 12, "drop each {block} block into a {bowl} bowl", steps_vary=True
+            bowls.block_in_bowl, 4, 12, "drop each {block} block into any {bowl} bowl", steps_vary=True
         ),
         "stack-block-pyramid-seq": Spec(
             stacking.pyramid_in_sequence, 12, 7, "set the {block} block on the {support}"

@@ -84,13 +84,13 @@ class World:
         self.client.resetBasePositionAndOrientation(number, pose.position.tolist(), pose.quaternion.tolist())
         if number not in self._loose:
             self._loose.append(number)
-        self._wake()
+        self.wake()
 
     def _activate(self, numbers: Sequence[int], state: int) -> None:
         for number in numbers:
             self.client.changeDynamics(number, -1, activationState=state)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         self._activate(self._loose, _WAKE)
         self._asleep = False
 
@@ -103,7 +103,7 @@ class World:
         self.angles = [state[0] for state in self.client.getJointStates(self.arm, _JOINTS)]
         # Bullet would wake only what is touched, and freeze it in mid-fall once the tool had left.
         if self._asleep and (self._touches_loose(self.tool) or self._touches_loose(self.arm)):
-            self._wake()
+            self.wake()
         if self.watcher and self.ticks * FRAME_RATE % self.hz < FRAME_RATE:
             self.watcher()
 
@@ -128,7 +128,7 @@ class World:
         return all(math.hypot(*velocity(number)[0]) < _AT_REST for number in self._loose)
 
     def settle(self) -> None:
-        """Until all is at rest, twice running since a bounce has a still moment. It then sleeps until touched."""
+        """Until all is at rest twice running, as bounces have still moments. It then sleeps until touched."""
         still, pause = 0, self.hz // 120
         for _ in range(0 if self._asleep else _SETTLING_TIME * self.hz // pause):
             for _ in range(pause):

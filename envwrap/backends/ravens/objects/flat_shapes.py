@@ -52,7 +52,7 @@ def _bar(left: float, right: float, y: float, pen: float = _PEN) -> Floats:
 
 
 def _disc(radius: float, x: float = 0.0, y: float = 0.0) -> Floats:
-    return circle(radius, 24) + np.array([x, y])
+    return circle(radius, 24) + np.array([x, y], np.float64)
 
 
 def _star() -> list[Floats]:

@@ -93,7 +93,7 @@ class Model:
 
     @property
     def size(self) -> Floats:
-        return np.subtract(self.bounds[1], self.bounds[0])
+        return np.asarray(self.bounds[1] - self.bounds[0])
 
     def grid_points(self) -> Floats:
         """What a zone counts: a grid that starts at the box's least corner."""

@@ -61,7 +61,7 @@ SUCTION = Tool(
     DARK,
     at(z=0.08),
     50,
-    # The cup is only drawn. A pin within it feels contact: upstream's, with the 1 mm margin that it has there.
+    # The cup is only drawn. A pin feels contact: upstream's, with the 1 mm margin that it has there.
     Link(
         Model([cylinder(0.01, 0.014, (0, 0, 0.036))], [cylinder(0.002, 0.03, (0, 0, 0.029))]),
         (0.18, 0.5, 0.77),

@@ -35,7 +35,7 @@ def joined(surfaces: Iterable[Surface]) -> Surface:
 
 def circle(radius: float, corners: int, start: float = 0.0) -> Floats:
     angles = start + np.arange(corners) * math.tau / corners
-    return radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.column_stack([radius * np.cos(angles), radius * np.sin(angles)])
 
 
 def _band(lower: int, upper: int, count: int) -> list[tuple[int, int, int]]:

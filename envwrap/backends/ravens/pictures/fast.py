@@ -1,6 +1,7 @@
 """The world, drawn by envwrap's renderer."""
 
 import weakref
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,18 +97,18 @@ class FastRenderer:
         scene.add_geom(Shape.PLANE, *mat, rgba=(*DARK, 1), label=(world.mat, 0), casts_shadow=0)
         texture_numbers = iter(range(len(textures)))
         for part, color, number, _ in parts:
-            members = {"rgba": (*color, 1), "label": (number, 0)}
+            members: dict[str, Any] = {"rgba": (*color, 1), "label": (number, 0)}
             if part.surface:
                 # Not `add_mesh`, which would keep every episode's meshes. A new one may reuse an address.
                 header = _mesh(part.surface).header
                 texture = NO_TEXTURE if part.surface.texture is None else next(texture_numbers)
-                more = {
+                members |= {
                     "mesh": header,
                     "center": header["center"],
                     "revision": self._stagings,
                     "texture": texture,
                 }
-                scene.add_geom(Shape.MESH, header["size"], 0, **members, **more)
+                scene.add_geom(Shape.MESH, header["size"], 0, **members)
             else:
                 scene.add_geom(_SHAPES[part.kind], part.half, 0, **members)
         self._moving = scene.geoms[2 : 2 + len(parts)]

@@ -50,7 +50,7 @@ def _from_above(renderer: Renderer) -> tuple[NDArray[Any], NDArray[Any]]:
 def _fused(
     lenses: Sequence[Lens], colors: NDArray[Any], depths: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each view gives a cell its highest point. The cell takes their greatest height and their mean colour."""
+    """Each view gives a cell its highest point. The cell takes their greatest height and mean colour."""
     cell_count = GRID[0] * GRID[1]
     heights, total, views = np.zeros(cell_count), np.zeros((cell_count, 3)), np.zeros(cell_count)
     for lens, color, depth in zip(lenses, colors, depths, strict=True):

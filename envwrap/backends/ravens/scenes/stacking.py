@@ -75,7 +75,8 @@ def hanoi(layout: Layout, colors: Sequence[str] | None = None) -> None:
 def pallet(layout: Layout) -> None:
     base, side, gap = at(0.5, 0.25, 0.02), 0.19, 0.01
     layout.add(props.pallet(), WOOD, base, fixed=True)
-    boxes, targets = [], []
+    boxes: list[int] = []
+    targets = []
     for layer in range(3):
         counts = np.array([2, 3, 3] if layer % 2 else [3, 2, 3])
         pitch = (side + gap) / counts
