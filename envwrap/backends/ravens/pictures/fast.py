@@ -15,11 +15,9 @@ from envwrap.backends.ravens.pictures.cameras import FAR, Lens
 from envwrap.backends.ravens.poses import GROUND, Pose, Y, Z, from_vector
 from envwrap.backends.ravens.world import World
 from envwrap.render.meshes import Mesh
-from envwrap.render.pictures import draw_geometry
 from envwrap.render.scene import NO_TEXTURE, Scene, Shape
 from envwrap.render.textures import TextureSet
 from envwrap.render.view import View
-from envwrap.render.workspace import TILE
 
 _SHAPES = {Kind.BOX: Shape.BOX, Kind.CYLINDER: Shape.CYLINDER, Kind.SPHERE: Shape.ELLIPSOID}
 _TO_LIGHT = np.array([-0.5, 0.3, 1.0])  # about as PyBullet has it
@@ -130,17 +128,8 @@ class FastRenderer:
         picture = self._view(lens).rgb()
         return picture[::-1] if lens.orthographic else picture
 
-    def geometry(self, lens: Lens, labelled: bool) -> tuple[NDArray[np.float32], NDArray[np.int32] | None]:
-        """`View.depth_and_labels` spends three quarters of its time on labels, which are seldom wanted."""
-        height, width = lens.size
-        tiles = np.empty((2, -(-height // TILE), -(-width // TILE), TILE, TILE), np.int32)
-        draw_geometry.call(self._view(lens).address, tiles[0].ctypes.data, tiles[1].ctypes.data)
-
-        def joined(words: NDArray[np.int32]) -> NDArray[np.int32]:
-            rows = np.ascontiguousarray(words.view(f"V{4 * TILE}").swapaxes(1, 2)).view(np.int32)
-            return rows.reshape(len(words) * TILE, -1)[:height, :width][:: -1 if lens.orthographic else 1]
-
-        labels = (
-            np.append(self._scene.geoms["label"][:, 0], np.int32(-1))[joined(tiles[1])] if labelled else None
-        )
-        return joined(tiles[0]).view(np.float32), labels
+    def geometry(self, lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Depths, and body ids."""
+        depths, labels = self._view(lens).depth_and_labels()
+        rows = slice(None, None, -1 if lens.orthographic else 1)
+        return depths[rows], labels[rows, :, 0]

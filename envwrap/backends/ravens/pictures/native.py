@@ -22,15 +22,15 @@ class NativeRenderer:
     def color(self, lens: Lens) -> NDArray[np.uint8]:
         return self._take(lens)[0]
 
-    def geometry(self, lens: Lens, labelled: bool) -> tuple[NDArray[np.float32], NDArray[np.int32] | None]:
-        _, depth, labels = self._take(lens)
-        return depth, labels if labelled else None
+    def geometry(self, lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Depths, and body ids."""
+        return self._take(lens)[1:]
 
     def _take(self, lens: Lens) -> _Pictures:
         if lens not in self._taken:
-            pictures = self._draw(lens)
-            color, depth, labels = (picture[::-1] for picture in pictures) if lens.orthographic else pictures
-            self._taken[lens] = color, depth, labels  # type: ignore[assignment]
+            color, depth, labels = self._draw(lens)
+            rows = slice(None, None, -1 if lens.orthographic else 1)
+            self._taken[lens] = color[rows], depth[rows], labels[rows]
         return self._taken[lens]
 
     def _draw(self, lens: Lens) -> _Pictures:

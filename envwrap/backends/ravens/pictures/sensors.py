@@ -31,7 +31,7 @@ def sensor_spaces(lenses: Sequence[Lens], settings: Settings) -> dict[str, space
 
 
 def read_sensors(renderer: Renderer, lenses: Sequence[Lens], settings: Settings) -> dict[str, Any]:
-    depths, labels = zip(*(renderer.geometry(lens, settings.segmentation) for lens in lenses), strict=True)
+    depths, labels = zip(*map(renderer.geometry, lenses), strict=True)
     entries = {"color": np.array([renderer.color(lens) for lens in lenses]), "depth": np.array(depths)}
     if settings.segmentation:
         entries["segmentation"] = np.array(labels).astype(np.uint8)
@@ -44,7 +44,7 @@ def read_sensors(renderer: Renderer, lenses: Sequence[Lens], settings: Settings)
 
 def _from_above(renderer: Renderer) -> tuple[NDArray[Any], NDArray[Any]]:
     lens = Lens("top", GRID)
-    return renderer.color(lens), np.maximum(TOP_HEIGHT - renderer.geometry(lens, False)[0], 0)
+    return renderer.color(lens), np.maximum(TOP_HEIGHT - renderer.geometry(lens)[0], 0)
 
 
 def _fused(
