@@ -1,6 +1,7 @@
 """The figures and picture of docs/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
 
 import argparse
+import itertools
 import json
 import math
 import statistics
@@ -44,24 +45,25 @@ def _random_policy(seed: int) -> Callable[[], Any]:
     return lambda: {"pose0": pose(), "pose1": pose()}
 
 
-def _episodes(name: str, policy: str) -> list[tuple[bool, int]]:
+def _episodes(name: str, policy: str, numbers: range) -> list[tuple[bool, int]]:
     """On test seeds. Each name has its own, or the colour variants would repeat one another's scenes."""
-    first = 10001 + 2 * _SEEDS * NAMES.index(name)
+    seeds = [10001 + 2 * (_SEEDS * NAMES.index(name) + number) for number in numbers]
     with envwrap.make(name, obs_type="states", mode="test") as env:
         return [
             _play(env, envwrap.expert(env) if policy == "oracle" else _random_policy(seed), seed)
-            for seed in range(first, first + 2 * _SEEDS, 2)
+            for seed in seeds
         ]
 
 
 def oracle_table(names: list[str], saved: Path | None) -> None:
+    """A few seeds of every task at a time, so that a run which is cut short still covers them all."""
     results = json.loads(saved.read_text()) if saved and saved.exists() else {}
-    for policy in ("oracle", "random"):
-        for name in names:
-            if policy not in results.setdefault(name, {}):
-                results[name][policy] = _episodes(name, policy)
-                if saved:
-                    saved.write_text(json.dumps(results))
+    for policy, count, name in itertools.product(("oracle", "random"), range(2, _SEEDS + 1, 2), names):
+        episodes = results.setdefault(name, {}).setdefault(policy, [])
+        if len(episodes) < count:
+            episodes += _episodes(name, policy, range(len(episodes), count))
+            if saved:
+                saved.write_text(json.dumps(results))
     print("| Task | Oracle | Its mean steps | Random |\n|---|---|---|---|")
     for name in names:
         oracle, random = (np.array(results[name][policy]) for policy in ("oracle", "random"))
