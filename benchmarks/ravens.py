@@ -67,8 +67,12 @@ def oracle_table(names: list[str], saved: Path | None) -> None:
     print("| Task | Oracle | Its mean steps | Random |\n|---|---|---|---|")
     for name in names:
         oracle, random = (np.array(results[name][policy]) for policy in ("oracle", "random"))
-        cells = oracle[:, 0].sum(), f"{oracle[:, 1].mean():.1f}", random[:, 0].sum()
-        print(f"| `{name.removeprefix('ravens_')}` | {' | '.join(map(str, cells))} |")
+        cells = (
+            f"{oracle[:, 0].sum()}/{_SEEDS}",
+            f"{oracle[:, 1].mean():.1f}",
+            f"{random[:, 0].sum()}/{_SEEDS}",
+        )
+        print(f"| `{name.removeprefix('ravens_')}` | {' | '.join(cells)} |")
 
 
 def _demonstration_cost(name: str, episodes: int, obs_type: str) -> tuple[float, float]:
