@@ -42,8 +42,7 @@ class _Given(Task):
 
 def _resolve(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> Options:
     task = registry.find_task(name)
-    defaults = {key: value for key, value in task.defaults(options).items() if options.get(key) is None}
-    resolved = resolve(task, options | defaults, also)
+    resolved = resolve(task, options, also)
     task.check_drawing(resolved.task_options, resolved.renderer, resolved.obs_type)
     return resolved
 
@@ -83,7 +82,7 @@ def make(name: str, **options: Any) -> Env | DmEnv:
     obs_type, img_size, cameras, channels_last, renderer, render_size, action_repeat, frame_stack,
     time_limit, normalize_actions, normalize_obs, normalize_reward, dtype, embed (and embed_weights,
     embed_device, embed_precision, embed_size, embed_stride, embed_deferred, embed_batch_size), record,
-    record_every, seed, api, wrappers. Further keywords go to the task.
+    record_every, record_obs, seed, api, wrappers. Further keywords go to the task.
     """
     resolved = _resolve(name, options)
     return _in_api(_build(resolved), resolved)

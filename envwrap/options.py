@@ -172,6 +172,10 @@ def _task_options(task: Task, given: Mapping[str, Any], also: Sequence[str]) -> 
 
 def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> Options:
     """An option given as None takes its default. `also` names the caller's own options, as hints."""
+    given = {
+        **given,
+        **{name: value for name, value in task.defaults(given).items() if given.get(name) is None},
+    }
 
     def read(name: str, default: Any, check: Callable[..., Any], *limits: Any) -> Any:
         value = given.get(name)

@@ -16,6 +16,7 @@ Factory = Callable[..., Any] | str
 """A callable, or "module:name" to import one when it is needed."""
 
 BUILT_IN_WRAPPERS = {
+    "action_chunk": "ActionChunk",
     "action_dtype": "ActionDtype",
     "action_repeat": "ActionRepeat",
     "clip_action": "ClipAction",

@@ -12,10 +12,19 @@ import envwrap
 ROOT = Path(__file__).parent.parent
 
 
-def sampled(names):
-    """Every task in CI. Elsewhere one in four of each domain, whose tasks share their code."""
-    domains = itertools.groupby(names, lambda name: name.removeprefix("dmc_").split("_")[0])
-    return [name for _, tasks in domains for name in list(tasks)[:: 1 if os.environ.get("CI") else 4]]
+def sampled(names, turn=0):
+    """A domain's tasks share their code, so one stands for them all, or one in four in CI.
+
+    Checks with other `turn`s take other tasks. With ALL_TASKS set, every check takes every task.
+    """
+    if os.environ.get("ALL_TASKS"):
+        return list(names)
+    chosen = []
+    for domain, group in itertools.groupby(names, lambda name: name.removeprefix("dmc_").split("_")[0]):
+        tasks = list(group)
+        stride = 12 if domain == "ravens" else 4  # there a step is a whole motion
+        chosen += tasks[turn % len(tasks) :: stride if os.environ.get("CI") else len(tasks)]
+    return chosen
 
 
 def assert_same(actual, expected, tolerance=0.0):

@@ -28,6 +28,7 @@ from envwrap.core.task import Task
 from envwrap_tests import troubles
 from envwrap_tests.helpers import assert_same, contents, environment, python_command
 from envwrap_tests.test_cli import mp4_frames
+from envwrap_tests.test_rlbench import standin  # noqa: F401
 
 NOISY = "envwrap_tests.troubles:noisy"
 
@@ -223,6 +224,53 @@ def test_bad_settings_leave_nothing(in_process, tmp_path, name, options, message
     with pytest.raises(ValueError, match=message):
         envwrap.collect(name, tmp_path / "new/out", **{"policy": "zero", **options})
     assert not list(tmp_path.iterdir())
+
+
+def test_other_formats_are_written_extended_and_never_put_over_other_files(in_process, tmp_path):
+    def cliport(episodes, name="ravens_block_ins*n", **options):
+        given = {"format": "ravens", "img_size": (6, 8), "mode": "val", "seed": 3, **options}
+        return envwrap.collect(name, tmp_path / "cliport", episodes, **given)
+
+    cliport(1)
+    (report,) = cliport(2)
+    names = sorted(path.name for path in (tmp_path / "cliport/block-insertion-val/action").iterdir())
+    assert names == ["000000-7.pkl", "000001-9.pkl"] and report["notes"]
+    with pytest.raises(ValueError, match="before those of the test split"):
+        cliport(1700)
+
+    options = {
+        "variations": 2,
+        "offset": 1,
+        "img_size": 8,
+        "action_mode": "joint_position",
+        "format": "rlbench",
+    }
+    envwrap.collect(["tabletop_reach_target"], tmp_path / "demos", 1, **options)
+    assert sorted(path.name for path in (tmp_path / "demos/reach_target").iterdir()) == [
+        "variation1",
+        "variation2",
+    ]
+    originals = envwrap.load(tmp_path / "demos.envwrap/tabletop_reach_target")
+    for written, original in zip(envwrap.load(tmp_path / "demos"), originals, strict=True):
+        assert_same(written.observations["wrist_rgb"], original.observations["wrist_rgb"])
+        assert_same(written.actions, original.actions)
+
+    (tmp_path / "mine.hdf5").write_text("mine")
+    with pytest.raises(FileExistsError, match="in use"):
+        collect(tmp_path / "mine.hdf5", format="robomimic")
+    collect(tmp_path / "new.hdf5", format="robomimic")
+    assert len(envwrap.load(tmp_path / "new.hdf5")) == 4 and (tmp_path / "mine.hdf5").read_text() == "mine"
+
+
+def test_rlbenchs_live_demonstrations(in_process, standin, tmp_path):  # noqa: F811
+    report = envwrap.collect(
+        "rlbench_reach_target", tmp_path / "out", 2, variations=2, img_size=8, timeout=60
+    )
+    episodes = envwrap.load(tmp_path / "out")
+    assert [episode.meta["reset_info"]["variation_index"] for episode in episodes] == [0, 0, 1, 1]
+    assert seeds_in(tmp_path / "out") == report[0]["kept"] + report[1]["kept"]
+    for episode in episodes:
+        assert episode.meta["recipe"]["action_mode"] == "joint_position" and episode.infos["success"][-1]
 
 
 def test_other_peoples_files_are_safe(in_process, tmp_path):

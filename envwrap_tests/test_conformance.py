@@ -17,17 +17,18 @@ from envwrap_tests.test_vector import assert_like_singles
 
 # test_rlbench.py runs these on a stand-in for CoppeliaSim.
 NAMES = [name for name in envwrap.names() if not name.startswith("rlbench_")]
-pytestmark = pytest.mark.parametrize("name", sampled(NAMES))
 
 SHORT = {"time_limit": 9, "action_repeat": 2, "render_size": 32}
 
 
+@pytest.mark.parametrize("name", sampled(NAMES, turn=1))
 def test_gymnasiums_checker(name):
     env = gymnasium.make(f"envwrap.gym:{name}-v0", **SHORT)
     check_env(env)
     assert env.spec.id == f"{name}-v0"
 
 
+@pytest.mark.parametrize("name", sampled(NAMES, turn=2))
 def test_dm_envs_mixin_past_an_episodes_end(make, name):
     env = make(name, api="dm_env", obs_type="dict", **SHORT)
 
@@ -46,6 +47,7 @@ def test_dm_envs_mixin_past_an_episodes_end(make, name):
     assert result.testsRun >= 4 and not result.errors + result.failures
 
 
+@pytest.mark.parametrize("name", sampled(NAMES, turn=0))
 def test_seeds_snapshots_and_ownership(make, name):
     env = make(name, seed=7, frame_stack=2, obs_type="both", img_size=16, **SHORT)
     other = make(**json.loads(json.dumps(envwrap.recipe(env))))
@@ -77,6 +79,7 @@ def test_seeds_snapshots_and_ownership(make, name):
     assert_same(play(other, actions), play(env, actions))
 
 
+@pytest.mark.parametrize("name", sampled(NAMES, turn=3))
 def test_a_vector_env_is_single_ones_side_by_side(make, name):
     options = {"obs_type": "both", "img_size": 16, **SHORT}
     envs = make(name, 2, seed=3, workers=0, **options)

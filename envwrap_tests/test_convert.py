@@ -11,7 +11,7 @@ import zarr
 
 import envwrap
 from envwrap.cli.main import main
-from envwrap.collect.converting import check_target
+from envwrap.collecting.converting import check_target
 from envwrap.data import rows
 from envwrap_tests.helpers import assert_same, play, random_actions, run_python
 from envwrap_tests.toy_datasets import (
@@ -324,7 +324,7 @@ def test_a_long_episode_is_never_whole_in_memory(tmp_path, monkeypatch):
 def test_a_heavy_library_is_imported_only_for_its_own_format(tmp_path):
     code = """
         import sys, envwrap
-        from envwrap.collect.converting import check_target
+        from envwrap.collecting.converting import check_target
         check_target("minari"), envwrap.convert(sys.argv[1], sys.argv[2], "tensordict")
         print({"torch", "zarr", "minari", "pyarrow", "av", "numba", "mujoco"} & set(sys.modules))
     """

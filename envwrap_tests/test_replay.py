@@ -17,6 +17,8 @@ FAMILIES = {
     "dmc_manipulation_lift_brick_features": {"obs_type": "both", "img_size": 16},
     "kitchen_kettle": {"obs_type": "pixels", "img_size": 16},
     "pusht": {"obs_type": "dict", "img_size": 32},
+    "ravens_block_insertion": {"obs_type": "dict", "img_size": (24, 32), "time_limit": 2},
+    "tabletop_open_drawer": {"obs_type": "dict", "img_size": 16, "cameras": ["wrist", "front"]},
 }
 
 
@@ -24,7 +26,7 @@ def replay(*words):
     return main(["replay", *map(str, words)])
 
 
-def record(make, name, folder, steps=8, **options):
+def record(make, name, folder, steps=6, **options):
     """A seeded episode, an unseeded one, and one that `close` cuts short."""
     env = make(name, seed=3, record=folder, **{"time_limit": 5, **options})
     env.reset(), play(env, random_actions(env.action_space, steps))

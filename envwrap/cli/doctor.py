@@ -21,6 +21,8 @@ _VERSIONS = (
     "h5py",
     "pymunk",
     "gymnasium_robotics",
+    "pybullet",
+    "ray",
     "torch",
     "transformers",
     "stable_baselines3",
@@ -55,6 +57,7 @@ _CHECKS = (
         'pip install "gymnasium-robotics>=1.4.2"',
         required=False,
     ),
+    _Check("Ravens", "import pybullet", "pip install pybullet", required=False),
     _Check("torch tensors", "import envwrap.compat.torch", "pip install torch", required=False),
     _Check(
         "video embeddings",

@@ -25,9 +25,8 @@ class _StartAsRecorded(Wrapper):
         if self.source.start is None:
             return self.env.reset(seed=seed)
         observation = snapshots.restore(self, snapshots.inner_part(self, self.source.start))
-        backend = self.unwrapped
-        of_sensors = backend.sensor_info() if isinstance(backend, Simulator) else {}
-        return observation, {**self.source.meta["reset_info"], **of_sensors}
+        backend, info = self.unwrapped, dict(self.source.meta["reset_info"])
+        return observation, backend.with_own_sensors(info) if isinstance(backend, Simulator) else info
 
     def replay(self, episode: Episode) -> None:
         self.source = episode

@@ -98,9 +98,9 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         """For a dict that is more than the state vector in parts. Called once, before the first reset."""
         return None
 
-    def sensor_info(self) -> dict[str, Any]:
-        """What `info` says of those sensors in the present state, such as where a camera is."""
-        return {}
+    def with_own_sensors(self, info: dict[str, Any]) -> dict[str, Any]:
+        """An info of the present state from an env with other sensors, as this one would give it."""
+        return info
 
     def play_demonstrations(self) -> None:
         """From now on `reset` has the simulator make a demonstration, which `expert` and `step` play back."""

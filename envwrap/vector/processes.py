@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
@@ -23,6 +24,7 @@ _ONE_THREAD = (
 )
 _POLL_MILLISECONDS = 500
 _EXIT_SECONDS = 3.0
+_GRACE_SECONDS = 2.0  # to save recordings, after the parent has gone
 
 
 class Process:
@@ -31,18 +33,35 @@ class Process:
     It inherits no GL context or thread, and does not run the user's script again.
     """
 
-    def __init__(self, number: int, progress: int, observations: int) -> None:
+    def __init__(self, module: str, arguments: Sequence[Any], descriptors: Sequence[int] = ()) -> None:
+        """The module's `main` starts with `join_parent`."""
         ours, theirs = socket.socketpair()
         self.connection = Connection(ours.detach())
-        arguments = (theirs.fileno(), progress, number, os.getpid())
+        arguments = (theirs.fileno(), os.getpid(), *arguments)
         with theirs:
             self.child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "envwrap.vector.worker_main", *map(str, arguments)],
+                [sys.executable, "-P", "-m", module, *map(str, arguments)],
                 env={**dict.fromkeys(_ONE_THREAD, "1"), **os.environ, "PYTHONPATH": _module_path()},
                 stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), progress, observations),
+                pass_fds=(theirs.fileno(), *descriptors),
                 start_new_session=True,  # Ctrl-C goes to the parent alone, which then ends its workers
             )
+
+
+def join_parent() -> tuple[Connection, list[str]]:
+    """In a worker: its connection, and its arguments."""
+    descriptor, parent = map(int, sys.argv[1:3])
+    os.set_inheritable(descriptor, False)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    return Connection(descriptor), sys.argv[3:]
+
+
+def _end_with(parent: int) -> None:
+    """An idle worker notices its socket close. This is for one that is stuck in an env."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    time.sleep(_GRACE_SECONDS)
+    os._exit(1)
 
 
 class WorkerDied(Exception):

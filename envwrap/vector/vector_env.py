@@ -31,7 +31,7 @@ def autoreset_mode_of(mode: Any) -> AutoresetMode:
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def __init__(self, group: Group, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None) -> None:
-        self._group, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
+        self.group, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
         described = group.description
         self.single_observation_space = self._space = described.observation_space
         self.single_action_space = copy.deepcopy(described.action_space)
@@ -82,7 +82,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _reset_rows(
         self, rows: Any, seeds: list[int | None] | None = None, options: Info | None = None
     ) -> Info:
-        observations, infos = self._group.reset(rows, seeds or [None] * len(rows), options)
+        observations, infos = self.group.reset(rows, seeds or [None] * len(rows), options)
         put(self._space, self._observations, rows, observations)
         self.ended[rows] = False
         return infos
@@ -101,7 +101,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if waiting:
             observations, rewards, terminated, truncated, infos = self._step_and_reset(actions)
         else:
-            observations, rewards, terminated, truncated, infos = self._group.step(ALL, actions)
+            observations, rewards, terminated, truncated, infos = self.group.step(ALL, actions)
             put(self._space, self._observations, ALL, observations)
         self.ended = terminated | truncated
         if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self.ended):
@@ -114,7 +114,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         rows = np.flatnonzero(~self.ended)
         infos: Info = {}
         if len(rows):
-            result = self._group.step(rows, take(self.single_action_space, actions, rows))
+            result = self.group.step(rows, take(self.single_action_space, actions, rows))
             observations, rewards[rows], terminated[rows], truncated[rows], infos = result
             put(self._space, self._observations, rows, observations)
         infos |= self._reset_rows(np.flatnonzero(self.ended))
@@ -136,7 +136,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, ...]:
         """`function(env, argument)` for each (env index, argument)."""
         self._require_open()
-        return tuple(self._group.apply(function, dict(arguments)))
+        return tuple(self.group.apply(function, dict(arguments)))
 
     def _for_all(self, function: Callable[[Env, Any], Any], argument: Any = None) -> tuple[Any, ...]:
         return self.apply(function, ((row, argument) for row in range(self.num_envs)))
@@ -145,7 +145,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Call a method of each env, or read an attribute."""
         if name in ("reset", "step", "close"):
             raise ValueError(f"Use the vector env's own {name}().")
-        if name in dict(self._group.description.stats):  # a worker's would be a copy
+        if name in dict(self.group.description.stats):  # a worker's would be a copy
             return (self._stats(name),) * self.num_envs
         return self._for_all(call_attribute, (name, args, kwargs))
 
@@ -164,7 +164,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         alike = len(values) == self.num_envs and all(
             np.array_equal(first, value) for value in values.values()
         )
-        if self._group.shares_layers and not alike:
+        if self.group.shares_layers and not alike:
             raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
         self.apply(_set_attribute, ((row, (name, value)) for row, value in values.items()))
 
@@ -189,11 +189,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return take(self._space, self._observations, ALL)
 
     def expert(self) -> Callable[[Any, Any], Any]:
-        self._for_all(_hire_expert)
+        self._for_all(hire_expert)
 
         def policy(observations: Any = None, info: Any = None) -> Any:
             actions = empty_rows(self.single_action_space, self.num_envs)
-            for row, action in enumerate(self._for_all(_ask_expert)):
+            for row, action in enumerate(self._for_all(ask_expert)):
                 put(self.single_action_space, actions, row, action)
             return actions
 
@@ -208,7 +208,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self._stats("reward_stats")
 
     def _stats(self, name: str) -> RunningStats:
-        for found, stats in self._group.description.stats:
+        for found, stats in self.group.description.stats:
             if found == name:
                 return stats
         raise AttributeError(f"These envs keep no {name}.")
@@ -224,10 +224,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         self._running = False
         if os.getpid() == self._process:
-            self._group.close()
+            self.group.close()
 
     def __repr__(self) -> str:
-        return f"<VectorEnv of {self.num_envs} {self._group.description.text}>"
+        return f"<VectorEnv of {self.num_envs} {self.group.description.text}>"
 
 
 def call_attribute(env: Env, call: tuple[str, tuple[Any, ...], dict[str, Any]]) -> Any:
@@ -240,12 +240,12 @@ def _set_attribute(env: Env, assignment: tuple[str, Any]) -> None:
     env.set_wrapper_attr(*assignment)
 
 
-def _hire_expert(env: Any, _: None) -> None:
+def hire_expert(env: Any, _: None) -> None:
     """Each plans beside its env, in the worker."""
     env._expert = StackExpert(env)
 
 
-def _ask_expert(env: Any, _: None) -> Any:
+def ask_expert(env: Any, _: None) -> Any:
     return env._expert()
 
 

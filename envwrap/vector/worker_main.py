@@ -1,28 +1,15 @@
-"""A worker process. Its arguments are its socket, its progress file, its number and its parent's id."""
+"""A worker process. Its arguments are its progress file and its number."""
 
 import contextlib
 import functools
-import os
 import pickle
-import sys
-import threading
-import time
 from multiprocessing.connection import Connection
 
 import cloudpickle
 
 from envwrap.vector.crew import Crew, failure_of
+from envwrap.vector.processes import join_parent
 from envwrap.vector.shared_model import Answer, Question, Questions
-
-_GRACE_SECONDS = 2.0  # to save recordings, after the parent has gone
-
-
-def _end_with(parent: int) -> None:
-    """An idle worker notices its socket close. This is for one that is stuck in an env."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    time.sleep(_GRACE_SECONDS)
-    os._exit(1)
 
 
 def _answer(crew: Crew, message: bytes) -> bytes:
@@ -44,10 +31,8 @@ def _ask(connection: Connection, questions: list[Question]) -> list[Answer]:
 
 
 def main() -> None:
-    socket, progress, worker, parent = map(int, sys.argv[1:])
-    os.set_inheritable(socket, False)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    connection = Connection(socket)
+    connection, arguments = join_parent()
+    progress, worker = map(int, arguments)
     crew = Crew(progress, worker, functools.partial(_ask, connection))
     with contextlib.suppress(EOFError, ConnectionError):
         while True:

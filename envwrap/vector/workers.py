@@ -49,8 +49,10 @@ class Workers(Group):
             progress.flush()
             self._busy_with = np.frombuffer(mmap.mmap(progress.fileno(), 0), np.int64)
             try:
+                shared = progress.fileno(), observations.fileno()
                 processes += (
-                    Process(number, progress.fileno(), observations.fileno()) for number in range(workers)
+                    Process("envwrap.vector.worker_main", (shared[0], number), shared)
+                    for number in range(workers)
                 )
                 self._crew = None if workers else Crew(progress.fileno(), 0, self._server.answer)
                 if embedder:

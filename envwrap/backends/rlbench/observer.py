@@ -96,6 +96,11 @@ class Observer:
 
     def info(self, descriptions: Sequence[str], success: bool, unreachable: bool = False) -> Info:
         info: Info = {"success": success, "lang_goal": descriptions[0], "unreachable": unreachable}
+        return self.with_cameras(info)
+
+    def with_cameras(self, info: Info) -> Info:
+        """In place of any others."""
+        info = {key: value for key, value in info.items() if "_camera_" not in key}
         for camera in self.cameras:
             calibration = self.instruments.calibration(camera, self.size)
             info |= {f"{camera}_camera_{name}": value for name, value in calibration._asdict().items()}

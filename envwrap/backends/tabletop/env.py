@@ -128,6 +128,9 @@ class Tabletop(MujocoSimulator):
     def current_observation(self) -> Array:
         return state_vector(self.instruments.low_dim())
 
+    def with_own_sensors(self, info: Info) -> Info:
+        return self._observer.with_cameras(info)
+
     def sensors(self, cameras: tuple[Camera, ...] | None, size: Size) -> Sensors:
         sensors = self._observer.sensors(cameras, size)
         for camera in self._observer.cameras:
