@@ -21,6 +21,10 @@ lint: $(VENV)/.test $(VENV)/.lint
 benchmarks: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.fidelity
+	$(BIN)/python -m benchmarks.ravens --speed
+	$(BIN)/python -m benchmarks.tabletop --speed
+	$(BIN)/python -m benchmarks.collecting
+	$(BIN)/python -m benchmarks.datasets
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -13,6 +13,12 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("CI") and not os.environ.get("ALL_TASKS"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 @pytest.fixture(scope="session")
 def gl():
     chosen = os.environ.get("MUJOCO_GL")

@@ -227,7 +227,7 @@ def test_bad_settings_leave_nothing(in_process, tmp_path, name, options, message
 
 
 def test_other_formats_are_written_extended_and_never_put_over_other_files(in_process, tmp_path):
-    def cliport(episodes, name="ravens_block_ins*n", **options):
+    def cliport(episodes, name="ravens_block_?nsertion", **options):
         given = {"format": "ravens", "img_size": (6, 8), "mode": "val", "seed": 3, **options}
         return envwrap.collect(name, tmp_path / "cliport", episodes, **given)
 

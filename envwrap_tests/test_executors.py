@@ -21,6 +21,8 @@ from envwrap_tests.conftest import lacking
 from envwrap_tests.helpers import assert_same, contents, environment, python_command, run_python
 from envwrap_tests.test_collect import wait_for
 
+pytestmark = pytest.mark.slow
+
 TASKS = ["pusht", "ravens_block_insertion", "tabletop_reach_target"]
 OPTIONS = {"episodes": 2, "variations": 2, "obs_type": "both", "img_size": 16}
 COLLECT = """
