@@ -149,6 +149,8 @@ def test_extending_mending_and_overwriting(in_process, tmp_path, monkeypatch):
         collect(out, policy="random")
     with pytest.raises(TypeError):
         collect(out, odds="high", overwrite=True)
+    with pytest.raises(envwrap.ShortfallError):
+        collect(out, odds=0.0, overwrite=True)
     assert_same(contents(out), contents(tmp_path / "whole"))
     (report,) = collect(out, 2, seed=1, overwrite=True)
     assert seeds_in(out) == report["kept"] and len(report["kept"]) == 2
@@ -169,6 +171,35 @@ def test_a_shortfall_is_reported_and_more_attempts_go_on_from_it(in_process, tmp
     assert len(report["kept"] + report["failed"]) == 9 and "episodes are lacking" in printed.err
     assert f"failed (no success): {', '.join(map(str, report['failed']))}" in printed.out
     assert main([*line, "--attempts", "50"]) == 0 and len(envwrap.load(tmp_path)) == 3
+
+
+def test_episodes_that_a_wrapper_ends_outside_the_recorder(in_process, tmp_path):
+    limit = [("time_limit", {"limit": 2})]
+    (report,) = collect(tmp_path / "best", 5, wrappers=limit, workers=1)
+    assert seeds_in(tmp_path / "best") == report["kept"]
+    assert all(episode.infos["success"][-1] for episode in envwrap.load(tmp_path / "best"))
+    (report,) = collect(tmp_path / "all", 8, wrappers=limit, workers=1, keep_failures=True)
+    assert seeds_in(tmp_path / "all") == report["kept"]
+    assert [e.truncated for e in envwrap.load(tmp_path / "all")] == [
+        troubles.fate(s)[1] > 2 for s in report["kept"]
+    ]
+
+
+def test_gymnasium_robotics_name_for_success(in_process):
+    assert collect(None, dry_run=True, key="is_success") == collect(None, dry_run=True)
+
+
+def test_random_actions_do_not_follow_the_starting_state(in_process, tmp_path):
+    envwrap.collect("pusht", tmp_path, 40, policy="random", time_limit=1, keep_failures=True)
+    pairs = [[*episode.observations["state"][0], *episode.actions[0]] for episode in envwrap.load(tmp_path)]
+    assert np.abs(np.corrcoef(pairs, rowvar=False)[:5, 5:]).max() < 0.6
+
+
+def test_resuming_tries_a_last_crash_again(in_process, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(envwrap.ShortfallError):
+        patch.setattr(jobs, "perform", lambda *_: jobs.Crashed("too slow"))
+        collect(tmp_path / "out")
+    assert collect(tmp_path / "out") == collect(tmp_path / "whole")
 
 
 def test_a_dry_run_counts_successes_and_saves_nothing(in_process, tmp_path):
@@ -235,6 +266,8 @@ def test_other_formats_are_written_extended_and_never_put_over_other_files(in_pr
     (report,) = cliport(2)
     names = sorted(path.name for path in (tmp_path / "cliport/block-insertion-val/action").iterdir())
     assert names == ["000000-7.pkl", "000001-9.pkl"] and report["notes"]
+    assert cliport(1, mode="train")[0]["kept"] == [6]
+    assert sorted(path.name[-4:] for path in (tmp_path / "cliport").iterdir()) == ["-val", "rain"]
     with pytest.raises(ValueError, match="before those of the test split"):
         cliport(1700)
 
@@ -269,6 +302,8 @@ def test_rlbenchs_live_demonstrations(in_process, standin, tmp_path):  # noqa: F
     episodes = envwrap.load(tmp_path / "out")
     assert [episode.meta["reset_info"]["variation_index"] for episode in episodes] == [0, 0, 1, 1]
     assert seeds_in(tmp_path / "out") == report[0]["kept"] + report[1]["kept"]
+    with pytest.raises(ValueError, match="would both be written"):
+        envwrap.collect("*[hp]_reach_target", tmp_path / "both", format="rlbench")
     for episode in episodes:
         assert episode.meta["recipe"]["action_mode"] == "joint_position" and episode.infos["success"][-1]
 

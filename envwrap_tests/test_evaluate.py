@@ -61,6 +61,13 @@ def test_episodes_of_any_length_count_alike_for_any_number_of_envs(make, tmp_pat
         assert (
             envwrap.evaluate(Ramp(), "drift", 11, seed=5, num_envs=count, workers=0)["episodes"] == expected
         )
+    ramp = Ramp()
+
+    def function(observation, info):
+        return ramp(observation, info)
+
+    function.reset = ramp.reset
+    assert envwrap.evaluate(function, "drift", 11, seed=5, num_envs=3, workers=0)["episodes"] == expected
     options = {"seed": 5, "num_envs": 3, "workers": 0, "normalize_reward": True, "record": tmp_path}
     assert envwrap.evaluate(Ramps(), "drift", 11, batched=True, **options)["episodes"] == expected
     assert sorted(episode.meta["seed"] for episode in envwrap.load(tmp_path)) == [*range(5, 16)]

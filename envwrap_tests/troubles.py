@@ -15,7 +15,8 @@ from envwrap.core.errors import DemonstrationError, PhysicsError
 class Lottery(gymnasium.Env):
     """Its seed settles how long it takes and whether it succeeds. It shows the seed and the last action."""
 
-    def __init__(self, odds=0.5, pause=0.0, breaks=False):
+    def __init__(self, odds=0.5, pause=0.0, breaks=False, key="success"):
+        self.key = key
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
         self.render_mode, self.odds, self.pause, self.breaks = "rgb_array", odds, pause, breaks
         self.observation_space = spaces.Box(-np.inf, np.inf, (2,), np.float64)
@@ -34,7 +35,7 @@ class Lottery(gymnasium.Env):
         time.sleep(self.pause)
         if self.breaks and not self.wins and not self.left:
             raise PhysicsError("it blew up")
-        info = {"success": self.wins and not self.left}
+        info = {self.key: self.wins and not self.left}
         return np.array([self.seed % 1000, action[0]]), 1.0, not self.left, False, info
 
     def render(self):

@@ -15,9 +15,12 @@ from envwrap.collecting.jobs import close_envs, deadline, kept_env
 from envwrap.collecting.policies import Policy, find_policy
 from envwrap.collecting.rollout import filming, play
 from envwrap.collecting.scratch import Files, Scratch
+from envwrap.collecting.seeds import policy_seed
 from envwrap.core.errors import DemonstrationError, PhysicsError
 from envwrap.core.simulator import Env
 from envwrap.vector.groups import running_stats
+from envwrap.wrappers.base import layers
+from envwrap.wrappers.recorder import Recorder
 
 KEPT, FAILED, CRASHED = "kept", "failed", "crashed"
 _START_SECONDS = 300.0  # at least, to load the policy, build the env and compile its kernels
@@ -38,6 +41,7 @@ class Result(NamedTuple):
 
 def _seed_everything(env: Env, seed: int) -> None:
     """So that a policy that draws from a global generator repeats itself too."""
+    seed = policy_seed(seed)
     env.action_space.seed(seed)
     random.seed(seed)
     np.random.seed(seed)
@@ -99,5 +103,8 @@ class Attempter:
                 if not failed:
                     raise
                 return Result(FAILED, str(error), self._scratch.files(with_episode=False))
+            for layer in layers(env):
+                if isinstance(layer, Recorder):  # it has not seen an end that came from further out
+                    layer.cut_short()
             kept = outcome.success is not False or self.keep_failures
             return Result(KEPT if kept else FAILED, "" if kept else "no success", self._scratch.files(kept))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.collecting.policies import BUILT_IN, Policy, consult, find_policy, users_policy
+from envwrap.collecting.seeds import policy_seed
 from envwrap.core.batch import Info
 from envwrap.vector.rows import empty_rows, join_infos, put, take
 from envwrap.vector.vector_env import VectorEnv, ask_expert, hire_expert
@@ -65,7 +66,7 @@ class _Blind(Driver):
     def begin(self, seeds: Mapping[int, int]) -> None:
         for row, seed in seeds.items():
             holder: Any = SimpleNamespace(action_space=copy.deepcopy(self._envs.single_action_space))
-            holder.action_space.seed(seed)
+            holder.action_space.seed(policy_seed(seed))
             self._copies[row] = find_policy(self._policy)(holder)
 
 

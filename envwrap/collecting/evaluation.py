@@ -1,6 +1,7 @@
 """`evaluate`: a policy's scores on fixed seeds."""
 
 import contextlib
+import inspect
 import math
 import os
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from tqdm import tqdm
 
 from envwrap import api, registry
 from envwrap.collecting.frozen import Statistics, freeze, statistics_state
-from envwrap.collecting.policies import Policy, policy_name
+from envwrap.collecting.policies import BUILT_IN, Policy, users_policy
 from envwrap.collecting.rollout import Outcome, require_an_end
 from envwrap.collecting.seeds import reserved_seeds
 from envwrap.collecting.side_by_side import SideBySide
@@ -79,7 +80,9 @@ def evaluate(
     """
     episodes, seed = whole_number("episodes", episodes), whole_number("seed", seed, 0)
     num_envs = min(available_cores() if num_envs is None else whole_number("num_envs", num_envs), episodes)
-    policy_name(policy)
+    own = None if policy in BUILT_IN else users_policy(policy)
+    if inspect.isroutine(own) and hasattr(own, "reset") and not batched:
+        num_envs = 1  # it has a memory, and a function cannot be copied
     resolved = resolve(registry.find_task(name), options)
     if resolved.api != "gymnasium":
         raise ValueError("evaluate calls a policy as policy(obs, info), so it takes no api.")

@@ -19,13 +19,18 @@ class Destination:
         check_target(format)
         self._out, self._format, self._one_task = out.expanduser().resolve(), format, one_task
         self._overwrite = overwrite
+        self._writers: dict[Path, str] = {}
         self.root = self._out if format == _NATIVE else Path(f"{self._out}.envwrap")
 
     def folder_for(self, options: Options) -> Path:
         """Refuses now what `export` would refuse after all the work."""
         if not self._one_task and (self.root / SETTINGS).exists():
             raise FileExistsError(f"{self.root} holds one task's episodes, and several need a folder each.")
-        folder = self.root if self._one_task else self.root / options.task.name
+        name = options.task.name
+        if (other := self._writers.setdefault(self._written(options), name)) != name:
+            raise ValueError(f"{other} and {name} would both be written to {self._written(options)}.")
+        own = name if self._format in _SHARED_ROOT else self._target(options).name
+        folder = self.root if self._one_task else self.root / own
         if self._format != _NATIVE and not self._overwrite and not (folder / SETTINGS).exists():
             taken = self._written(options)
             if taken.is_file() or (taken.is_dir() and any(taken.iterdir())):

@@ -23,7 +23,9 @@ class Outcome(NamedTuple):
 
 
 def success_in(info: Info) -> bool | None:
-    return None if info.get("success") is None else bool(info["success"])
+    """Gymnasium-Robotics and Stable-Baselines3 call it `is_success`."""
+    success = info.get("success", info.get("is_success"))
+    return None if success is None else bool(success)
 
 
 def require_an_end(options: Options) -> None:

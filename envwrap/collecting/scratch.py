@@ -42,6 +42,8 @@ class Scratch:
         if not with_episode:
             return Files(self._header)
         episodes = [path.read_bytes() for path in self.folder.glob("*.h5")]
+        if len(episodes) > 1:
+            raise ValueError(f"A wrapper reset the env by itself, so one run gave {len(episodes)} episodes.")
         return Files(self._header, episodes[0] if episodes else None, _content(self.video))
 
 

@@ -35,13 +35,15 @@ def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
 
 
 class Store:
-    """Nothing on disk changes until an attempt has shown that the settings work."""
+    """Nothing on disk changes until an attempt is over, and nothing is deleted until one has been kept."""
 
     def __init__(self, folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
         self.folder, self._settings = folder, settings
         self._ledger = folder / WORK / "attempts.jsonl"
         self._opened, self._header = False, b""
         self._resumes = (folder / SETTINGS).is_file() and not overwrite
+        self._replaces = overwrite and any(folder.glob("*.h5"))
+        self._unwritten: list[Row] = []
         self.rows: dict[int | None, dict[int, Row]] = {}
         """The attempts made so far, by variation and number."""
         if folder.exists() and not folder.is_dir():
@@ -67,7 +69,10 @@ class Store:
             )
 
     def _read_ledger(self) -> None:
-        """A later line replaces an earlier one. A kept attempt whose file has gone is to be made again."""
+        """A later line replaces an earlier one.
+
+        A kept attempt whose file has gone is to be made again, as is a crash that no episode has passed.
+        """
         lines = self._ledger.read_bytes().split(b"\n")[:-1] if self._ledger.exists() else []
         try:
             for row in map(json.loads, lines):
@@ -78,12 +83,13 @@ class Store:
             {path.stem for path in where.glob("*.h5")} for where in (self.folder, self.folder / WORK)
         )
         for variation, rows in self.rows.items():
+            last_placed = max((number for number, row in rows.items() if "episode" in row), default=-1)
             for number, row in list(rows.items()):
                 if "episode" in row and (name := episode_name(variation, row["episode"])) in placed:
                     placed.remove(name)
                 elif self._waiting(row).stem in waiting:
                     row.pop("episode", None)
-                elif row["status"] == "kept":
+                elif row["status"] == "kept" or (row["status"] == "crashed" and number > last_placed):
                     del rows[number]
         if unlisted := sorted(filter(_EPISODE.fullmatch, placed)):
             raise ValueError(
@@ -108,6 +114,8 @@ class Store:
             write_whole(self.folder / SETTINGS, json.dumps(self._settings, indent=2).encode() + b"\n")
         self._ledger.parent.mkdir(exist_ok=True)
         self._opened = True
+        for row in self._unwritten:
+            self._note(row)
 
     def _clear(self) -> None:
         """Only what envwrap put there. The settings go last, so an interrupted clearing can be repeated."""
@@ -119,6 +127,9 @@ class Store:
 
     def add(self, row: Row, files: Files) -> None:
         """A kept episode waits out of sight until its number is known."""
+        if self._replaces and not self._opened and not files.episode:
+            self._unwritten.append(row)
+            return
         self._open()
         if files.header and files.header != self._header:
             self._check_header(files.header)

@@ -71,7 +71,7 @@ class Recorder(Wrapper):
         """Whether a guard further out has already checked and cast them."""
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._cut_short()
+        self.cut_short()
         observation, info = self.env.reset(seed=seed, options=options)
         seen = self._observer.current_observation() if self._observer else observation
         for row, place in self.batch.each():
@@ -82,7 +82,7 @@ class Recorder(Wrapper):
         return observation, info
 
     def resume(self, ended: bool) -> None:
-        self._cut_short()
+        self.cut_short()
         for row, _ in self.batch.each(not ended):
             self._begin(row, (self._observer or self).current_observation(), None, {})
 
@@ -145,7 +145,8 @@ class Recorder(Wrapper):
     def _part(self, space: Space, value: Any, place: Any) -> Any:
         return value if place == () else map_leaves(lambda _, array: array[place], space, value)
 
-    def _cut_short(self, everywhere: bool = False) -> None:
+    def cut_short(self, everywhere: bool = False) -> None:
+        """Save the episode in progress, as truncated."""
         if self._dataset.forked():
             self._open.clear()
         rows = self._open if everywhere else [row for row, _ in self.batch.each() if row in self._open]
@@ -153,7 +154,7 @@ class Recorder(Wrapper):
 
     def close(self) -> None:
         try:
-            self._cut_short(everywhere=True)
+            self.cut_short(everywhere=True)
         finally:
             self._dataset.close()
             super().close()
