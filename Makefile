@@ -33,6 +33,7 @@ $(VENV)/.base: setup.cfg constraints.txt | $(BIN)/python
 	$(INSTALL) .
 	touch $@
 
+# Byte-compiling all of these libraries takes minutes, and few of their modules are ever imported.
 $(VENV)/.%: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) ".[$*]"
+	$(INSTALL) ".[$*]" --no-compile
 	touch $@
