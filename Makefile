@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
+# The tests start hundreds of interpreters, and each would compile envwrap's source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmarks
 
 demo: $(VENV)/.base
@@ -33,7 +36,6 @@ $(VENV)/.base: setup.cfg constraints.txt | $(BIN)/python
 	$(INSTALL) .
 	touch $@
 
-# Byte-compiling all of these libraries takes minutes, and few of their modules are ever imported.
 $(VENV)/.%: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) ".[$*]" --no-compile
+	$(INSTALL) ".[$*]"
 	touch $@
