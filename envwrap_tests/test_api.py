@@ -190,6 +190,7 @@ def test_bad_snapshots(make):
         envwrap.snapshot(locked)
 
 
+@pytest.mark.slow
 def test_memory_and_descriptors_stay_flat(tmp_path):
 
     def cycle(count):

@@ -112,6 +112,7 @@ def test_list(capsys):
     assert capsys.readouterr().out.split() == ["dmc_humanoid_run", "dmc_humanoid_run_pure_state"]
 
 
+@pytest.mark.slow
 def test_doctor_names_each_gap_and_its_remedy(capsys, tmp_path, monkeypatch):
     (tmp_path / "imageio_ffmpeg.py").write_text("raise ImportError('no ffmpeg here')")
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError('torch')")

@@ -352,6 +352,7 @@ def test_an_error_in_the_policy_stops_the_run_with_its_traceback(tmp_path, capsy
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_or_hangs_costs_nothing_and_one_that_always_dies_its_attempt(
     tmp_path, monkeypatch
 ):
@@ -375,14 +376,18 @@ def wait_for(condition):
     pytest.fail("it never happened")
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_kills_leave_whole_episodes_and_no_worker(in_process, tmp_path):
     out = tmp_path / "out"
     code = """
-        import sys, envwrap, envwrap.cli.main
+        import signal, sys, envwrap, envwrap.cli.main
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
         envwrap.register("lottery", "envwrap_tests.troubles:Lottery")
         sys.exit(envwrap.cli.main.main(sys.argv[1:]))
     """
-    line = f"collect lottery --pause 0.02 --episodes 25 --attempts 9 --workers 2 --policy {NOISY} --out {out}"
+    line = (
+        f"collect lottery --pause 0.02 --episodes 9999 --attempts 9 --workers 2 --policy {NOISY} --out {out}"
+    )
     for stop, count in ((signal.SIGINT, 3), (signal.SIGKILL, 8)):
         variables = environment(TMPDIR=tmp_path)
         run = subprocess.Popen(python_command(code, *line.split()), env=variables, stderr=subprocess.PIPE)
@@ -396,9 +401,9 @@ def test_ctrl_c_and_kills_leave_whole_episodes_and_no_worker(in_process, tmp_pat
             assert (run.returncode, complaint) == (130, b"envwrap: interrupted\n")
             assert [path.name for path in tmp_path.iterdir()] == ["out"]
         wait_for(lambda workers=workers: all(map(has_ended, workers)))
-        assert len(workers) == 2 and count <= len(contents(out)) < 25
-    collect(out, 25, pause=0.02)
-    collect(tmp_path / "whole", 25)
+        assert len(workers) == 2 and count <= len(contents(out))
+    (report,) = collect(out, len(contents(out)) + 5, pause=0.02)
+    collect(tmp_path / "whole", len(report["kept"]))
     assert_same(contents(out), contents(tmp_path / "whole"))
     assert json.loads((out / "collect.json").read_text())["pause"] == 0.02
 

@@ -94,6 +94,7 @@ def test_a_recorded_episode_replays_from_its_state(make, tmp_path, name):
     assert_same([other.step(action)[0] for action in episode.actions], episode.observations["state"][1:])
 
 
+@pytest.mark.slow
 def test_no_gl_no_notices_and_the_users_generator_is_left_alone():
     code = """
         import envwrap, numpy as np

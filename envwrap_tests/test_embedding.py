@@ -178,6 +178,7 @@ def test_a_deferred_env_refuses_a_snapshot_without_the_earlier_frames(make, mode
 
 
 @pytest.mark.parametrize("deferred", [False, True])
+@pytest.mark.slow
 def test_a_vector_env_equals_single_envs_with_one_batch_and_one_model(make, model, path, tmp_path, deferred):
     options = {"obs_type": "pixels", "img_size": 16, "time_limit": 10, "embed_deferred": deferred}
     prompt = [] if deferred else [("prompt_reward", {"text": PROMPT})]

@@ -139,6 +139,7 @@ DRAW_NATIVELY = """
 
 
 @pytest.mark.parametrize("chosen", [None, "osmesa", "egl"])
+@pytest.mark.slow
 def test_the_users_backend_is_respected_and_exit_is_quiet(monkeypatch, chosen):
     monkeypatch.delenv("PYOPENGL_PLATFORM", raising=False)  # left by this process's own frames
     if gl_choice.failure_of.__wrapped__(chosen or "egl"):
@@ -162,6 +163,7 @@ ctypes.util.find_library = lambda name: None if is_gl(name) else real_find(name)
 
 
 @pytest.mark.parametrize("chosen", [None, "disable", "egl", "osmesa"])
+@pytest.mark.slow
 def test_a_machine_without_gl(tmp_path, chosen):
     (tmp_path / "sitecustomize.py").write_text(HIDE_GL)
     code = """

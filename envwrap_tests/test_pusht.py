@@ -150,6 +150,7 @@ def succeeds(env, seed):
             return info["success"]
 
 
+@pytest.mark.slow
 def test_the_expert_on_fresh_seeds(make):
     env = make("pusht")
     assert sum(succeeds(env, seed) for seed in range(100_000, 100_100)) >= 80

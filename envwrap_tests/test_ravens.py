@@ -265,6 +265,7 @@ def digest(name, *seeds):
         return hashlib.sha256(repr([demonstrate(env, seed) for seed in seeds][-1]).encode()).hexdigest()
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_episode_in_any_process_after_others_and_under_load():
     names = ["ravens_stack_block_pyramid_seq_full", "ravens_align_rope", "ravens_separating_piles_full"]
     code = """

@@ -57,6 +57,7 @@ def test_the_extra_tasks_are_batched(make, name):
 @pytest.mark.parametrize(
     "name", ["kitchen_multi", "dmc_rodent_two_touch", "dmc_manipulation_lift_brick_vision"]
 )
+@pytest.mark.slow
 def test_tasks_that_run_in_workers(make, name):
     options = {"obs_type": "dict", "time_limit": 3}
     assert_like_singles(make(name, 2, seed=3, workers=2, **options), name, 5, **options)
@@ -79,6 +80,7 @@ def test_a_full_stack_in_each_mode(make, mode, extra):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(("name", "workers"), [("drift", 0), ("drift", 3), ("assorted", 2)])
+@pytest.mark.slow
 def test_users_tasks_in_each_mode(make, name, workers, mode):
     options = {"time_limit": 6, "action_repeat": 2}
     assert_like_singles(

@@ -87,6 +87,7 @@ def test_an_exception_brings_its_env_and_traceback(envs):
 
 
 @pytest.mark.parametrize(("action", "code"), [(2, 7), (3, -9)])
+@pytest.mark.slow
 def test_a_death_brings_its_env_and_exit_code_even_beside_a_stuck_worker(envs, action, code):
     pids = [pid for pid, _ in envs.call("process")]
     with pytest.raises(RuntimeError, match=f"env 3 died with exit code {code}"):
@@ -133,6 +134,7 @@ def test_a_script_with_no_main_guard_and_its_own_registrations(tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_the_parents_end_leaves_no_child_and_no_shared_memory(ending):
     code = """
         import signal, envwrap
