@@ -5,11 +5,11 @@ import importlib
 import os
 import site
 import tempfile
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from envwrap.collecting.jobs import RETRIES, Crashed, perform, unwrapped
+from envwrap.core.variables import with_variables
 
 _POLL_SECONDS = 1.0
 
@@ -33,18 +33,6 @@ def private_cluster_variables(home: Path) -> dict[str, str]:
     }
 
 
-@contextlib.contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update({name: before[name] for name in variables if name in before})
-
-
 def _import_ray() -> Any:
     try:
         return importlib.import_module("ray")
@@ -63,7 +51,7 @@ class RayExecutor:
             if address is None:
                 home = closing.enter_context(tempfile.TemporaryDirectory(prefix="envwrap-"))
                 variables = private_cluster_variables(Path(home))
-            with _environment(variables):  # Ray reads some as it is imported
+            with with_variables(variables):  # Ray reads some as it is imported
                 self._ray = ray = _import_ray()
                 starts = not ray.is_initialized()
                 if starts:

@@ -4,7 +4,6 @@ import contextlib
 import gc
 import os
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 from envwrap.backends.rlbench.control import ArmThenGripper
@@ -12,20 +11,9 @@ from envwrap.backends.rlbench.installation import missing_display, require_displ
 from envwrap.backends.rlbench.optics import CAMERAS
 from envwrap.backends.rlbench.own_random import OwnRandom
 from envwrap.backends.rlbench.settings import Settings
+from envwrap.core.variables import with_variables
 
 _running: list[str] = []  # the task's name, while there is one
-
-
-@contextlib.contextmanager
-def _variables(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def _claim(name: str) -> None:
@@ -76,7 +64,7 @@ class Session:
         self.close = weakref.finalize(self, _shut_down, environment, name, os.getpid())
         try:
             with (
-                _variables(qt if self.has_cameras else qt | {"QT_QPA_PLATFORM": "offscreen"}),
+                with_variables(qt if self.has_cameras else qt | {"QT_QPA_PLATFORM": "offscreen"}),
                 self.random.installed(),
             ):
                 environment.launch()
