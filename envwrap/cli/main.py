@@ -23,7 +23,7 @@ _COMMANDS = {
 _INTERRUPTED = 130
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="envwrap", description=envwrap.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"envwrap {envwrap.__version__}")
     parser.add_argument("--traceback", action="store_true", help="show where a failure came from")
@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
+    parser = build_parser()
     arguments, further = parser.parse_known_args(argv)
     if further and "task_flags" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(further)}")
