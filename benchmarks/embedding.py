@@ -33,7 +33,7 @@ DESCRIPTIONS = {
 @contextlib.contextmanager
 def forward_times(model: Any) -> Iterator[list[float]]:
     """Timing the network inside the very step that it serves leaves the machine's drift out."""
-    video, times = model.network.video, []
+    video, times = model._network.video, []
 
     def timed(pixels: torch.Tensor) -> torch.Tensor:
         start = time.perf_counter()
@@ -42,11 +42,11 @@ def forward_times(model: Any) -> Iterator[list[float]]:
         times.append(time.perf_counter() - start)
         return vectors
 
-    model.network.video = timed
+    model._network.video = timed
     try:
         yield times
     finally:
-        del model.network.video
+        del model._network.video
 
 
 def overhead(model: Any, count: int, options: dict[str, Any]) -> list[Any]:
@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--weights")
     parser.add_argument("--only", choices=["overhead", "descriptions"])
     arguments = parser.parse_args()
-    model = envwrap.embed.load_model(arguments.model, arguments.weights)
+    model = envwrap.embed.load_model(arguments.model, weights=arguments.weights)
     if arguments.only != "descriptions":
         rows = [[label, *overhead(model, *stack)] for label, stack in STACKS.items()]
         print(table("Overhead", ["Stack", "Forward pass, ms", "The rest of the step, ms", "Added"], rows))

@@ -110,7 +110,7 @@ def test_the_command_fills_the_gaps_of_a_recording_but_replaces_nothing(tmp_path
     def run(*words):
         return main(["embed", str(tmp_path), *words]), "".join(capsys.readouterr())
 
-    monkeypatch.setattr(settings, "load_model", lambda *source: Brightness())
+    monkeypatch.setattr(settings, "load_source", lambda source: Brightness())
     whole = embeddings(record(tmp_path, **WALKER, embed="xclip", embed_size=8, embed_deferred=True))
     with h5py.File(min(tmp_path.glob("*.h5")), "r+") as file:
         del file["observations/clip_video"]

@@ -71,7 +71,7 @@ def save(tmp_path, monkeypatch, torch):
 
 @pytest.mark.parametrize(("name", "key"), [("viclip", "model"), ("internvideo2", "module")])
 def test_embeddings_equal_upstreams(save, name, key):
-    case, model = UPSTREAM[name], load_model(name, save({key: tensors_of(name)}), "cpu")
+    case, model = UPSTREAM[name], load_model(name, weights=save({key: tensors_of(name)}), device="cpu")
     assert_same(model.embed_clips(seeded_clips(case["side"])), np.array(case["clips"]), CLOSE)
     fetch(catalog.MODELS[name].tokenizer)
     assert_same(model.embed_texts(TEXTS), np.array(case["texts"]), CLOSE)
@@ -122,12 +122,18 @@ def test_checkpoints_as_they_are_saved(save, tmp_path, torch):
     parallel = {f"module.{key}": tensor for key, tensor in tensors.items()}
     for path in (tmp_path, save(parallel, "bare.pt"), save({"model": tensors, **extras})):
         assert_same(
-            load_model("viclip", path).embed_clips(clips)[0], np.array(UPSTREAM["viclip"]["clips"][0]), CLOSE
+            load_model("viclip", weights=path).embed_clips(clips)[0],
+            np.array(UPSTREAM["viclip"]["clips"][0]),
+            CLOSE,
         )
     with pytest.raises(ValueError, match="unsafe to load"):
-        load_model("viclip", save({"model": tensors, "hook": Call(Path.touch, tmp_path / "ran")}, "hook.pt"))
+        load_model(
+            "viclip", weights=save({"model": tensors, "hook": Call(Path.touch, tmp_path / "ran")}, "hook.pt")
+        )
     assert not (tmp_path / "ran").exists()
-    halved = load_model("viclip", save({key: tensor.half() for key, tensor in tensors.items()}, "half.pt"))
+    halved = load_model(
+        "viclip", weights=save({key: tensor.half() for key, tensor in tensors.items()}, "half.pt")
+    )
     assert halved.embed_clips(clips)[0] @ UPSTREAM["viclip"]["clips"][0] > 0.9999
 
 
@@ -144,7 +150,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused(save, name, torch):
     }
     for reason, other in others.items():
         with pytest.raises(ValueError, match=f"does not fit {name}.*{reason}"):
-            load_model(name, save({"model": other}))
+            load_model(name, weights=save({"model": other}))
 
 
 def test_files_that_are_no_checkpoints(save, tmp_path):
@@ -152,11 +158,11 @@ def test_files_that_are_no_checkpoints(save, tmp_path):
     for content in (b"", whole[: len(whole) // 2], b"version https://git-lfs.github.com/spec/v1\n"):
         (tmp_path / "bad.pth").write_bytes(content)
         with pytest.raises(ValueError, match=r"bad\.pth is not a whole"):
-            load_model("viclip", tmp_path / "bad.pth")
+            load_model("viclip", weights=tmp_path / "bad.pth")
     with pytest.raises(ValueError, match="no named tensors"):
-        load_model("viclip", save([1, 2]))
+        load_model("viclip", weights=save([1, 2]))
     with pytest.raises(FileNotFoundError, match=r"OpenGVLab/ViCLIP-B-16-hf.*embed_weights="):
-        load_model("viclip", tmp_path / "none.pth")
+        load_model("viclip", weights=tmp_path / "none.pth")
 
 
 @pytest.mark.parametrize(
@@ -189,23 +195,23 @@ def test_weights_that_the_hub_will_not_give(tmp_path, monkeypatch, capfd, status
 def test_one_copy_for_each_device_and_precision(save, make, torch):
     path, clips = save(tensors_of("viclip")), seeded_clips(32)[:1]
     random_state = torch.get_rng_state()
-    model = load_model("viclip", path, "cpu")
+    model = load_model("viclip", weights=path, device="cpu")
     assert torch.equal(random_state, torch.get_rng_state())
     env = make("dmc_pendulum_swingup", embed="viclip", embed_weights=path, embed_device=torch.device("cpu"))
     for other in (env, make(**envwrap.recipe(env) | {"embed_device": "cpu"}), copy.deepcopy(env)):
         assert other.get_wrapper_attr("video_model") is model
     assert pickle.loads(pickle.dumps(model)) is model
-    coarse = load_model("viclip", path, "cpu", "bfloat16").embed_clips(clips)
+    coarse = load_model("viclip", weights=path, device="cpu", precision="bfloat16").embed_clips(clips)
     assert coarse.dtype == np.float32 and 0.99 < coarse[0] @ model.embed_clips(clips)[0] < 1 - 1e-6
     with pytest.raises(ValueError, match="cannot use the device 'cuda:99'"):
-        load_model("viclip", path, "cuda:99")
+        load_model("viclip", weights=path, device="cuda:99")
     with pytest.raises(ValueError, match="must be uint8"):
         model.embed_clips(clips[:, :7])
 
 
 def test_a_tokenizer_beside_the_weights(save, tmp_path):
     ours, other = fetch(*(catalog.MODELS[name].tokenizer for name in ("viclip", "internvideo2")))
-    model = load_model("viclip", save(tensors_of("viclip")))
+    model = load_model("viclip", weights=save(tensors_of("viclip")))
     shutil.copyfile(other, tmp_path / "tokenizer.json")
     with pytest.raises(ValueError, match="not viclip's tokenizer"):
         model.embed_texts(TEXTS)
@@ -220,7 +226,9 @@ def test_genrls_drop_in_runs_internvideo2(save):
     vectors, key = copy.deepcopy(env).process_accumulate()
     frames = np.array([obs["observation"] for obs in seen])
     assert (key, env.obs_space[key].shape, len(vectors)) == ("clip_video", (16,), 8)
-    assert_same(vectors[7], load_model("internvideo2", path, "cpu").embed_clips(frames[None])[0], CLOSE)
+    assert_same(
+        vectors[7], load_model("internvideo2", weights=path, device="cpu").embed_clips(frames[None])[0], CLOSE
+    )
 
 
 @pytest.fixture(scope="module")

@@ -66,7 +66,6 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.destination,
         arguments.to,
         overwrite=arguments.overwrite,
-        progress=True,
         **_options(arguments),
     )
     for note in summary["notes"]:

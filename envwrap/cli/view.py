@@ -6,9 +6,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", help="in any format")
-    parser.add_argument(
-        "--out", "-o", metavar="FILE", help="default: the dataset's name and .html, in this folder"
-    )
+    parser.add_argument("--out", metavar="FILE", help="default: the dataset's name and .html, in this folder")
     parser.add_argument("--start", type=int, default=0, metavar="N", help="the first episode (default: 0)")
     parser.add_argument("--max-episodes", type=int, default=50, metavar="N", help="default: 50")
     parser.add_argument("--overwrite", action="store_true", help="replace the page that is there")

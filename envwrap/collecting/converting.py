@@ -30,7 +30,6 @@ def convert(
     to: str = "envwrap",
     *,
     overwrite: bool = False,
-    progress: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Write the same episodes in another format. Returns the summary that is saved with them.
@@ -40,5 +39,5 @@ def convert(
     """
     check_target(to)
     checked = checked_options(options)
-    conversion = Conversion(open_dataset(src), to, checked, _pusht() if checked.relabel else None, progress)
+    conversion = Conversion(open_dataset(src), to, checked, _pusht() if checked.relabel else None)
     return conversion.run(Path(os.path.abspath(os.path.expanduser(dst))), overwrite)

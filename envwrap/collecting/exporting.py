@@ -57,7 +57,7 @@ class Destination:
             return []
         done = json.loads(record.read_bytes()) if record.exists() else {}
         if done.get("episodes") != count or not self._written(options).exists():
-            summary = convert(folder, self._target(options), self._format, overwrite=True, progress=True)
+            summary = convert(folder, self._target(options), self._format, overwrite=True)
             done = {"episodes": count, "notes": summary["notes"]}
             write_whole(record, json.dumps(done).encode())
         return list(done["notes"])

@@ -137,7 +137,8 @@ class GenrlEmbedding(GenrlEnv):
 
     def process_episode(self, obs: Any, process_at_once: int = 8) -> Vectors:
         """A vector for each of an episode's frames, of which the first `n_frames - 1` are zero."""
-        return embed_frames(self.viclip_model, obs, self._options.get("embed_stride") or 1, process_at_once)
+        stride = self._options.get("embed_stride") or 1
+        return embed_frames(self.viclip_model, obs, stride=stride, batch_size=process_at_once)
 
 
 class GenrlKitchenEmbedding(GenrlEmbedding, GenrlKitchen):

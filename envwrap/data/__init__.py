@@ -20,3 +20,6 @@ else:
         module, needed = _HOMES[name]
         importlib.import_module("envwrap.data.problems").library(needed, extra=needed)
         return getattr(importlib.import_module(f"envwrap.data.training.{module}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_HOMES]

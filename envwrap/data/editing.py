@@ -1,25 +1,23 @@
 """Questions about an episode, and changed copies of one. Arrays stay unread."""
 
+import copy
 from typing import Any
 
-from envwrap.data.episode import TREES, Episode
+from envwrap.data.lazy import TREES, LazyEpisode
 from envwrap.data.rows import Array, Columns, Rows, objects
 
 
-def changed(episode: Episode, length: int | None = None, **changes: Any) -> Episode:
+def changed(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:
     """A copy. Observations, actions and infos are given as `Columns`, and `meta` adds to the old."""
-    new = object.__new__(Episode)
-    vars(new).update(vars(episode))
+    new = copy.copy(episode)
     new._length = len(episode) if length is None else length
     new._columns = episode._columns | {field: changes.pop(field) for field in TREES if field in changes}
     new.meta = episode.meta | changes.pop("meta", {})
-    for field in TREES:
-        vars(new).pop(field, None)
     vars(new).update(changes)
     return new
 
 
-def detached(episode: Episode) -> Episode:
+def detached(episode: LazyEpisode) -> LazyEpisode:
     """All in memory, with no file left open."""
     fields: dict[str, Any] = {
         field: {key: rows.loaded() for key, rows in episode.columns(field).items()} for field in TREES
@@ -32,17 +30,17 @@ def detached(episode: Episode) -> Episode:
     return changed(episode, **fields, **numbers, _read={}.get)
 
 
-def task_name(episode: Episode) -> str | None:
+def task_name(episode: LazyEpisode) -> str | None:
     name: str | None = episode.meta.get("task") or (episode.meta["recipe"] or {}).get("name")
     return name
 
 
-def action_mode(episode: Episode) -> str | None:
+def action_mode(episode: LazyEpisode) -> str | None:
     mode: str | None = episode.meta.get("action_mode") or (episode.meta["recipe"] or {}).get("action_mode")
     return mode
 
 
-def replayless(episode: Episode) -> Episode:
+def replayless(episode: LazyEpisode) -> LazyEpisode:
     """For changed values, which the env that made them would no longer give or take."""
     if episode.meta["recipe"] is None:
         return episode
@@ -50,11 +48,11 @@ def replayless(episode: Episode) -> Episode:
     return changed(episode, start=None, meta={"recipe": None, **kept})
 
 
-def has_final(episode: Episode) -> bool:
+def has_final(episode: LazyEpisode) -> bool:
     return all(len(rows) > len(episode) for rows in episode.columns("observations").values())
 
 
-def has_own_discounts(episode: Episode) -> bool:
+def has_own_discounts(episode: LazyEpisode) -> bool:
     """Whether they say more than the end flags do."""
     discounts = episode.discounts
     if discounts is None:
@@ -66,7 +64,7 @@ def cut(columns: Columns, length: int) -> Columns:
     return {key: rows if len(rows) == length else rows.cut(0, length) for key, rows in columns.items()}
 
 
-def without_last_step(episode: Episode) -> Episode:
+def without_last_step(episode: LazyEpisode) -> LazyEpisode:
     """The observation at which the last action was taken becomes the final one."""
     length = len(episode) - 1
     steps = {field: cut(episode.columns(field), length) for field in ("actions", "infos")}
@@ -75,7 +73,7 @@ def without_last_step(episode: Episode) -> Episode:
     return changed(episode, length, **steps, **numbers, terminated=False, truncated=True)
 
 
-def successes(episode: Episode) -> Array | None:
+def successes(episode: LazyEpisode) -> Array | None:
     """Gymnasium's robotics tasks call it `is_success`."""
     infos = episode.columns("infos")
     rows: Rows | None = infos.get(("success",)) or infos.get(("is_success",))
@@ -84,7 +82,7 @@ def successes(episode: Episode) -> Array | None:
     return rows.read().reshape(-1).astype(bool)
 
 
-def instructions(episode: Episode) -> Array | None:
+def instructions(episode: LazyEpisode) -> Array | None:
     """The instruction in force at each of the T+1 observations, empty until there is one."""
     rows = episode.columns("infos").get(("lang_goal",))
     if rows is None and "lang_goal" not in episode.meta["reset_info"]:

@@ -1,46 +1,30 @@
-"""The type in which all formats meet."""
+"""What `load` gives: episodes of plain arrays."""
 
 import copy
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 
-from envwrap.data.problems import DatasetError, blaming, listed, printable
-from envwrap.data.rows import Array, Columns, Rows, flattened, label, nested
-
-MOST_STEPS = 100_000_000
-TREES = ("observations", "actions", "infos")
+from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
+from envwrap.data.rows import Array, nested
 
 
 class Episode:
     """T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
 
-    Arrays are read at first use. `read` gives a field by name, as arrays or `Rows`, or None if the source
-    lacks it. `notes` say what the reader had to assume.
+    It comes from `envwrap.load`. Arrays are read at first use, and a field that the source lacks is None.
     """
 
-    def __init__(
-        self,
-        length: int,
-        read: Callable[[str], Any],
-        terminated: bool | None,
-        truncated: bool | None,
-        meta: dict[str, Any],
-        notes: Iterable[str] = (),
-    ) -> None:
-        if not 0 <= length <= MOST_STEPS:
-            raise ValueError(f"it claims {length:,} steps; an episode has from 0 to {MOST_STEPS:,}.")
-        self._length, self._read = int(length), read
-        self._columns: dict[str, Columns] = {}
-        self.terminated, self.truncated = terminated, truncated
-        self.meta = {"seed": None, "recipe": None, "fps": None, "images": {}, "reset_info": {}, **meta}
-        self.origin, self.notes = "", list(notes)
+    def __init__(self, lazy: LazyEpisode, /) -> None:
+        self._lazy = lazy
+        self.terminated, self.truncated = lazy.terminated, lazy.truncated
+        self.meta = copy.deepcopy(lazy.meta)  # a reader may share parts of it between episodes
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._lazy)
 
     @functools.cached_property
     def observations(self) -> dict[str, Any]:
@@ -53,11 +37,11 @@ class Episode:
 
     @functools.cached_property
     def rewards(self) -> Array | None:
-        return self._numbers("rewards")
+        return self._lazy.rewards
 
     @functools.cached_property
     def discounts(self) -> Array | None:
-        return self._numbers("discounts")
+        return self._lazy.discounts
 
     @functools.cached_property
     def infos(self) -> dict[str, Any]:
@@ -67,80 +51,53 @@ class Episode:
     @functools.cached_property
     def start(self) -> dict[str, Any] | None:
         """The state that the episode began in, for `envwrap.restore`."""
-        with blaming(self.origin):
-            return self._read("start")  # type: ignore[no-any-return]
-
-    def columns(self, field: str) -> Columns:
-        """A field's arrays, unread, with their lengths checked."""
-        if field not in self._columns:
-            with blaming(self.origin):
-                leaves = flattened(self._read(field))
-                found = {key: _guarded(self.origin, leaf) for key, leaf in leaves.items()}
-            final = field == "observations" and any(len(rows) > len(self) for rows in found.values())
-            for key, rows in found.items():
-                if len(rows) != len(self) + final:
-                    raise DatasetError(
-                        f"{self.origin}: lengths disagree. {label((field, *key))} has {len(rows)} rows, "
-                        f"where {len(self)} steps need {len(self) + final}."
-                    )
-            self._columns[field] = found
-        return self._columns[field]
+        return self._lazy.start
 
     def _whole(self, field: str) -> Any:
-        columns = self.columns(field)
+        columns = self._lazy.columns(field)
         arrays = {key: np.require(rows.read(), None, ["C", "O", "W", "E"]) for key, rows in columns.items()}
         return nested(arrays) if arrays else None
-
-    def _numbers(self, field: str) -> Array | None:
-        values: Array | None = self._whole(field)
-        if values is not None and np.size(values) != len(self):
-            raise DatasetError(f"{self.origin}: {field} has shape {np.shape(values)}, not one number a step.")
-        if values is None:
-            return None
-        return values.reshape(-1).astype(values.dtype if values.dtype.kind == "f" else np.float64, copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Open files cannot be sent to another process, so the arrays go."""
         fields = {field: getattr(self, field) for field in (*TREES, "rewards", "discounts", "start")}
-        return {**vars(self), **fields, "_read": fields.get, "_columns": {}}
+        lazy = LazyEpisode(len(self), fields.get, self.terminated, self.truncated, self.meta)
+        lazy.origin = self._lazy.origin
+        return {**vars(self), "_lazy": lazy}
 
     def __repr__(self) -> str:
         return f"<Episode of {len(self)} steps, terminated={self.terminated}, truncated={self.truncated}>"
 
 
-def _guarded(origin: str, leaf: Any) -> Rows:
-    if not isinstance(leaf, Rows):
-        return Rows.of(leaf)
-
-    def read(start: int, stop: int) -> Array:
-        with blaming(origin):
-            return leaf.read(start, stop)
-
-    return Rows(len(leaf), read, seekable=leaf.seekable, space=leaf.space)
+def unread(episode: Episode) -> LazyEpisode:
+    return episode._lazy
 
 
 class Dataset(Sequence[Episode]):
-    """Episodes that are opened when asked for, and not kept.
+    """Episodes that are opened when asked for, and not kept. It comes from `envwrap.load`."""
 
-    `masks` names subsets by their episodes' indices. `notes` says what the reader had to assume.
-    """
+    def __init__(self, lazy: LazyDataset, /) -> None:
+        self._lazy = lazy
 
-    def __init__(
-        self,
-        sources: Sequence[Any],
-        open_episode: Callable[[Any], Episode],
-        masks: Mapping[str, Sequence[int]] | None = None,
-        notes: Iterable[str] = (),
-    ) -> None:
-        self._sources, self._open = sources, open_episode
-        self.numbers: Sequence[int] = range(len(sources))
-        """Each episode's index in the whole dataset."""
-        self.masks, self.notes = dict(masks or {}), list(notes)
-        self.path: Path | None = None
-        self.format: str | None = None
+    @property
+    def path(self) -> Path:
+        return self._lazy.path
+
+    @property
+    def format(self) -> str:
+        return self._lazy.format
+
+    @property
+    def masks(self) -> dict[str, list[int]]:
+        """Named subsets, by their episodes' indices."""
+        return self._lazy.masks
+
+    def masked(self, name: str) -> "Dataset":
+        """The episodes of one of `masks`."""
+        return Dataset(self._lazy.masked(name))
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self._lazy)
 
     @overload
     def __getitem__(self, index: int) -> Episode: ...
@@ -150,30 +107,8 @@ class Dataset(Sequence[Episode]):
 
     def __getitem__(self, index: int | slice) -> "Episode | Dataset":
         if isinstance(index, slice):
-            return self.part(range(len(self))[index])
-        number = self.numbers[index]
-        source = self._sources[number]
-        name = f" ({source})" if isinstance(source, str) else ""
-        origin = printable(f"Episode {number}{name} in {source if isinstance(source, Path) else self.path}")
-        with blaming(origin):
-            episode = self._open(source)
-        episode.origin = origin
-        return episode
-
-    def masked(self, name: str) -> "Dataset":
-        """The episodes of one of `masks`."""
-        if name not in self.masks:
-            raise DatasetError(f"{self.path} has no mask {name!r}. Its masks: {listed(self.masks)}.")
-        return self.part(self.masks[name])
-
-    def part(self, indices: Sequence[int]) -> "Dataset":
-        part, places = copy.copy(self), {index: place for place, index in enumerate(indices)}
-        part.numbers = [self.numbers[index] for index in indices]
-        part.masks = {
-            name: [places[index] for index in members if index in places]
-            for name, members in self.masks.items()
-        }
-        return part
+            return Dataset(self._lazy.part(range(len(self))[index]))
+        return Episode(self._lazy[index])
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} episodes>"

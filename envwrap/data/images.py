@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from envwrap.data.episode import Episode
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.rows import Array, Columns, Key, Rows, combined, label
 
 _NAMED_AS_IMAGE = re.compile("img|image|rgb|pixel|colou?r", re.IGNORECASE)
@@ -31,7 +31,7 @@ def guess_images(observations: Columns) -> dict[str, int]:
     return {name: axis for name, axis in axes.items() if axis is not None}
 
 
-def channel_axis(episode: Episode, key: Key, rows: Rows) -> int | None:
+def channel_axis(episode: LazyEpisode, key: Key, rows: Rows) -> int | None:
     """What the source says, or else -1 for several cameras' RGB bytes, which a space may leave unmarked."""
     axis: int | None = episode.meta["images"].get(label(key))
     if axis is None and len(rows.shape) == 4 and rows.shape[-1] == 3 and rows.dtype == np.uint8:
@@ -39,7 +39,7 @@ def channel_axis(episode: Episode, key: Key, rows: Rows) -> int | None:
     return axis
 
 
-def is_picture(episode: Episode, key: Key, rows: Rows) -> bool:
+def is_picture(episode: LazyEpisode, key: Key, rows: Rows) -> bool:
     """Images, and also depth maps, masks and point clouds."""
     return label(key) in episode.meta["images"] or sum(side >= _LEAST_SIDE for side in rows.shape) >= 2
 

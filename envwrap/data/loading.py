@@ -9,6 +9,7 @@ from envwrap.data.episode import Dataset
 from envwrap.data.files import visible
 from envwrap.data.formats.shared.contract import Format
 from envwrap.data.formats.table import FORMATS, find_format
+from envwrap.data.lazy import LazyDataset
 from envwrap.data.problems import DatasetError, blaming, listed
 
 _MOST_LOOKED_AT = 500
@@ -27,7 +28,7 @@ def _datasets_in(folder: Path) -> list[str]:
     return names
 
 
-def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> Dataset:
+def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> LazyDataset:
     """`load`, for callers that report the dataset's notes themselves."""
     wanted = None if format is None else find_format(format)
     location = Path(path).expanduser().absolute()
@@ -55,4 +56,4 @@ def load(path: str | os.PathLike[str], format: str | None = None) -> Dataset:
     dataset = open_dataset(path, format)
     for note in dataset.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
-    return dataset
+    return Dataset(dataset)

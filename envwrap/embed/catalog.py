@@ -57,7 +57,7 @@ MODELS = {
 
 
 class Source(NamedTuple):
-    """The arguments of `load_model`, checked. A model that it has loaded keeps them as `source`."""
+    """The arguments of `load_model`, checked. A model that it has loaded keeps them as `_source`."""
 
     name: str
     weights: str | None
@@ -89,6 +89,7 @@ def require(*libraries: str) -> None:
 
 def load_model(
     name: str,
+    *,
     weights: str | os.PathLike[str] | None = None,
     device: Any = None,
     precision: str | None = None,
@@ -99,7 +100,10 @@ def load_model(
     device: by default CUDA if there is one, else the CPU.
     precision: "float32" (default), "float16" or "bfloat16".
     """
-    source = source_of(name, weights, device, precision)
+    return load_source(source_of(name, weights, device, precision))
+
+
+def load_source(source: Source) -> VideoTextModel:
     require(*LIBRARIES)
     model: VideoTextModel = importlib.import_module("envwrap.embed.torch_model").shared_model(source)
     return model

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from envwrap.core.errors import whole_number
 from envwrap.core.simulator import image_size
-from envwrap.embed.catalog import Source, load_model, source_of
+from envwrap.embed.catalog import Source, load_source, source_of
 from envwrap.embed.protocol import VideoTextModel, check_model
 
 
@@ -22,7 +22,7 @@ class EmbedSettings(NamedTuple):
         if self.model is not None:
             return self.model
         assert self.source
-        return load_model(*self.source)
+        return load_source(self.source)
 
     def arguments(self) -> dict[str, Any]:
         """For `make`."""
@@ -51,7 +51,7 @@ def embed_settings(
         check_model(model)
         if any(value is not None for value in (weights, device, precision)):
             raise ValueError("weights, device and precision go with a model's name, not with a model object.")
-        found = getattr(model, "source", None)
+        found = getattr(model, "_source", None)
         source = found if isinstance(found, Source) else None
     if deferred not in (None, True, False):
         raise ValueError(f"embed_deferred must be True or False; got {deferred!r}.")

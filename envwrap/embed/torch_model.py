@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from torch.nn import functional
 from transformers.initialization import no_init_weights
 
-from envwrap.embed.catalog import MODELS, Source, load_model
+from envwrap.embed.catalog import MODELS, Source, load_source
 from envwrap.embed.checkpoints import download, misfits, read_tensors
 from envwrap.embed.network import FRAMES, SIDE, Network
 from envwrap.embed.protocol import Vectors, unit_vectors
@@ -31,7 +31,7 @@ class TorchModel:
     num_frames = FRAMES
 
     def __init__(self, source: Source, device: torch.device) -> None:
-        self.source, self._device, self._dtype = source, device, getattr(torch, source.precision)
+        self._source, self._device, self._dtype = source, device, getattr(torch, source.precision)
         self._published = published = MODELS[source.name]
         self._path = Path(source.weights) if source.weights else download(published.weights, _HOW_TO_NAME)
         # Some constructors draw random numbers, which would shift the caller's seeded stream.
@@ -43,7 +43,7 @@ class TorchModel:
         # Copies, since these map a file that may change.
         own = {name: tensor.to(device, self._dtype, copy=True) for name, tensor in tensors.items()}
         network.load_state_dict(own, assign=True)
-        self.network = network.to(device).eval().requires_grad_(False)
+        self._network = network.to(device).eval().requires_grad_(False)
         self.embedding_size = network.size
         self._mean, self._std = (
             255 * torch.tensor(each, device=device).view(3, 1, 1) for each in (_MEAN, _STD)
@@ -57,9 +57,9 @@ class TorchModel:
                 f"got {clips.dtype} of shape {clips.shape}."
             )
         with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            return self._unit([self.network.video(self.pixels(clips))] if len(clips) else [])
+            return self._unit([self._network.video(self._pixels(clips))] if len(clips) else [])
 
-    def pixels(self, clips: NDArray[np.uint8]) -> torch.Tensor:
+    def _pixels(self, clips: NDArray[np.uint8]) -> torch.Tensor:
         """The network's input."""
         frames = (
             torch.from_numpy(np.require(clips, requirements=["C", "W"]))
@@ -68,12 +68,12 @@ class TorchModel:
             .float()
         )
         sides = frames.shape[-2:]
-        size = [SIDE * side // min(sides) for side in sides] if self.network.crops else [SIDE, SIDE]
+        size = [SIDE * side // min(sides) for side in sides] if self._network.crops else [SIDE, SIDE]
         # As Pillow does it: width, then height. X-CLIP's vector moves by a cosine of 0.995 without rounding.
         for step in ([sides[0], size[1]], size):
             if list(frames.shape[-2:]) != step:
                 frames = functional.interpolate(frames, step, mode="bilinear", antialias=True)
-                frames = frames.add_(0.5).floor_() if self.network.resizes_bytes else frames
+                frames = frames.add_(0.5).floor_() if self._network.resizes_bytes else frames
         top, left = ((side - SIDE) // 2 for side in size)
         frames = frames[..., top : top + SIDE, left : left + SIDE].sub_(self._mean).div_(self._std)
         return frames.to(self._dtype).reshape(-1, FRAMES, 3, SIDE, SIDE)
@@ -83,13 +83,13 @@ class TorchModel:
             raise ValueError(f"Expected a list of strings; got {texts!r}.")
         tokens = [torch.tensor([self._tokens(text)], device=self._device) for text in texts]
         with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            return self._unit([self.network.text(each) for each in tokens])
+            return self._unit([self._network.text(each) for each in tokens])
 
     def _tokens(self, text: str) -> list[int]:
-        tokens = self.network.tokenize(self._tokenizer, text)
-        if len(tokens) > self.network.context:
+        tokens = self._network.tokenize(self._tokenizer, text)
+        if len(tokens) > self._network.context:
             raise ValueError(
-                f"{self.source.name} reads at most {self.network.context} tokens, and the text that begins "
+                f"{self._source.name} reads at most {self._network.context} tokens, and the text that begins "
                 f"{text[:40]!r} has {len(tokens)}. Shorten it."
             )
         return tokens
@@ -105,8 +105,8 @@ class TorchModel:
             tokenizer = Tokenizer.from_file(str(path))
         except Exception as error:  # the library has no class of its own
             raise ValueError(f"{path} is not a tokenizer: {error}") from error
-        if tokenizer.get_vocab_size() != self.network.vocabulary:
-            raise ValueError(f"{path} is not {self.source.name}'s tokenizer, which is in {file.repository}.")
+        if tokenizer.get_vocab_size() != self._network.vocabulary:
+            raise ValueError(f"{path} is not {self._source.name}'s tokenizer, which is in {file.repository}.")
         tokenizer.no_padding()
         tokenizer.no_truncation()
         return tokenizer
@@ -117,10 +117,10 @@ class TorchModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of an env shares the model, and a pickle names it."""
-        return load_model, tuple(self.source)
+        return load_source, (self._source,)
 
     def __repr__(self) -> str:
-        return f"<{self.source.name} on {self._device}, in {self.source.precision}>"
+        return f"<{self._source.name} on {self._device}, in {self._source.precision}>"
 
 
 def _device_of(name: str | None) -> torch.device:

@@ -79,7 +79,7 @@ class Track:
 
 
 def embed_frames(
-    model: str | VideoTextModel, frames: Iterable[Any], stride: int = 1, batch_size: int | None = None
+    model: str | VideoTextModel, frames: Iterable[Any], *, stride: int = 1, batch_size: int | None = None
 ) -> Vectors:
     """The `clip_video` of each frame of one episode. Frames are RGB bytes, with channels first or last."""
     settings = embed_settings(model, stride=stride, batch_size=batch_size)

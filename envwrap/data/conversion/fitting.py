@@ -13,8 +13,8 @@ from envwrap.data.editing import (
     successes,
     without_last_step,
 )
-from envwrap.data.episode import Episode
 from envwrap.data.formats.shared.contract import Format, Part
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes, listed
 from envwrap.data.rows import Array, Key, Rows, chained, label
 
@@ -22,7 +22,7 @@ _SUCCESS = ("success",)
 _INSTRUCTION = ("lang_goal",)
 
 
-def with_final(episode: Episode, rule: str, notes: Notes) -> Episode:
+def with_final(episode: LazyEpisode, rule: str, notes: Notes) -> LazyEpisode:
     """If the source dropped the final observation, `rule` says what becomes of the last step."""
     if has_final(episode):
         return episode
@@ -49,7 +49,7 @@ class Fitter:
         self._first: tuple[str, dict[str, Any]] | None = None
         self._keeps_success: bool | None = None
 
-    def fitted(self, episode: Episode) -> Episode:
+    def fitted(self, episode: LazyEpisode) -> LazyEpisode:
         episode = self._filled(self._without_extras(self._with_held_observations(episode)))
         self._check_alike(episode)
         return episode
@@ -59,7 +59,7 @@ class Fitter:
             self._notes.add(f"The {self._format.name} format cannot hold", [name or part])
         return lost
 
-    def _with_held_observations(self, episode: Episode) -> Episode:
+    def _with_held_observations(self, episode: LazyEpisode) -> LazyEpisode:
         columns = episode.columns("observations")
         if self._lost("final observation", columns and has_final(episode), "the final observation"):
             columns = cut(columns, len(episode))
@@ -93,7 +93,7 @@ class Fitter:
             self._notes.add("These images are floats that hold bytes, and become uint8", [name])
         return rows.map(cast) if self._as_bytes[key] else rows
 
-    def _without_extras(self, episode: Episode) -> Episode:
+    def _without_extras(self, episode: LazyEpisode) -> LazyEpisode:
         holds, meta = self._format.holds, episode.meta
         self._lost("rewards", episode.rewards is not None)
         self._lost("discounts", "discounts" not in holds and has_own_discounts(episode))
@@ -111,7 +111,7 @@ class Fitter:
             episode = changed(episode, start=None)
         return episode if "infos" in holds else self._without_infos(episode)
 
-    def _without_infos(self, episode: Episode) -> Episode:
+    def _without_infos(self, episode: LazyEpisode) -> LazyEpisode:
         infos, holds = episode.columns("infos"), self._format.holds
         kept = {key: rows for key, rows in infos.items() if key == _INSTRUCTION and "instruction" in holds}
         if "success" in holds:
@@ -128,7 +128,7 @@ class Fitter:
             self._notes.add(f"The {self._format.name} format cannot hold these infos", lost)
         return changed(episode, infos=kept)
 
-    def _filled(self, episode: Episode) -> Episode:
+    def _filled(self, episode: LazyEpisode) -> LazyEpisode:
         name, needs, actions = self._format.name, self._format.needs, episode.columns("actions")
         if "actions" in needs and not (actions and all(rows.numeric for rows in actions.values())):
             raise ValueError(f"it has no actions made of numbers, which the {name} format needs.")
@@ -140,7 +140,7 @@ class Fitter:
             episode = changed(episode, terminated=False, truncated=True)
         return episode
 
-    def _check_alike(self, episode: Episode) -> None:
+    def _check_alike(self, episode: LazyEpisode) -> None:
         if "unlike episodes" in self._format.holds:
             return
         layout: dict[str, Any] = {

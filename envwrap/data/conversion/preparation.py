@@ -6,8 +6,8 @@ from envwrap.data.conversion import relabelling, selection
 from envwrap.data.conversion.fitting import Fitter, with_final
 from envwrap.data.conversion.options import Options
 from envwrap.data.editing import changed
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.formats.shared.contract import Format
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes
 from envwrap.data.rows import label
 
@@ -17,7 +17,7 @@ _SMALL = 1 << 20  # bytes
 class Preparer:
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: LazyDataset,
         format: Format,
         options: Options,
         pusht: relabelling.PushT | None,
@@ -29,7 +29,7 @@ class Preparer:
         self.keys: dict[str, list[dict[str, Any]]] = {}
         """The observations and actions that are written, in order."""
 
-    def prepared(self, episode: Episode, number: int) -> Episode | None:
+    def prepared(self, episode: LazyEpisode, number: int) -> LazyEpisode | None:
         """None if it has no steps."""
         options, notes, had_recipe = self._options, self._notes, episode.meta["recipe"]
         for note in episode.notes:

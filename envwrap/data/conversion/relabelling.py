@@ -7,8 +7,8 @@ import numpy as np
 
 from envwrap.data.conversion.selection import with_observations
 from envwrap.data.editing import changed, replayless
-from envwrap.data.episode import Episode
 from envwrap.data.images import turned
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes, listed
 from envwrap.data.rows import Array, Columns, Rows, label
 
@@ -34,8 +34,8 @@ def _block_poses(observations: Columns) -> Array:
 
 
 def relabelled(
-    episode: Episode, number: int, task: PushT, goal: Sequence[float] | None, notes: Notes
-) -> Episode:
+    episode: LazyEpisode, number: int, task: PushT, goal: Sequence[float] | None, notes: Notes
+) -> LazyEpisode:
     """An action earns the reward of the pose that it leads to, so the episode must have its final one."""
     goal = goal or episode.meta.get("goal") or (episode.meta["recipe"] or {}).get("goal") or task.goal
     covered = task.coverage(_block_poses(episode.columns("observations")), goal)
@@ -58,7 +58,7 @@ def relabelled(
     )
 
 
-def as_lerobot_tree(episode: Episode) -> Episode:
+def as_lerobot_tree(episode: LazyEpisode) -> LazyEpisode:
     """Early LeRobot's names and shapes. Its `state` is the agent alone, so the block gets an entry."""
     columns: Columns = {}
     axes = {}

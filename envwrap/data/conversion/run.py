@@ -18,10 +18,10 @@ from envwrap.data.conversion.preparation import Preparer
 from envwrap.data.conversion.relabelling import PushT
 from envwrap.data.conversion.scaling import Ranges
 from envwrap.data.editing import changed, detached
-from envwrap.data.episode import TREES, Dataset, Episode
 from envwrap.data.formats.native.encoding import as_json
 from envwrap.data.formats.shared.contract import TRAIN, VALID, Target
 from envwrap.data.formats.table import VARIANTS, find_format
+from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
 from envwrap.data.normalization import write_arrays
 from envwrap.data.problems import DatasetError, Notes, printable
 
@@ -30,21 +30,18 @@ _SMALL_EPISODE = 4 << 20
 
 
 class Conversion:
-    def __init__(
-        self, source: Dataset, to: str, options: Options, pusht: PushT | None, progress: bool
-    ) -> None:
-        self._to, self._format, self._options, self._progress = to, find_format(to), options, progress
+    def __init__(self, source: LazyDataset, to: str, options: Options, pusht: PushT | None) -> None:
+        self._to, self._format, self._options = to, find_format(to), options
         self._dataset, self._notes = splits.chosen_episodes(source, options), Notes(source.notes)
         self._validation = splits.validation_episodes(self._dataset, options, self._notes)
         self._masks = splits.masks_of_episodes(self._dataset, self._validation, options)
         self._preparer = Preparer(self._dataset, self._format, options, pusht, self._notes)
         self._ranges = Ranges(options.normalize)
-        self._ready: dict[int, Episode | None] = {}
+        self._ready: dict[int, LazyEpisode | None] = {}
         self._lengths: dict[int, int] = {}
         self._origin: str | None = None
 
     def run(self, destination: Path, overwrite: bool) -> dict[str, Any]:
-        assert self._dataset.path and self._dataset.format
         source = parts_of(self._dataset.path, find_format(self._dataset.format))
         first, adds = self._dataset[0], self._format.adds
         places = Places(
@@ -83,10 +80,9 @@ class Conversion:
                 raise
             raise DatasetError(printable(f"{self._origin}: {error}")) from error
 
-    def _each(self, indices: Sequence[int], doing: str) -> Iterator[tuple[int, Episode]]:
+    def _each(self, indices: Sequence[int], doing: str) -> Iterator[tuple[int, LazyEpisode]]:
         """Those that have a step. The first pass takes their statistics."""
-        hidden = None if self._progress else True
-        for index in tqdm(indices, doing, unit="episode", disable=hidden, leave=False):
+        for index in tqdm(indices, doing, unit="episode", disable=None, leave=False):
             if index in self._ready:
                 episode = self._ready.pop(index)
             else:
@@ -112,7 +108,7 @@ class Conversion:
             if size <= min(room, _SMALL_EPISODE):
                 self._ready[index], room = detached(episode), room - size
 
-    def _finished(self, indices: Sequence[int]) -> Iterator[Episode]:
+    def _finished(self, indices: Sequence[int]) -> Iterator[LazyEpisode]:
         for index, episode in self._each(indices, "writing"):
             episode = self._ranges.normalized(episode) if self._options.normalize else episode
             yield changed(episode, meta={"masks": self._masks[index]})

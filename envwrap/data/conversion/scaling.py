@@ -8,8 +8,8 @@ import numpy as np
 
 from envwrap.core.spaces import EMBEDDING
 from envwrap.data.editing import changed, replayless
-from envwrap.data.episode import Episode
 from envwrap.data.images import is_picture
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes
 from envwrap.data.rows import Array, Columns, Key, Rows, as_vectors, label
 from envwrap.data.statistics import Statistics, plain_numbers
@@ -18,14 +18,14 @@ _PREFIXES = {"observations": "obs", "actions": "action"}
 _MOST_DIMENSIONS = 4096  # of an array whose statistics are worth listing
 
 
-def _scaled_columns(episode: Episode, field: str) -> Columns:
+def _scaled_columns(episode: LazyEpisode, field: str) -> Columns:
     """The same entries, in the same order, as `NormalizeObservation` and `NormalizeAction` take."""
     exempt = [EMBEDDING, *episode.meta["images"]] if field == "observations" else []
     columns = episode.columns(field).items()
     return {key: rows for key, rows in columns if rows.dtype.kind == "f" and label(key) not in exempt}
 
 
-def _is_listed(episode: Episode, field: str, key: Key, rows: Rows) -> bool:
+def _is_listed(episode: LazyEpisode, field: str, key: Key, rows: Rows) -> bool:
     picture = field == "observations" and is_picture(episode, key, rows)
     return rows.numeric and not picture and 0 < math.prod(rows.shape) <= _MOST_DIMENSIONS
 
@@ -49,7 +49,7 @@ class Ranges:
         self._listed: dict[Key, None] = {}
         self._scaled: dict[Key, None] = {}
 
-    def add(self, episode: Episode, training: bool) -> None:
+    def add(self, episode: LazyEpisode, training: bool) -> None:
         for field in _PREFIXES:
             scaled = _scaled_columns(episode, field) if self._normalize else {}
             for key, rows in episode.columns(field).items():
@@ -92,7 +92,7 @@ class Ranges:
                     notes.add("These are constant and map to 0, where DPPO's own scaling gives -1", constant)
         return arrays
 
-    def normalized(self, episode: Episode) -> Episode:
+    def normalized(self, episode: LazyEpisode) -> LazyEpisode:
         fields: dict[str, Any] = {}
         for field in _PREFIXES:
             scaled = {

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from envwrap.data.editing import changed, replayless
-from envwrap.data.episode import Episode
 from envwrap.data.images import channel_axis, is_picture
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes, listed
 from envwrap.data.rows import Columns, Key, Rows, label
 
@@ -20,7 +20,7 @@ def _under(name: str, columns: Columns) -> list[Key]:
     return keys
 
 
-def _joined_cameras(episode: Episode, pictures: Columns) -> list[str]:
+def _joined_cameras(episode: LazyEpisode, pictures: Columns) -> list[str]:
     """The names of cameras that share one array."""
     if ("color",) in pictures and pictures["color",].shape[0] == 3 and len(pictures["color",].shape) == 4:
         return list(_RAVENS_CAMERAS)
@@ -37,7 +37,7 @@ def _some_cameras(rows: Rows, axis: int | None, places: list[int]) -> Rows:
     return rows.map(lambda frames: frames.take(wanted, -1 if axis == -1 else 1))
 
 
-def _cameras(episode: Episode, pictures: Columns, cameras: Sequence[str]) -> Columns:
+def _cameras(episode: LazyEpisode, pictures: Columns, cameras: Sequence[str]) -> Columns:
     joined = _joined_cameras(episode, pictures)
     if all(camera in joined for camera in cameras):
         places = [joined.index(camera) for camera in cameras]
@@ -60,8 +60,8 @@ def _cameras(episode: Episode, pictures: Columns, cameras: Sequence[str]) -> Col
 
 
 def selected(
-    episode: Episode, keys: Sequence[str] | None, cameras: Sequence[str] | None, notes: Notes
-) -> Episode:
+    episode: LazyEpisode, keys: Sequence[str] | None, cameras: Sequence[str] | None, notes: Notes
+) -> LazyEpisode:
     """With `cameras` alone, all that is not a picture stays."""
     if keys is None and cameras is None:
         return episode
@@ -79,13 +79,15 @@ def selected(
     return with_observations(episode, kept)
 
 
-def with_observations(episode: Episode, columns: Columns, axes: Mapping[str, int] | None = None) -> Episode:
+def with_observations(
+    episode: LazyEpisode, columns: Columns, axes: Mapping[str, int] | None = None
+) -> LazyEpisode:
     axes = episode.meta["images"] | dict(axes or {})
     images = {label(key): axes[label(key)] for key in columns if label(key) in axes}
     return changed(replayless(episode), observations=columns, meta={"images": images})
 
 
-def renamed(episode: Episode, names: Mapping[str, str] | None) -> Episode:
+def renamed(episode: LazyEpisode, names: Mapping[str, str] | None) -> LazyEpisode:
     if not names:
         return episode
     columns, new_keys = episode.columns("observations"), {}

@@ -3,13 +3,14 @@
 import numpy as np
 
 from envwrap.data.conversion.options import Options
-from envwrap.data.episode import Dataset
 from envwrap.data.formats.shared.contract import TRAIN, VALID
+from envwrap.data.lazy import LazyDataset
 from envwrap.data.problems import DatasetError, Notes
 
 
-def chosen_episodes(dataset: Dataset, options: Options) -> Dataset:
-    chosen = (dataset if options.mask is None else dataset.masked(options.mask))[: options.max_episodes]
+def chosen_episodes(dataset: LazyDataset, options: Options) -> LazyDataset:
+    masked = dataset if options.mask is None else dataset.masked(options.mask)
+    chosen = masked.part(range(len(masked))[: options.max_episodes])
     if not chosen:
         raise DatasetError(
             f"{dataset.path} has no episodes" + (f" in {options.mask}." if options.mask else ".")
@@ -17,7 +18,7 @@ def chosen_episodes(dataset: Dataset, options: Options) -> Dataset:
     return chosen
 
 
-def validation_episodes(dataset: Dataset, options: Options, notes: Notes) -> set[int]:
+def validation_episodes(dataset: LazyDataset, options: Options, notes: Notes) -> set[int]:
     """Drawn by the seed if there is a `val_split`, and otherwise the source's own."""
     if options.val_split is None:
         mask = f"{options.mask}_{VALID}"
@@ -39,7 +40,7 @@ def validation_episodes(dataset: Dataset, options: Options, notes: Notes) -> set
     return set(order[:count].tolist())
 
 
-def masks_of_episodes(dataset: Dataset, validation: set[int], options: Options) -> list[list[str]]:
+def masks_of_episodes(dataset: LazyDataset, validation: set[int], options: Options) -> list[list[str]]:
     """The names of the masks that each episode is in. A new split takes the place of the source's."""
     masks = {name: set(members) for name, members in dataset.masks.items()}
     if options.val_split is not None or masks.get(VALID, set()) != validation:

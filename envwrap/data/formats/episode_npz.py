@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from envwrap.data.editing import has_own_discounts
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import visible
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members, read_archive, write_archive
 from envwrap.data.formats.shared.contract import Format, Target
 from envwrap.data.images import guess_axis
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes, listed
 from envwrap.data.rows import Array, Key, Rows, chained
 
@@ -34,9 +34,9 @@ def _recognises(path: Path) -> bool:
     return any("action.npy" in members(file) for file in _files(path)[:1])
 
 
-def _read(path: Path) -> Dataset:
+def _read(path: Path) -> LazyDataset:
     legend = legends.read_legend(path if path.is_dir() else path.parent)
-    return Dataset(_files(path), functools.partial(_open, legend))
+    return LazyDataset(_files(path), functools.partial(_open, legend))
 
 
 def _unstacked(rows: Rows) -> Rows:
@@ -50,7 +50,7 @@ def _unstacked(rows: Rows) -> Rows:
     return rows
 
 
-def _open(legend: legends.Legend, path: Path) -> Episode:
+def _open(legend: legends.Legend, path: Path) -> LazyEpisode:
     stored = read_archive(path)
     if "action" not in stored:
         raise ValueError(f"it has no action; it holds {listed(stored)}.")
@@ -85,7 +85,9 @@ def _open(legend: legends.Legend, path: Path) -> Episode:
         "discounts": discounts,
     }
     truncated = None if terminated is None else not terminated
-    return Episode(count - 1, fields.get, terminated, truncated, {"images": images, "fps": legend.get("fps")})
+    return LazyEpisode(
+        count - 1, fields.get, terminated, truncated, {"images": images, "fps": legend.get("fps")}
+    )
 
 
 def _single(name: str, rows: Rows, notes: Notes) -> Rows:
@@ -108,7 +110,7 @@ def _stacked(rows: Rows) -> Rows:
     return Rows(len(rows), read)
 
 
-def _arrays(episode: Episode, variant: str, notes: Notes) -> tuple[dict[str, Rows], legends.Legend]:
+def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str, Rows], legends.Legend]:
     dreamer, images = variant == "dreamerv2", episode.meta["images"]
     main = "pixels" if "pixels" in images or dreamer else "state"
     names = {main: "image" if dreamer else "observation"}
@@ -135,9 +137,9 @@ def _arrays(episode: Episode, variant: str, notes: Notes) -> tuple[dict[str, Row
     return arrays, legend | parts | {"stacked": stacked}
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     target.path.mkdir()
-    variant, time = target.variant or "genrl", f"{datetime.datetime.now():%Y%m%dT%H%M%S}"
+    variant, time = target.variant or "npz", f"{datetime.datetime.now():%Y%m%dT%H%M%S}"
     for index, episode in enumerate(episodes):
         if variant == "dreamerv2" and has_own_discounts(episode):
             target.notes.add("DreamerV2's files cannot hold discounts")
@@ -150,7 +152,7 @@ def _write(episodes: Iterable[Episode], target: Target) -> None:
         arrays, legend = _arrays(episode, variant, target.notes)
         unique = f"{index:08x}{secrets.token_hex(12)}"  # so that names sort in the episodes' order
         name = {
-            "genrl": f"{index}-{time}-{unique}-{len(episode) + 1}",
+            "npz": f"{index}-{time}-{unique}-{len(episode) + 1}",
             "dreamerv2": f"{time}-{unique}-{len(episode)}",
             "drqv2": f"{time}_{index}_{len(episode)}",
         }[variant]
@@ -169,6 +171,6 @@ FORMAT = Format(
     is_genuine=lambda entry: entry.name == legends.FILE or _recognises(entry),
     holds=("final observation", "rewards", "discounts", "terminated"),
     needs=("actions", "final observation", "rewards", "terminated"),
-    variants=("genrl", "dreamerv2", "drqv2"),
+    variants=("dreamerv2", "drqv2"),
     byte_images=True,
 )

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import read_json
 from envwrap.data.formats.native.encoding import as_json, hdf5_path, key_of, to_json
 from envwrap.data.formats.shared.contract import Format, Target, matching
@@ -21,6 +20,7 @@ from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, hdf5_
 from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded, guess_axis, guess_images
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes, library
 from envwrap.data.rows import Columns, Key, Rows, Space, flattened, label, nested, objects, one_by_one, spans
 
@@ -51,7 +51,7 @@ def _leaves(space: Space, key: Key = (), place: Key = ()) -> Iterator[tuple[Key,
         yield key, place, {**space, "n": space.get("nvec", space.get("n"))}
 
 
-def _read(path: Path) -> Dataset:
+def _read(path: Path) -> LazyDataset:
     folder = _data_folder(path)
     metadata = read_json(folder / _METADATA)
     if not all(name in metadata for name in _SPACES.values()):
@@ -68,7 +68,7 @@ def _read(path: Path) -> Dataset:
         )
     if count != metadata["total_episodes"]:
         raise ValueError(f"{_METADATA} gives {metadata['total_episodes']} episodes, but there are {count}.")
-    return Dataset(range(count), functools.partial(_open, stored, leaves))
+    return LazyDataset(range(count), functools.partial(_open, stored, leaves))
 
 
 def _in_hdf5(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
@@ -109,7 +109,7 @@ def _open(
     stored_episode: Callable[[int], tuple[Columns, dict[str, Any]]],
     leaves: dict[str, list[tuple[Key, Key, Space]]],
     index: int,
-) -> Episode:
+) -> LazyEpisode:
     stored, attributes = stored_episode(index)
     length, own = len(stored["rewards",]), json.loads(attributes.get(_OWN, "{}"))
     fields: dict[str, Any] = {
@@ -133,14 +133,14 @@ def _open(
         "reset_info": as_json(nested({key: rows.read(0, 1)[0] for key, rows in with_reset.items()})),
     }
     terminated, truncated = (bool(values[-1:].any()) for values in flags.values())
-    return Episode(length, fields.get, terminated, truncated, meta)
+    return LazyEpisode(length, fields.get, terminated, truncated, meta)
 
 
 def _escaped(columns: Columns) -> Columns:
     return {tuple(hdf5_path([name]) for name in key): rows for key, rows in columns.items()}
 
 
-def _infos(episode: Episode, notes: Notes) -> Columns:
+def _infos(episode: LazyEpisode, notes: Notes) -> Columns:
     at_reset, columns = flattened(episode.meta["reset_info"]), {}
     for key, rows in episode.columns("infos").items():
         values = rows.read()
@@ -155,7 +155,7 @@ def _infos(episode: Episode, notes: Notes) -> Columns:
     return columns
 
 
-def _buffers(episode: Episode, index: int, notes: Notes) -> Iterator[Any]:
+def _buffers(episode: LazyEpisode, index: int, notes: Notes) -> Iterator[Any]:
     """Minari appends the buffers that share an id, so a long episode goes in pieces."""
     length, seed = len(episode), episode.meta["seed"]
     last = np.arange(length) == length - 1
@@ -181,7 +181,7 @@ def _buffers(episode: Episode, index: int, notes: Notes) -> Iterator[Any]:
         )
 
 
-def _attributes(episode: Episode) -> dict[str, Any]:
+def _attributes(episode: LazyEpisode) -> dict[str, Any]:
     assert episode.rewards is not None
     own = {
         "meta": {name: episode.meta[name] for name in ("seed", "recipe", "fps", "images", "reset_info")},
@@ -194,7 +194,7 @@ def _attributes(episode: Episode) -> dict[str, Any]:
     return {"total_steps": len(episode), _OWN: to_json(own), **totals}
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     minari, remaining, attributes = library("minari", "minari"), iter(episodes), []
     first = next(remaining)
     fields = as_the_env_gave(first.columns("observations")), first.columns("actions")

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import visible
 from envwrap.data.formats.native.encoding import as_json
 from envwrap.data.formats.shared import legend as legends
@@ -16,6 +15,7 @@ from envwrap.data.formats.shared.contract import Format, Target, matching
 from envwrap.data.formats.shared.pickling import write_pickle
 from envwrap.data.formats.shared.records import first_record, to_columns, to_records
 from envwrap.data.formats.shared.unpickling import read_pickle
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.raw import RawArray
 from envwrap.data.rows import Array, Rows
 
@@ -37,9 +37,9 @@ def _successes(rewards: Array) -> list[bool]:
     return [False, *(np.cumsum(rewards, dtype=np.float64) > _SOLVED).tolist()]
 
 
-def _read(folder: Path) -> Dataset:
+def _read(folder: Path) -> LazyDataset:
     fields = [path.name for path in visible(folder) if path.name not in _LISTS and visible(path, "*.pkl")]
-    return Dataset(_files(folder), functools.partial(_open, legends.read_legend(folder), fields))
+    return LazyDataset(_files(folder), functools.partial(_open, legends.read_legend(folder), fields))
 
 
 def _our_action(action: Any, dtype: Any) -> Any:
@@ -59,7 +59,7 @@ def _our_info(info: dict[Any, Any] | None) -> dict[str, Any]:
     return named | ({"objects": bodies} if bodies else {})
 
 
-def _open(legend: legends.Legend, fields: list[str], path: Path) -> Episode:
+def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
     actions = read_pickle(path)
     count, folder, notes = len(actions), path.parent.parent, []
 
@@ -94,7 +94,7 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> Episode:
     }
     seed = legend.get("seeds", {}).get(path.name, int(path.stem.partition("-")[2]))
     meta = {"seed": seed, "fps": legend.get("fps"), "images": images, "reset_info": as_json(infos[0])}
-    return Episode(count - 1, content.get, None, None, meta, notes)
+    return LazyEpisode(count - 1, content.get, None, None, meta, notes)
 
 
 def _their_action(action: Any) -> Any:
@@ -118,7 +118,7 @@ def _their_info(info: dict[str, Any]) -> dict[Any, Any]:
     return theirs | {name: value for name, value in info.items() if name != "objects"}
 
 
-def _lists(episode: Episode) -> tuple[dict[str, Any], bool]:
+def _lists(episode: LazyEpisode) -> tuple[dict[str, Any], bool]:
     """The pickled lists, and whether success is left out of them because the return tells it."""
     assert episode.rewards is not None
     columns = dict(episode.columns("infos"))
@@ -136,7 +136,7 @@ def _lists(episode: Episode) -> tuple[dict[str, Any], bool]:
     return lists, by_return
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     true_seeds, by_return = {}, {}
     for index, episode in enumerate(episodes):
         stored, legend = legends.store_observations(episode, reserved=(*_LISTS, legends.FILE))

@@ -18,11 +18,11 @@ from urllib.parse import unquote
 import numpy as np
 
 from envwrap.data.editing import successes
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import read_json, visible
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.contract import Format, Target, matching
 from envwrap.data.images import guess_images
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.raw import RawArray, Spool
 from envwrap.data.rows import Array, Columns, Key, Rows, chained, label, nested
 
@@ -85,15 +85,15 @@ def read_tree(folder: Path) -> tuple[dict[Key, RawArray], list[int]]:
     return leaves, ends
 
 
-def _read(folder: Path) -> Dataset:
+def _read(folder: Path) -> LazyDataset:
     leaves, ends = read_tree(folder)
     blank = next(iter(leaves.values())).shape[0] - ends[-1]
     notes = [f"The last {blank} rows were never written, and are left out."] if blank else []
     opener = functools.partial(_open, leaves, legends.read_legend(folder))
-    return Dataset(list(itertools.pairwise([0, *ends])), opener, notes=notes)
+    return LazyDataset(list(itertools.pairwise([0, *ends])), opener, notes=notes)
 
 
-def _open(leaves: dict[Key, RawArray], legend: legends.Legend, span: tuple[int, int]) -> Episode:
+def _open(leaves: dict[Key, RawArray], legend: legends.Legend, span: tuple[int, int]) -> LazyEpisode:
     length = span[1] - span[0]
     now = {key: leaf.rows().cut(*span) for key, leaf in leaves.items() if key not in _COUNTERS}
     later = {key[1:]: now.pop(key) for key in list(now) if key[0] == "next"}
@@ -126,10 +126,10 @@ def _open(leaves: dict[Key, RawArray], legend: legends.Legend, span: tuple[int, 
     elif "done" in flags and (terminated is None) != (truncated is None):
         terminated, truncated = terminated or truncated is False, truncated or terminated is False
     meta = {"images": legend["images"] if legend else guess_images(observations), "fps": legend.get("fps")}
-    return Episode(length, fields.get, terminated, truncated, meta)
+    return LazyEpisode(length, fields.get, terminated, truncated, meta)
 
 
-def _step_columns(episode: Episode, index: int) -> Columns:
+def _step_columns(episode: LazyEpisode, index: int) -> Columns:
     length = len(episode)
     last = (np.arange(length) == length - 1)[:, None]
     later = {
@@ -171,7 +171,7 @@ def _write_meta(folder: Path, tree: dict[str, Any], length: int) -> None:
     (folder / "meta.json").write_text(json.dumps(meta))
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     spools: dict[Key, Spool] = {}
     with contextlib.ExitStack() as stack:
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members
 from envwrap.data.formats.shared.contract import Format, Target, matching
 from envwrap.data.handles import PerProcess
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes, check_size, library
 from envwrap.data.rows import Array, Rows, allocate
 
@@ -104,20 +104,22 @@ def _contents(path: Path) -> tuple[dict[str, Rows], list[int], legends.Legend, l
     )
 
 
-def _read(path: Path) -> Dataset:
+def _read(path: Path) -> LazyDataset:
     handle = PerProcess(_contents, path)
     _, ends, _, notes = handle()
-    return Dataset(list(itertools.pairwise([0, *ends])), functools.partial(_open, handle), notes=notes)
+    return LazyDataset(list(itertools.pairwise([0, *ends])), functools.partial(_open, handle), notes=notes)
 
 
-def _open(handle: PerProcess[Any], span: tuple[int, int]) -> Episode:
+def _open(handle: PerProcess[Any], span: tuple[int, int]) -> LazyEpisode:
     arrays, _, legend, _ = handle()
     stored = {name: rows.cut(*span) for name, rows in arrays.items()}
     actions = legends.restore_actions(stored.pop("action"), legend) if "action" in stored else None
     rewards = stored.pop("reward", None)
     observations, images = legends.restore_observations(stored, legend)
     fields = {"observations": observations, "actions": actions, "rewards": rewards}
-    return Episode(span[1] - span[0], fields.get, None, None, {"images": images, "fps": legend.get("fps")})
+    return LazyEpisode(
+        span[1] - span[0], fields.get, None, None, {"images": images, "fps": legend.get("fps")}
+    )
 
 
 class _Growing:
@@ -151,7 +153,7 @@ class _Growing:
         self._held, self._count = [values[ready:]], keep
 
 
-def _write_folder(episodes: Iterable[Episode], folder: Path, notes: Notes) -> None:
+def _write_folder(episodes: Iterable[LazyEpisode], folder: Path, notes: Notes) -> None:
     root = library("zarr", "zarr").open_group(folder, mode="w-", zarr_format=2)
     data, arrays = root.create_group("data"), {}
     lengths: list[int] = []
@@ -178,7 +180,7 @@ def _is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     if not _is_zip(target.path.name):
         _write_folder(episodes, target.path, target.notes)
         return

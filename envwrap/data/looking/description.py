@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from envwrap.data.editing import has_final, successes
-from envwrap.data.episode import Dataset, Episode
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes
 from envwrap.data.rows import Rows, label
 from envwrap.data.statistics import plain_numbers
@@ -15,17 +15,17 @@ from envwrap.data.statistics import plain_numbers
 _FIELDS = ("observations", "actions", "rewards", "discounts", "infos")
 
 
-def ending(episode: Episode) -> str:
+def ending(episode: LazyEpisode) -> str:
     return "terminated" if episode.terminated else "truncated" if episode.truncated else "unknown"
 
 
-def succeeded(episode: Episode) -> bool | None:
+def succeeded(episode: LazyEpisode) -> bool | None:
     """At any step."""
     flags = successes(episode)
     return None if flags is None else bool(flags.any())
 
 
-def episode_return(episode: Episode) -> float | None:
+def episode_return(episode: LazyEpisode) -> float | None:
     return None if episode.rewards is None else float(episode.rewards.sum(dtype=np.float64))
 
 
@@ -78,7 +78,7 @@ def _spread(values: list[Any]) -> dict[str, Any] | None:
     }
 
 
-def describe(dataset: Dataset) -> dict[str, Any]:
+def describe(dataset: LazyDataset) -> dict[str, Any]:
     """It reads every value, a block at a time."""
     keys: dict[str, _Key] = {}
     notes, endings = Notes(dataset.notes), dict.fromkeys(("terminated", "truncated", "unknown"), 0)

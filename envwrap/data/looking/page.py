@@ -12,9 +12,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from envwrap.data.editing import instructions
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import replacing
 from envwrap.data.images import channel_axis, each_camera, encoded, is_picture, turned
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.looking.description import ending, episode_return, succeeded
 from envwrap.data.problems import Notes
 from envwrap.data.rows import Array, Rows, as_vectors, label
@@ -34,7 +34,7 @@ def _as_bytes(rows: Rows) -> Rows:
     return rows.map(lambda frames: np.nan_to_num(frames * scale).clip(0, 255).round().astype(np.uint8))
 
 
-def _cameras(episode: Episode) -> dict[str, Rows]:
+def _cameras(episode: LazyEpisode) -> dict[str, Rows]:
     cameras: dict[str, Rows] = {}
     for key, rows in episode.columns("observations").items():
         axis = channel_axis(episode, key, rows)
@@ -79,7 +79,7 @@ def _lines(name: str, rows: Rows, count: int, notes: Notes) -> list[dict[str, An
     ]
 
 
-def _episode(episode: Episode, number: int, room: int, notes: Notes) -> dict[str, Any]:
+def _episode(episode: LazyEpisode, number: int, room: int, notes: Notes) -> dict[str, Any]:
     steps, said, total = min(len(episode), MOST_STEPS), instructions(episode), episode_return(episode)
     if steps < len(episode):
         notes.add(f"Only the first {MOST_STEPS:,} steps are shown of episodes", [number])
@@ -121,9 +121,8 @@ def _inert(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), default=str).replace("<", "\\u003c")
 
 
-def write_page(dataset: Dataset, shown: range, path: Path) -> tuple[int, list[str]]:
+def write_page(dataset: LazyDataset, shown: range, path: Path) -> tuple[int, list[str]]:
     """Returns how many episodes there was room for, and the notes that the page carries."""
-    assert dataset.path
     files = importlib.resources.files(__package__)
     template = (
         (files / "page.html").read_text("utf-8").replace("/*SCRIPT*/", (files / "page.js").read_text("utf-8"))

@@ -19,9 +19,10 @@ from envwrap.core.errors import whole_number
 from envwrap.core.spaces import EMBEDDING
 from envwrap.data.conversion.selection import selected
 from envwrap.data.editing import has_final
-from envwrap.data.episode import Dataset, Episode
+from envwrap.data.episode import Episode, unread
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import channel_axis
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.loading import load
 from envwrap.data.problems import DatasetError, Notes, blaming, listed
 from envwrap.data.raw import RawArray, Spool
@@ -55,7 +56,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
 
     def __init__(
         self,
-        dataset: Dataset | str | os.PathLike[str],
+        dataset: Sequence[Episode] | str | os.PathLike[str],
         length: int = 1,
         *,
         pad_before: int = 0,
@@ -83,7 +84,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             longest = max((episode.length for episode in self._episodes), default=0)
             raise ValueError(f"No window of {length} steps fits: the longest episode has {longest}.")
 
-    def _columns(self, episode: Episode) -> Columns:
+    def _columns(self, episode: LazyEpisode) -> Columns:
         with blaming(episode.origin):
             episode = selected(episode, self._keys, None, Notes())
         columns = {
@@ -96,7 +97,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         return columns | {key: Rows.of(values) for key, values in numbers.items() if values is not None}
 
     def _opened(self, index: int) -> _Opened:
-        episode = self._dataset[index]
+        episode = unread(self._dataset[index])
         if not len(episode):
             return _Opened(0, {}, (False, False))
         columns = self._columns(episode)
@@ -139,7 +140,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         if isinstance(held, np.ndarray):
             return held[places]
         if held is None and index not in self._sources():
-            self._sources()[index] = self._columns(self._dataset[index])
+            self._sources()[index] = self._columns(unread(self._dataset[index]))
         first, last = int(places.flat[0]), int(places.flat[-1])
         block = (self._sources()[index][key] if held is None else held).read(first, last + 1)
         return block if places.shape == (len(block),) and block.flags.owndata else block[places - first]

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import begins_with, visible
 from envwrap.data.formats.shared.archives import members, read_archive
 from envwrap.data.formats.shared.contract import TRAIN, VALID
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.handles import PerProcess
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import blaming, listed
 from envwrap.data.raw import RawArray
 from envwrap.data.rows import Rows
@@ -95,7 +95,7 @@ def _contents(path: Path, padded: bool) -> _Contents:
     return {name: _steps(values, len(leading)) for name, values in arrays.items()}, spans
 
 
-def read(path: Path, padded: bool) -> Dataset:
+def read(path: Path, padded: bool) -> LazyDataset:
     splits = []
     for file in split_files(path):
         with blaming(file):
@@ -103,10 +103,10 @@ def read(path: Path, padded: bool) -> Dataset:
             splits.append([(handle, span) for span in handle()[1]])
     sources, edge = list(itertools.chain(*splits)), len(splits[0])
     masks = {TRAIN: range(edge), VALID: range(edge, len(sources))} if edge < len(sources) else None
-    return Dataset(sources, functools.partial(_open, padded), masks)
+    return LazyDataset(sources, functools.partial(_open, padded), masks)
 
 
-def _open(padded: bool, source: tuple[PerProcess[_Contents], tuple[int, int]]) -> Episode:
+def _open(padded: bool, source: tuple[PerProcess[_Contents], tuple[int, int]]) -> LazyEpisode:
     handle, (start, stop) = source
     arrays = {name: rows.cut(start, stop) for name, rows in handle()[0].items()}
     observations = {
@@ -123,4 +123,4 @@ def _open(padded: bool, source: tuple[PerProcess[_Contents], tuple[int, int]]) -
         ends = bool(terminals[-1]), not terminals[-1]
         fields["infos"] = {"terminals": terminals} if terminals[:-1].any() else None
     images = {"pixels": -1 if padded else 0} if "pixels" in observations else {}
-    return Episode(stop - start, fields.get, *ends, {"images": images})
+    return LazyEpisode(stop - start, fields.get, *ends, {"images": images})

@@ -12,12 +12,12 @@ import numpy as np
 
 from envwrap.core.spaces import EMBEDDING
 from envwrap.data.editing import changed
-from envwrap.data.episode import Episode
 from envwrap.data.formats.dppo import reader
 from envwrap.data.formats.shared.archives import write_archive
 from envwrap.data.formats.shared.contract import VALID, Format, Target
 from envwrap.data.formats.shared.pickling import Folded, write_pickle
 from envwrap.data.images import all_cameras, channel_axis, each_camera, is_picture, turned
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes, listed
 from envwrap.data.raw import Spool
 from envwrap.data.rows import Array, Columns, Rows, label, side_by_side
@@ -26,7 +26,7 @@ _FILES = ("train.npz", "val.npz")
 _ARM = ("eef_pos", "eef_quat", "gripper_qpos")
 
 
-def _usual_keys(episode: Episode, with_cameras: bool) -> list[str] | None:
+def _usual_keys(episode: LazyEpisode, with_cameras: bool) -> list[str] | None:
     """DPPO's state for robomimic's tasks. Its pixel policies do not see `object`."""
     arms = [arm for arm in ("robot0", "robot1") if (f"{arm}_eef_pos",) in episode.columns("observations")]
     return (
@@ -34,7 +34,7 @@ def _usual_keys(episode: Episode, with_cameras: bool) -> list[str] | None:
     )
 
 
-def _arrange(episode: Episode, notes: Notes) -> Episode:
+def _arrange(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
     """One state vector, all cameras joined along channels, and one action vector."""
     states, cameras = {}, []
     for key, rows in episode.columns("observations").items():
@@ -66,7 +66,7 @@ def _arrange(episode: Episode, notes: Notes) -> Episode:
 
 @contextlib.contextmanager
 def _gathered(
-    episodes: Iterable[Episode], target: Target, arrays_of: Callable[[Episode], dict[str, Rows]]
+    episodes: Iterable[LazyEpisode], target: Target, arrays_of: Callable[[LazyEpisode], dict[str, Rows]]
 ) -> Iterator[list[tuple[Path, dict[str, Rows], list[int]]]]:
     """For each split: its file, its episodes' arrays end to end, and their lengths."""
     target.path.mkdir()
@@ -96,7 +96,7 @@ def _gathered(
         ]
 
 
-def _arrays(episode: Episode, state: str, image_axis: int) -> dict[str, Rows]:
+def _arrays(episode: LazyEpisode, state: str, image_axis: int) -> dict[str, Rows]:
     observations = episode.columns("observations")
     arrays = {state: observations["state",], "actions": episode.columns("actions")[()]}
     if episode.rewards is not None:
@@ -106,8 +106,8 @@ def _arrays(episode: Episode, state: str, image_axis: int) -> dict[str, Rows]:
     return arrays
 
 
-def _write_stitched(episodes: Iterable[Episode], target: Target) -> None:
-    def arrays_of(episode: Episode) -> dict[str, Rows]:
+def _write_stitched(episodes: Iterable[LazyEpisode], target: Target) -> None:
+    def arrays_of(episode: LazyEpisode) -> dict[str, Rows]:
         if episode.terminated is None:
             target.notes.add("The source does not say how episodes ended, so terminals is False throughout")
         terminals = np.zeros(len(episode), bool)
@@ -138,7 +138,7 @@ def _padded(rows: Rows, lengths: list[int]) -> Folded:
     return Folded(Rows(len(lengths) * longest, read, empty=rows.empty), (len(lengths), longest))
 
 
-def _write_padded(episodes: Iterable[Episode], target: Target) -> None:
+def _write_padded(episodes: Iterable[LazyEpisode], target: Target) -> None:
     with _gathered(
         episodes, target, functools.partial(_arrays, state="observations", image_axis=-1)
     ) as splits:

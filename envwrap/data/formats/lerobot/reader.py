@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import read_json, visible
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import blaming, check_size, library
 from envwrap.data.rows import Array, Key, Rows, allocate, objects, one_by_one
 
@@ -131,7 +131,7 @@ def _video(path: Path, begins: float, fps: float, length: int) -> Rows:
     return Rows(length, read)
 
 
-def read(root: Path) -> Dataset:
+def read(root: Path) -> LazyDataset:
     info = read_json(root / INFO)
     if not str(info["codebase_version"]).startswith("v3."):
         raise ValueError(
@@ -155,7 +155,7 @@ def read(root: Path) -> Dataset:
     opener = functools.partial(
         _open, root, info, texts, legends.read_legend(root / "meta"), PerProcess(_Table)
     )
-    return Dataset(episodes, opener, masks if len(masks) > 1 else None)
+    return LazyDataset(episodes, opener, masks if len(masks) > 1 else None)
 
 
 def _key_for(name: str) -> Key:
@@ -169,7 +169,7 @@ def _open(
     legend: legends.Legend,
     table: PerProcess[_Table],
     entry: dict[str, Any],
-) -> Episode:
+) -> LazyEpisode:
     def located(template: str, home: str, **fields: str) -> Path:
         numbers = {name: int(entry[f"{home}/{name}"]) for name in ("chunk_index", "file_index")}
         return _located(root, info[template], **numbers, **fields)
@@ -214,4 +214,4 @@ def _open(
         "reset_info": {"lang_goal": said[0]} if said[0] else {},
     }
     fields |= {"observations": observations, "actions": actions, "infos": infos}
-    return Episode(length, fields.get, terminated, truncated, meta)
+    return LazyEpisode(length, fields.get, terminated, truncated, meta)

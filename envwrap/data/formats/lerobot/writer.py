@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.editing import instructions, successes
-from envwrap.data.episode import Episode
 from envwrap.data.formats.lerobot import reader
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.contract import Format, Target, matching
 from envwrap.data.images import as_png
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import library
 from envwrap.data.rows import Array, Rows, spans
 from envwrap.data.statistics import Statistics
@@ -65,7 +65,7 @@ class _Writer:
         self._features: dict[str, dict[str, Any]] = {}
         self._totals: dict[str, Statistics] = collections.defaultdict(Statistics)
 
-    def _columns(self, episode: Episode) -> dict[str, Rows]:
+    def _columns(self, episode: LazyEpisode) -> dict[str, Rows]:
         length, notes = len(episode), self._target.notes
         stored, legend = legends.store_observations(
             episode,
@@ -132,7 +132,7 @@ class _Writer:
         kind = self._pa.struct([("bytes", self._pa.binary()), ("path", self._pa.string())])
         return self._pa.array([{"bytes": as_png(frame), "path": None} for frame in block], kind)
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: LazyEpisode) -> None:
         columns, length = self._columns(episode), len(episode)
         self._features = self._features or {name: self._feature(name, rows) for name, rows in columns.items()}
         own: dict[str, Statistics] = collections.defaultdict(Statistics)
@@ -228,7 +228,7 @@ class _Writer:
         legends.write_legend(root / "meta", self._legend)
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     with contextlib.closing(_Writer(target)) as writer:
         for episode in episodes:
             writer.add(episode)

@@ -11,25 +11,26 @@ import h5py
 import numpy as np
 from isal import isal_zlib
 
-from envwrap.data.episode import Dataset, Episode
+from envwrap.data.episode import Episode
 from envwrap.data.formats.native.amending import episode_files
 from envwrap.data.formats.native.encoding import key_of, unpack_state
 from envwrap.data.formats.native.header import read_header
 from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import blaming, check_size
 from envwrap.data.rows import Array, Key, Rows, Space, allocate, label, objects
 
 _SPACES = {"observations": "observation_space", "actions": "action_space"}
 
 
-def read(folder: Path) -> Dataset:
+def read(folder: Path) -> LazyDataset:
     header, files = read_header(folder), episode_files(folder)
     places = {path.name: index for index, path in enumerate(files)}
     masks = {
         mask: [places[name] for name in names if name in places]
         for mask, names in header.get("masks", {}).items()
     }
-    return Dataset(files, functools.partial(open_episode, header), masks)
+    return LazyDataset(files, functools.partial(lazy_episode, header), masks)
 
 
 def _opened(path: Path) -> Any:
@@ -37,12 +38,16 @@ def _opened(path: Path) -> Any:
 
 
 def open_episode(header: dict[str, Any], path: Path) -> Episode:
+    return Episode(lazy_episode(header, path))
+
+
+def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
     with blaming(path), _opened(path) as file:
         attributes = dict(file.attrs)
         length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
         ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
         read_field = functools.partial(_read_field, header, path)
-        episode = Episode(length, read_field, ends[0], ends[1], json.loads(attributes["meta"]))
+        episode = LazyEpisode(length, read_field, ends[0], ends[1], json.loads(attributes["meta"]))
     episode.origin = str(path)
     return episode
 

@@ -6,12 +6,12 @@ from typing import Any, get_args
 
 import h5py
 
-from envwrap.data.episode import Episode
 from envwrap.data.formats.native import header, reader
 from envwrap.data.formats.native.columns import Column, LooseColumn
 from envwrap.data.formats.native.encoding import hdf5_path, pack_state, to_json
 from envwrap.data.formats.shared.contract import Format, Part, Target, matching
 from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.rows import Rows, label
 
 
@@ -30,7 +30,7 @@ def _write_rows(file: Any, name: str, rows: Rows, compressor: Executor) -> None:
     column.write(file, True, len(rows))
 
 
-def _write_episode(file: Any, episode: Episode, compressor: Executor) -> None:
+def _write_episode(file: Any, episode: LazyEpisode, compressor: Executor) -> None:
     for field in ("observations", "actions", "infos"):
         for key, rows in episode.columns(field).items():
             _write_rows(file, hdf5_path((field, *key)), rows, compressor)
@@ -45,7 +45,7 @@ def _write_episode(file: Any, episode: Episode, compressor: Executor) -> None:
     file.attrs.update(steps=len(episode), meta=to_json(meta))
 
 
-def _spaces(episode: Episode) -> dict[str, Any]:
+def _spaces(episode: LazyEpisode) -> dict[str, Any]:
     observations, axes = episode.columns("observations"), episode.meta["images"]
     observed = {}
     for key, (own_key, rows) in zip(as_the_env_gave(observations), observations.items(), strict=True):
@@ -58,7 +58,7 @@ def _spaces(episode: Episode) -> dict[str, Any]:
     }
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     target.path.mkdir()
     spaces: dict[str, Any] = {}
     masks: dict[str, list[str]] = {}
@@ -79,7 +79,7 @@ FORMAT = Format(
     reader.read,
     _write,
     owns=matching(header.NAME, "[!.]*.h5"),
-    is_genuine=lambda entry: entry.name == header.NAME or bool(reader.open_episode({}, entry).meta),
+    is_genuine=lambda entry: entry.name == header.NAME or bool(reader.lazy_episode({}, entry).meta),
     holds=tuple(part for part in get_args(Part) if part != "unlike episodes"),
     needs=(),
 )

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import visible
 from envwrap.data.formats.native.encoding import as_json
 from envwrap.data.formats.rlbench import layout
@@ -16,6 +15,7 @@ from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.records import stacked, to_columns
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.images import decoded
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import blaming
 from envwrap.data.rows import Array, Columns, Rows, objects, one_by_one, side_by_side
 
@@ -34,8 +34,8 @@ def episode_folders(path: Path) -> list[Path]:
     return []
 
 
-def read(path: Path) -> Dataset:
-    return Dataset(episode_folders(path), _open)
+def read(path: Path) -> LazyDataset:
+    return LazyDataset(episode_folders(path), _open)
 
 
 def _check_count(folder: Path, pattern: str, count: int) -> None:
@@ -117,7 +117,7 @@ def _actions(
     return {}
 
 
-def _open(folder: Path) -> Episode:
+def _open(folder: Path) -> LazyEpisode:
     demo = vars(read_pickle(folder / layout.DEMO, layout.Demo, layout.Observation))
     frames = [vars(frame) for frame in demo["_observations"]]
     legend = json.loads(demo.get(legends.ATTRIBUTE, "{}"))
@@ -139,4 +139,4 @@ def _open(folder: Path) -> Episode:
     if (folder / layout.MESH_POINTS).is_dir():
         observations |= _meshes(folder / layout.MESH_POINTS, len(frames))
     fields = {"observations": observations, "actions": actions, "infos": to_columns(miscs[1:])}
-    return Episode(len(frames) - 1, fields.get, None, None, meta, notes)
+    return LazyEpisode(len(frames) - 1, fields.get, None, None, meta, notes)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.editing import action_mode, changed, instructions, task_name
-from envwrap.data.episode import Episode
 from envwrap.data.files import safe_name
 from envwrap.data.formats.native.encoding import to_json
 from envwrap.data.formats.rlbench import layout, reader
@@ -18,6 +17,7 @@ from envwrap.data.formats.shared.contract import Format, Target, matching
 from envwrap.data.formats.shared.pickling import write_pickle
 from envwrap.data.formats.shared.records import first_record, to_records
 from envwrap.data.images import as_png
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes
 from envwrap.data.rows import Columns, Rows, label
 
@@ -31,7 +31,7 @@ def _is_mesh(key: tuple[str, ...]) -> bool:
     return len(key) == 2 and key[0] in (layout.MESH_POINTS, layout.MESH_COLORS)
 
 
-def _arrange(episode: Episode, notes: Notes) -> Episode:
+def _arrange(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
     columns = episode.columns("observations")
     if clouds := [key for key in columns if label(key) in _STREAMS and label(key).endswith("point_cloud")]:
         notes.add("RLBench works out point clouds from depth, so these are left out", map(label, clouds))
@@ -56,7 +56,7 @@ def _write_meshes(folder: Path, meshes: Columns, count: int) -> None:
         write_pickle(folder / f"{index}.pkl", named)
 
 
-def _miscs(episode: Episode, notes: Notes) -> Iterator[dict[str, Any]]:
+def _miscs(episode: LazyEpisode, notes: Notes) -> Iterator[dict[str, Any]]:
     infos, actions = episode.columns("infos"), episode.columns("actions")
     yield first_record(episode)
     name = layout.JOINT_ACTION if action_mode(episode) == layout.JOINT_MODE else layout.OTHER_ACTION
@@ -68,7 +68,7 @@ def _miscs(episode: Episode, notes: Notes) -> Iterator[dict[str, Any]]:
         yield info | ({name: action} if actions else {})
 
 
-def _write_demo(folder: Path, episode: Episode, peract: bool, notes: Notes) -> None:
+def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) -> None:
     columns, count, meta = episode.columns("observations"), len(episode) + 1, episode.meta
     _write_meshes(
         folder / layout.MESH_POINTS, {key: rows for key, rows in columns.items() if _is_mesh(key)}, count
@@ -113,11 +113,11 @@ def _write_demo(folder: Path, episode: Episode, peract: bool, notes: Notes) -> N
     )
 
 
-def _task(episode: Episode) -> str:
+def _task(episode: LazyEpisode) -> str:
     return safe_name((task_name(episode) or "task").removeprefix("rlbench_").removeprefix("tabletop_"))
 
 
-def _variation(episode: Episode) -> int:
+def _variation(episode: LazyEpisode) -> int:
     known = (
         episode.meta["reset_info"].get("variation_index"),
         (episode.meta["recipe"] or {}).get("variation"),
@@ -126,14 +126,14 @@ def _variation(episode: Episode) -> int:
     return next(number for number in known if isinstance(number, int) and number >= 0)
 
 
-def _descriptions(episode: Episode) -> list[str]:
+def _descriptions(episode: LazyEpisode) -> list[str]:
     said = instructions(episode)
     return episode.meta["reset_info"].get("descriptions") or (
         [] if said is None else [next(filter(None, said))]
     )
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     peract = target.variant == "peract"
     counts: collections.Counter[Path] = collections.Counter()
     shared: dict[Path, list[str]] = {}

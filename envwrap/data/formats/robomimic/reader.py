@@ -7,12 +7,12 @@ from typing import Any
 
 import h5py
 
-from envwrap.data.episode import Dataset, Episode
 from envwrap.data.files import begins_with
 from envwrap.data.formats.native.encoding import key_of
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.hdf5 import MAGIC, attribute, dataset_keys, hdf5_rows, names_in, open_file
 from envwrap.data.handles import PerProcess
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import blaming, listed
 from envwrap.data.rows import Columns, Key, Rows, chained, label
 
@@ -28,7 +28,7 @@ def recognises(path: Path) -> bool:
         return isinstance(file.get("data"), h5py.Group)
 
 
-def read(path: Path) -> Dataset:
+def read(path: Path) -> LazyDataset:
     opener = _Opener(path)
     names = names_in(opener.file()["data"].id)
     demos = sorted(names, key=lambda name: ([int(number) for number in re.findall("[0-9]+", name)], name))
@@ -41,7 +41,7 @@ def read(path: Path) -> Dataset:
     if demos:
         with blaming(f"Episode 0 ({demos[0]}) in {path}"):
             opener.look_at(demos[0])
-    return Dataset(demos, opener, masks, notes)
+    return LazyDataset(demos, opener, masks, notes)
 
 
 class _Opener:
@@ -97,7 +97,7 @@ class _Opener:
         keys = self._keys(group, others, ())
         return {tuple(map(key_of, key)): hdf5_rows(group, label(key), length) for key in keys}
 
-    def __call__(self, demo: str) -> Episode:
+    def __call__(self, demo: str) -> LazyEpisode:
         group, legend = self._group(demo), self._legend
         length = _length(group, names := names_in(group))
         own = json.loads(attribute(group, "envwrap") or "{}") if legend else {}
@@ -116,7 +116,7 @@ class _Opener:
         # `dones` may mark success or the last step, so only envwrap's own attribute tells the ending.
         meta = self._meta | texts | own.get("meta", {})
         notes = [_STATES] if self._has_states and "obs" in names else []
-        return Episode(length, read, own.get("terminated"), own.get("truncated"), meta, notes)
+        return LazyEpisode(length, read, own.get("terminated"), own.get("truncated"), meta, notes)
 
 
 def _length(group: Any, names: list[str]) -> int:

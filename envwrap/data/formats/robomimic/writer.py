@@ -7,11 +7,11 @@ import h5py
 import numpy as np
 
 from envwrap.data.editing import has_final, task_name
-from envwrap.data.episode import Episode
 from envwrap.data.formats.native.encoding import hdf5_path, to_json
 from envwrap.data.formats.robomimic import reader
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.contract import Format, Target
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.rows import Rows, label, objects
 
 _GYM_ENV = 2
@@ -22,7 +22,7 @@ def _create(group: Any, name: str, length: int, rows: Rows, image: bool) -> Any:
     return group.create_dataset(name, (length, *rows.shape), rows.dtype, **packing)
 
 
-def _write_observations(group: Any, episode: Episode, stored: dict[str, Rows]) -> None:
+def _write_observations(group: Any, episode: LazyEpisode, stored: dict[str, Rows]) -> None:
     length, final = len(episode), has_final(episode)
     group.create_group("obs")
     for name, rows in stored.items():
@@ -38,7 +38,7 @@ def _write_observations(group: Any, episode: Episode, stored: dict[str, Rows]) -
             start = stop
 
 
-def _write_demo(group: Any, episode: Episode, target: Target) -> legends.Legend:
+def _write_demo(group: Any, episode: LazyEpisode, target: Target) -> legends.Legend:
     stored, legend = legends.store_observations(episode, image_axis=-1)
     actions, parts = legends.store_actions(episode, target.notes)
     _write_observations(group, episode, stored)
@@ -65,7 +65,7 @@ def _write_demo(group: Any, episode: Episode, target: Target) -> legends.Legend:
     return legend | parts
 
 
-def _write(episodes: Iterable[Episode], target: Target) -> None:
+def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     masks: dict[str, list[str]] = {}
     with h5py.File(target.path, "x") as file:
         data, total = file.create_group("data"), 0

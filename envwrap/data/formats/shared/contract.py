@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from envwrap.data.episode import Dataset, Episode
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes
 
 Part = Literal[
@@ -44,8 +44,8 @@ class Format:
 
     name: str
     recognises: Callable[[Path], bool]
-    read: Callable[[Path], Dataset]
-    write: Callable[[Iterable[Episode], Target], None]
+    read: Callable[[Path], LazyDataset]
+    write: Callable[[Iterable[LazyEpisode], Target], None]
     owns: Callable[[Path], Iterable[Path]]
     """Those of a folder's entries that a dataset there consists of."""
     holds: tuple[Part, ...]
@@ -57,12 +57,12 @@ class Format:
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The modules that `write` imports, and the extra that installs each."""
     is_file: Callable[[str], bool] = lambda name: False
-    adds: Callable[[Episode, str], list[str]] | None = None
+    adds: Callable[[LazyEpisode, str], list[str]] | None = None
     """If it can share its folder: the entries that an episode goes to, given the prefix."""
     byte_images: bool = False
     """Whether its loaders take images only as uint8."""
-    usual_keys: Callable[[Episode, bool], list[str] | None] = lambda episode, with_cameras: None
-    arrange: Callable[[Episode, Notes], Episode] = lambda episode, notes: episode
+    usual_keys: Callable[[LazyEpisode, bool], list[str] | None] = lambda episode, with_cameras: None
+    arrange: Callable[[LazyEpisode, Notes], LazyEpisode] = lambda episode, notes: episode
     """Reshapes an episode before its statistics are taken."""
 
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from envwrap.data.episode import Episode
 from envwrap.data.files import read_json, safe_name
 from envwrap.data.images import all_cameras, channel_axis, each_camera, guess_images, turned
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.problems import Notes
 from envwrap.data.rows import Array, Columns, Key, Rows, label, side_by_side
 
@@ -23,7 +23,7 @@ ATTRIBUTE = "envwrap_keys"
 
 
 def store_observations(
-    episode: Episode,
+    episode: LazyEpisode,
     name_for: Callable[[str, bool], str] = lambda name, is_image: name,
     reserved: Iterable[str] = (),
     image_axis: int | None = None,
@@ -81,7 +81,7 @@ def restore_observations(
     return columns | foreign, known | guess_images(foreign)
 
 
-def store_actions(episode: Episode, notes: Notes) -> tuple[Rows, Legend]:
+def store_actions(episode: LazyEpisode, notes: Notes) -> tuple[Rows, Legend]:
     """One vector a step, which is what loaders take."""
     columns = episode.columns("actions")
     if len(columns) > 1:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.episode import Episode
+from envwrap.data.lazy import LazyEpisode
 from envwrap.data.rows import Array, Columns, Key, Rows, flattened, nested, objects, spans
 
 
@@ -37,7 +37,7 @@ def to_columns(records: Sequence[Any], mark: bool = True) -> Columns:
     return columns
 
 
-def first_record(episode: Episode) -> dict[str, Any]:
+def first_record(episode: LazyEpisode) -> dict[str, Any]:
     """The reset's info. JSON made lists of its arrays, which take the type that later steps have."""
     infos, leaves = episode.columns("infos"), flattened(episode.meta["reset_info"])
     for key, value in leaves.items():
