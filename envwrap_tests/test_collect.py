@@ -27,8 +27,8 @@ from envwrap.collecting.streams import Stream
 from envwrap.core.task import Task
 from envwrap_tests import troubles
 from envwrap_tests.helpers import assert_same, contents, environment, python_command
+from envwrap_tests.rlbench_fixtures import standin  # noqa: F401
 from envwrap_tests.test_cli import mp4_frames
-from envwrap_tests.test_rlbench import standin  # noqa: F401
 
 NOISY = "envwrap_tests.troubles:noisy"
 

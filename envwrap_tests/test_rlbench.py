@@ -1,12 +1,8 @@
 """The RLBench adapter, on the stand-in in `standin/`. The last test runs on the real simulator."""
 
 import copy
-import gc
-import importlib.util
-import os
 import random
 import sys
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -15,57 +11,23 @@ from gymnasium.utils.env_checker import check_env
 
 import envwrap
 from envwrap import registry
-from envwrap.backends.rlbench import installation, session
+from envwrap.backends.rlbench import session
 from envwrap.backends.rlbench.actions import ACTION_MODES
-from envwrap.core.errors import ActionError, DemonstrationError
+from envwrap_tests import rlbench_fixtures
 from envwrap_tests import test_conformance as conformance
-from envwrap_tests.helpers import arrays_in, assert_same, play, random_actions, run_python
+from envwrap_tests.helpers import assert_same, play, run_python
+from envwrap_tests.rlbench_fixtures import INSTALLED, NAME, both_versions, simulation
 from envwrap_tests.test_vector import assert_like_singles
 
-NAME = "rlbench_reach_target"
+standin, make = rlbench_fixtures.standin, rlbench_fixtures.make
+
 DOWN = [0, 1, 0, 0]
-INSTALLED = importlib.util.find_spec("rlbench") is not None
-both_versions = pytest.mark.parametrize("standin", ["upstream", "fork"], indirect=True)
-
-
-def _forget():
-    for name in [name for name in sys.modules if name.split(".")[0] in ("rlbench", "pyrep")]:
-        del sys.modules[name]
-
-
-@pytest.fixture
-def standin(request, monkeypatch, tmp_path):
-    """The stand-in's `rlbench`. Nothing connects to its display."""
-    (tmp_path / "libcoppeliaSim.so").touch()
-    monkeypatch.setenv("COPPELIASIM_ROOT", str(tmp_path))
-    monkeypatch.setenv("DISPLAY", "standin.invalid:0")
-    monkeypatch.setenv("STANDIN_FORK", "1" * (getattr(request, "param", None) == "fork"))
-    monkeypatch.syspath_prepend(Path(__file__).parent / "standin")
-    monkeypatch.setattr(session, "_running", [])
-    yield importlib.import_module("rlbench")
-    _forget()
-
-
-@pytest.fixture
-def make(standin, make):
-    """So that envs close before the stand-in goes."""
-    return make
 
 
 @pytest.fixture
 def many_at_once(standin, monkeypatch):
     """Unlike CoppeliaSim, the stand-in can, and the conformance checks compare envs side by side."""
     monkeypatch.setattr(session, "_claim", session._running.append)
-
-
-def simulation():
-    return sys.modules["pyrep"].simulations[-1]
-
-
-def demonstrating(make, name=NAME, **options):
-    env = make(name, **registry.find_task(name).demonstration_options, **options)
-    env.unwrapped.play_demonstrations()
-    return env
 
 
 def test_names():
@@ -115,7 +77,7 @@ def test_both_families_have_the_same_spaces_and_infos(make):
         ours, theirs = (make(name, action_mode=mode, **options) for name in ("tabletop_reach_target", NAME))
         assert ours.observation_space == theirs.observation_space and ours.action_space == theirs.action_space
         assert ours.action_space.is_bounded() and envwrap.recipe(theirs)["time_limit"] < 5000
-        assert list(ours.reset()[1]) == list(theirs.reset()[1])
+        assert [*ours.reset()[1], "scene_seed"] == list(theirs.reset()[1])
         action = ours.action_space.sample()
         assert list(ours.step(action)[4]) == list(theirs.step(action)[4])
         theirs.close()
@@ -182,6 +144,11 @@ def test_seeding_leaves_the_users_generator_alone(make):
     assert_same(env.reset(seed=1), start)
 
 
+def test_the_scenes_seed_gives_the_state_that_rlbench_drew_from(make):
+    state, info = make(NAME, obs_type="states", dtype="float64").reset(seed=0)
+    assert_same(state[-3:-1], np.random.RandomState(info["scene_seed"]).uniform((0.4, -0.2), (0.6, 0.2)))
+
+
 def test_variations(make):
     assert registry.find_task(NAME).variation_count({}) == 3 and not sys.modules["pyrep"].simulations
     with pytest.raises(ValueError, match="from 0 to 2; got 3"):
@@ -236,94 +203,6 @@ def test_collision_checking(make, checking, ninth, ignored):
     assert simulation().ignored_collisions is ignored
 
 
-@both_versions
-def test_demonstrations_are_recorded_in_step(make, standin, tmp_path):
-    env = demonstrating(make, cameras="wrist", img_size=8, mesh_points=True, record=tmp_path / "demos")
-    policy, results = envwrap.expert(env), []
-    for seed in (4, 5):  # the second starts with the first one's last command left in the scene
-        results.append(env.reset(seed=seed))
-        for time in range(1, 7):
-            results.append(env.step(policy()))
-            assert env.render()[0, 0, 0] == time
-    assert len({id(array) for array in arrays_in(results)}) == len(list(arrays_in(results)))
-    env.close()
-    episodes = envwrap.load(tmp_path / "demos")
-    assert len(episodes) == 2
-    for episode in episodes:
-        seen = episode.observations
-        assert episode.meta["recipe"]["action_mode"] == "joint_position" and episode.terminated
-        assert_same(seen["wrist_rgb"][:, 0, 0, 0], np.arange(7))
-        assert_same(seen["joint_velocities"][:, 0], np.arange(7))
-        assert_same(seen["joint_positions"][0], standin.START)
-        assert_same(episode.actions[:, :7], seen["joint_positions"][1:] + 0.001, 1e-6)
-        assert_same(episode.actions[:, 7], [1, 1, 1, 1, 1, 0])
-        assert_same(episode.rewards[:], [0, 0, 0, 0, 0, 1])
-        assert_same(episode.infos["success"][:], episode.rewards[:] == 1)
-        wrist = episode.infos["wrist_camera_extrinsics"][:, 0, 3]
-        assert_same(wrist, 3 + seen["joint_positions"][1:, 0] / 10, 1e-6)
-        assert episode.meta["reset_info"]["descriptions"][1] == "get there"
-        assert ("ignore_collisions" in episode.infos) == standin.FORK
-
-
-def test_a_demonstration_takes_only_its_own_actions(make):
-    env = demonstrating(make, obs_type="pixels", img_size=8, normalize_actions=True, dtype="float16")
-    env.reset(seed=0)
-    with pytest.raises(ActionError, match="plays demonstrations back"):
-        env.step(np.zeros(8))
-    assert env.step(envwrap.expert(env)())[0][0, 0, 0] == 1
-
-
-def test_only_demonstration_failures_are_worth_another_seed(make, standin, monkeypatch):
-    def fail(error):
-        def method(*_):
-            raise error
-
-        return method
-
-    env = demonstrating(make, obs_type="states")
-    for method, replacement, expected in [
-        ("waypoint", lambda _: np.ones(3), DemonstrationError),
-        ("init_episode", fail(standin.BoundaryError()), DemonstrationError),
-        ("waypoint", fail(KeyError("a bug")), KeyError),
-    ]:
-        with monkeypatch.context() as patch, pytest.raises(expected):
-            patch.setattr(standin.Task, method, replacement)
-            env.reset(seed=0)
-    env.reset(seed=0)
-    assert env.step(envwrap.expert(env)())[0][1] == 1
-
-
-def test_a_demonstration_is_never_cut_short(make, standin, monkeypatch):
-    env = demonstrating(make, obs_type="states")
-    limit = envwrap.recipe(env)["time_limit"]
-
-    def lasting(steps):
-        def get_demo(scene, callable_each_step):
-            for _ in range(steps):
-                callable_each_step(scene.get_observation())
-
-        monkeypatch.setattr(standin.Scene, "get_demo", get_demo)
-
-    lasting(limit - 1)
-    env.reset()
-    policy = envwrap.expert(env)
-    assert [env.step(policy())[2:4] for _ in range(limit - 1)][-2:] == [(False, False), (True, False)]
-    lasting(limit)
-    with pytest.raises(DemonstrationError, match="had not ended"):
-        env.reset()
-
-
-def test_what_demonstrations_need(make):
-    env = make(NAME, obs_type="states")
-    with pytest.raises(ValueError, match="play_demonstrations"):
-        envwrap.expert(env)
-    with pytest.raises(ValueError, match='action_mode="joint_position"'):
-        env.unwrapped.play_demonstrations()
-    env.close()
-    with pytest.raises(ValueError, match="action_repeat must be 1"):
-        envwrap.expert(demonstrating(make, action_repeat=2))
-
-
 def test_a_users_own_task(make, standin):
     class Mine(standin.Task):
         def init_episode(self, index):
@@ -345,31 +224,6 @@ def test_a_users_own_task(make, standin):
             make("rlbench_custom", task_class=given)
 
 
-@both_versions
-def test_a_task_of_the_other_version_is_named_as_such(make, standin):
-    tasks = {"rlbench_stack_chairs": r"RLBench 1\.2", "rlbench_slide_block_to_color_target": "PerAct's fork"}
-    missing, present = list(tasks)[:: 1 if standin.FORK else -1]
-    with pytest.raises(ValueError, match=tasks[missing]):
-        make(missing)
-    assert make(present, obs_type="states").reset()[1]["lang_goal"]
-
-
-def test_one_simulator_a_process(make):
-    with pytest.raises(ValueError, match="Unknown camera"):  # a failed make holds no place
-        make(NAME, cameras="side")
-    first = make(NAME)
-    with pytest.raises(RuntimeError, match=f"one CoppeliaSim, and {NAME} has it"):
-        make("rlbench_close_box")
-    assert first.reset()[1]["lang_goal"] and len(sys.modules["pyrep"].simulations) == 2
-    first.close()
-    with pytest.raises(RuntimeError, match="closed"):
-        first.reset()
-    envwrap.make(NAME)  # nor does one that was dropped
-    make(NAME)
-    gc.collect()
-    assert [each.running for each in sys.modules["pyrep"].simulations] == [False, False, False, True]
-
-
 def test_what_coppeliasim_cannot_do(make):
     with pytest.raises(ValueError, match="CoppeliaSim draws by itself"):
         make(NAME, renderer="fast")
@@ -378,46 +232,6 @@ def test_what_coppeliasim_cannot_do(make):
     for attempt in (envwrap.snapshot, copy.deepcopy):
         with pytest.raises(NotImplementedError, match="physics engine's state"):
             attempt(env)
-
-
-def test_without_a_display(make, monkeypatch, tmp_path):
-    monkeypatch.setattr(installation, "_X_SOCKETS", str(tmp_path))
-    monkeypatch.setenv("DISPLAY", ":7")
-    with pytest.raises(RuntimeError, match="no X server runs at DISPLAY=:7"):
-        make(NAME)
-    (tmp_path / "X7").touch()
-    assert installation.missing_display() is None
-    monkeypatch.delenv("DISPLAY")
-    for options in ({}, {"obs_type": "pixels"}, {"obs_type": "states", "headless": False}):
-        with pytest.raises(RuntimeError, match=r"DISPLAY is not set.*xvfb-run"):
-            make(NAME, **options)
-    assert not sys.modules["pyrep"].simulations
-    variables = dict(os.environ)
-    env = make(NAME, obs_type="states")
-    assert dict(os.environ) == variables and not simulation().sensors
-    env.reset()
-    play(env, random_actions(env.action_space, 2))
-    with pytest.raises(RuntimeError, match="xvfb-run"):
-        env.render()
-
-
-def test_without_coppeliasim(make, monkeypatch, tmp_path):
-    _forget()
-    monkeypatch.setitem(sys.modules, "pyrep", None)  # as when its library cannot be loaded
-    with pytest.raises(ImportError, match=r"(?s)cannot be imported.*LD_LIBRARY_PATH"):
-        make(NAME)
-    monkeypatch.setenv("COPPELIASIM_ROOT", str(tmp_path / "elsewhere"))
-    with pytest.raises(ImportError, match="elsewhere holds no libcoppeliaSim"):
-        make(NAME)
-    monkeypatch.delenv("COPPELIASIM_ROOT")
-    with pytest.raises(ImportError, match=r"(?s)COPPELIASIM_ROOT is not set.*export COPPELIASIM_ROOT"):
-        make(NAME)
-
-
-@pytest.mark.skipif(INSTALLED, reason="RLBench is installed")
-def test_without_rlbench():
-    with pytest.raises(ImportError, match=r"(?s)not installed.*pip install git\+https.*tabletop_"):
-        envwrap.make(NAME)
 
 
 @pytest.mark.skipif(not INSTALLED, reason="needs RLBench, CoppeliaSim and a display")

@@ -4,7 +4,7 @@ import functools
 
 from envwrap.backends.dmc import catalog as dmc
 from envwrap.backends.kitchen import catalog as kitchen
-from envwrap.backends.pusht.task import PushTTask
+from envwrap.backends.pusht import catalog as pusht
 from envwrap.backends.ravens import catalog as ravens
 from envwrap.backends.rlbench import catalog as rlbench
 from envwrap.backends.tabletop import catalog as tabletop
@@ -13,8 +13,8 @@ from envwrap.core.task import Task
 
 @functools.cache
 def built_in_tasks() -> dict[str, Task]:
-    families = (dmc, kitchen, ravens, rlbench, tabletop)
-    return {task.name: task for task in [PushTTask(), *(t for family in families for t in family.tasks())]}
+    families = (dmc, kitchen, pusht, ravens, rlbench, tabletop)
+    return {task.name: task for family in families for task in family.tasks()}
 
 
 @functools.cache

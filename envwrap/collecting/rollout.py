@@ -41,7 +41,7 @@ def watch(env: Env, shoot: Callable[[], None] | None) -> None:
         env.render()  # a backend that cannot draw says why
         raise ValueError('A video needs an env with render_mode="rgb_array".')
     if isinstance(env.unwrapped, Simulator):
-        env.unwrapped.watcher = shoot
+        env.unwrapped.watch(shoot, env.metadata.get("render_fps"))
 
 
 def _nothing() -> None:

@@ -31,6 +31,11 @@ class Shot(NamedTuple):
         channels = 3 * len(self.cameras)
         return (*self.size, channels) if self.channels_last else (channels, *self.size)
 
+    def join(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+        """From each camera's (height, width, 3)."""
+        joined = np.concatenate(pictures, axis=-1)
+        return np.ascontiguousarray(joined if self.channels_last else joined.transpose(2, 0, 1))
+
 
 class Sensors(NamedTuple):
     """The named entries of `obs_type="dict"`. `read` draws and measures the present state."""
@@ -58,7 +63,7 @@ def camera_list(cameras: Camera | Sequence[Camera]) -> tuple[Camera, ...]:
 
 
 class Simulator(gymnasium.Env[Any, Any], abc.ABC):
-    """A backend that draws on request and can save its state. It leaves time limits to the stack."""
+    """A backend that draws on request and can save its state. It leaves fixed time limits to the stack."""
 
     batch: Batch = SINGLE
 
@@ -73,11 +78,16 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     repeats_actions = False
     """Whether it has `step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
 
+    clips_actions = False
+    """Whether it must see how far outside its space an action was, and so does its own clipping."""
+    step_limit: int | None = None
+    """Set if its limit differs between episodes, so that it truncates them itself: the most there can be."""
     state_name = "Simulator"
     """Its name in a snapshot, which single and batched backends share."""
 
     watcher: Callable[[], None] | None = None
-    """Called `render_fps` times a simulated second inside a step that holds a whole motion, for videos."""
+    """Adds the present state to a video, from inside a step."""
+    _moments, _moments_a_frame = 0, 1
 
     renderer = "fast"
     _render_shot = Shot((None,), Task.render_size, channels_last=True)
@@ -89,6 +99,21 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
     def render(self) -> Any:
         return self.photograph(self._render_shot)
+
+    def watch(self, watcher: Callable[[], None] | None, fps: float | None = None) -> None:
+        """Film steps that hold a whole motion. A stack that repeats actions has a lower `fps` than this."""
+        self.watcher, self._moments = watcher, 0
+        self._moments_a_frame = max(round(self.metadata["render_fps"] / fps), 1) if fps else 1
+
+    def _pass_moment(self) -> None:
+        """For such a step to call, `render_fps` times a simulated second."""
+        self._moments += 1
+        if self.watcher and self._moments % self._moments_a_frame == 0:
+            self.watcher()
+
+    def lift_step_limit(self) -> None:
+        """The stack has a limit that replaces its own."""
+        self.step_limit = None
 
     def expert(self, repeat: int) -> Callable[[], Any] | None:
         """A function that gives a good action for the present state, to be held for `repeat` steps."""
@@ -106,7 +131,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         """From now on `reset` has the simulator make a demonstration, which `expert` and `step` play back."""
         raise NotImplementedError
 
-    def _rebuilding(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _rebuilding(self, arguments: tuple[Any, ...], *attributes: str) -> tuple[Any, ...]:
         """For `__reduce__`. A copy must be built anew, since a backend's tables hold addresses."""
         settings = (
             "renderer",
@@ -116,6 +141,8 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
             "spec",
             "_np_random",
             "_np_random_seed",
+            "step_limit",
+            *attributes,
         )
         return type(self), arguments, ({key: getattr(self, key) for key in settings}, self.state_dict())
 

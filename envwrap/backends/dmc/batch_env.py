@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import reset_options
 from envwrap.backends.dmc.compiled_env import CompiledEnv
 from envwrap.backends.mujoco.fast_cameras import FastCameras
 from envwrap.backends.mujoco.imports import mujoco
@@ -38,6 +39,7 @@ class BatchEnv(Simulator):
         self._cameras: dict[Shot, FastCameras] = {}
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        reset_options(options)
         settling = 0
         for row, place in self.batch.each():
             self._select(row)

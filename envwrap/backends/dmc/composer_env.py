@@ -9,10 +9,12 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import reset_options
 from envwrap.backends.dm_env_adapter import ending, space_of
 from envwrap.backends.dmc import composer_tasks as tasks
 from envwrap.backends.dmc.catalog import default_camera
 from envwrap.backends.dmc.control_env import random_state, without_new_gl_context
+from envwrap.backends.global_random import as_global
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
 from envwrap.backends.mujoco.simulator import MujocoSimulator, reporting_blow_ups
 from envwrap.core.batch import Info, Step
@@ -25,8 +27,9 @@ class ComposerEnv(MujocoSimulator):
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
+        # The rodent's tasks draw from NumPy's global generator too.
         self._generators = own, self._global = random_state(None), random_state(None)
-        with tasks.as_global(self._global), without_deprecation_notices():
+        with as_global(self._global), without_deprecation_notices():
             self.task = tasks.build_task(domain, task)
             self._eyes = tasks.take_cameras(self.task)
             self._source = dm_control_module("composer").Environment(
@@ -62,6 +65,7 @@ class ComposerEnv(MujocoSimulator):
         }
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        reset_options(options)
         super().reset(seed=seed)
         if seed is not None:
             fresh = random_state(seed).get_state(legacy=False)
@@ -73,7 +77,7 @@ class ComposerEnv(MujocoSimulator):
         with (
             reporting_blow_ups(" during a reset"),
             without_deprecation_notices(),
-            tasks.as_global(self._global),
+            as_global(self._global),
             self._resetting,
         ):
             tasks.renew_maze(self.task)
@@ -84,7 +88,7 @@ class ComposerEnv(MujocoSimulator):
 
     def step(self, action: Any) -> Step:
         self._source._reset_next_step = False  # a restored episode may have ended here before
-        with reporting_blow_ups(), tasks.as_global(self._global):
+        with reporting_blow_ups(), as_global(self._global):
             step = self._source.step(action)
         return self._observe(step), float(step.reward), *ending(step.last(), step.discount)
 

@@ -1,10 +1,8 @@
 """dm_control's manipulation and rodent tasks, and what they keep outside the simulator."""
 
-import contextlib
 import copy
 import enum
 import types
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -48,18 +46,6 @@ def renew_maze(task: Any) -> None:
     arena = task.root_entity
     if hasattr(arena, "maze"):
         arena._maze = type(arena.maze)(**{name: getattr(arena.maze, name) for name in _MAZE_SETTINGS})
-
-
-@contextlib.contextmanager
-def as_global(random: np.random.RandomState) -> Iterator[None]:
-    """The rodent's tasks draw from NumPy's global generator, which is the user's."""
-    users = np.random.get_state(legacy=False)
-    np.random.set_state(random.get_state(legacy=False))
-    try:
-        yield
-    finally:
-        random.set_state(np.random.get_state(legacy=False))
-        np.random.set_state(users)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import reset_options
 from envwrap.backends.dm_env_adapter import ending, space_of
 from envwrap.backends.dmc.catalog import default_camera
 from envwrap.backends.dmc.environments import load_environment
@@ -79,6 +80,7 @@ class ControlEnv(MujocoSimulator):
         self.task.random.set_state(random.get_state(legacy=False))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        reset_options(options)
         super().reset(seed=seed)
         if seed is not None:
             self.reseed(seed)

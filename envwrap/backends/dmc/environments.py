@@ -4,6 +4,7 @@ import inspect
 import math
 from typing import Any
 
+from envwrap.backends.checks import switch, without_nones
 from envwrap.backends.dmc.catalog import COMPOSER, SUITE
 from envwrap.backends.dmc.extras import bodies, jaco
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
@@ -20,8 +21,8 @@ def option_names(domain: str, task: str) -> list[str]:
 
 
 def load_environment(domain: str, task: str, options: dict[str, Any], random: Any) -> Any:
-    arguments = {**options, "random": random, "time_limit": math.inf}
-    visualize_reward = arguments.pop("visualize_reward", False)
+    arguments = {**without_nones(options), "random": random, "time_limit": math.inf}
+    visualize_reward = switch("visualize_reward", arguments.pop("visualize_reward", False))
     with without_deprecation_notices():
         if task in SUITE.get(domain, ()):
             loaded = dm_control_module("suite").load(domain, task, arguments)

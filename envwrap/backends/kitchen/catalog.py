@@ -3,6 +3,7 @@
 import importlib
 from typing import Any
 
+from envwrap.backends.checks import without_nones
 from envwrap.backends.kitchen.goals import GOALS
 from envwrap.core.task import Task
 
@@ -22,7 +23,9 @@ class KitchenTask(Task):
 
     def load(self, options: dict[str, Any]) -> Any:
         goals = {"goals": [self._goal]} if self._goal in GOALS else {}
-        return importlib.import_module("envwrap.backends.kitchen.env").Kitchen(**goals, **options)
+        return importlib.import_module("envwrap.backends.kitchen.env").Kitchen(
+            **goals, **without_nones(options)
+        )
 
 
 def tasks() -> list[Task]:

@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import one_of, reset_options
 from envwrap.backends.kitchen.goals import GOALS, goal_names
 from envwrap.backends.kitchen.model import CAMERA, START, load_physics
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import unknown
 
 _JOINTS = 9
 _SUBSTEPS = 40
@@ -31,10 +31,9 @@ class Kitchen(MujocoSimulator):
         mode: str = "train",
         noise: float = 0.1,
     ) -> None:
-        if mode not in ("train", "eval"):
-            raise unknown("mode", mode, ["train", "eval"])
-        if reward not in (None, "dense", "sparse"):
-            raise unknown("reward", reward, ["dense", "sparse"])
+        one_of("mode", mode, ("train", "eval"))
+        if reward is not None:
+            one_of("reward", reward, ("dense", "sparse"))
         if (
             isinstance(noise, bool)
             or not isinstance(noise, int | float | np.number)
@@ -58,6 +57,7 @@ class Kitchen(MujocoSimulator):
         self._done = np.zeros(len(self.goals), bool)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        reset_options(options)
         super().reset(seed=seed)
         self.physics.reset()
         self.physics.data.qpos[:] = START

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from envwrap.core.errors import unknown
+from envwrap.backends.checks import one_of, split_at_commas
 
 
 class Goal(NamedTuple):
@@ -30,14 +30,12 @@ _ELEMENTS = {  # as D4RL and gymnasium-robotics name them
 
 
 def goal_names(goals: Any) -> tuple[str, ...]:
-    """From a list, or from text with commas between the names."""
-    listed = [name.strip() for name in goals.split(",")] if isinstance(goals, str) else goals
+    listed = split_at_commas(goals)
     if not isinstance(listed, list | tuple) or not listed:
         raise ValueError(f"goals must list some of {', '.join(GOALS)}; got {goals!r}.")
     names = tuple(_ELEMENTS.get(str(name), str(name)) for name in listed)
     for name in names:
-        if name not in GOALS:
-            raise unknown("goal", name, GOALS)
+        one_of("goal", name, GOALS)
         if names.count(name) > 1:
             raise ValueError(f"goals names {name!r} twice.")
     return names

@@ -63,9 +63,7 @@ class NativeCameras:
         ).copy()
 
     def rgb(self) -> NDArray[np.uint8]:
-        frames = [self._render(camera) for camera in self._shot.cameras]
-        joined = np.concatenate(frames, axis=-1)
-        return np.ascontiguousarray(joined if self._shot.channels_last else joined.transpose(2, 0, 1))
+        return self._shot.join([self._render(camera) for camera in self._shot.cameras])
 
     def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         model, camera = self._physics.model, self._shot.cameras[0]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import camera_index, one_of
 from envwrap.backends.mujoco.fast_cameras import FastCameras
 from envwrap.backends.mujoco.imports import dm_control_module
 from envwrap.backends.mujoco.lens import Lens
@@ -16,7 +17,7 @@ from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts,
 from envwrap.backends.mujoco.native_lens_cameras import NativeLensCameras
 from envwrap.backends.mujoco.sims import Sims
 from envwrap.backends.mujoco.state import read_state, write_state
-from envwrap.core.errors import PhysicsError, unknown
+from envwrap.core.errors import PhysicsError
 from envwrap.core.simulator import Camera, Shot, Simulator, camera_list, image_size
 
 _KEPT_SHOTS = 8
@@ -62,12 +63,9 @@ class MujocoSimulator(Simulator, abc.ABC):
     def by_index(self, shot: Shot) -> Shot:
         """The same shot with each camera's index. -1 is MuJoCo's free camera."""
         names = [self.sims.model.camera(index).name for index in range(self.sims.model.ncam)]
-        indices: dict[Camera, int] = {index: index for index in range(-1, len(names))}
-        indices |= {None: self._default_camera} | {name: index for index, name in enumerate(names) if name}
-        for camera in shot.cameras:
-            if camera not in indices:
-                raise unknown("camera", camera, [f"{name} ({index})" for index, name in enumerate(names)])
-        return shot._replace(cameras=tuple(indices[camera] for camera in shot.cameras))
+        default = self._default_camera
+        indices = (-1 if camera == -1 else camera_index(camera, names, default) for camera in shot.cameras)
+        return shot._replace(cameras=tuple(indices))
 
     def camera_options(self) -> dict[int, Any]:
         """dm_control's `MjvOption` for each camera, by index, that does not show the usual things."""
@@ -88,9 +86,7 @@ class MujocoSimulator(Simulator, abc.ABC):
         self, camera: Camera = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
     ) -> NDArray[Any]:
         """One picture, as in dm_control: "rgb", "depth" in metres, or "segmentation" as (id, type)."""
-        kinds = ("rgb", "depth", "segmentation")
-        if kind not in kinds:
-            raise unknown("kind of picture", kind, kinds)
+        one_of("kind of picture", kind, ("rgb", "depth", "segmentation"))
         shot = Shot(camera_list([camera]), image_size("size", size), channels_last=True)
         return self.photograph(shot) if kind == "rgb" else self.survey(shot)[kind == "segmentation"]
 

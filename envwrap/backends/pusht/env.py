@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import reset_options
 from envwrap.backends.pusht.expert import Expert
 from envwrap.backends.pusht.geometry import (
     CENTER_OF_GRAVITY,
@@ -23,7 +24,6 @@ from envwrap.backends.pusht.geometry import (
 from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, Table
 from envwrap.backends.pusht.picture import Picture
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import unknown
 from envwrap.core.simulator import Camera, Shot, Simulator
 
 
@@ -77,10 +77,7 @@ class PushT(Simulator):
         self._begin([SIDE / 2, SIDE - 50, *self.goal])
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        for name in options or ():
-            if name != "state":
-                raise unknown("reset option", name, ["state"])
-        state = (options or {}).get("state")
+        state = reset_options(options, "state").get("state")
         if state is not None:
             state = _checked("state", state, ("agent x", "agent y", "block x", "block y", "angle"))
         super().reset(seed=seed)

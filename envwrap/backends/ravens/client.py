@@ -1,13 +1,12 @@
 """A connection to PyBullet."""
 
-import ctypes
-import ctypes.util
 import functools
 import importlib
 import os
-import sys
 import weakref
 from typing import Any
+
+from envwrap.backends.display import require_display
 
 
 def _import_quietly() -> Any:
@@ -27,21 +26,6 @@ def _import_quietly() -> Any:
 pybullet = _import_quietly()
 
 
-def _has_display() -> bool:
-    """PyBullet ends the process if it cannot open its window."""
-    if sys.platform != "linux":
-        return True
-    library = os.environ.get("DISPLAY") and ctypes.util.find_library("X11")
-    if not library:
-        return False
-    x11 = ctypes.CDLL(library)
-    x11.XOpenDisplay.restype = ctypes.c_void_p
-    display = x11.XOpenDisplay(None)
-    if display:
-        x11.XCloseDisplay(ctypes.c_void_p(display))
-    return bool(display)
-
-
 def _connect(window: bool, shared_memory: bool | int) -> int:
     if shared_memory:
         key = () if shared_memory is True else (shared_memory,)
@@ -49,8 +33,8 @@ def _connect(window: bool, shared_memory: bool | int) -> int:
         if number < 0:
             raise ConnectionError(f"shared_memory={shared_memory} found no running PyBullet server.")
         return int(number)
-    if window and not _has_display():
-        raise RuntimeError('render_mode="human" needs a display, and none answers at $DISPLAY.')
+    if window:
+        require_display()
     number = pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)
     if number < 0:
         raise RuntimeError("PyBullet has no room for another client in this process. Close some envs.")

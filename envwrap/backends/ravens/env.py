@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.checks import reset_options
 from envwrap.backends.ravens import oracle
 from envwrap.backends.ravens.client import Client
 from envwrap.backends.ravens.episode import Episode
@@ -19,8 +20,8 @@ from envwrap.backends.ravens.settings import settings
 from envwrap.backends.ravens.specs import SPECS
 from envwrap.backends.ravens.world import FRAME_RATE
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import ActionError, unknown
-from envwrap.core.simulator import Camera, Sensors, Shot, Simulator, image_size
+from envwrap.core.errors import ActionError
+from envwrap.core.simulator import Camera, Sensors, Shot, Simulator
 from envwrap.core.spaces import ordered_dict
 
 _POSES = ("pose0", "pose1")
@@ -45,8 +46,8 @@ class Ravens(Simulator):
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self._name, self._options, self._spec = name, options, SPECS[name]
         self._settings = settings(self._spec, options)
-        self.render_mode = self._settings.render_mode
-        self.metadata = {"render_modes": sorted({"rgb_array", self.render_mode}), "render_fps": FRAME_RATE}
+        self.render_mode = "rgb_array"
+        self.metadata = {"render_modes": [self.render_mode], "render_fps": FRAME_RATE}
         low, high = np.r_[LOW, -np.ones(4)], np.r_[HIGH, np.ones(4)]
         self.action_space = ordered_dict({key: spaces.Box(low, high, dtype=np.float64) for key in _POSES})
         self.observation_space = spaces.Box(-np.inf, np.inf, (self._spec.slots * 7,), np.float64)
@@ -56,11 +57,11 @@ class Ravens(Simulator):
         self._client: Client | None = None
         self._episode: Episode | None = None
         self._dormant: dict[str, Any] = {"seed": 0, "actions": np.empty((0, 2, 7))}
-        if self.render_mode == "human" or self._settings.shared_memory:
+        if not self._settings.headless or self._settings.shared_memory:
             self._connected()  # so that `make` is what fails
 
     def _connected(self) -> Client:
-        self._client = self._client or Client(self.render_mode == "human", self._settings.shared_memory)
+        self._client = self._client or Client(not self._settings.headless, self._settings.shared_memory)
         return self._client
 
     @property
@@ -85,19 +86,15 @@ class Ravens(Simulator):
     def max_steps(self) -> int:
         return self.episode.max_steps
 
-    def lift_step_limit(self) -> None:
-        self.step_limit = None
-
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        for name in options or ():
-            raise unknown("reset option", name, [])
+        reset_options(options)
         super().reset(seed=seed)
         self._play(int(self.np_random.integers(2**63)))
         return self.current_observation(), self._info()
 
     def step(self, action: Any) -> Step:
         poses, episode = _checked(action), self.episode
-        episode.world.watcher = self.watcher
+        episode.world.watcher = self._pass_moment if self.watcher else None
         reward = episode.act(poses)
         terminated = episode.progress.success or bool(episode.failure)
         truncated = self.step_limit is not None and len(episode.actions) >= episode.max_steps
@@ -145,8 +142,7 @@ class Ravens(Simulator):
 
     def photograph(self, shot: Shot) -> NDArray[np.uint8]:
         painter = self._showing()
-        pictures = np.dstack([painter.color(Lens(camera_name(camera), shot.size)) for camera in shot.cameras])
-        return np.ascontiguousarray(pictures if shot.channels_last else pictures.transpose(2, 0, 1))
+        return shot.join([painter.color(Lens(camera_name(camera), shot.size)) for camera in shot.cameras])
 
     def sensors(self, cameras: tuple[Camera, ...] | None, size: tuple[int, int]) -> Sensors:
         self._lenses = [Lens(camera_name(camera), size) for camera in cameras or AGENT_CAMERAS]
@@ -155,14 +151,9 @@ class Ravens(Simulator):
     def _read_sensors(self) -> dict[str, Any]:
         return read_sensors(self._showing(), self._lenses, self._settings)
 
-    def camera_parameters(self, size: Any = None) -> dict[str, dict[str, Any]]:
-        """Of the cameras behind `color` and `depth`, at their size or at another."""
-        sized = (
-            self._lenses
-            if size is None
-            else [Lens(lens.name, image_size("size", size)) for lens in self._lenses]
-        )
-        return {lens.name: lens.parameters() for lens in sized}
+    def camera_parameters(self) -> dict[str, dict[str, Any]]:
+        """Of the cameras behind `color` and `depth`."""
+        return {lens.name: lens.parameters() for lens in self._lenses}
 
     def state_dict(self) -> dict[str, Any]:
         """The episode so far: PyBullet saves no constraints or sleep states, so only a replay is exact."""
@@ -183,12 +174,7 @@ class Ravens(Simulator):
             self._client = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        build, arguments, (attributes, state) = self._rebuilding((self._name, self._options))
-        return (
-            build,
-            arguments,
-            ({**attributes, "step_limit": self.step_limit, "_lenses": self._lenses}, state),
-        )
+        return self._rebuilding((self._name, self._options), "_lenses")
 
     def __str__(self) -> str:
         return f"<Ravens {self._name}>"

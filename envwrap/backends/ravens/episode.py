@@ -45,7 +45,7 @@ class Episode:
             settings.instructions[k].format_map(goal.words)
             for k, goal in zip(wording, layout.goals, strict=True)
         ]
-        self._instructions.append(settings.completion)
+        self._instructions.append("the task is done")
         self._waiting = list(layout.arrivals)
         self._deliver()
         self.world.settle()

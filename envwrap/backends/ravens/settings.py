@@ -5,10 +5,11 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
+from envwrap.backends.checks import one_of, switch, switch_or, without_nones
 from envwrap.backends.ravens.objects.household import Collection, Household
 from envwrap.backends.ravens.objects.scans import Scans
 from envwrap.backends.ravens.specs import Spec
-from envwrap.core.errors import unknown, whole_number
+from envwrap.core.errors import whole_number
 
 MODES = {"train": range(0, 2**31, 2), "val": range(1, 10001, 2), "test": range(10001, 2**31, 2)}
 """With CLIPort's seeds for each."""
@@ -19,10 +20,9 @@ class Settings:
     mode: str
     hz: int
     instructions: tuple[str, ...]
-    completion: str
     segmentation: bool
     heightmap: bool | str
-    render_mode: str
+    headless: bool
     shared_memory: bool | int
     assets: Collection
 
@@ -33,17 +33,8 @@ def option_names(spec: Spec) -> list[str]:
     ]
 
 
-def _one_of(name: str, value: Any, *choices: Any) -> Any:
-    """The first choice is the default."""
-    if value is None:
-        return choices[0]
-    if not any(type(value) is type(choice) and value == choice for choice in choices):
-        raise unknown(name, value, map(str, choices))
-    return value
-
-
 def checked_mode(mode: Any) -> str:
-    return str(_one_of("mode", mode, *MODES))
+    return "train" if mode is None else one_of("mode", mode, MODES)
 
 
 def _fields(template: str) -> list[str]:
@@ -61,26 +52,21 @@ def _templates(given: Any, own: str) -> tuple[str, ...]:
         )
     for template in templates:
         for field in _fields(template):
-            if field not in _fields(own):
-                raise unknown("field of an instruction", field, _fields(own))
+            one_of("field of an instruction", field, _fields(own))
         template.format_map(dict.fromkeys(_fields(own), ""))
     return tuple(templates)
 
 
 def settings(spec: Spec, options: Mapping[str, Any]) -> Settings:
-    """An option given as None takes its default."""
-    given = {name: value for name, value in options.items() if value is not None}
-    completion, server = given.get("completion", "the task is done"), given.get("shared_memory", False)
-    if not isinstance(completion, str):
-        raise ValueError(f"completion must be a string; got {completion!r}.")
+    given = without_nones(options)
+    server = given.get("shared_memory", False)
     return Settings(
         mode=checked_mode(given.get("mode")),
         hz=whole_number("hz", given.get("hz", 480), 120, 4800),
         instructions=_templates(given.get("instructions", spec.instruction), spec.instruction),
-        completion=completion,
-        segmentation=_one_of("segmentation", given.get("segmentation"), False, True),
-        heightmap=_one_of("heightmap", given.get("heightmap"), False, True, "fused"),
-        render_mode=_one_of("render_mode", given.get("render_mode"), "rgb_array", "human"),
+        segmentation=switch("segmentation", given.get("segmentation", False)),
+        heightmap=switch_or("fused", "heightmap", given.get("heightmap", False)),
+        headless=switch("headless", given.get("headless", True)),
         shared_memory=server if isinstance(server, bool) else whole_number("A shared_memory key", server),
         assets=Scans(given["assets"]) if "assets" in given else Household(),
     )

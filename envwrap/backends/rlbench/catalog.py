@@ -35,7 +35,7 @@ class RLBenchTask(ArmTask):
         installation.require_native(renderer)
         if obs_type != "states" and (obs_type != "dict" or read_settings(options).pictures):
             installation.require_rlbench()
-            installation.require_display("RLBench's cameras need")
+            installation.require_cameras()
 
     def _task_class(self, options: dict[str, Any]) -> Any:
         if self._task == _CUSTOM:

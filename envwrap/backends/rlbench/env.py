@@ -72,7 +72,8 @@ class RLBench(Simulator):
             self._name, self._variations, self._settings.variation, options, self.np_random
         )
         self._demonstration = None
-        self._set_scene(variation, int(self.np_random.integers(1 << 32)))
+        scene_seed = int(self.np_random.integers(1 << 32))
+        self._set_scene(variation, scene_seed)
         if self._plays_demonstrations:
             if self.watcher and self.render_mode:  # there will be a video
                 self.prepare(self._render_shot)
@@ -80,7 +81,7 @@ class RLBench(Simulator):
                 self._demonstration = Demonstration(self._session.scene, self._live, self._views)
         self._observer.instruments = self._present
         info = self._observer.first_info(self._descriptions, variation)
-        return self.current_observation(), info | self._present.extras
+        return self.current_observation(), info | {"scene_seed": scene_seed} | self._present.extras
 
     def step(self, action: Any) -> Step:
         if self._demonstration:
@@ -93,7 +94,7 @@ class RLBench(Simulator):
             if (pose := actions.unit_pose(action)) is None:
                 return self._result(unreachable=True)
             action = np.append(pose, action[7:])
-            session.scene.register_step_callback(self.watcher)
+            session.scene.register_step_callback(self._pass_moment)
         try:
             with session.random.installed():
                 observation, reward, ended = session.task.step(action)
@@ -131,11 +132,8 @@ class RLBench(Simulator):
             self._expect(camera, shot.size, {"rgb"})
 
     def photograph(self, shot: Shot) -> NDArray[np.uint8]:
-        frames = [
-            self._present.pictures(name, shot.size, ["rgb"])["rgb"] for name in camera_names(shot.cameras)
-        ]
-        joined = np.concatenate(frames, axis=-1)
-        return np.ascontiguousarray(joined if shot.channels_last else joined.transpose(2, 0, 1))
+        names = camera_names(shot.cameras)
+        return shot.join([self._present.pictures(name, shot.size, ["rgb"])["rgb"] for name in names])
 
     def play_demonstrations(self) -> None:
         if self._settings.action_mode != actions.POSITION:

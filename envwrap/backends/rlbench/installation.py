@@ -1,15 +1,13 @@
-"""Finding RLBench, CoppeliaSim and a display. Without them CoppeliaSim would abort the interpreter."""
+"""Finding RLBench, CoppeliaSim and a task's class."""
 
-import contextlib
 import importlib
 import importlib.util
 import os
 import pkgutil
-import re
-import sys
 from pathlib import Path
 from typing import Any
 
+from envwrap.backends.display import require_display
 from envwrap.backends.rlbench.names import PERACT_ONLY
 
 _STEPS = """
@@ -19,7 +17,6 @@ _STEPS = """
      export QT_QPA_PLATFORM_PLUGIN_PATH=$COPPELIASIM_ROOT
   3. pip install git+https://github.com/stepjam/RLBench.git  (this builds PyRep; PyPI's pyrep is unrelated)
 The tabletop_* tasks are of the same kind, and need none of this."""
-_X_SOCKETS = "/tmp/.X11-unix"
 
 
 def require_rlbench() -> None:
@@ -40,28 +37,8 @@ def upstream(module: str) -> Any:
     return importlib.import_module(module)
 
 
-def missing_display() -> str | None:
-    """Why there is no X server. One on another machine is taken on trust."""
-    if sys.platform != "linux":
-        return None
-    display = os.environ.get("DISPLAY")
-    if not display:
-        return "DISPLAY is not set"
-    if not (local := re.fullmatch(r"(?:unix)?:(\d+)(?:\.\d+)?", display)):
-        return None
-    socket = f"{_X_SOCKETS}/X{local[1]}"
-    with contextlib.suppress(OSError):  # a container may share the socket's name and not its file
-        if f"@{socket}" in Path("/proc/net/unix").read_text(errors="replace").split():
-            return None
-    return None if os.path.exists(socket) else f"no X server runs at DISPLAY={display}"
-
-
-def require_display(who_needs: str) -> None:
-    if cause := missing_display():
-        raise RuntimeError(
-            f"{who_needs} an X server with OpenGL, and {cause}. Install one with `apt-get install xvfb` and "
-            'start Python with `xvfb-run -a python ...`. obs_type="states" with headless=True needs none.'
-        )
+def require_cameras() -> None:
+    require_display("RLBench's cameras need", 'obs_type="states"')
 
 
 def require_native(renderer: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.rlbench.installation import require_display, upstream
+from envwrap.backends.rlbench.installation import require_cameras, upstream
 from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.rlbench.optics import Calibration, Size
 from envwrap.backends.rlbench.session import Session, render_mode
@@ -73,7 +73,7 @@ class LiveInstruments:
         """The scene's own serves the first size that is asked for. Others get a copy, moved to its place."""
         self._session.check_open()
         if not self._mounted:
-            require_display("RLBench's cameras need")
+            require_cameras()
             raise RuntimeError("This env was made without a display, so it has no cameras. Make it again.")
         name, resolution = _SENSORS[camera] + ending, list(size[::-1])
         mounted = self._mounted[name]

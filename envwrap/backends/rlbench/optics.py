@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.errors import unknown
+from envwrap.backends.checks import camera_index
 from envwrap.core.simulator import Camera
 
 CAMERAS = ("left_shoulder", "right_shoulder", "overhead", "wrist", "front")
@@ -22,11 +22,7 @@ class Calibration(NamedTuple):
 
 
 def camera_names(cameras: Sequence[Camera]) -> tuple[str, ...]:
-    known: dict[Camera, str] = {None: "front", **dict(enumerate(CAMERAS)), **{name: name for name in CAMERAS}}
-    for camera in cameras:
-        if camera not in known:
-            raise unknown("camera", camera, [f"{name} ({index})" for index, name in enumerate(CAMERAS)])
-    return tuple(known[camera] for camera in cameras)
+    return tuple(CAMERAS[camera_index(camera, CAMERAS, CAMERAS.index("front"))] for camera in cameras)
 
 
 def intrinsics(degrees: float, size: Size) -> NDArray[np.float64]:

@@ -6,8 +6,9 @@ import os
 import weakref
 from typing import Any
 
+from envwrap.backends.display import missing_display, require_display
 from envwrap.backends.rlbench.control import ArmThenGripper
-from envwrap.backends.rlbench.installation import missing_display, require_display, upstream
+from envwrap.backends.rlbench.installation import upstream
 from envwrap.backends.rlbench.optics import CAMERAS
 from envwrap.backends.rlbench.own_random import OwnRandom
 from envwrap.backends.rlbench.settings import Settings
@@ -46,7 +47,7 @@ class Session:
 
     def __init__(self, name: str, task_class: Any, settings: Settings) -> None:
         if not settings.headless:
-            require_display("headless=False needs")
+            require_display()
         rlbench, self.has_cameras = upstream("rlbench"), not missing_display()
         cameras = {
             f"{camera}_camera": rlbench.CameraConfig(render_mode=render_mode(settings)) for camera in CAMERAS

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from envwrap.backends.checks import one_of, reset_options, split_at_commas, switch, switch_or, without_nones
 from envwrap.backends.rlbench.actions import ACTION_MODES, BY_ACTION, PLANNING, VELOCITY
-from envwrap.core.errors import unknown, whole_number
+from envwrap.core.errors import whole_number
 
 PICTURES = ("rgb", "depth", "mask", "point_cloud")
 # In the order of RLBench's own flat vector, which leaves out the matrix.
@@ -52,29 +53,25 @@ def _low_dim(fields: Any) -> tuple[str, ...]:
     """From a list, from text with commas between the names, or from "all" or "none"."""
     if isinstance(fields, str):
         words = {"all": LOW_DIM_FIELDS, "none": ()}
-        fields = words.get(fields, [name.strip() for name in fields.split(",")])
+        fields = words.get(fields, split_at_commas(fields))
     if not isinstance(fields, list | tuple):
         raise ValueError(f'low_dim must be "all", "none" or a list of fields; got {fields!r}.')
     for name in fields:
-        if name not in LOW_DIM_FIELDS:
-            raise unknown("field of low_dim", name, LOW_DIM_FIELDS)
+        one_of("field of low_dim", name, LOW_DIM_FIELDS)
     return tuple(name for name in LOW_DIM_FIELDS if name in fields)
 
 
 def read_settings(options: Mapping[str, Any]) -> Settings:
-    """An option given as None takes its default."""
-    given = {name: options[name] for name in OPTIONS if options.get(name) is not None}
+    given = {name: value for name, value in without_nones(options).items() if name in OPTIONS}
     for name, value in given.items():
-        if name == "collision_checking" and isinstance(value, str):
-            if value != BY_ACTION:
-                raise ValueError(f'collision_checking must be True, False or "{BY_ACTION}"; got {value!r}.')
-        elif isinstance(getattr(Settings, name), bool) and not isinstance(value, bool | np.bool_):
-            raise ValueError(f"{name} must be True or False; got {value!r}.")
+        if name == "collision_checking":
+            given[name] = switch_or(BY_ACTION, name, value)
+        elif isinstance(getattr(Settings, name), bool):
+            given[name] = switch(name, value)
     given["low_dim"] = _low_dim(given.get("low_dim", "all"))
     settings = Settings(**given)
-    for name, choices in (("action_mode", ACTION_MODES), ("shading", _SHADINGS)):
-        if getattr(settings, name) not in choices:
-            raise unknown(name, getattr(settings, name), choices)
+    one_of("action_mode", settings.action_mode, ACTION_MODES)
+    one_of("shading", settings.shading, _SHADINGS)
     if settings.collision_checking and settings.action_mode != PLANNING:
         raise ValueError(f'collision_checking needs action_mode="{PLANNING}".')
     return settings
@@ -88,6 +85,6 @@ def choose_variation(
     task: str, count: int, fixed: int | None, options: Mapping[str, Any] | None, random: np.random.Generator
 ) -> int:
     """It always draws, so that a seed gives one scene whether its variation was drawn or asked for."""
-    asked = checked_variation(task, (options or {}).get("variation"), count)
+    asked = checked_variation(task, reset_options(options, "variation").get("variation"), count)
     drawn = int(random.integers(count))
     return next(variation for variation in (asked, fixed, drawn) if variation is not None)

@@ -116,8 +116,7 @@ class Tabletop(MujocoSimulator):
     def _tick(self) -> None:
         if self._moved:  # the step's caller sees its last moment
             self._show()
-            if self.watcher:
-                self.watcher()
+            self._pass_moment()
         self._moved = True
         self.advance(SUBSTEPS)
 
@@ -160,8 +159,7 @@ class Tabletop(MujocoSimulator):
         super().close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kind, arguments, (settings, state) = self._rebuilding((self._name, self._settings))
-        return kind, arguments, (settings | {"_observer": self._observer}, state)
+        return self._rebuilding((self._name, self._settings), "_observer")
 
     def __str__(self) -> str:
         return f"<Tabletop {self._name}>"

@@ -6,8 +6,8 @@ import time
 import weakref
 from typing import Any
 
+from envwrap.backends.display import require_display
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.rlbench.installation import require_display
 from envwrap.backends.tabletop.world import World
 
 _CLOSING_SECONDS = 10.0
@@ -25,7 +25,7 @@ class Window:
     """It shows a copy, so nothing that is done in it reaches the simulation."""
 
     def __init__(self, world: World) -> None:
-        require_display("headless=False needs")
+        require_display()
         self._world, self._model = world, copy.copy(world.model)
         self._data = mujoco.MjData(self._model)
         viewer = importlib.import_module("mujoco.viewer")

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from envwrap.backends.checks import camera_index
 from envwrap.backends.ravens.poses import CEILING, HIGH, LOW, Floats, Pose, X, Y, turn
-from envwrap.core.errors import unknown
 from envwrap.core.simulator import Camera
 
 FAR = 10.0
@@ -30,11 +30,7 @@ _POSES = {
 
 def camera_name(camera: Camera) -> str:
     names = list(_POSES)
-    if isinstance(camera, int) and 0 <= camera < len(names):
-        return names[camera]
-    if camera is None or camera in names:
-        return str(camera or "top")
-    raise unknown("camera", camera, names)
+    return names[camera_index(camera, names, names.index("top"))]
 
 
 class Lens(NamedTuple):

@@ -3,6 +3,7 @@
 import importlib
 from typing import Any
 
+from envwrap.backends.checks import without_nones
 from envwrap.core.task import Task
 
 
@@ -25,4 +26,8 @@ class PushTTask(Task):
             raise ImportError(
                 f'PushT needs pymunk 7.4 or later, not {version}. Run: pip install "pymunk>=7.4"'
             )
-        return importlib.import_module("envwrap.backends.pusht.env").PushT(**options)
+        return importlib.import_module("envwrap.backends.pusht.env").PushT(**without_nones(options))
+
+
+def tasks() -> list[Task]:
+    return [PushTTask()]
