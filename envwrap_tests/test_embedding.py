@@ -326,7 +326,7 @@ def test_torch_is_imported_only_for_a_model_and_its_absence_is_explained():
 def test_genrls_accumulation_gives_a_vector_a_step_and_forgets_at_a_reset(model, name, obs_type):
     env = genrl.make(name, obs_type, 2, 0, 16, True, False, "cpu", embed=model, time_limit=22)
     large = genrl.make(name, "pixels", 2, 0, 16 if obs_type == "pixels" else 224)
-    assert env.accumulate and (env.n_frames, env.viclip_emb_dim) == (8, 25) and env.viclip_model is model
+    assert env.accumulate and (env.n_frames, env.viclip_emb_dim) == (8, 25)
     assert not getattr(large, "accumulate", False) and "clip_video" not in large.obs_space
     actions = random_actions(env.act_space["action"], 11)
     for steps in (9, 11):  # the first episode is never processed

@@ -4,12 +4,16 @@ import copy
 import pickle
 
 import dm_env
+import gymnasium
 import numpy as np
 import pytest
 
 import envwrap
+from envwrap import wrappers
 from envwrap.compat import genrl
 from envwrap_tests.helpers import assert_same, random_actions
+from envwrap_tests.toy_models import Brightness
+from envwrap_tests.toys import Counter
 
 KEYS = {"observation", "reward", "discount", "action", "is_first", "is_last", "is_terminal"}
 
@@ -104,3 +108,60 @@ def test_options_reach_make_and_close_saves_the_recording(tmp_path):
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         genrl.make(*arguments)
+
+
+def test_only_what_the_manual_lists_is_public():
+    def members(*arguments, **options):
+        return {name for name in dir(genrl.make(*arguments, 2, 0, **options)) if not name.startswith("_")}
+
+    specs = {f"{kind}_spec" for kind in ("observation", "action", "reward", "discount")}
+    plain = {"env", "obs_space", "act_space", "physics", "reset", "step", "render", "close", *specs}
+    embedding = {"accumulate", "process_accumulate", "process_episode", "n_frames", "viclip_emb_dim"}
+    assert members("cup_catch", "states") == plain
+    assert members("kitchen_light", "states", embed=Brightness()) == plain | embedding | {"eval_mode"}
+
+
+def test_the_specs_describe_what_a_step_gives():
+    env = genrl.make("cup_catch", "states", 2, 0)
+    env.reset()
+    step, _ = env.step(np.ones(2))
+    for field in ("observation", "action", "reward", "discount"):
+        getattr(env, f"{field}_spec")().validate(step[field])
+
+
+def test_kitchen_follows_its_seed_and_keeps_its_last_control_steps():
+    envs = [genrl.make("kitchen_slide", "states", 3, seed) for seed in (1, 1, 2)]
+    first, again, other = (env.reset()[1]["state"] for env in envs)
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert envs[0].env.env.spec.max_episode_steps == 94  # 280 // 3 would be 93
+
+
+def test_the_rodent_is_seen_from_camera_1():
+    env = genrl.make("rodent_two_touch", "pixels", 2, 0, img_size=16)
+    seen = env.reset()[1]["observation"].transpose(1, 2, 0)
+    drawn = [env.env.env.unwrapped.draw(camera=camera, size=16) for camera in (0, 1)]
+    assert [np.array_equal(seen, picture) for picture in drawn] == [False, True]
+
+
+def test_a_wrapper_lacks_an_attribute_in_the_usual_way():
+    assert not hasattr(wrappers.NormalizeAction(Counter()), "eval_mode")
+
+
+def test_a_time_limit_allows_no_step_after_the_tasks_own_end(make):
+    env = make("counter", end=1, time_limit=5, action_repeat=2)
+    env.reset()
+    assert env.step([0, 0])[2:4] == (True, False)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step([0, 0])
+
+
+def test_one_hot_samples_follow_the_seed_and_reset_keeps_its_arguments(make):
+    def samples(seed):
+        space = make("cartpole", wrappers=["one_hot_action"], seed=seed).action_space
+        return [space.sample().tolist() for _ in range(30)]
+
+    envwrap.register("cartpole", lambda: gymnasium.make("CartPole-v1"))
+    assert samples(0) == samples(0) != samples(1)
+    ours, plain = wrappers.OneHotAction(gymnasium.make("CartPole-v1")), gymnasium.make("CartPole-v1")
+    arguments = {"seed": 3, "options": {"low": 0.1, "high": 0.2}}
+    assert_same(ours.reset(**arguments), plain.reset(**arguments))

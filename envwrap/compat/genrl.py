@@ -1,4 +1,4 @@
-"""A drop-in for GenRL's `envs.main.make`. `docs/genrl.md` lists the differences."""
+"""A drop-in for GenRL's `envs.main.make`. `docs/from-genrl.md` lists the differences."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ __all__ = ["make"]
 _FLAGS = ("is_first", "is_last", "is_terminal")
 
 
-class GenrlEnv:
+class _Env:
     """`reset()` and `step(action)` give a time step and a dict of the same things. `env` is the stack."""
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
@@ -84,7 +84,7 @@ class GenrlEnv:
         self.env.close()
 
 
-class GenrlKitchen(GenrlEnv):
+class _Kitchen(_Env):
     def _entries(self) -> dict[str, tuple[str, ...]]:
         if self._options["obs_type"] == "states":
             return {"observation": (), "state": ()}
@@ -98,7 +98,7 @@ class GenrlKitchen(GenrlEnv):
             self._build()
 
 
-class GenrlEmbedding(GenrlEnv):
+class _Embedding(_Env):
     """Adds `obs["clip_video"]`, which is zero while `accumulate` is set."""
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
@@ -111,7 +111,6 @@ class GenrlEmbedding(GenrlEnv):
         assert embedding
         self._embedding, embedding.reports_at_end = embedding, False
         self._handed_out: tuple[Track | None, int] = None, 0
-        self.viclip_model = embedding.video_model
         self.n_frames, self.viclip_emb_dim = embedding.embedder.num_frames, embedding.embedder.size
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
@@ -138,10 +137,10 @@ class GenrlEmbedding(GenrlEnv):
     def process_episode(self, obs: Any, process_at_once: int = 8) -> Vectors:
         """A vector for each of an episode's frames, of which the first `n_frames - 1` are zero."""
         stride = self._options.get("embed_stride") or 1
-        return embed_frames(self.viclip_model, obs, stride=stride, batch_size=process_at_once)
+        return embed_frames(self._embedding.video_model, obs, stride=stride, batch_size=process_at_once)
 
 
-class GenrlKitchenEmbedding(GenrlEmbedding, GenrlKitchen):
+class _KitchenEmbedding(_Embedding, _Kitchen):
     pass
 
 
@@ -163,7 +162,7 @@ def make(
     clip_hd_rendering: bool = False,
     device: Any = None,
     **options: Any,
-) -> GenrlEnv:
+) -> _Env:
     """`name` is GenRL's, such as "walker_walk" or "kitchen_kettle". `options` go to `envwrap.make`."""
     if obs_type not in ("states", "pixels"):
         raise unknown("obs_type", obs_type, ["states", "pixels"])
@@ -177,5 +176,5 @@ def make(
             options.setdefault("embed_device", device)
     if task.startswith("kitchen_"):
         options |= {"obs_type": "both"} if obs_type == "pixels" else {}
-        return (GenrlKitchenEmbedding if embeds else GenrlKitchen)(task, options)
-    return (GenrlEmbedding if embeds else GenrlEnv)(task, options)
+        return (_KitchenEmbedding if embeds else _Kitchen)(task, options)
+    return (_Embedding if embeds else _Env)(task, options)
