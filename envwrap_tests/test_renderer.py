@@ -145,3 +145,16 @@ def test_cameras_by_name_and_the_quadrupeds_default(make):
         return make("dmc_quadruped_walk", obs_type="pixels", seed=0, **options).reset()[0]
 
     assert_same(first_frame(cameras=["global", "y"]), np.concatenate([first_frame(cameras=0), first_frame()]))
+
+
+@pytest.mark.parametrize(("name", "camera"), [("dog_fetch", "y-axis"), ("rodent_run_gaps", 1)])
+def test_the_default_camera_shows_the_animal(make, name, camera):
+    env = make(f"dmc_{name}", seed=0)
+    env.reset()
+    labels, model = env.unwrapped.draw(size=32, kind="segmentation"), env.physics.model
+    assert_same(labels, env.unwrapped.draw(camera, 32, "segmentation"))
+    geom, on_skin = (
+        labels[..., 1] == int(mujoco.mjtObj.mjOBJ_GEOM),
+        labels[..., 1] == int(mujoco.mjtObj.mjOBJ_SKIN),
+    )
+    assert on_skin.sum() + model.body_weldid[model.geom_bodyid[labels[geom, 0]]].astype(bool).sum() > 10

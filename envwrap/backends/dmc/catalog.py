@@ -53,7 +53,9 @@ SHORT_NAMES = {"ball_in_cup": "cup", "point_mass": "point"}
 _TIME_LIMITS = {"lqr": None, "jaco": 250, "manipulation": 250, "rodent": 1500}
 
 
-def default_camera(domain: str) -> int:
+def default_camera(domain: str, task: str) -> int:
+    if (domain, task) == ("dog", "fetch"):
+        return 2  # the other dog tasks' camera 0. Its own watches the ball, and may never show the dog
     return {"quadruped": 2, "rodent": 1}.get(domain, 0)
 
 

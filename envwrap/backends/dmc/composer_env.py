@@ -35,7 +35,7 @@ class ComposerEnv(MujocoSimulator):
             self._source = dm_control_module("composer").Environment(
                 self.task, random_state=own, strip_singleton_obs_buffer_dim=True
             )
-        super().__init__(self._source._physics, self._source.control_timestep(), default_camera(domain))
+        super().__init__(self._source._physics, self._source.control_timestep(), default_camera(domain, task))
         self._resetting = contextlib.ExitStack()
         self._source.add_extra_hook(
             "after_compile", lambda physics, _: self._resetting.enter_context(without_new_gl_context(physics))

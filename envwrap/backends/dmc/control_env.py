@@ -55,7 +55,7 @@ class ControlEnv(MujocoSimulator):
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
         loaded = self._load(random_state(_BASE_SEED))
-        super().__init__(loaded.physics, loaded.control_timestep(), default_camera(domain))
+        super().__init__(loaded.physics, loaded.control_timestep(), default_camera(domain, task))
         self.task = loaded.task
         self.substeps = round(loaded.control_timestep() / self.physics.timestep())
         self._model_is_random = self.task.random.rand() != random_state(_BASE_SEED).rand()
