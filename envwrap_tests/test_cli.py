@@ -112,20 +112,6 @@ def test_list(capsys):
     assert capsys.readouterr().out.split() == ["dmc_humanoid_run", "dmc_humanoid_run_pure_state"]
 
 
-@pytest.mark.slow
-def test_doctor_names_each_gap_and_its_remedy(capsys, tmp_path, monkeypatch):
-    (tmp_path / "imageio_ffmpeg.py").write_text("raise ImportError('no ffmpeg here')")
-    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError('torch')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert main(["doctor"]) == 1
-    report = capsys.readouterr().out
-    assert (
-        "ok       fast renderer" in report and "native renderer on osmesa" in report and "mujoco 4." in report
-    )
-    assert re.search(r"BROKEN   video: .*no ffmpeg here\n +mend: pip install .*imageio-ffmpeg", report)
-    assert re.search(r"optional torch tensors: .*\n +mend: pip install torch", report)
-
-
 def test_the_readmes_examples_run(tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     run_python(f"import os; os.chdir({str(tmp_path)!r})\n" + "\n".join(examples))

@@ -4,80 +4,61 @@ import argparse
 import importlib.metadata
 import os
 import platform
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import envwrap
+from envwrap.core.extras import EXTRAS, install_command
 
-_VERSIONS = (
-    "numpy",
-    "numba",
-    "gymnasium",
-    "dm_env",
-    "mujoco",
-    "dm_control",
-    "h5py",
-    "pymunk",
-    "gymnasium_robotics",
-    "pybullet",
-    "ray",
-    "torch",
-    "transformers",
-    "stable_baselines3",
-)
+_BASE_LIBRARIES = ("numpy", "numba", "gymnasium", "dm_env", "mujoco", "dm_control", "h5py")
 _REINSTALL = "pip install --force-reinstall"
 
-
-class _Check(NamedTuple):
-    title: str
-    code: str
-    remedy: str
-    required: bool = True
-
-
-_CHECKS = (
-    _Check(
-        "DeepMind Control", "envwrap.make('dmc_cartpole_balance').reset()", f"{_REINSTALL} dm_control mujoco"
-    ),
-    _Check(
-        "fast renderer",
-        "envwrap.make('dmc_cartpole_balance', obs_type='pixels').reset()",
-        f"{_REINSTALL} numba",
-    ),
-    _Check("recording", "import h5py, isal", f"{_REINSTALL} h5py isal"),
-    _Check(
-        "video", "import imageio_ffmpeg; imageio_ffmpeg.get_ffmpeg_version()", f"{_REINSTALL} imageio-ffmpeg"
-    ),
-    _Check("PushT", "envwrap.make('pusht').reset()", 'pip install "pymunk>=7.4"', required=False),
-    _Check(
-        "Kitchen",
-        "envwrap.make('kitchen_kettle').reset()",
-        'pip install "gymnasium-robotics>=1.4.2"',
-        required=False,
-    ),
-    _Check("Ravens", "import pybullet", "pip install pybullet", required=False),
-    _Check("torch tensors", "import envwrap.compat.torch", "pip install torch", required=False),
-    _Check(
-        "video embeddings",
-        "from envwrap.embed import catalog; catalog.require(*catalog.LIBRARIES)",
-        'pip install ".[embed]", in envwrap\'s folder',
-        required=False,
-    ),
-    _Check("Stable-Baselines3", "import envwrap.compat.sb3", "pip install stable-baselines3", required=False),
+# Each has a title, code that tries it, and what to install again.
+_BASE_TRIALS = (
+    ("DeepMind Control", "envwrap.make('dmc_cartpole_balance').reset()", "dm_control mujoco mujoco-core"),
+    ("fast renderer", "envwrap.make('dmc_cartpole_balance', obs_type='pixels').reset()", "numba"),
+    ("recording", "import h5py, isal", "h5py isal"),
+    ("video", "import imageio_ffmpeg; imageio_ffmpeg.get_ffmpeg_version()", "imageio-ffmpeg"),
 )
+_EXTRA_TRIALS = {
+    "pusht": "envwrap.make('pusht').reset()",
+    "kitchen": "envwrap.make('kitchen_kettle').reset()",
+    "ravens": "envwrap.make('ravens_block_insertion', obs_type='states').reset()",
+    "tabletop": "envwrap.make('tabletop_reach_target', obs_type='states').reset()",
+    "ray": "import ray",
+    "torch": "import envwrap.compat.torch",
+    "embed": "import ftfy, greenlet, envwrap.embed.torch_model, envwrap.embed.xclip",
+    "torchrl": "from envwrap.data import ReplayBuffer",
+    "zarr": "import numcodecs, zarr",
+    "minari": "import minari",
+    "lerobot": "import av, pyarrow.parquet",
+    "sb3": "import envwrap.compat.sb3",
+}
+
+
+class _Finding(NamedTuple):
+    title: str
+    failure: str | None
+    remedy: str
+    required: bool = False
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """It takes none."""
 
 
-def _version(name: str) -> str:
+def _version(name: str) -> str | None:
     try:
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
-        return "not installed"
+        return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def _failure_of(code: str) -> str | None:
@@ -90,30 +71,40 @@ def _failure_of(code: str) -> str | None:
     )
 
 
-def _findings() -> Iterator[tuple[_Check, str | None]]:
+def _examine(extra: str) -> _Finding:
+    title, libraries = f"extra {extra}", EXTRAS[extra]
+    for name, least in libraries.items():
+        version = _version(name)
+        if version is None:
+            return _Finding(title, f"{name} is not installed", install_command(extra))
+        if _numbers(version) < _numbers(least):
+            return _Finding(title, f"{name} {version} is older than {least}", install_command(extra))
+    return _Finding(title, _failure_of(_EXTRA_TRIALS[extra]), f"{_REINSTALL} {' '.join(libraries)}")
+
+
+def _findings() -> Iterator[_Finding]:
     from envwrap.backends.mujoco import gl_choice
 
-    for check in _CHECKS:
-        yield check, _failure_of(check.code)
+    for title, code, libraries in _BASE_TRIALS:
+        yield _Finding(title, _failure_of(code), f"{_REINSTALL} {libraries}", required=True)
+    yield from map(_examine, EXTRAS)
     for backend in ("egl", "osmesa", "glfw") if gl_choice.has_display() else ("egl", "osmesa"):
         remedy = f"apt-get install {gl_choice.PACKAGES[backend]}"
-        yield (
-            _Check(f"native renderer on {backend}", "", remedy, required=False),
-            gl_choice.failure_of(backend),
-        )
+        yield _Finding(f"native renderer on {backend}", gl_choice.failure_of(backend), remedy)
 
 
 def run(arguments: argparse.Namespace) -> int:
     print(f"envwrap {envwrap.__version__}, Python {platform.python_version()}, {platform.platform()}")
-    for name in _VERSIONS:
-        print(f"  {name} {_version(name)}")
+    optional = (name for libraries in EXTRAS.values() for name in libraries if _version(name))
+    for name in dict.fromkeys([*_BASE_LIBRARIES, *optional]):
+        print(f"  {name} {_version(name) or 'not installed'}")
     print(f"  MUJOCO_GL {os.environ.get('MUJOCO_GL', 'not set')}")
     healthy = True
-    for check, failure in _findings():
-        if failure is None:
-            print(f"ok       {check.title}", flush=True)
+    for finding in _findings():
+        if finding.failure is None:
+            print(f"ok       {finding.title}", flush=True)
         else:
-            healthy &= not check.required
-            print(f"{'BROKEN' if check.required else 'optional':8} {check.title}: {failure}")
-            print(f"         mend: {check.remedy}", flush=True)
+            healthy &= not finding.required
+            print(f"{'BROKEN' if finding.required else 'optional':8} {finding.title}: {finding.failure}")
+            print(f"         mend: {finding.remedy}", flush=True)
     return 0 if healthy else 1

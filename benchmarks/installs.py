@@ -1,0 +1,191 @@
+"""Install the last commit as users would, and use it. Run: python -m benchmarks.installs [CHECK ...]
+
+Each check has a new environment outside the checkout. `wheel` and `git` need Linux's `unshare`. The
+installer's own variables apply, such as PIP_CONSTRAINT to choose a build of torch.
+"""
+
+import argparse
+import configparser
+import email
+import os
+import re
+import resource
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+SETUP = configparser.ConfigParser()
+SETUP.read(ROOT / "setup.cfg")
+EXTRAS = [
+    name for name in SETUP["options.extras_require"] if name not in ("all", "test", "lint", "benchmark")
+]
+CHECKS = ["wheel", "git", *EXTRAS, "all"]
+
+ROLLOUT = "envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
+--record walker --video walker.mp4"
+GL_LIBRARIES = r"/\S*/lib(?:E?GL|GLX|GLES|GLdispatch|OpenGL|OSMesa)[^/\s]*"
+
+
+def lower_bounds(*extras: str, base: bool = True) -> dict[str, str]:
+    lists = [SETUP["options"]["install_requires"]] * base + [
+        SETUP["options.extras_require"][e] for e in extras
+    ]
+    return dict(line.split(">=") for text in lists for line in text.split())
+
+
+def run(*command: object, **options: Any) -> str:
+    done = subprocess.run(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+    if done.returncode:
+        raise SystemExit(f"{done.stdout}\nFailed: {shlex.join(map(str, command))}")
+    return done.stdout
+
+
+def expect(holds: object, claim: str, evidence: object = "") -> None:
+    if not holds:
+        raise SystemExit(f"{evidence}\nFailed: {claim}")
+
+
+def cpu_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def build(folder: Path) -> Path:
+    """The wheel, made from the sdist. Both must hold the committed files and no others."""
+    clone, tools = folder / "clone", folder / "tools"
+    run("git", "clone", ROOT, clone)
+    run(sys.executable, "-m", "venv", tools)
+    run(tools / "bin/pip", "install", "build")
+    run(tools / "bin/python", "-m", "build", "--outdir", folder, clone, cwd=folder)
+    [wheel], [sdist] = folder.glob("*.whl"), folder.glob("*.tar.gz")
+    committed = {name for name in run("git", "ls-files", cwd=clone).splitlines() if not name.startswith(".")}
+    with tarfile.open(sdist) as archive:
+        names = {member.name.partition("/")[2] for member in archive if member.isfile()}
+    wrong = committed ^ {name for name in names if not re.search(r"PKG-INFO|\.egg-info/", name)}
+    expect(not wrong, "the sdist holds the repository", wrong)
+    with zipfile.ZipFile(wheel) as archive:
+        records = {Path(name).name: name for name in archive.namelist() if ".dist-info/" in name}
+        wrong = {*archive.namelist()} - {*records.values()} ^ {
+            n for n in committed if n.startswith("envwrap/")
+        }
+        described = email.message_from_bytes(archive.read(records["METADATA"]))
+    expect(not wrong, "the wheel holds the package", wrong)
+    offered = set(described.get_all("Provides-Extra", []))
+    expect(
+        described["Name"] == "envwrap-rl" and offered >= {*EXTRAS, "all"}, "the metadata is whole", described
+    )
+    print(f"built: wheel {wheel.stat().st_size / 1e6:.2f} MB, sdist {sdist.stat().st_size / 1e6:.1f} MB")
+    return wheel
+
+
+class Install:
+    def __init__(self, folder: Path, requirement: str, python: str, uv: str | None) -> None:
+        self.folder, self.venv = folder, folder / "venv"
+        shutil.rmtree(self.venv, ignore_errors=True)
+        run(python, "-m", "venv", *["--without-pip"] * bool(uv), self.venv)
+        pip = [uv, "pip"] if uv else [self.venv / "bin/pip"]
+        options = {"cwd": folder, "env": self.variables()}
+        run(*pip, "install", requirement, **options)
+        run(*pip, "check", **options)
+        self.megabytes = sum(path.lstat().st_size for path in self.venv.rglob("*")) / 1e6
+
+    def variables(self) -> dict[str, str]:
+        unwanted = ("PYTHON", "NUMBA_", "MUJOCO_", "DISPLAY", "WAYLAND_DISPLAY", "XDG_CACHE_HOME")
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+        return {**kept, "VIRTUAL_ENV": str(self.venv), "PATH": f"{self.venv}/bin:{os.environ['PATH']}"}
+
+    def use(self, command: str, mounts: str = "", **variables: object) -> str:
+        """In an empty folder. No other process sees the `mounts`."""
+        private = ["unshare", "--map-root-user", "--mount"] if mounts else []
+        variables = {**self.variables(), **{name: str(value) for name, value in variables.items()}}
+        with tempfile.TemporaryDirectory(dir=self.folder) as empty:
+            return run(*private, "sh", "-ec", f"{mounts}\n{command}", cwd=empty, env=variables)
+
+    def check_doctor(self, mounts: str = "", **variables: object) -> set[str]:
+        """What it says is working, once it has passed the base."""
+        return set(
+            re.findall(
+                r"^ok +(?:extra|native renderer on) (\w+)",
+                self.use("envwrap doctor", mounts, **variables),
+                re.M,
+            )
+        )
+
+
+def job(*names: str) -> str:
+    return shlex.join(["python", "-I", str(ROOT / "benchmarks/installed_jobs.py"), *names])
+
+
+def check_base(install: Install, read_only_first: bool) -> None:
+    """GL is hidden throughout."""
+    found = re.findall(GL_LIBRARIES, run("/sbin/ldconfig", "-p"))
+    no_gl = "".join(f"mount --bind /dev/null {path}\n" for path in {os.path.realpath(path) for path in found})
+    locked = no_gl + "mount --bind -o ro $VIRTUAL_ENV $VIRTUAL_ENV"
+    home, no_home = tempfile.mkdtemp(dir=install.folder), install.venv / "home"
+    runs = [
+        ("read-only, no home", locked, no_home, "NUMBA_CACHE_DIR"),
+        ("read-only, first run", locked, home, "later runs read it"),
+        ("read-only, second run", locked, home, None),
+    ]
+    if not read_only_first:
+        runs = [
+            ("first run", no_gl, home, "later runs read it"),
+            ("then read-only, no home", locked, no_home, None),
+        ]
+    for title, mounts, folder, notice in runs:
+        start = cpu_seconds()
+        said = install.use(f"{ROLLOUT}\n{job('read_walker')}", mounts, HOME=folder)
+        expect(
+            notice in said if notice else "compiling" not in said, f"{title}: the cache is as stated", said
+        )
+        print(f"  {title}: {cpu_seconds() - start:.0f} CPU seconds", flush=True)
+    install.use(job("without_gl", "without_extras"), mounts, HOME=folder)
+    working = install.check_doctor(mounts, HOME=folder)
+    expect(not working, "doctor finds no extra and no GL", working)
+
+
+def check_extra(install: Install, extra: str) -> None:
+    cache = install.folder / "kernels"  # shared, since `check_base` has tried compiling
+    present = lower_bounds(extra).keys()
+    usable = [name for name in EXTRAS if lower_bounds(name).keys() <= present]
+    install.use(job(*(usable if extra == "all" else [extra])), NUMBA_CACHE_DIR=cache)
+    working = install.check_doctor(NUMBA_CACHE_DIR=cache) & {*EXTRAS}
+    expect(working == {*usable}, f"doctor finds just {usable}", working)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", help=f"by default: {' '.join(CHECKS)}")
+    parser.add_argument("--python", default=sys.executable, help="the interpreter to install for")
+    parser.add_argument("--uv", nargs="?", const="uv", help="install with uv, which is faster than pip")
+    parser.add_argument("--lower-bounds", action="store_true", help="only print them, as constraints")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.checks) - set(CHECKS):
+        parser.error(f"unknown checks: {' '.join(sorted(unknown))}")
+    if arguments.lower_bounds:
+        print(*(f"{name}=={least}" for name, least in lower_bounds("all").items()), sep="\n")
+        return
+    with tempfile.TemporaryDirectory(prefix="envwrap-installs-") as name:
+        folder = Path(name)
+        wheel = build(folder)
+        sources = {"wheel": str(wheel), "git": f"envwrap-rl @ git+{(folder / 'clone').as_uri()}"}
+        for check in arguments.checks or CHECKS:
+            install = Install(folder, sources.get(check, f"{wheel}[{check}]"), arguments.python, arguments.uv)
+            print(f"{check}: {install.megabytes:,.0f} MB installed", flush=True)
+            if check in sources:
+                check_base(install, read_only_first=check == "wheel")
+            else:
+                check_extra(install, check)
+    print("All passed.")
+
+
+if __name__ == "__main__":
+    main()
