@@ -16,6 +16,7 @@ import zarr
 
 import envwrap
 from envwrap.cli.main import main
+from envwrap.data.conversion.preparation import Preparer
 from envwrap_tests.toy_datasets import TARGETS, contents, counting, record, two_counts, write_robomimic
 
 
@@ -273,6 +274,43 @@ def test_old_output_stays_until_the_new_is_whole(source, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         envwrap.convert(source, out, "npz", overwrite=True)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+def test_an_interrupt_just_after_a_move_loses_nothing(count, source, tmp_path, monkeypatch):
+    """That is where Python raises one that arrives during the system call."""
+    envwrap.convert(source, out := tmp_path / "out")
+    before, move, recognised = contents(tmp_path), shutil.move, []
+
+    def interrupted(*paths):
+        move(*paths)
+        recognised.append((out / "envwrap.json").exists())
+        if len(recognised) == count:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(shutil, "move", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        envwrap.convert(source, out, overwrite=True, max_episodes=1)
+    assert contents(tmp_path) == before
+    # Had it been killed there, the episodes that were left would not have passed for the dataset.
+    assert not recognised[min(count, 3) - 1]
+
+
+@pytest.mark.parametrize("to", ["rlbench", "ravens", "tensordict"])
+def test_nothing_shows_until_all_is_written(to, source, tmp_path, monkeypatch):
+    """An interrupt in the second episode finds only hidden files, and leaves none."""
+    prepare, seen = Preparer.prepared, []
+
+    def interrupted(preparer, episode, number):
+        if number:
+            seen.extend(path.relative_to(tmp_path) for path in tmp_path.rglob("*") if path.is_file())
+            raise KeyboardInterrupt
+        return prepare(preparer, episode, number)
+
+    monkeypatch.setattr(Preparer, "prepared", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        envwrap.convert(source, tmp_path / "out", to)
+    assert seen and all(path.parts[0].endswith(".partial") for path in seen) and not contents(tmp_path)
 
 
 def test_a_collectors_folders(source, tmp_path):

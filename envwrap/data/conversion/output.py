@@ -51,7 +51,7 @@ def in_the_way(place: Path, format: Format, names: Sequence[str], overwrite: boo
     taken = parts_of(place, format)
     if not overwrite and not going and visible(place):
         raise FileExistsError(f"{place} is not empty. Choose a new folder, or add to it with --overwrite.")
-    if strangers := [path.name for path in taken if path not in going]:
+    if strangers := sorted(path.name for path in set(taken).difference(going)):
         raise FileExistsError(
             f"{place} holds {listed(strangers, 5)}, which is in the way but is no dataset's, so it is never "
             "replaced. Move it, or choose another folder."
@@ -64,12 +64,17 @@ def check_removal(
 ) -> None:
     kept = {path.resolve() for path in source}
     holders = {parent for path in kept for parent in path.parents}
-    for path in (*going, *written):
+    for index, path in enumerate((*going, *written)):
         real = path.resolve()
-        if real in kept or not kept.isdisjoint(real.parents) or (path in going and real in holders):
+        if real in kept or not kept.isdisjoint(real.parents) or (index < len(going) and real in holders):
             raise FileExistsError(f"Writing there would change the source, at {path}. Choose another place.")
     if going and not overwrite:
         raise FileExistsError(f"{going[0]} is there already. Use --overwrite to replace it.")
+
+
+def _marks_a_dataset(path: Path) -> bool:
+    """Those go first and come last, so that a kill in between leaves nothing that passes for a dataset."""
+    return path.suffix == ".json"
 
 
 class Stage:
@@ -94,21 +99,21 @@ class Stage:
         self._old.mkdir()
         self._base.mkdir(parents=True, exist_ok=True)
         try:
-            for index, path in enumerate(dict.fromkeys(going)):
+            for index, path in enumerate(sorted(dict.fromkeys(going), key=_marks_a_dataset, reverse=True)):
                 self._move(path, self._old / f"{index}-{path.name}")
             for staged, final in self._arrivals(self._new, self._base, folders):
                 self._move(staged, final)
         except BaseException:
             while self._moves:
                 source, target = self._moves[-1]
-                shutil.move(target, source)
+                if not os.path.lexists(source):
+                    shutil.move(target, source)
                 self._moves.pop()
             raise
         self._moves.clear()
 
     def _arrivals(self, staged: Path, final: Path, folders: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
-        # What marks a folder as a dataset is a JSON file, so those come last.
-        for entry in sorted(staged.iterdir(), key=lambda path: path.suffix == ".json"):
+        for entry in sorted(staged.iterdir(), key=_marks_a_dataset):
             place = final / entry.name
             if place in folders and place.is_dir() and entry.is_dir():
                 yield from self._arrivals(entry, place, folders)
@@ -118,8 +123,8 @@ class Stage:
                 yield entry, place
 
     def _move(self, source: Path, target: Path) -> None:
+        self._moves.append((source, target))  # first, since an interrupt is raised just after a system call
         shutil.move(source, target)
-        self._moves.append((source, target))
 
     def close(self) -> None:
         if not self._moves:  # otherwise it holds old output that could not be put back
