@@ -227,6 +227,44 @@ def test_make_reads_the_ranges_and_gives_the_datasets_values(to, make, tmp_path)
     assert abs(episode.actions).max() == 1 and len(list(tmp_path.glob("out/*.npz"))) == {"dppo": 3}.get(to, 1)
 
 
+@pytest.mark.parametrize(
+    ("to", "options", "name"),
+    [
+        ("envwrap", {}, "out"),
+        ("robomimic", {}, "out"),
+        ("npz", {}, "out"),
+        ("dppo", {"prefix": "a_"}, "out"),
+        ("dppo", {"prefix": "a_"}, "out/a_train.npz"),
+        ("zarr", {"val_split": 0.5, "prefix": "a_"}, "out/a_val"),
+        ("zarr", {"val_split": 0.5}, "out_val.zarr.zip"),
+        ("rlbench", {}, "out"),
+        ("rlbench", {}, "out/toy"),
+    ],
+)
+def test_a_normalised_source_is_known_by_its_ranges(to, options, name, tmp_path):
+    source = record(tmp_path / "source", [counting(3), counting(2, 10)], {"name": "toy"})
+    out = tmp_path / ("out.zarr.zip" if name.endswith(".zip") else "out")
+    first = envwrap.convert(source, out, to, normalize=True, **options)
+    assert first["source_recipe"] == {"name": "toy"}
+    assert noted(envwrap.convert(tmp_path / name, tmp_path / "copy"), first["normalization"])
+    for path, again in [
+        (name, {"normalize": True}),
+        (name, {"relabel": "pusht"}),
+        ("copy", {"normalize": True}),
+    ]:
+        with pytest.raises(ValueError, match="is normalised already"):
+            envwrap.convert(tmp_path / path, tmp_path / "twice", **again)
+    assert not noted(envwrap.convert(source, tmp_path / "plain", normalize=True), "is normalised")
+
+
+def test_another_datasets_ranges_are_not_taken_for_the_sources(tmp_path):
+    write_robomimic(source := tmp_path / "demo.hdf5", [3, 2])
+    envwrap.convert(source, tmp_path, "dppo", normalize=True)
+    envwrap.convert(source, tmp_path, "dppo", prefix="raw_")
+    for index, name in enumerate(("demo.hdf5", "raw_train.npz")):
+        assert envwrap.convert(tmp_path / name, tmp_path / str(index), normalize=True)["normalization"]
+
+
 def covered(pose, goal):
     def shape(x, y, angle):
         block = shapely.box(-60, 0, 60, 30) | shapely.box(-15, 30, 15, 120)

@@ -15,6 +15,7 @@ from envwrap.data.conversion.options import Options
 from envwrap.data.conversion.output import Stage, check_removal, parts_of
 from envwrap.data.conversion.places import NORMALIZATION, SPLITS, SUMMARY, Places
 from envwrap.data.conversion.preparation import Preparer
+from envwrap.data.conversion.provenance import ranges_of
 from envwrap.data.conversion.relabelling import PushT
 from envwrap.data.conversion.scaling import Ranges
 from envwrap.data.editing import changed, detached
@@ -33,6 +34,13 @@ class Conversion:
     def __init__(self, source: LazyDataset, to: str, options: Options, pusht: PushT | None) -> None:
         self._to, self._format, self._options = to, find_format(to), options
         self._dataset, self._notes = splits.chosen_episodes(source, options), Notes(source.notes)
+        self._earlier_ranges = ranges_of(source)
+        if self._earlier_ranges and (options.normalize or options.relabel):
+            raise ValueError(
+                f"{source.path} is normalised already, by {self._earlier_ranges}. Convert the original."
+            )
+        if self._earlier_ranges:
+            self._notes.add("The source is normalised, and its ranges are in", [self._earlier_ranges])
         self._validation = splits.validation_episodes(self._dataset, options, self._notes)
         self._masks = splits.masks_of_episodes(self._dataset, self._validation, options)
         self._preparer = Preparer(self._dataset, self._format, options, pusht, self._notes)
@@ -138,6 +146,8 @@ class Conversion:
             "envwrap": envwrap.__version__,
             "source": str(self._dataset.path),
             "source_format": self._dataset.format,
+            "source_recipe": self._dataset[0].meta["recipe"],
+            "source_normalization": self._earlier_ranges,
             "format": self._to,
             "output": list(map(str, places.datasets)),
             "summary": str(places.beside(SUMMARY)),
