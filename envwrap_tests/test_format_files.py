@@ -16,7 +16,15 @@ from PIL import Image
 import envwrap
 from envwrap.data.formats.rlbench import layout
 from envwrap_tests.helpers import assert_same
-from envwrap_tests.toy_datasets import Script, assert_identical, counting, record, two_counts, write_robomimic
+from envwrap_tests.toy_datasets import (
+    Script,
+    assert_identical,
+    contents,
+    counting,
+    record,
+    two_counts,
+    write_robomimic,
+)
 
 
 @pytest.fixture
@@ -238,7 +246,9 @@ def test_a_ravens_recording_goes_to_cliport_and_to_formats_with_one_camera_an_im
         assert not episode.infos["success"].any()  # whatever the return is
     info = unpickled(tmp_path / "ravens/info/000000-3.pkl")[1]
     assert (list(info), info[9]) == ([9, 10, "success"], ((0, 1, 0), (0, 1, 0, 0), (1, 1, 1)))
-    assert_same(unpickled(tmp_path / "ravens/action/000000-3.pkl")[1]["pose1"], ([7, 8, 9], [10, 11, 12, 13]))
+    pose = unpickled(tmp_path / "ravens/action/000000-3.pkl")[1]["pose1"]
+    assert_same(pose, ([7, 8, 9], [10, 11, 12, 13]))
+    assert pose[0].dtype == pose[1].dtype == np.float64  # on NumPy 2, CLIPort fails on float32
     assert envwrap.convert(source, tmp_path / "dppo", "dppo", normalize=True)["steps"] == 2
 
 
@@ -281,7 +291,7 @@ def reaching(variation):
         "mesh_points": {"red block": steps[:, None, None] * np.ones((3, 5, 3))},
     }
     infos = {"front_camera_intrinsics": np.stack([np.eye(3)] * 3), "front_camera_near": np.full(3, 0.01)}
-    at_reset = {"variation_index": variation, "descriptions": [f"reach {variation}", "go"]}
+    at_reset = {"variation_index": variation, "descriptions": [f"reach {variation}", "go"], "scene_seed": 7}
     return Script(
         observations, np.outer(steps[1:] + 100, np.ones(8)), np.ones(2), infos=infos, reset_info=at_reset
     )
@@ -294,7 +304,9 @@ def record_reaching(folder, name="tabletop_reach", **recipe):
 @pytest.mark.usefixtures("rlbench_classes")
 def test_rlbench_folders(tmp_path):
     source = record_reaching(tmp_path / "source", action_mode="joint_position")
+    before = contents(source)
     envwrap.convert(source, tmp_path / "out", "rlbench")
+    assert contents(source) == before
     home = tmp_path / "out/reach/variation2"
     folder = home / "episodes/episode1"
     assert unpickled(home / "variation_descriptions.pkl") == ["reach 2", "go"]
@@ -304,7 +316,9 @@ def test_rlbench_folders(tmp_path):
     colors = [Image.open(folder / f"front_{kind}/2.png").getpixel((0, 0)) for kind in ("depth", "mask")]
     assert colors == [(1, 2, 3), (3, 2, 1)]
     assert unpickled(folder / "mesh_points/2.pkl")["red block"].tolist() == [[2, 2, 2]] * 5
-    frames = unpickled(folder / "low_dim_obs.pkl")._observations
+    demo = unpickled(folder / "low_dim_obs.pkl")
+    assert_same(demo.random_seed, np.random.RandomState(7).get_state())  # for RLBench's `reset_to_demo`
+    frames = demo._observations
     assert [frame.joint_positions[0] for frame in frames] == [0, 1, 2]
     assert [frame.misc.get("joint_position_action", [None])[0] for frame in frames] == [None, 101, 102]
     assert (frames[0].front_rgb, frames[0].joint_forces, frames[0].misc["variation_index"]) == (None, None, 2)
@@ -363,7 +377,9 @@ def test_old_rlbench_demos_take_their_actions_from_the_next_frame(rlbench_classe
     }
     assert episode.observations["mesh_points"]["lamp"].shape == (3, 2, 3)
 
+    before = contents(tmp_path / "task")
     envwrap.convert(tmp_path / "task", tmp_path / "out", "rlbench")
+    assert contents(tmp_path / "task") == before
     again = tmp_path / "out" / folder.relative_to(tmp_path)
     assert list(unpickled(again / "mesh_points/2.pkl")) == ["lamp_[2.0, 0.0]"]
     assert_same(unpickled(again / "low_dim_obs.pkl").random_seed, demo.random_seed)

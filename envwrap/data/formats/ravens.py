@@ -17,7 +17,7 @@ from envwrap.data.formats.shared.records import first_record, to_columns, to_rec
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.raw import RawArray
-from envwrap.data.rows import Array, Rows
+from envwrap.data.rows import Array, Rows, label
 
 _NAME = re.compile(r"[0-9]+-(-?[0-9]+)\.pkl")
 _LISTS = ("action", "reward", "info")
@@ -42,11 +42,12 @@ def _read(folder: Path) -> LazyDataset:
     return LazyDataset(_files(folder), functools.partial(_open, legends.read_legend(folder), fields))
 
 
-def _our_action(action: Any, dtype: Any) -> Any:
+def _our_action(action: Any, dtypes: dict[str, str]) -> Any:
+    """Their poses mix integers and both kinds of float."""
     if not isinstance(action, dict):
         return action
     poses = [name for name in _POSES if isinstance(action.get(name), tuple | list)]
-    return action | {name: np.concatenate(action[name], dtype=dtype) for name in poses}
+    return action | {name: np.concatenate(action[name]).astype(dtypes.get(name, "f8")) for name in poses}
 
 
 def _our_info(info: dict[Any, Any] | None) -> dict[str, Any]:
@@ -84,8 +85,7 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
     if actions[-1] is not None:
         notes.append("The action beside the final observation has no outcome, and is left out")
     observations, images = legends.restore_observations({name: load(name) for name in fields}, legend)
-    # Theirs mix integers and both kinds of float.
-    taken = [_our_action(action, None if legend else np.float64) for action in actions[:-1]]
+    taken = [_our_action(action, legend.get("action_dtypes", {})) for action in actions[:-1]]
     content = {
         "observations": observations,
         "actions": to_columns(taken, mark=False),
@@ -98,10 +98,11 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
 
 
 def _their_action(action: Any) -> Any:
+    """Poses are float64, since CLIPort's transforms3d refuses float32 on NumPy 2."""
     if not isinstance(action, dict):
         return action
     poses = [name for name in _POSES if getattr(action.get(name), "shape", None) == (7,)]
-    return action | {name: (action[name][:3], action[name][3:]) for name in poses}
+    return action | {name: tuple(np.split(action[name].astype(np.float64), [3])) for name in poses}
 
 
 def _their_info(info: dict[str, Any]) -> dict[Any, Any]:
@@ -155,7 +156,9 @@ def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
         lists, by_return[name] = _lists(episode)
         for field, values in (stored | lists).items():
             write_pickle(target.path / field / name, values)
-    legends.write_legend(target.path, legend | {"seeds": true_seeds, "success_by_return": by_return})
+    dtypes = {label(key): rows.dtype.str for key, rows in episode.columns("actions").items()}
+    legend |= {"action_dtypes": dtypes, "seeds": true_seeds, "success_by_return": by_return}
+    legends.write_legend(target.path, legend)
 
 
 FORMAT = Format(

@@ -100,7 +100,9 @@ def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) 
         layout.Observation(blank | record | {"misc": misc})
         for record, misc in zip(records, _miscs(episode, notes), strict=True)
     )
-    state = meta.get("random_seed")
+    state, scene_seed = meta.get("random_seed"), meta["reset_info"].get("scene_seed")
+    if state is None and isinstance(scene_seed, int):  # RLBench's `reset_to_demo` needs NumPy's state
+        state = np.random.RandomState(scene_seed).get_state()
     attributes = {
         "_observations": frames,
         "random_seed": state and (state[0], np.array(state[1], np.uint32), *state[2:]),
