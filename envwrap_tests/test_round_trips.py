@@ -1,5 +1,7 @@
 """Generated episodes, through each format and back."""
 
+import os
+import pickle
 import tempfile
 from pathlib import Path
 
@@ -10,8 +12,10 @@ from hypothesis import strategies as st
 
 import envwrap
 from envwrap.data import rows
+from envwrap.data.formats.native import episode_writer
 from envwrap_tests.helpers import assert_same, play, random_actions
 from envwrap_tests.toy_datasets import TARGETS, Script, assert_identical, each, record, two_counts
+from envwrap_tests.toys import Counter
 
 NPZ = ("npz", "dreamerv2", "drqv2")
 NO_FINAL = ("dppo", "dppo-padded", "zarr", "lerobot")
@@ -172,6 +176,49 @@ def test_discounts_return(to, tmp_path):
     envwrap.convert(record(tmp_path / "source", [script]), tmp_path / "out", to)
     (episode,) = envwrap.load(tmp_path / "out")
     assert episode.discounts.tolist() == [0.5, 0.25, 0.75] and not episode.terminated
+
+
+@pytest.mark.parametrize("to", [to for to in TARGETS if to not in ("peract", "dreamerv2", "drqv2")])
+def test_episodes_hold_no_file_open_and_can_be_sent(to, tmp_path):
+    envwrap.convert(two_counts(tmp_path / "source"), tmp_path / "out", to)
+    dataset = envwrap.load(tmp_path / "out")
+    held = [dataset[1]]
+    expected, descriptors = held[0].observations, len(os.listdir("/dev/fd"))
+    held += [dataset[1] for _ in range(3)]
+    for episode in (*held, pickle.loads(pickle.dumps(dataset[1]))):
+        assert_identical(episode.observations, expected)
+    assert len(os.listdir("/dev/fd")) <= descriptors
+    assert set(held[0].meta) >= {"seed", "recipe", "versions", "fps", "images", "reset_info"}
+    held[0].meta["images"].clear()
+    assert dataset[1].meta["images"]
+
+
+@pytest.mark.parametrize("held", [0, 1 << 20])
+def test_no_info_costs_a_recording_its_episode(held, tmp_path, monkeypatch):
+    class OnDevice:
+        def __array__(self, *arguments, **options):
+            raise TypeError("It is on another device.")
+
+        def __repr__(self):
+            return "tensor"
+
+    class Reporter(Counter):
+        def step(self, action):
+            return *super().step(action)[:4], infos[int(self.count[0]) - 1]
+
+    monkeypatch.setattr(episode_writer, "_HELD_BYTES", held)
+    # A vector env's info has such pairs of its own.
+    infos = [{}, {"hit": 5}, {"hit": 7, "_hit": "own"}]
+    infos = [info | {"loss": OnDevice(), "file": "bad \udcff"} for info in infos]
+    env = envwrap.wrappers.Recorder(Reporter(end=3), tmp_path)
+    env.reset(), play(env, [np.zeros(2)] * 3)
+    assert {key: values.tolist() for key, values in envwrap.load(tmp_path)[0].infos.items()} == {
+        "hit": [0, 5, 7],
+        "_hit": ["", "", "own"],
+        "__hit": [False, False, True],
+        "loss": ["tensor"] * 3,
+        "file": ["bad \udcff"] * 3,
+    }
 
 
 def test_a_copy_in_our_own_format_still_replays(make, tmp_path):

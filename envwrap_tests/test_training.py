@@ -1,4 +1,7 @@
+import concurrent.futures
 import pickle
+import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -86,6 +89,17 @@ def test_workers_give_the_same_windows_from_any_format(to, tmp_path, monkeypatch
         assert torch.cat([batch["actions"][..., 0] - 100 for batch in batches]).tolist() == expected
 
 
+def test_frames_that_came_whole_from_a_pickle_are_not_kept(tmp_path):
+    source = record(tmp_path / "source", [counting(9, side=128)] * 8)  # 4 MB
+    envwrap.convert(source, tmp_path / "out", "ravens")
+    windows = Windows(tmp_path / "out", 9)
+    tracemalloc.start()
+    assert [window["observations"]["pixels"][-1, 0, 0, 0].item() for window in windows] == [8] * 8
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 400_000
+
+
 def test_a_step_with_no_known_outcome_gives_no_transition(tmp_path):
     envwrap.convert(two_counts(tmp_path / "source"), tmp_path / "out", "dppo")
     windows = Windows(tmp_path / "out", next_observations=True)
@@ -170,26 +184,34 @@ def test_pad(pad, fill, mapped):
     assert ReplayBuffer(mapped, 4, slice_len=2, pad=pad).sample()["collector", "mask"].tolist() == [1] * 4
 
 
-def test_sampler_collate_fn_transform_and_prefetch(mapped):
-    collated = []
+def test_sampler_collate_fn_and_transform(mapped):
+    buffer = ReplayBuffer(
+        mapped,
+        4,
+        sampler=SamplerWithoutReplacement(shuffle=False),
+        collate_fn=lambda batch: batch.exclude("action"),
+        transform=RewardScaling(0, 2, in_keys=[("next", "reward")]),
+    )
+    first = buffer.sample()
+    assert "action" not in first and first["next", "reward"].ravel().tolist() == [400, 402, 404, 406]
+    assert steps(buffer.sample()) == STEPS[4:8]
+
+
+@pytest.mark.parametrize(("shuffle", "ahead"), [(True, 3), (False, 1)])
+def test_prefetch(shuffle, ahead, mapped):
+    """Near an epoch's end, the count would vary: TorchRL's threads lower it while it is being read."""
+    in_background = []
 
     def collate(batch):
-        collated.append(len(batch))
-        return batch.exclude("action")
+        in_background.append(threading.current_thread() is not threading.main_thread())
+        return batch
 
-    options = {
-        "collate_fn": collate,
-        "transform": RewardScaling(0, 2, in_keys=[("next", "reward")]),
-        "prefetch": 2,
-    }
-    buffer = ReplayBuffer(mapped, 4, sampler=SamplerWithoutReplacement(shuffle=False), **options)
+    buffer = ReplayBuffer(mapped, 1, shuffle=shuffle, collate_fn=collate, prefetch=3)
     first = buffer.sample()
-    for future in buffer._prefetch_queue:
-        future.result()
-    # At least one batch is ready before it is asked for. TorchRL does not always get to a second.
-    assert sorted(collated) in ([4, 4], [3, 4, 4]) and "action" not in first
-    assert first["next", "reward"].ravel().tolist() == [400, 402, 404, 406]
-    assert steps(buffer.sample()) == STEPS[4:8]
+    concurrent.futures.wait(buffer._prefetch_queue)
+    assert in_background == [False] + [True] * ahead
+    if not shuffle:
+        assert [step for batch in (first, *buffer) for step in steps(batch)] == STEPS
 
 
 def test_a_writer_never_changes_the_files(mapped):

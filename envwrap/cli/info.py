@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from envwrap.cli.tables import table
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", help="in any format")
@@ -37,9 +39,11 @@ def _key_row(name: str, key: dict[str, Any], episodes: int) -> list[str]:
     ]
 
 
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _table(rows: list[list[str]]) -> list[str]:
+    # A dataset's own text must not drive the terminal, or break a row in two.
+    from envwrap.data.problems import printable
+
+    return table([list(map(printable, row)) for row in rows], left=len(rows[0])).split("\n")
 
 
 def _lines(about: dict[str, Any]) -> Iterator[str]:
@@ -68,8 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.data.loading import open_dataset
     from envwrap.data.looking.description import describe
-    from envwrap.data.problems import printable
 
     about = describe(open_dataset(arguments.dataset))
-    print(json.dumps(about, indent=2) if arguments.json else "\n".join(map(printable, _lines(about))))
+    print(json.dumps(about, indent=2) if arguments.json else "\n".join(_lines(about)))
     return 0

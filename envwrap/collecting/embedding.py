@@ -1,7 +1,6 @@
 """Adding video embeddings to recorded episodes."""
 
 import contextlib
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from envwrap.collecting.redrawing import Redrawer
 from envwrap.core.spaces import EMBEDDING
 from envwrap.core.spaces import Path as KeyPath
 from envwrap.data.formats.native import amending
-from envwrap.data.formats.native.encoding import to_json
+from envwrap.data.formats.native.encoding import as_json
 from envwrap.data.formats.native.header import NAME as HEADER_NAME
 from envwrap.data.formats.native.header import read_header
 from envwrap.data.formats.native.reader import open_episode
@@ -151,7 +150,7 @@ class _Planner:
 
     def _check_as_recorded(self, recipe: dict[str, Any]) -> None:
         """Only gaps may be filled in, or the recipe would no longer give the recorded observations."""
-        asked = json.loads(to_json(self._settings.arguments()))
+        asked = as_json(self._settings.arguments())
         recorded = {name: recipe.get(name) for name in _BEARS_ON_VECTORS}
         if recorded != {name: asked[name] for name in _BEARS_ON_VECTORS}:
             how = f", by {recorded}" if recipe.get("embed") else ""

@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import os
 import re
 import secrets
+import shutil
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +28,20 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_with(owner: object, path: Path) -> "weakref.finalize[..., object]":
+    """A file or folder goes when its owner does. A fork's copy of the owner leaves it alone."""
+    return weakref.finalize(owner, _remove, path, os.getpid())
+
+
+def _remove(path: Path, process: int) -> None:
+    if os.getpid() != process:
+        return
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def visible(folder: Path, pattern: str = "*") -> list[Path]:

@@ -23,7 +23,8 @@ _MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 class Rows:
     """`read(start, stop)` gives those rows. Nothing is opened until the rows or their shape are asked for.
 
-    `seekable` is false if a few rows cost as much as all. `space` is the source's own account of a row.
+    `seekable` is false if a few rows cost as much as all, in time or in memory. `space` is the source's own
+    account of a row.
     """
 
     def __init__(
@@ -42,7 +43,7 @@ class Rows:
     def of(cls, values: Any, space: Space | None = None) -> "Rows":
         array = np.asarray(values)
         array = array.astype(object) if array.dtype.kind == "U" else array
-        return cls(len(array), lambda a, b: array[a:b], empty=array[:0], space=space)
+        return cls(len(array), lambda a, b: array[a:b], empty=array[:0], seekable=False, space=space)
 
     def __len__(self) -> int:
         return self._length
@@ -123,7 +124,9 @@ def chained(head: Rows, tail: Rows) -> Rows:
     return Rows(edge + len(tail), read, seekable=head.seekable, space=head.space)
 
 
-def one_by_one(length: int, row: Callable[[int], Array], space: Space | None = None) -> Rows:
+def one_by_one(
+    length: int, row: Callable[[int], Array], space: Space | None = None, seekable: bool = True
+) -> Rows:
     """For rows that are decoded singly, such as pictures. All must be like the first."""
 
     @functools.cache
@@ -139,7 +142,7 @@ def one_by_one(length: int, row: Callable[[int], Array], space: Space | None = N
             out[index - start] = values
         return out
 
-    return Rows(length, read, space=space)
+    return Rows(length, read, seekable=seekable, space=space)
 
 
 def as_vectors(array: Array) -> Array:
@@ -170,6 +173,11 @@ def objects(values: Sequence[Any]) -> Array:
 
 def label(key: Key) -> str:
     return "/".join(key)
+
+
+def mask_of(key: Key) -> Key:
+    """The key of the info that marks which rows have this one."""
+    return (*key[:-1], f"_{key[-1]}")
 
 
 def flattened(tree: Any, parent: Key = ()) -> dict[Key, Any]:

@@ -1,11 +1,11 @@
 """The published models by name, and the one copy of each that a process keeps."""
 
 import importlib
-import importlib.util
 import os
 from typing import Any, NamedTuple
 
 from envwrap.core.errors import unknown
+from envwrap.data import problems
 from envwrap.embed.protocol import VideoTextModel
 
 PRECISIONS = ("float32", "float16", "bfloat16")
@@ -81,10 +81,7 @@ def source_of(name: str, weights: Any, device: Any, precision: Any) -> Source:
 
 def require(*libraries: str) -> None:
     for library in libraries:
-        if importlib.util.find_spec(library) is None:
-            raise ImportError(
-                f'Video embeddings need {library}. In envwrap\'s folder, run: pip install ".[embed]"'
-            )
+        problems.require(library, "embed")
 
 
 def load_model(

@@ -22,7 +22,19 @@ from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded, guess_axis, guess_images
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes, library
-from envwrap.data.rows import Columns, Key, Rows, Space, flattened, label, nested, objects, one_by_one, spans
+from envwrap.data.rows import (
+    Array,
+    Columns,
+    Key,
+    Rows,
+    Space,
+    flattened,
+    label,
+    nested,
+    objects,
+    one_by_one,
+    spans,
+)
 
 _METADATA = "metadata.json"
 _OWN = "envwrap"
@@ -100,9 +112,12 @@ def _in_arrow(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, A
 
 
 def _with_space(rows: Rows, space: Space) -> Rows:
+    def picture(index: int) -> Array:
+        return decoded(rows.read(index, index + 1)[0].tobytes())
+
     if len(space.get("shape", ())) >= 2 and len(rows.shape) < 2:  # JPEG, one file a row
-        return one_by_one(len(rows), lambda index: decoded(rows.read(index, index + 1)[0].tobytes()), space)
-    return Rows(len(rows), rows.read, space=space)
+        return one_by_one(len(rows), picture, space, rows.seekable)
+    return Rows(len(rows), rows.read, seekable=rows.seekable, space=space)
 
 
 def _open(

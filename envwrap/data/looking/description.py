@@ -9,7 +9,7 @@ from tqdm import tqdm
 from envwrap.data.editing import has_final, successes
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.problems import Notes
-from envwrap.data.rows import Rows, label
+from envwrap.data.rows import Rows, label, mask_of
 from envwrap.data.statistics import plain_numbers
 
 _FIELDS = ("observations", "actions", "rewards", "discounts", "infos")
@@ -94,7 +94,7 @@ def describe(dataset: LazyDataset) -> dict[str, Any]:
             notes.add(note)
         for field in _FIELDS:
             columns = episode.columns(field)
-            masks = {key: (*key[:-1], f"_{key[-1]}") for key in columns if field == "infos"}
+            masks = {key: mask_of(key) for key in columns if field == "infos"}
             for key, rows in columns.items():
                 if key not in masks.values():
                     keys.setdefault(label((field, *key)), _Key()).add(

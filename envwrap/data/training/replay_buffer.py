@@ -121,6 +121,8 @@ class ReplayBuffer(TensorDictReplayBuffer):
             raise ValueError("A sampler makes its own choice of slices, order, replacement and padding.")
         if pin_memory and not torch.accelerator.is_available():
             warnings.warn("pin_memory has no effect without an accelerator.", stacklevel=2)
+        if prefetch and not getattr(sampler, "shuffle", True):
+            prefetch = 1  # TorchRL has a thread for each batch, and they may overtake each other
         super().__init__(
             storage=_storage(path),
             sampler=sampler,

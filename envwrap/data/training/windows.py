@@ -5,9 +5,7 @@ import contextlib
 import itertools
 import operator
 import os
-import shutil
 import tempfile
-import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +18,7 @@ from envwrap.core.spaces import EMBEDDING
 from envwrap.data.conversion.selection import selected
 from envwrap.data.editing import has_final
 from envwrap.data.episode import Episode, unread
+from envwrap.data.files import remove_with
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import channel_axis
 from envwrap.data.lazy import LazyEpisode
@@ -37,11 +36,6 @@ class _Opened(NamedTuple):
     arrays: dict[Key, Array | RawArray | None]
     """By field and key. None for those that are read from the source."""
     ends: tuple[bool | None, bool | None]
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _stacked(frames: Array, axis: int | None) -> Array:
@@ -120,7 +114,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         return _Opened(len(episode), arrays, (episode.terminated, episode.truncated))
 
     def _held(self, rows: Rows) -> Array | RawArray | None:
-        """Vectors stay in memory. What can only be read from its start is unpacked to a temporary file."""
+        """Vectors stay in memory. What cannot be read in parts is unpacked to a temporary file."""
         if rows.row_bytes <= _VECTOR_BYTES and rows.nbytes <= self._room:
             self._room -= rows.nbytes
             return np.array(rows.read())
@@ -128,7 +122,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             return None
         if self._scratch is None:
             self._scratch, self._names = Path(tempfile.mkdtemp(prefix="envwrap-")), 0
-            weakref.finalize(self, _remove, self._scratch, os.getpid())
+            remove_with(self, self._scratch)
         self._names += 1
         with contextlib.closing(Spool(self._scratch / str(self._names), rows)) as spool:
             spool.extend(rows)
@@ -140,7 +134,8 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         if isinstance(held, np.ndarray):
             return held[places]
         if held is None and index not in self._sources():
-            self._sources()[index] = self._columns(unread(self._dataset[index]))
+            columns, arrays = self._columns(unread(self._dataset[index])), self._episodes[index].arrays
+            self._sources()[index] = {name: rows for name, rows in columns.items() if arrays[name] is None}
         first, last = int(places.flat[0]), int(places.flat[-1])
         block = (self._sources()[index][key] if held is None else held).read(first, last + 1)
         return block if places.shape == (len(block),) and block.flags.owndata else block[places - first]

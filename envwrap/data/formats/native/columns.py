@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from concurrent.futures import Executor, Future
 from typing import Any
 
@@ -16,6 +17,7 @@ _CHUNK_BYTES = 1 << 18
 _MOST_CHUNK_ROWS = 1024
 _LEVEL = 2
 _TEXT = h5py.string_dtype()
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")  # HDF5 ends a text at NUL, and UTF-8 has no surrogates
 
 
 class Column:
@@ -93,7 +95,8 @@ class LooseColumn:
     def __init__(self, name: str) -> None:
         self._name = name
         self._values: dict[int, Any] = {}
-        self._masked = False
+        self._mask_name = "/_".join(name.rsplit("/", 1))
+        self._masked, self._may_mask = False, True
 
     def put(self, row: int, value: Any) -> int:
         """Returns about how many bytes it now holds for this row."""
@@ -120,15 +123,19 @@ class LooseColumn:
             if block.size:
                 dataset[start:] = block
         dataset.resize(rows, axis=0)
-        if len(self._values) < rows - start or self._masked:
+        if self._may_mask and (len(self._values) < rows - start or self._masked):
             self._write_mask(file, start, rows)
         self._values.clear()
 
+    def give_up_mask(self, file: Any) -> None:
+        """For when the env has a key of the mask's name, as a vector env's info does."""
+        if self._masked:
+            del file[self._mask_name]
+        self._masked = self._may_mask = False
+
     def _write_mask(self, file: Any, start: int, rows: int) -> None:
-        name = "/_".join(self._name.rsplit("/", 1))
+        name = self._mask_name
         if not self._masked:
-            if name in file:  # the env has a key of that name, as a vector env's info would
-                return
             file.create_dataset(name, data=np.ones(start, bool), maxshape=(None,), chunks=(_MOST_CHUNK_ROWS,))
             self._masked = True
         file[name].resize(rows, axis=0)
@@ -167,11 +174,11 @@ class LooseColumn:
 
 
 def _as_array(values: list[Any]) -> tuple[NDArray[Any], str]:
-    if all(isinstance(value, str) and "\0" not in value for value in values):
+    if all(isinstance(value, str) and not _NOT_TEXT.search(value) for value in values):
         return np.array(list(map(str, values)), object), "text"
     try:
         array = np.array(values)
-    except ValueError:  # rows of different shapes
+    except (ValueError, TypeError, RuntimeError):  # rows of different shapes, or a tensor that torch keeps
         array = np.array([], object)
     if array.dtype.kind in "biuf":
         return array, "number"

@@ -2,11 +2,9 @@
 
 import datetime
 import errno
-import os
 import secrets
 import shutil
 import warnings
-import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -19,9 +17,10 @@ from gymnasium import spaces
 from envwrap.core.errors import DiskFullError, ResetNeeded
 from envwrap.core.spaces import Path as KeyPath
 from envwrap.core.spaces import Space, at
-from envwrap.data.files import partial_path
+from envwrap.data.files import partial_path, remove_with
 from envwrap.data.formats.native.columns import Column, LooseColumn
 from envwrap.data.formats.native.encoding import hdf5_path, pack_state, to_json
+from envwrap.data.rows import mask_of
 
 _HELD_BYTES = 8 << 20  # before compression; an episode holds this much before it goes to disk
 _SPARE_BYTES = 1 << 20  # for HDF5's own records
@@ -34,11 +33,6 @@ def require_room(folder: Path, size: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < size + _SPARE_BYTES:
         raise DiskFullError(errno.ENOSPC, f"No space left to record in {folder}: {free:,} bytes are free")
-
-
-def _remove(partial: Path, owner: int) -> None:
-    if os.getpid() == owner:
-        partial.unlink(missing_ok=True)
 
 
 class _Table:
@@ -88,7 +82,7 @@ class EpisodeWriter:
         start: Any,
     ) -> None:
         self._partial = partial_path(folder)
-        self._discard = weakref.finalize(self, _remove, self._partial, os.getpid())
+        self._discard = remove_with(self, self._partial)
         self._meta, self._start = meta, start
         self._observations, self._actions = _Table(observed, compressor), _Table(acted, compressor)
         self._rewards, self._discounts = (
@@ -158,8 +152,7 @@ class EpisodeWriter:
                 self._actions.write(file, last, self.length)
                 self._rewards.write(file, last, self.length)
                 self._discounts.write(file, last, self.length)
-                for column in self._infos.values():
-                    column.write(file, self.length)
+                self._write_infos(file)
                 if last:
                     self._write_ending(file)
         except BaseException as error:
@@ -168,6 +161,13 @@ class EpisodeWriter:
                 raise OSError(f"Could not write an episode to {self._partial.parent}: {error}") from error
             raise
         self._held = 0
+
+    def _write_infos(self, file: Any) -> None:
+        for path, column in self._infos.items():
+            if mask_of(path) in self._infos or mask_of(path) in self._info_groups:
+                column.give_up_mask(file)
+        for column in self._infos.values():
+            column.write(file, self.length)
 
     def _write_ending(self, file: Any) -> None:
         file.update(self._attached)

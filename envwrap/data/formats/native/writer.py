@@ -3,7 +3,6 @@
 import errno
 import functools
 import importlib.metadata
-import json
 import os
 import sys
 from collections.abc import Collection
@@ -15,7 +14,7 @@ import envwrap
 from envwrap.core.errors import DiskFullError
 from envwrap.core.spaces import Path as KeyPath
 from envwrap.core.spaces import Space, channel_axis, leaves
-from envwrap.data.formats.native.encoding import hdf5_path, to_json
+from envwrap.data.formats.native.encoding import as_json, hdf5_path
 from envwrap.data.formats.native.episode_writer import EpisodeWriter, require_room
 from envwrap.data.formats.native.header import claim
 
@@ -71,7 +70,7 @@ class DatasetWriter:
         }
         meta = {
             **meta,
-            "reset_info": json.loads(to_json(meta["reset_info"])),
+            "reset_info": as_json(meta["reset_info"]),
             "versions": versions,
             "images": self._images,
         }

@@ -1,5 +1,6 @@
 """The arrays of an .npz file, read and written a block at a time."""
 
+import io
 import math
 import struct
 import zipfile
@@ -27,6 +28,29 @@ def members(path: Path) -> list[str]:
         return archive.namelist()
 
 
+class _Reopened(io.RawIOBase):
+    """A file that is open only during a read, so that any number of episodes can be held."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._place = path, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence != io.SEEK_SET:
+            offset += self._place if whence == io.SEEK_CUR else self._path.stat().st_size
+        self._place = offset
+        return offset
+
+    def readinto(self, buffer: Any) -> int:
+        with self._path.open("rb", buffering=0) as file:
+            file.seek(self._place)
+            count = file.readinto(buffer)
+        self._place += count
+        return count
+
+
 class _Deflated:
     """Reads forwards. Going back means starting again, so the latest block is kept."""
 
@@ -49,7 +73,7 @@ class _Deflated:
 
 
 def _arrays(path: Path) -> Iterator[tuple[str, Rows]]:
-    with zipfile.ZipFile(path) as archive, path.open("rb") as raw:
+    with zipfile.ZipFile(_Reopened(path)) as archive, path.open("rb") as raw:
         for entry in archive.infolist():
             name, file = entry.filename.removesuffix(".npy"), archive.open(entry)
             old = npy.read_magic(file) == (1, 0)

@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.rows import Array, Columns, Key, Rows, flattened, nested, objects, spans
-
-
-def mask_of(key: Key) -> Key:
-    return (*key[:-1], f"_{key[-1]}")
+from envwrap.data.rows import Array, Columns, Key, Rows, flattened, mask_of, nested, objects, spans
 
 
 def stacked(values: Sequence[Any]) -> Array:
