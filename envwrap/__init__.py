@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 __version__ = "0.1.0"
 
 _HOMES = {
+    "DemonstrationError": "envwrap.core.errors",
     "PhysicsError": "envwrap.core.errors",
     "ShortfallError": "envwrap.core.errors",
     "collect": "envwrap.collecting.collection",
@@ -27,10 +28,13 @@ _HOMES = {
 _SUBPACKAGES = ("compat", "data", "embed", "wrappers")
 
 __all__ = [
+    "DemonstrationError",
     "PhysicsError",
     "ShortfallError",
     "collect",
+    "compat",
     "convert",
+    "data",
     "embed",
     "embed_dataset",
     "evaluate",
@@ -49,13 +53,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from envwrap import embed, wrappers
+    from envwrap import compat, data, embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
     from envwrap.collecting.collection import collect
     from envwrap.collecting.converting import convert
     from envwrap.collecting.embedding import embed_dataset
     from envwrap.collecting.evaluation import evaluate
-    from envwrap.core.errors import PhysicsError, ShortfallError
+    from envwrap.core.errors import DemonstrationError, PhysicsError, ShortfallError
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper
 else:

@@ -17,7 +17,6 @@ from envwrap.embed.windows import Embedder
 from envwrap.options import Options, resolve
 from envwrap.vector.dm_env_api import DmVectorEnv
 from envwrap.vector.groups import BatchedStack, Group, available_cores
-from envwrap.vector.registrations import carrying
 from envwrap.vector.shared_model import RemoteModel
 from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
 from envwrap.vector.workers import Workers
@@ -127,8 +126,7 @@ def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEn
         if each.embed and embedder:
             each = dataclasses.replace(each, embed=each.embed._replace(model=RemoteModel(embedder)))
         build = functools.partial(_build, each)
-        tables = ("envwrap.registry:user_tasks", "envwrap.registry:user_wrappers", "gymnasium:registry")
-        group = Workers(carrying(tables, build) if workers else build, num_envs, workers, embedder)
+        group = Workers(registry.with_registrations(build) if workers else build, num_envs, workers, embedder)
     envs = VectorEnv(group, num_envs, mode, resolved.seed)
     stamp(envs, resolved.recipe())
     return DmVectorEnv(envs) if resolved.api == "dm_env" else envs
@@ -152,7 +150,7 @@ def snapshot(env: Any) -> Any:
     A vector env gives a list with one for each env.
     """
     inner = _gymnasium_side(env)
-    return snapshots.take(inner) if isinstance(inner, gymnasium.Env) else _vector(inner).snapshot()
+    return snapshots.take(inner) if isinstance(inner, gymnasium.Env) else _vector(inner)._snapshot()
 
 
 def restore(env: Any, snapshot: Any) -> Any:
@@ -164,14 +162,14 @@ def restore(env: Any, snapshot: Any) -> Any:
     return (
         snapshots.restore(inner, snapshot)
         if isinstance(inner, gymnasium.Env)
-        else _vector(inner).restore(snapshot)
+        else _vector(inner)._restore(snapshot)
     )
 
 
 def expert(env: Any) -> Callable[[Any, Any], Any]:
     """The task's scripted policy, called as `policy(obs, info)`. It acts in this env's own space."""
     inner = _gymnasium_side(env)
-    return StackExpert(inner) if isinstance(inner, gymnasium.Env) else _vector(inner).expert()
+    return StackExpert(inner) if isinstance(inner, gymnasium.Env) else _vector(inner)._expert()
 
 
 def _vector(envs: Any) -> VectorEnv:

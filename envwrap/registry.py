@@ -11,6 +11,7 @@ from typing import Any
 from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.errors import unknown, whole_number
 from envwrap.core.task import Task
+from envwrap.vector.registrations import carrying
 
 Factory = Callable[..., Any] | str
 """A callable, or "module:name" to import one when it is needed."""
@@ -21,7 +22,7 @@ BUILT_IN_WRAPPERS = {
     "action_repeat": "ActionRepeat",
     "clip_action": "ClipAction",
     "episode_statistics": "EpisodeStatistics",
-    "flatten": "FlattenObservation",
+    "flatten_observation": "FlattenObservation",
     "frame_stack": "FrameStack",
     "normalize_action": "NormalizeAction",
     "normalize_observation": "NormalizeObservation",
@@ -103,6 +104,11 @@ def find_wrapper(name: str) -> Callable[..., Any]:
 def name_of_wrapper(factory: Callable[..., Any]) -> str | None:
     built_in = {name: find_wrapper(name) for name in BUILT_IN_WRAPPERS}
     return next((name for name, known in {**built_in, **user_wrappers}.items() if known is factory), None)
+
+
+def with_registrations(build: Callable[[], Any]) -> Callable[[], Any]:
+    """`build` for a worker process, which first registers there what the user has here."""
+    return carrying((f"{__name__}:user_tasks", f"{__name__}:user_wrappers", "gymnasium:registry"), build)
 
 
 def _checked_entry(name: str, factory: Factory, reserved: bool) -> Factory:

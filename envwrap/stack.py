@@ -22,6 +22,7 @@ from envwrap.wrappers.dtypes import to_convert
 from envwrap.wrappers.flatten import NameEntries, NameObservation
 from envwrap.wrappers.isolate import Isolate
 from envwrap.wrappers.recipes import stamp
+from envwrap.wrappers.recorder import Recorder, StatesRecorder
 from envwrap.wrappers.sensors import ReadSensors
 from envwrap.wrappers.specs import longest_episode
 
@@ -41,14 +42,14 @@ def build(backend: Any, options: Options, around_dynamics: Callable[[Env], Env] 
     if to_convert(env.action_space, options.dtype):
         env = wrappers.ActionDtype(env, options.dtype)
     env = _scale_and_clip(env, options.scales_by_bounds)
-    recording = {"folder": options.record, "every": options.record_every}
+    recording = options.record, options.record_every
     if options.record is not None and options.record_obs:
         states = options.states_only()
-        env = _record(env, states, {**recording, "observer": _observe(dynamics, states)})
+        env = _recording(StatesRecorder, env, states, *recording, _observe(dynamics, states))
     if options.embed:
         env = _embed(env, options.embed, options.cameras[0] if options.cameras else None)
     if options.record is not None and not options.record_obs:
-        env = _record(env, options.inside_recorder(), recording)
+        env = _recording(Recorder, env, options.inside_recorder(), *recording)
     if isinstance(options.normalize_actions, str):
         env = _scale_and_clip(env, options.normalize_actions)
     if options.normalize_obs:
@@ -138,7 +139,7 @@ def _file(option: bool | str) -> str | None:
 def _scale_and_clip(env: Env, scale: bool | str) -> Env:
     if scale:
         scaled = wrappers.NormalizeAction(env, _file(scale))
-        env = scaled if scaled.changes_actions or scaled.action_space != env.action_space else env
+        env = scaled if scaled._changes_actions or scaled.action_space != env.action_space else env
     return wrappers.ClipAction(env) if has_bounds(env.action_space) else env
 
 
@@ -154,16 +155,16 @@ def _embed(env: Env, settings: EmbedSettings, camera: Camera) -> Env:
     )
 
 
-def _record(env: Env, inside: Options, arguments: dict[str, Any]) -> Env:
+def _recording(kind: type[Recorder], env: Env, inside: Options, /, *arguments: Any, **keywords: Any) -> Env:
     stamp(env, inside.recipe())
-    recorder = wrappers.Recorder(env, **arguments)
-    recorder.trusts_actions = True
+    recorder = kind(env, *arguments, **keywords)
+    recorder._trusts_actions = True
     return recorder
 
 
 def _add(env: Env, layer: Layer, inside: Options) -> Env:
     if layer.name == "recorder":
-        return _record(env, inside, layer.arguments)
+        return _recording(Recorder, env, inside, **layer.arguments)
     if layer.built_in:
         return layer.factory(env, **layer.arguments)  # type: ignore[no-any-return]
     guarded = Checked(env, arguments=inside.arguments())

@@ -203,3 +203,26 @@ def test_memory_and_descriptors_stay_flat(tmp_path):
     before, after = cycle(6), cycle(15)
     assert after[0] - before[0] < 60e6  # one model alone is 12 MB
     assert after[1] <= before[1] and after[2] <= before[2]
+
+
+def test_random_actions_do_not_repeat_the_draws_of_the_starting_state(make):
+    starts, actions = [], []
+    for seed in range(40):
+        env = envwrap.wrap(gymnasium.make("Pendulum-v1"), seed=seed)
+        cosine, sine, _ = env.reset()[0]
+        starts.append(np.arctan2(sine, cosine))
+        actions.append(env.action_space.sample()[0])
+    assert abs(np.corrcoef(starts, actions)[0, 1]) < 0.5
+
+
+def test_a_users_attributes_are_not_hidden_by_the_stacks(make):
+    names = ("batch", "ended", "resume", "shot", "group")
+
+    def build():
+        env = Counter()
+        vars(env).update(dict.fromkeys(names, "mine"))
+        return env
+
+    envwrap.register("mine", build)
+    env = make("mine", frame_stack=2, time_limit=5, action_repeat=2)
+    assert {env.get_wrapper_attr(name) for name in names} == {"mine"}

@@ -123,7 +123,7 @@ def test_a_recorder_further_out_and_one_that_cannot_line_up(make, model, tmp_pat
     recorder = ("recorder", {"folder": tmp_path})
     watch(make("counter", **options, frame_stack=2, wrappers=[("time_limit", {"limit": 9}), recorder]), 9)
     assert_same(envwrap.load(tmp_path)[0].observations["clip_video"], vectors_of(LEVELS[:10]), CLOSE)
-    for between in (("action_repeat", {"repeat": 2}), "flatten", toys.Bonus):
+    for between in (("action_repeat", {"repeat": 2}), "flatten_observation", toys.Bonus):
         with pytest.raises(ValueError, match="cannot be recorded through"):
             make("counter", **options, wrappers=[between, recorder])
 
@@ -193,7 +193,7 @@ def test_a_vector_env_equals_single_envs_with_one_batch_and_one_model(make, mode
             envs.reset(options={"reset_mask": np.array([False, True, False])}), singles[1].reset()
         if count == 20:
             envwrap.restore(envs, envwrap.snapshot(envs))
-        ended = envs.ended.copy()
+        ended = envs._ended.copy()
         observations, rewards, *_, infos = envs.step(actions)
         for i, single in enumerate(singles):
             observation, reward, *_, info = (

@@ -64,7 +64,7 @@ def test_conformance_holds_up_to_the_refused_snapshot(make, many_at_once):
 def test_each_env_of_a_vector_has_a_process(make, many_at_once):
     options = {"obs_type": "both", "img_size": 16, **conformance.SHORT}
     envs = make(NAME, 3, seed=3, **options)
-    assert len({process.child.pid for process in envs.group._processes}) == 3
+    assert len({process.child.pid for process in envs._group._processes}) == 3
     assert_like_singles(envs, NAME, 7, **options)
     for workers in (0, 2):
         with pytest.raises(ValueError, match="3 envs need 3 workers"):

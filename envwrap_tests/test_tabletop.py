@@ -169,9 +169,9 @@ def test_a_recording_of_states_replays_with_any_observation_options(make):
     start = pack_state(blind.unwrapped.state_dict())
     assert start == pack_state(live.unwrapped.state_dict())
     replay.unwrapped.load_state_dict(unpack_state(start))
-    assert_same(replay.current_observation(), live.current_observation())
+    assert_same(replay._current_observation(), live._current_observation())
     assert_same(play(replay, actions), play(live, actions))
-    assert_same(play(blind, actions)[-1][0], replay.unwrapped.current_observation().astype("float32"))
+    assert_same(play(blind, actions)[-1][0], replay.unwrapped._current_observation().astype("float32"))
 
 
 def test_a_copy_carries_on_alike(make):

@@ -45,13 +45,13 @@ def assert_like_singles(envs, name, steps, mode=AutoresetMode.NEXT_STEP, **optio
 def test_each_batched_task(make, domain, task):
     name, options = f"dmc_{domain}_{task}", {"dtype": "float64", "time_limit": 50, "action_repeat": 3}
     envs = make(name, 3, seed=3, **options)
-    assert envs.group.shares_layers
+    assert envs._group.shares_layers
     assert_like_singles(envs, name, 45, **options)
 
 
 @pytest.mark.parametrize("name", ["dmc_walker_lunge_pose", "dmc_stickman_run", "dmc_jaco_reach_top_left"])
 def test_the_extra_tasks_are_batched(make, name):
-    assert make(name, 2).group.shares_layers
+    assert make(name, 2)._group.shares_layers
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,10 @@ def test_users_tasks_in_each_mode(make, name, workers, mode):
         ("dmc_lqr_lqr_2_1", {"obs_type": "dict"}),
         ("dmc_walker_walk", {"obs_type": "dict", "frame_stack": 2}),
         ("dmc_reacher_hard", {"obs_type": "pixels", "channels_last": True, "frame_stack": 2}),
-        ("dmc_walker_walk", {"obs_type": "dict", "wrappers": ["flatten", ("time_limit", {"limit": 3})]}),
+        (
+            "dmc_walker_walk",
+            {"obs_type": "dict", "wrappers": ["flatten_observation", ("time_limit", {"limit": 3})]},
+        ),
         ("dmc_walker_walk", {"wrappers": [("action_repeat", {"repeat": 3})]}),
     ],
 )

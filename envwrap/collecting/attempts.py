@@ -15,8 +15,8 @@ from envwrap.collecting.jobs import close_envs, deadline, kept_env
 from envwrap.collecting.policies import Policy, find_policy
 from envwrap.collecting.rollout import filming, play
 from envwrap.collecting.scratch import Files, Scratch
-from envwrap.collecting.seeds import policy_seed
 from envwrap.core.errors import DemonstrationError, PhysicsError
+from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
 from envwrap.vector.groups import running_stats
 from envwrap.wrappers.base import layers
@@ -105,6 +105,6 @@ class Attempter:
                 return Result(FAILED, str(error), self._scratch.files(with_episode=False))
             for layer in layers(env):
                 if isinstance(layer, Recorder):  # it has not seen an end that came from further out
-                    layer.cut_short()
+                    layer._cut_short()
             kept = outcome.success is not False or self.keep_failures
             return Result(KEPT if kept else FAILED, "" if kept else "no success", self._scratch.files(kept))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from envwrap.collecting.policies import BUILT_IN, Policy, consult, find_policy, users_policy
-from envwrap.collecting.seeds import policy_seed
 from envwrap.core.batch import Info
+from envwrap.core.seeds import policy_seed
 from envwrap.vector.rows import empty_rows, join_infos, put, take
 from envwrap.vector.vector_env import VectorEnv, ask_expert, hire_expert
 from envwrap.wrappers.checked import checked_action
@@ -72,10 +72,10 @@ class _Blind(Driver):
 
 class _Expert(Driver):
     def begin(self, seeds: Mapping[int, int]) -> None:
-        self._envs.apply(hire_expert, dict.fromkeys(seeds).items())
+        self._envs._apply(hire_expert, dict.fromkeys(seeds).items())
 
     def _actions(self, rows: list[int], observations: Any, infos: Mapping[int, Info]) -> Any:
-        return self._envs.apply(ask_expert, dict.fromkeys(rows).items())
+        return self._envs._apply(ask_expert, dict.fromkeys(rows).items())
 
 
 def driver_for(envs: VectorEnv, policy: str | Policy, batched: bool) -> Driver:

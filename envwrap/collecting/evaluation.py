@@ -95,7 +95,7 @@ def evaluate(
         contextlib.closing(api.make_vec(name, num_envs, **given)) as envs,
         tqdm(total=episodes, unit="episode", disable=None, leave=False) as progress,
     ):
-        freeze(envs.group.description.stats, statistics)
+        freeze(envs._group.description.stats, statistics)
         runner = SideBySide(envs, policy, batched, None if video is None else Path(video))
         outcomes = runner.run(seeds, progress.update)
     return _report(resolved.task.name, seeds, outcomes)

@@ -4,14 +4,14 @@ import contextlib
 import faulthandler
 import os
 import pickle
-import traceback
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import cloudpickle
 
 from envwrap.core.simulator import Env
-from envwrap.vector.registrations import carrying
+from envwrap.registry import with_registrations
+from envwrap.vector.failures import Failure
 
 RETRIES = 2  # of a job whose worker died or hung
 
@@ -61,14 +61,7 @@ def pack_work(work: Callable[[Any], Any]) -> bytes:
             os.chdir(folder)
         return pickle.loads(packed)
 
-    tables = ("envwrap.registry:user_tasks", "envwrap.registry:user_wrappers", "gymnasium:registry")
-    return cloudpickle.dumps(carrying(tables, unpack))  # type: ignore[no-any-return]
-
-
-class _Failure(NamedTuple):
-    kind: bytes
-    message: str
-    traceback: str
+    return cloudpickle.dumps(with_registrations(unpack))  # type: ignore[no-any-return]
 
 
 class _Bench:
@@ -100,19 +93,14 @@ def perform(packed: bytes, job: Any) -> Any:
             _Bench.work, _Bench.packed = pickle.loads(packed)(), packed
         return _Bench.work(job)
     except Exception as error:
-        kind = b""
-        with contextlib.suppress(Exception):
-            kind = pickle.dumps(type(error))
-        return _Failure(kind, str(error), "".join(traceback.format_exception(error)))
+        return Failure.of(error)
 
 
 def unwrapped(result: Any) -> Any:
     """Raises what the job raised, with its own type where that can be made again."""
-    if not isinstance(result, _Failure):
+    if not isinstance(result, Failure):
         return result
-    error = RuntimeError(result.traceback.splitlines()[-1])
-    with contextlib.suppress(Exception):
-        error = pickle.loads(result.kind)(result.message)
+    error = result.error(result.message)
     error.add_note(f"In the worker:\n{result.traceback}")
     raise error
 

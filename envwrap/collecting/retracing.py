@@ -24,7 +24,7 @@ def make_for_replay(recipe: dict[str, Any], device: Any = None) -> Env:
     options: dict[str, Any] = {**recipe, "embed_deferred": True, "embed_device": device}
     env: Env = api.make(**options)
     if embedding := embedding_in(env):
-        embedding.reports_at_end = False
+        embedding._reports_at_end = False
     return env
 
 

@@ -19,11 +19,6 @@ def reserved_seeds(options: Options, first: int, count: int) -> range | None:
     return None if listed is None else listed[first : first + count]
 
 
-def policy_seed(seed: int) -> int:
-    """Not the env's own, or random actions would repeat the draws that made its starting state."""
-    return int.from_bytes(hashlib.sha256(f"policy {seed}".encode()).digest()[:4])
-
-
 def attempt_seeds(options: Options, seed: int, variation: int | None, count: int) -> Callable[[int], int]:
     """From an attempt's number to its seed. An odd stride never repeats one, as random draws would."""
     if (reserved := reserved_seeds(options, seed, count)) is not None:

@@ -77,14 +77,16 @@ class SideBySide:
                 )
             self._running[row] = _Running(index, closing, film)
         if seeds:
-            self._see(list(seeds), *self._envs.group.reset(np.array(list(seeds)), list(seeds.values()), None))
+            self._see(
+                list(seeds), *self._envs._group.reset(np.array(list(seeds)), list(seeds.values()), None)
+            )
             self._driver.begin(seeds)
 
     def _step(self) -> dict[int, Outcome]:
         rows = sorted(self._running)
         actions = self._driver.actions(rows, self._observations, self._infos)
         chosen = ALL if len(rows) == self._envs.num_envs else np.array(rows)
-        observations, rewards, terminated, truncated, infos = self._envs.group.step(chosen, actions)
+        observations, rewards, terminated, truncated, infos = self._envs._group.step(chosen, actions)
         self._see(rows, observations, infos)
         ended = {}
         for place, row in enumerate(rows):
@@ -100,7 +102,7 @@ class SideBySide:
         self._infos.update({row: infos.get(row, {}) for row in rows})
         if self._video:
             for row, frames in zip(
-                rows, self._envs.apply(_new_frames, dict.fromkeys(rows).items()), strict=True
+                rows, self._envs._apply(_new_frames, dict.fromkeys(rows).items()), strict=True
             ):
                 add_frame = self._running[row].add_frame
                 assert add_frame

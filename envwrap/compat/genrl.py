@@ -103,15 +103,15 @@ class _Embedding(_Env):
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         super().__init__(name, options)
-        self.accumulate = self._embedding.deferred
+        self.accumulate = self._embedding._deferred
 
     def _build(self) -> None:
         super()._build()
         embedding = embedding_in(self.env.env)
         assert embedding
-        self._embedding, embedding.reports_at_end = embedding, False
+        self._embedding, embedding._reports_at_end = embedding, False
         self._handed_out: tuple[Track | None, int] = None, 0
-        self.n_frames, self.viclip_emb_dim = embedding.embedder.num_frames, embedding.embedder.size
+        self.n_frames, self.viclip_emb_dim = embedding._embedder.num_frames, embedding._embedder.size
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
         flat = ("pixels" if self._options["obs_type"] == "pixels" else "state",)
@@ -119,16 +119,16 @@ class _Embedding(_Env):
 
     def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
         step, obs = super()._convert(step)
-        if self._embedding.deferred and not self.accumulate:
-            obs[EMBEDDING] = self._embedding.track(()).vectors()[-1].copy()
+        if self._embedding._deferred and not self.accumulate:
+            obs[EMBEDDING] = self._embedding._track(()).vectors()[-1].copy()
         return step, obs
 
     def process_accumulate(self, process_at_once: int = 4) -> tuple[list[Vectors], str]:
         """A vector for each observation since the reset, or since the last call."""
-        if not self._embedding.deferred:
+        if not self._embedding._deferred:
             raise ValueError("With embed_deferred=False nothing is accumulated: each obs has its vector.")
-        self._embedding.embedder.batch_size = whole_number("process_at_once", process_at_once)
-        track = self._embedding.track(())
+        self._embedding._embedder.batch_size = whole_number("process_at_once", process_at_once)
+        track = self._embedding._track(())
         first = self._handed_out[1] if self._handed_out[0] is track else 0
         vectors = track.vectors()
         self._handed_out = track, len(vectors)

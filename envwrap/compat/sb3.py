@@ -53,7 +53,7 @@ class SB3VecEnv(VecEnv):
         infos = [info_of_row(joined, row) for row in range(self.num_envs)]
         dones = terminated | truncated
         ended = np.flatnonzero(dones).tolist()
-        if self.envs.ended.any():
+        if self.envs._ended.any():
             for row in ended:
                 infos[row]["terminal_observation"] = take(self.observation_space, observations, row)
             observations, joined = self.envs.reset(options={"reset_mask": dones})
@@ -68,13 +68,13 @@ class SB3VecEnv(VecEnv):
         return observations, rewards.astype(np.float32), dones, infos
 
     def _apply(self, function: Any, argument: Any, indices: VecEnvIndices) -> list[Any]:
-        return list(self.envs.apply(function, ((row, argument) for row in self._get_indices(indices))))
+        return list(self.envs._apply(function, ((row, argument) for row in self._get_indices(indices))))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return self._apply(_attribute, attr_name, indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self.envs.set_attr_of(attr_name, dict.fromkeys(self._get_indices(indices), value))
+        self.envs._set_attr_of(attr_name, dict.fromkeys(self._get_indices(indices), value))
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any

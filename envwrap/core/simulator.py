@@ -75,8 +75,8 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
     dict_has_pixels = False
 
-    repeats_actions = False
-    """Whether it has `step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
+    _repeats_actions = False
+    """Whether it has `_step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
 
     clips_actions = False
     """Whether it must see how far outside its space an action was, and so does its own clipping."""
@@ -158,7 +158,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     def photograph(self, shot: Shot) -> NDArray[np.uint8]: ...
 
     @abc.abstractmethod
-    def current_observation(self) -> Any: ...
+    def _current_observation(self) -> Any: ...
 
     @abc.abstractmethod
     def state_dict(self) -> dict[str, Any]: ...

@@ -3,43 +3,26 @@
 import contextlib
 import itertools
 import mmap
-import pickle
-import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES, at, leaves
+from envwrap.vector.failures import Failure
 from envwrap.vector.groups import Description, describe, running_stats
 from envwrap.vector.rows import put, shared_rows
 from envwrap.vector.shared_model import Answer, Question, take_turns
 
 
-class Failure(NamedTuple):
+class EnvFailure(NamedTuple):
     row: int
-    kind: bytes
-    message: str
-    traceback: str
+    failure: Failure
 
     def error(self) -> Exception:
-        """Of the original type where possible, so that callers catch the same with or without workers."""
-        text = f"In env {self.row}: {self.message}\n\n{self.traceback}"
-        with contextlib.suppress(Exception):
-            error = pickle.loads(self.kind)(text)
-            if isinstance(error, Exception) and text in str(error):
-                return error
-        return RuntimeError(text)
-
-
-def failure_of(row: int, error: BaseException) -> Failure:
-    kind = b""
-    with contextlib.suppress(Exception):
-        kind = cloudpickle.dumps(type(error))
-    return Failure(row, kind, str(error), "".join(traceback.format_exception(error)))
+        return self.failure.error(f"In env {self.row}: {self.failure.message}\n\n{self.failure.traceback}")
 
 
 class Report(NamedTuple):
@@ -61,7 +44,7 @@ class Crew:
 
     def obey(
         self, order: str, shared: Any, arguments: dict[int, Any], stats: list[dict[str, Any]]
-    ) -> Report | Failure:
+    ) -> Report | EnvFailure:
         """Run the method named `order` for each env that has an argument."""
         method = getattr(self, f"_{order}")
         seen: dict[int, list[list[Any]]] = {row: [[] for _ in stats] for row in arguments}
@@ -70,17 +53,17 @@ class Crew:
             self.busy_with[0] = row
             for own, state, samples in zip(self._stats.get(row, ()), stats, seen[row], strict=False):
                 own.load_state_dict(state)
-                own.deferred = samples
+                own._deferred = samples
             try:
                 return method(row, shared, arguments[row])
             except Exception as error:
-                return failure_of(row, error)
+                return EnvFailure(row, Failure.of(error))
 
         paused = take_turns(serve, arguments, self._ask, self.busy_with) if self._shares_model else None
         results = {}
         for row in arguments:
             results[row] = result = serve(row) if paused is None else paused[row]
-            if isinstance(result, Failure):
+            if isinstance(result, EnvFailure):
                 return result
         samples = [list(itertools.chain(*each)) for each in zip(*seen.values(), strict=True)]
         changed = [own.state_dict() for own in self._stats[row]] if order == "apply" else []

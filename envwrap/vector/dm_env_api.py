@@ -27,10 +27,10 @@ class DmVectorEnv(DmEnvApi):
         observations, info = self.env.reset(seed=seed)
         kinds = np.full(self.num_envs, StepType.FIRST)
         step = TimeStep(kinds, np.zeros(self.num_envs), np.ones(self.num_envs), observations)
-        return step.carrying(self.no_action(), info)
+        return step._carrying(self._no_action(), info)
 
     def step(self, actions: Any) -> TimeStep:
-        first = self.env.ended.copy()
+        first = self.env._ended.copy()
         try:
             observations, rewards, terminated, truncated, info = self.env.step(actions)
         except ResetNeeded:
@@ -38,8 +38,8 @@ class DmVectorEnv(DmEnvApi):
         kinds = np.select([first, terminated | truncated], [StepType.FIRST, StepType.LAST], StepType.MID)
         space = self.env.single_action_space
         taken = checked_action(space, actions, (self.num_envs,))
-        put(space, taken, first, take(space, self.no_action(), first))
-        return TimeStep(kinds, rewards, _discounts(terminated, info), observations).carrying(taken, info)
+        put(space, taken, first, take(space, self._no_action(), first))
+        return TimeStep(kinds, rewards, _discounts(terminated, info), observations)._carrying(taken, info)
 
 
 def _discounts(terminated: Any, info: Info) -> Any:

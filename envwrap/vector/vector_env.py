@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from envwrap.core.batch import ALL, Info, Step
 from envwrap.core.errors import ResetNeeded, unknown, whole_number
+from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
 from envwrap.vector.groups import Group
 from envwrap.vector.rows import empty_rows, join_infos, put, take
@@ -31,7 +32,7 @@ def autoreset_mode_of(mode: Any) -> AutoresetMode:
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def __init__(self, group: Group, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None) -> None:
-        self.group, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
+        self._group, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
         described = group.description
         self.single_observation_space = self._space = described.observation_space
         self.single_action_space = copy.deepcopy(described.action_space)
@@ -40,12 +41,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.metadata = {**described.metadata, "autoreset_mode": autoreset_mode}
         self.render_mode = described.render_mode
         if seed is not None:
-            self.action_space.seed(seed)
-            self.single_action_space.seed(seed)
+            self.action_space.seed(policy_seed(seed))
+            self.single_action_space.seed(policy_seed(seed))
         self._first_seed, self._process = seed, os.getpid()
         self._observations = empty_rows(self._space, num_envs)
         self._running = False  # every env has a state
-        self.ended = np.zeros(num_envs, bool)
+        self._ended = np.zeros(num_envs, bool)
         """The envs whose episode is over, and that have not been reset."""
 
     def reset(
@@ -82,9 +83,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _reset_rows(
         self, rows: Any, seeds: list[int | None] | None = None, options: Info | None = None
     ) -> Info:
-        observations, infos = self.group.reset(rows, seeds or [None] * len(rows), options)
+        observations, infos = self._group.reset(rows, seeds or [None] * len(rows), options)
         put(self._space, self._observations, rows, observations)
-        self.ended[rows] = False
+        self._ended[rows] = False
         return infos
 
     def step(self, actions: Any) -> Step:
@@ -92,36 +93,36 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if not self._running:
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
         actions = checked_action(self.single_action_space, actions, (self.num_envs,))
-        waiting = np.count_nonzero(self.ended)
+        waiting = np.count_nonzero(self._ended)
         if waiting and self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
-                f"Envs {np.flatnonzero(self.ended).tolist()} have ended: reset them before step()."
+                f"Envs {np.flatnonzero(self._ended).tolist()} have ended: reset them before step()."
             )
         self._running = False  # a failure leaves some envs stepped and some not
         if waiting:
             observations, rewards, terminated, truncated, infos = self._step_and_reset(actions)
         else:
-            observations, rewards, terminated, truncated, infos = self.group.step(ALL, actions)
+            observations, rewards, terminated, truncated, infos = self._group.step(ALL, actions)
             put(self._space, self._observations, ALL, observations)
-        self.ended = terminated | truncated
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self.ended):
+        self._ended = terminated | truncated
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self._ended):
             observations = self._reset_ended_now(infos)
         self._running = True
         return observations, rewards, terminated, truncated, join_infos(infos, self.num_envs) if infos else {}
 
     def _step_and_reset(self, actions: Any) -> Step:
         rewards, terminated, truncated = np.zeros(self.num_envs), *np.zeros((2, self.num_envs), bool)
-        rows = np.flatnonzero(~self.ended)
+        rows = np.flatnonzero(~self._ended)
         infos: Info = {}
         if len(rows):
-            result = self.group.step(rows, take(self.single_action_space, actions, rows))
+            result = self._group.step(rows, take(self.single_action_space, actions, rows))
             observations, rewards[rows], terminated[rows], truncated[rows], infos = result
             put(self._space, self._observations, rows, observations)
-        infos |= self._reset_rows(np.flatnonzero(self.ended))
+        infos |= self._reset_rows(np.flatnonzero(self._ended))
         return take(self._space, self._observations, ALL), rewards, terminated.copy(), truncated.copy(), infos
 
     def _reset_ended_now(self, infos: Info) -> Any:
-        rows = np.flatnonzero(self.ended)
+        rows = np.flatnonzero(self._ended)
         for row in rows.tolist():
             infos[row] = {
                 "final_obs": take(self._space, self._observations, row),
@@ -131,21 +132,21 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             infos[row].update(info)
         return take(self._space, self._observations, ALL)
 
-    def apply(
+    def _apply(
         self, function: Callable[[Env, Any], Any], arguments: Iterable[tuple[int, Any]]
     ) -> tuple[Any, ...]:
         """`function(env, argument)` for each (env index, argument)."""
         self._require_open()
-        return tuple(self.group.apply(function, dict(arguments)))
+        return tuple(self._group.apply(function, dict(arguments)))
 
     def _for_all(self, function: Callable[[Env, Any], Any], argument: Any = None) -> tuple[Any, ...]:
-        return self.apply(function, ((row, argument) for row in range(self.num_envs)))
+        return self._apply(function, ((row, argument) for row in range(self.num_envs)))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of each env, or read an attribute."""
         if name in ("reset", "step", "close"):
             raise ValueError(f"Use the vector env's own {name}().")
-        if name in dict(self.group.description.stats):  # a worker's would be a copy
+        if name in dict(self._group.description.stats):  # a worker's would be a copy
             return (self._stats(name),) * self.num_envs
         return self._for_all(call_attribute, (name, args, kwargs))
 
@@ -157,38 +158,38 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"Expected one value or {self.num_envs}; got {len(values)}.")
-        self.set_attr_of(name, dict(enumerate(values)))
+        self._set_attr_of(name, dict(enumerate(values)))
 
-    def set_attr_of(self, name: str, values: dict[int, Any]) -> None:
+    def _set_attr_of(self, name: str, values: dict[int, Any]) -> None:
         first = next(iter(values.values()))
         alike = len(values) == self.num_envs and all(
             np.array_equal(first, value) for value in values.values()
         )
-        if self.group.shares_layers and not alike:
+        if self._group.shares_layers and not alike:
             raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
-        self.apply(_set_attribute, ((row, (name, value)) for row, value in values.items()))
+        self._apply(_set_attribute, ((row, (name, value)) for row, value in values.items()))
 
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
 
-    def snapshot(self) -> list[snapshots.Snapshot]:
+    def _snapshot(self) -> list[snapshots.Snapshot]:
         if not self._running:
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
         return list(self._for_all(_take_snapshot))
 
-    def restore(self, saved: Any) -> Any:
+    def _restore(self, saved: Any) -> Any:
         each = saved if isinstance(saved, list | tuple) else [saved] * self.num_envs
         if len(each) != self.num_envs:
             raise ValueError(f"Expected one snapshot or {self.num_envs}; got {len(each)}.")
-        self.apply(snapshots.check_fit, enumerate(each))
+        self._apply(snapshots.check_fit, enumerate(each))
         self._running = False
-        for row, observation in enumerate(self.apply(snapshots.restore, enumerate(each))):
+        for row, observation in enumerate(self._apply(snapshots.restore, enumerate(each))):
             put(self._space, self._observations, row, observation)
-        self.ended = np.array([snapshot["ended"] for snapshot in each])
+        self._ended = np.array([snapshot["ended"] for snapshot in each])
         self._running, self._first_seed = True, None
         return take(self._space, self._observations, ALL)
 
-    def expert(self) -> Callable[[Any, Any], Any]:
+    def _expert(self) -> Callable[[Any, Any], Any]:
         self._for_all(hire_expert)
 
         def policy(observations: Any = None, info: Any = None) -> Any:
@@ -208,7 +209,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self._stats("reward_stats")
 
     def _stats(self, name: str) -> RunningStats:
-        for found, stats in self.group.description.stats:
+        for found, stats in self._group.description.stats:
             if found == name:
                 return stats
         raise AttributeError(f"These envs keep no {name}.")
@@ -224,10 +225,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         self._running = False
         if os.getpid() == self._process:
-            self.group.close()
+            self._group.close()
 
     def __repr__(self) -> str:
-        return f"<VectorEnv of {self.num_envs} {self.group.description.text}>"
+        return f"<VectorEnv of {self.num_envs} {self._group.description.text}>"
 
 
 def call_attribute(env: Env, call: tuple[str, tuple[Any, ...], dict[str, Any]]) -> Any:

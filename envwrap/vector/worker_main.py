@@ -7,7 +7,8 @@ from multiprocessing.connection import Connection
 
 import cloudpickle
 
-from envwrap.vector.crew import Crew, failure_of
+from envwrap.vector.crew import Crew, EnvFailure
+from envwrap.vector.failures import Failure
 from envwrap.vector.processes import join_parent
 from envwrap.vector.shared_model import Answer, Question, Questions
 
@@ -17,7 +18,7 @@ def _answer(crew: Crew, message: bytes) -> bytes:
         report = crew.obey(*pickle.loads(message))
         answer: bytes = cloudpickle.dumps(report)
     except Exception as error:  # the order, or its result, cannot cross between processes
-        answer = cloudpickle.dumps(failure_of(int(crew.busy_with[0]), error))
+        answer = cloudpickle.dumps(EnvFailure(int(crew.busy_with[0]), Failure.of(error)))
     return answer
 
 

@@ -15,7 +15,7 @@ from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import at
 from envwrap.embed.windows import Embedder
-from envwrap.vector.crew import Crew, Failure, Report
+from envwrap.vector.crew import Crew, EnvFailure, Report
 from envwrap.vector.groups import Group
 from envwrap.vector.processes import Process, WorkerDied, exchange, pack, stop
 from envwrap.vector.rows import shared_rows, take
@@ -85,7 +85,7 @@ class Workers(Group):
         self._server.error = None
         reports = self._exchange(order, shared, shares)
         for report in reports:
-            if isinstance(report, Failure):
+            if isinstance(report, EnvFailure):
                 raise self._server.error or report.error()
         self._merge_stats(reports)
         results = {row: result for report in reports for row, result in report.results.items()}
@@ -123,7 +123,7 @@ class Workers(Group):
             if reports and reports[-1].stats:
                 stats.load_state_dict(reports[-1].stats[index])
             if samples := [sample for report in reports for sample in report.samples[index]]:
-                stats.merge(np.concatenate(samples))
+                stats._merge(np.concatenate(samples))
 
     def _collect(self, rows: Any, results: list[Any]) -> tuple[Any, Info]:
         infos = {}

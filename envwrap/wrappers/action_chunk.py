@@ -69,10 +69,10 @@ class ActionChunk(Wrapper):
             observation = replaced(observation, path, rows.copy())
         return observation
 
-    def current_observation(self) -> Any:
-        return self._with_history(super().current_observation())
+    def _current_observation(self) -> Any:
+        return self._with_history(super()._current_observation())
 
-    def action_for(self, inner: Any) -> Any:
+    def _action_for(self, inner: Any) -> Any:
         if self.action_steps > 1:
             raise ValueError("An expert gives one action at a time, so it cannot act through action_chunk.")
         return map_leaves(lambda _, part: np.array([part]), self.env.action_space, inner)

@@ -32,13 +32,13 @@ class ActionRepeat(Wrapper):
     def __init__(self, env: Env, repeat: int) -> None:
         super().__init__(env)
         self.repeat = whole_number("action_repeat", repeat)
-        self._step_many = env.step_many if getattr(env, "repeats_actions", False) else None  # type: ignore[attr-defined]
+        self._held_step = env._step_many if getattr(env, "_repeats_actions", False) else None  # type: ignore[attr-defined]
         if fps := env.metadata.get("render_fps"):
             self.metadata = {**env.metadata, "render_fps": fps / self.repeat}
 
     def step(self, action: Any) -> Step:
-        if self._step_many:
-            return self._step_many(action, self.repeat)  # type: ignore[no-any-return]
+        if self._held_step:
+            return self._held_step(action, self.repeat)  # type: ignore[no-any-return]
         # The env may change its action in place.
         copied: Any = np.ndarray.copy if isinstance(action, np.ndarray) else copy.deepcopy
         return as_one_step(self.env.step(copied(action)) for _ in range(self.repeat))

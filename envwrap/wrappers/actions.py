@@ -70,7 +70,7 @@ class NormalizeAction(Wrapper):
             unit = np.where(bounded, -1, leaf.low), np.where(bounded, 1, leaf.high)
             space = replaced(space, where, spaces.Box(*unit, leaf.shape, leaf.dtype))
         self.action_space = space
-        self.changes_actions = bool(self._scales)
+        self._changes_actions = bool(self._scales)
 
     def step(self, action: Any) -> Step:
         for path, center, radius, box in self._scales:
@@ -79,7 +79,7 @@ class NormalizeAction(Wrapper):
             action = replaced(action, path, np.asarray(scaled, box.dtype))
         return self.env.step(action)
 
-    def action_for(self, inner: Any) -> Any:
+    def _action_for(self, inner: Any) -> Any:
         for path, center, radius, box in self._scales:
             unit, space = (
                 (at(inner, path) - center) / np.where(radius > 0, radius, np.inf),

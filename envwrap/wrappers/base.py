@@ -6,26 +6,29 @@ from typing import Any
 import gymnasium
 
 from envwrap.core.batch import SINGLE, Batch, Info, Step
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, Simulator
 
 
 class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """A Gymnasium wrapper that can be part of a snapshot. `core/batch.py` tells how it serves a batch."""
+    """A Gymnasium wrapper that can be part of a snapshot. `core/batch.py` tells how it serves a batch.
+
+    What only envwrap calls has an underscore, since `get_wrapper_attr` would find it before the user's own.
+    """
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        batch = getattr(env, "batch", None)
-        self.batch: Batch = batch if isinstance(batch, Batch) else SINGLE
+        backend = env.unwrapped
+        self._batch: Batch = backend.batch if isinstance(backend, Simulator) else SINGLE
 
     @property
     def physics(self) -> Any:
         return self.env.get_wrapper_attr("physics")
 
-    def current_observation(self) -> Any:
+    def _current_observation(self) -> Any:
         """The observation of the present state, with no side effect."""
-        return self.env.current_observation()  # type: ignore[attr-defined]
+        return self.env._current_observation()  # type: ignore[attr-defined]
 
-    def action_for(self, inner: Any) -> Any:
+    def _action_for(self, inner: Any) -> Any:
         """The action that makes this layer hand on `inner`."""
         return inner
 
@@ -33,13 +36,13 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         """A copy of what this layer alone remembers."""
         return {}
 
-    def check_state(self, state: dict[str, Any]) -> None:
+    def _check_state(self, state: dict[str, Any]) -> None:
         """Refuse a state that this layer cannot take, before any layer has loaded its own."""
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take a copy of what `state_dict` gave."""
 
-    def resume(self, ended: bool) -> None:
+    def _resume(self, ended: bool) -> None:
         """Called from the inside out, once every layer has loaded its state."""
 
 
@@ -55,8 +58,8 @@ class ObservationWrapper(Wrapper):
         observation, reward, terminated, truncated, info = self.env.step(action)
         return self.observation(observation), reward, terminated, truncated, info
 
-    def current_observation(self) -> Any:
-        return self.observation(super().current_observation())
+    def _current_observation(self) -> Any:
+        return self.observation(super()._current_observation())
 
 
 def layers(env: Env) -> Iterator[Any]:

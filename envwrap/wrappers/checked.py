@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.errors import ActionError, Refusal, ResetNeeded, whole_number
+from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES, Space
 from envwrap.wrappers.base import Wrapper
@@ -81,32 +82,32 @@ class Checked(Wrapper):
         self.action_space = self._space = copy.deepcopy(env.action_space)
         self._first_seed = seed
         if seed is not None:
-            self.action_space.seed(seed)
-        self._stopped = np.ones(self.batch.shape, bool)
-        self._has_state = np.zeros(self.batch.shape, bool)
+            self.action_space.seed(policy_seed(seed))
+        self._stopped = np.ones(self._batch.shape, bool)
+        self._has_state = np.zeros(self._batch.shape, bool)
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
         return spec_of(self, self._arguments)
 
     @property
-    def ended(self) -> bool:
-        if not self._has_state[self.batch.rows]:
+    def _ended(self) -> bool:
+        if not self._has_state[self._batch.rows]:
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
-        return bool(self._stopped[self.batch.rows])
+        return bool(self._stopped[self._batch.rows])
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         if seed is None:
             seed = self._first_seed
-        elif not self.batch.shape:
+        elif not self._batch.shape:
             seed = whole_number("seed", seed, least=0)
         self._invalidate()
         result = self.env.reset(seed=seed, options=options)
-        self.resume(ended=False)
+        self._resume(ended=False)
         return result
 
     def step(self, action: Any) -> Step:
-        batch = self.batch
+        batch = self._batch
         stopped = self._stopped[batch.rows]
         if batch.any(stopped):
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
@@ -122,9 +123,9 @@ class Checked(Wrapper):
         self._stopped[batch.rows] = result[2] | result[3]
         return result
 
-    def resume(self, ended: bool) -> None:
-        self._stopped[self.batch.rows], self._has_state[self.batch.rows] = ended, True
+    def _resume(self, ended: bool) -> None:
+        self._stopped[self._batch.rows], self._has_state[self._batch.rows] = ended, True
         self._first_seed = None
 
     def _invalidate(self) -> None:
-        self._stopped[self.batch.rows], self._has_state[self.batch.rows] = True, False
+        self._stopped[self._batch.rows], self._has_state[self._batch.rows] = True, False

@@ -19,7 +19,7 @@ class TimeStep(dm_env.TimeStep):
     action: Any = None
     info: Any = None
 
-    def carrying(self, action: Any, info: Info) -> Self:
+    def _carrying(self, action: Any, info: Info) -> Self:
         self.action, self.info = action, info
         return self
 
@@ -32,7 +32,7 @@ class TimeStep(dm_env.TimeStep):
 
     def _replace(self, /, **changes: Any) -> Any:
         action, info = changes.pop("action", self.action), changes.pop("info", self.info)
-        return super()._replace(**changes).carrying(action, info)
+        return super()._replace(**changes)._carrying(action, info)
 
 
 class _HalfBoundedArray(specs.BoundedArray):
@@ -89,7 +89,7 @@ class DmEnvApi(dm_env.Environment):
     def action_spec(self) -> Any:
         return self._action_spec
 
-    def no_action(self) -> Any:
+    def _no_action(self) -> Any:
         return map_leaves(lambda leaf: np.zeros(leaf.shape or (), leaf.dtype), self.env.action_space)
 
     def render(self) -> Any:
@@ -119,7 +119,7 @@ class DmEnv(DmEnvApi):
     def reset(self, *, seed: int | None = None) -> TimeStep:
         observation, info = self.env.reset(seed=seed)
         first = TimeStep(dm_env.StepType.FIRST, None, None, self._typed(observation))
-        return first.carrying(self.no_action(), info)
+        return first._carrying(self._no_action(), info)
 
     def step(self, action: Any) -> TimeStep:
         try:
@@ -130,7 +130,7 @@ class DmEnv(DmEnvApi):
         step = TimeStep(
             kind, np.float64(reward), np.float64(discount_of(terminated, info)), self._typed(observation)
         )
-        return step.carrying(checked_action(self.env.action_space, action), info)
+        return step._carrying(checked_action(self.env.action_space, action), info)
 
     def _typed(self, observation: Any) -> Any:
         return (

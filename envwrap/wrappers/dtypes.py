@@ -70,7 +70,7 @@ class ActionDtype(Wrapper):
             action = replaced(action, path, np.asarray(at(action, path), dtype))
         return self.env.step(action)
 
-    def action_for(self, inner: Any) -> Any:
+    def _action_for(self, inner: Any) -> Any:
         for path, _ in self._own_types:
             inner = replaced(inner, path, np.asarray(at(inner, path), at(self.action_space, path).dtype))
         return inner

@@ -14,8 +14,8 @@ class EpisodeStatistics(Wrapper):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self._returns = np.zeros(self.batch.shape)
-        self._lengths = np.zeros(self.batch.shape, int)
+        self._returns = np.zeros(self._batch.shape)
+        self._lengths = np.zeros(self._batch.shape, int)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self.load_state_dict({"r": 0.0, "l": 0})
@@ -23,18 +23,18 @@ class EpisodeStatistics(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._returns[self.batch.rows] += reward
-        self._lengths[self.batch.rows] += 1
-        for row, _ in self.batch.each(terminated | truncated):
+        self._returns[self._batch.rows] += reward
+        self._lengths[self._batch.rows] += 1
+        for row, _ in self._batch.each(terminated | truncated):
             info = dict(info)
-            self.batch.info_of(info, row)["episode"] = self._totals(row)
+            self._batch.info_of(info, row)["episode"] = self._totals(row)
         return observation, reward, terminated, truncated, info
 
     def _totals(self, row: Any) -> dict[str, Any]:
         return {"r": float(self._returns[row]), "l": int(self._lengths[row])}
 
     def state_dict(self) -> dict[str, Any]:
-        return self._totals(self.batch.rows)
+        return self._totals(self._batch.rows)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._returns[self.batch.rows], self._lengths[self.batch.rows] = state["r"], state["l"]
+        self._returns[self._batch.rows], self._lengths[self._batch.rows] = state["r"], state["l"]

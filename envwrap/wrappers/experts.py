@@ -29,5 +29,5 @@ class StackExpert:
     def __call__(self, observation: Any = None, info: Info | None = None) -> Any:
         action = self._act()
         for layer in self._layers:
-            action = layer.action_for(action)
+            action = layer._action_for(action)
         return action

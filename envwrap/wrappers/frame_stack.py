@@ -45,7 +45,7 @@ class FrameStack(Wrapper):
         super().__init__(env)
         count = whole_number("frame_stack", count)
         self._stacks = [
-            _Stack(path, leaf, count, self.batch)
+            _Stack(path, leaf, count, self._batch)
             for path, leaf in leaves(env.observation_space)
             if isinstance(leaf, spaces.Box) and path != (EMBEDDING,)
         ]
@@ -67,15 +67,15 @@ class FrameStack(Wrapper):
             observation = replaced(observation, stack.path, stack.add(at(observation, stack.path), first))
         return observation
 
-    def current_observation(self) -> Any:
-        observation = super().current_observation()
+    def _current_observation(self) -> Any:
+        observation = super()._current_observation()
         for stack in self._stacks:
-            observation = replaced(observation, stack.path, stack.frames[self.batch.rows].copy())
+            observation = replaced(observation, stack.path, stack.frames[self._batch.rows].copy())
         return observation
 
     def state_dict(self) -> dict[str, Any]:
-        return {"frames": [stack.frames[self.batch.rows].copy() for stack in self._stacks]}
+        return {"frames": [stack.frames[self._batch.rows].copy() for stack in self._stacks]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for stack, frames in zip(self._stacks, state["frames"], strict=True):
-            stack.frames[self.batch.rows] = frames
+            stack.frames[self._batch.rows] = frames

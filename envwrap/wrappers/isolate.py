@@ -59,13 +59,13 @@ class Isolate(Wrapper):
 
     def _remember(self, observation: Any) -> Any:
         self._observation = _own(self.observation_space, observation)
-        return self.current_observation()
+        return self._current_observation()
 
-    def current_observation(self) -> Any:
+    def _current_observation(self) -> Any:
         return _own(self.observation_space, self._observation)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"observation": self.current_observation()}
+        return {"observation": self._current_observation()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._remember(state["observation"])

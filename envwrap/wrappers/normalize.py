@@ -40,7 +40,7 @@ class NormalizeObservation(ObservationWrapper):
         for where, box in boxes.items():
             unbounded = spaces.Box(-np.inf, np.inf, box.shape, box.dtype)
             self.observation_space = replaced(self.observation_space, where, unbounded)
-        self._latest = np.zeros((*self.batch.shape, edges[-1]))
+        self._latest = np.zeros((*self._batch.shape, edges[-1]))
         self._range = None
         if path is None:
             self.obs_stats = RunningStats((edges[-1],))
@@ -54,11 +54,11 @@ class NormalizeObservation(ObservationWrapper):
         entries = [np.reshape(at(observation, where), (*leading, -1)) for where, _, _ in self._parts]
         values = np.concatenate(entries, axis=-1, dtype=np.float64)
         if self._range is None:
-            center, var = self.obs_stats.learn(values)
+            center, var = self.obs_stats._learn(values)
             values = (values - center) / np.sqrt(var + _EPSILON)
         else:
             values = (values - self._range[0]) / self._range[1]
-        self._latest[self.batch.rows] = values
+        self._latest[self._batch.rows] = values
         return self._with(observation, values)
 
     def _with(self, observation: Any, values: Any) -> Any:
@@ -68,18 +68,18 @@ class NormalizeObservation(ObservationWrapper):
             )
         return observation
 
-    def current_observation(self) -> Any:
-        return self._with(Wrapper.current_observation(self), self._latest[self.batch.rows])
+    def _current_observation(self) -> Any:
+        return self._with(Wrapper._current_observation(self), self._latest[self._batch.rows])
 
     def state_dict(self) -> dict[str, Any]:
         """The statistics may have moved on since the latest observation, so that is kept too."""
         stats = self.obs_stats.state_dict() if self._range is None else {}
-        return {**stats, "latest": self._latest[self.batch.rows].copy()}
+        return {**stats, "latest": self._latest[self._batch.rows].copy()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if self._range is None:
             self.obs_stats.load_state_dict(state)
-        self._latest[self.batch.rows] = state["latest"]
+        self._latest[self._batch.rows] = state["latest"]
 
 
 class NormalizeReward(Wrapper):
@@ -91,21 +91,21 @@ class NormalizeReward(Wrapper):
             raise ValueError(f"gamma must be from 0 to 1; got {gamma!r}.")
         self.gamma = gamma
         self.reward_stats = RunningStats()
-        self._returns = np.zeros(self.batch.shape)
+        self._returns = np.zeros(self._batch.shape)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._returns[self.batch.rows] = 0.0
+        self._returns[self._batch.rows] = 0.0
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._returns[self.batch.rows] = returns = self._returns[self.batch.rows] * self.gamma + reward
-        _, var = self.reward_stats.learn(returns)
-        return observation, self.batch.numbers(reward / np.sqrt(var + _EPSILON)), terminated, truncated, info
+        self._returns[self._batch.rows] = returns = self._returns[self._batch.rows] * self.gamma + reward
+        _, var = self.reward_stats._learn(returns)
+        return observation, self._batch.numbers(reward / np.sqrt(var + _EPSILON)), terminated, truncated, info
 
     def state_dict(self) -> dict[str, Any]:
-        return {**self.reward_stats.state_dict(), "return": float(self._returns[self.batch.rows])}
+        return {**self.reward_stats.state_dict(), "return": float(self._returns[self._batch.rows])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.reward_stats.load_state_dict(state)
-        self._returns[self.batch.rows] = state["return"]
+        self._returns[self._batch.rows] = state["return"]

@@ -45,7 +45,7 @@ class Pixels(ObservationWrapper):
         keep_state: bool = False,
     ) -> None:
         super().__init__(env)
-        self.shot = shot = Shot(camera_list(cameras), image_size("img_size", img_size), bool(channels_last))
+        self._shot = shot = Shot(camera_list(cameras), image_size("img_size", img_size), bool(channels_last))
         self._photographer, self._keep_state = Photographer(env, shot, "Pixels"), keep_state
         pixels = with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1 if channels_last else 0)
         self._is_dict = isinstance(env.observation_space, spaces.Dict)

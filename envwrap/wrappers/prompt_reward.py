@@ -25,14 +25,14 @@ class PromptReward(Wrapper):
         embedding = embedding_in(env)
         if embedding is None:
             raise ValueError('prompt_reward needs an env with embeddings, such as from embed="xclip".')
-        if embedding.deferred:
+        if embedding._deferred:
             raise ValueError("prompt_reward needs an embedding at each step, so it cannot be deferred.")
         if any(isinstance(layer, NormalizeReward | PromptReward) for layer in layers(env)):
             raise ValueError(
                 "prompt_reward would discard the work of the normalize_reward or prompt_reward inside it. "
                 'To normalise its reward, name "normalize_reward" after it in wrappers.'
             )
-        self._embedding, embedder = embedding, embedding.embedder
+        self._embedding, embedder = embedding, embedding._embedder
         prompt = (
             embedder.texts([text]) if text else embedder.clips([example_clip(video, embedder.num_frames)])
         )
@@ -41,7 +41,7 @@ class PromptReward(Wrapper):
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         info = dict(info)
-        for row, place in self.batch.each():
-            self.batch.info_of(info, row)["task_reward"] = float(self.batch.pick(reward, place))
-        similarity = (self._embedding.latest() * self._prompt).sum(-1)
-        return observation, self.batch.numbers(similarity), terminated, truncated, info
+        for row, place in self._batch.each():
+            self._batch.info_of(info, row)["task_reward"] = float(self._batch.pick(reward, place))
+        similarity = (self._embedding._latest() * self._prompt).sum(-1)
+        return observation, self._batch.numbers(similarity), terminated, truncated, info

@@ -32,7 +32,7 @@ def _recipe(env: Env) -> dict[str, Any] | None:
 def _deferred_embedding(env: Env) -> VideoEmbedding | None:
     """If there is one, each of its frames must belong to one recorded observation."""
     embedding = embedding_in(env)
-    if embedding is None or not embedding.deferred:
+    if embedding is None or not embedding._deferred:
         return None
     vector = at(embedding.observation_space, (EMBEDDING,))
     for layer in itertools.takewhile(lambda layer: layer is not embedding, layers(env)):
@@ -46,63 +46,58 @@ def _deferred_embedding(env: Env) -> VideoEmbedding | None:
 
 
 class Recorder(Wrapper):
-    """Writes one episode in `every`, starting with the first, to a folder that `envwrap.load` reads.
+    """Writes one episode in `every`, starting with the first, to a folder that `envwrap.load` reads."""
 
-    An `observer` is another stack over the same backend, whose observations are saved in place of `env`'s.
-    """
+    _only_watches = True
+    _observer: Any = None
 
-    only_watches = True
-
-    def __init__(
-        self, env: Env, folder: str | os.PathLike[str], every: int = 1, *, observer: Any = None
-    ) -> None:
+    def __init__(self, env: Env, folder: str | os.PathLike[str], every: int = 1) -> None:
         super().__init__(env)
         self._every = whole_number("record_every", every)
         self._deferring = _deferred_embedding(env)
         self._tracks: dict[Any, tuple[Track, int]] = {}  # with the frame at which the recording began
         late = [(EMBEDDING,)] if self._deferring else []
-        self._observer = observer
-        self._seen_space, self._taken_space = (observer or env).observation_space, env.action_space
+        self._seen_space, self._taken_space = (self._observer or env).observation_space, env.action_space
         self._dataset = DatasetWriter(folder, self._seen_space, self._taken_space, late)
         self._open: dict[Any, EpisodeWriter] = {}
-        self._episodes = np.zeros(self.batch.shape, int)  # that have taken a step
+        self._episodes = np.zeros(self._batch.shape, int)  # that have taken a step
         self._fresh: set[Any] = set()  # the envs whose episode has not
-        self.trusts_actions = False
+        self._trusts_actions = False
         """Whether a guard further out has already checked and cast them."""
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        self.cut_short()
+        self._cut_short()
         observation, info = self.env.reset(seed=seed, options=options)
-        seen = self._observer.current_observation() if self._observer else observation
-        for row, place in self.batch.each():
-            own_info = self.batch.info_of(dict(info), row)
+        seen = self._observer._current_observation() if self._observer else observation
+        for row, place in self._batch.each():
+            own_info = self._batch.info_of(dict(info), row)
             self._begin(
-                row, self._part(self._seen_space, seen, place), self.batch.pick(seed, place), own_info
+                row, self._part(self._seen_space, seen, place), self._batch.pick(seed, place), own_info
             )
         return observation, info
 
-    def resume(self, ended: bool) -> None:
-        self.cut_short()
-        for row, _ in self.batch.each(not ended):
-            self._begin(row, (self._observer or self).current_observation(), None, {})
+    def _resume(self, ended: bool) -> None:
+        self._cut_short()
+        for row, _ in self._batch.each(not ended):
+            self._begin(row, (self._observer or self)._current_observation(), None, {})
 
     def _begin(self, row: Any, observation: Any, seed: int | None, info: Info) -> None:
         self._fresh.add(row)
         if self._episodes[row] % self._every == 0:
-            with self.batch.only(row):
+            with self._batch.only(row):
                 start = snapshots.take(self.env, ended=False) if snapshots.declares_state(self.env) else None
             about = {"seed": seed, "recipe": _recipe(self.env), "fps": self.metadata.get("render_fps")}
             self._open[row] = self._dataset.begin(observation, {**about, "reset_info": info}, start)
             if self._deferring:
-                track = self._deferring.track(row)
+                track = self._deferring._track(row)
                 self._tracks[row] = track, track.seen - 1
 
     def step(self, action: Any) -> Step:
-        batch = self.batch
+        batch = self._batch
         if self._dataset.forked():
             self._open.clear()
         # The env must take exactly the action that is stored.
-        action = action if self.trusts_actions else checked_action(self._taken_space, action)
+        action = action if self._trusts_actions else checked_action(self._taken_space, action)
         recording = []
         for row, place in batch.each():
             if row in self._open:
@@ -114,7 +109,7 @@ class Recorder(Wrapper):
                 self._episodes[row] += row in self._fresh
                 self._fresh.discard(row)
         if self._observer and recording:
-            observation = self._observer.current_observation()
+            observation = self._observer._current_observation()
         ended = {}
         for row, place in recording:
             own_info = batch.info_of(dict(info), row) if info else info
@@ -145,16 +140,24 @@ class Recorder(Wrapper):
     def _part(self, space: Space, value: Any, place: Any) -> Any:
         return value if place == () else map_leaves(lambda _, array: array[place], space, value)
 
-    def cut_short(self, everywhere: bool = False) -> None:
+    def _cut_short(self, everywhere: bool = False) -> None:
         """Save the episode in progress, as truncated."""
         if self._dataset.forked():
             self._open.clear()
-        rows = self._open if everywhere else [row for row, _ in self.batch.each() if row in self._open]
+        rows = self._open if everywhere else [row for row, _ in self._batch.each() if row in self._open]
         self._save(dict.fromkeys(rows, (False, True)))
 
     def close(self) -> None:
         try:
-            self.cut_short(everywhere=True)
+            self._cut_short(everywhere=True)
         finally:
             self._dataset.close()
             super().close()
+
+
+class StatesRecorder(Recorder):
+    """Saves the observations of `observer`, another stack over the same backend, in place of `env`'s."""
+
+    def __init__(self, env: Env, folder: str, every: int, observer: Env) -> None:
+        self._observer = observer
+        super().__init__(env, folder, every)

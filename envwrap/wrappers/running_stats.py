@@ -21,7 +21,7 @@ class RunningStats:
         self.var: NDArray[np.float64] = np.ones(shape)
         self.count = _PRIOR_COUNT
         self.frozen = False
-        self.deferred: list[NDArray[np.float64]] | None = None
+        self._deferred: list[NDArray[np.float64]] | None = None
         """In a worker process: the samples that the parent has yet to merge."""
 
     def freeze(self, frozen: bool = True) -> None:
@@ -35,7 +35,7 @@ class RunningStats:
         """Take saved statistics. Whether they are frozen stays as it was."""
         self.load_state_dict({**read_saved(path), "frozen": self.frozen})
 
-    def learn(self, samples: NDArray[np.float64]) -> tuple[Any, Any]:
+    def _learn(self, samples: NDArray[np.float64]) -> tuple[Any, Any]:
         """Take in one sample, or a batch. Returns for each the mean and variance with it alone added.
 
         So no env's result depends on its neighbours in the same step, or on the process that it is in.
@@ -43,15 +43,15 @@ class RunningStats:
         if self.frozen:
             return self.mean, self.var
         own = self._with(samples, 0.0, 1)
-        if self.deferred is not None:
-            self.deferred.append(samples.reshape(-1, *self.mean.shape))
+        if self._deferred is not None:
+            self._deferred.append(samples.reshape(-1, *self.mean.shape))
         elif samples.shape == self.mean.shape:
             (self.mean, self.var), self.count = own, self.count + 1
         else:
-            self.merge(samples)
+            self._merge(samples)
         return own
 
-    def merge(self, samples: NDArray[np.float64]) -> None:
+    def _merge(self, samples: NDArray[np.float64]) -> None:
         self.mean, self.var = self._with(samples.mean(0), samples.var(0), len(samples))
         self.count += len(samples)
 

@@ -48,7 +48,7 @@ def take(env: Env, ended: bool | None = None) -> Snapshot:
         guard = next((layer for layer in layers(env) if isinstance(layer, Checked)), None)
         if guard is None:
             raise TypeError("Snapshots need an env from envwrap.make or envwrap.wrap.")
-        ended = guard.ended
+        ended = guard._ended
     holders = _holders(env)
     states = [
         copy.deepcopy(layer.state_dict()) if hasattr(layer, "state_dict") else None for layer in holders
@@ -72,7 +72,7 @@ def inner_part(env: Env, snapshot: Snapshot) -> Snapshot:
 
 def _comparable(env: Env) -> list[Any]:
     """The layers that any env of this recipe has: all but recorders, which only watch."""
-    return [layer for layer in layers(env) if not getattr(layer, "only_watches", False)]
+    return [layer for layer in layers(env) if not getattr(layer, "_only_watches", False)]
 
 
 def check_fit(env: Env, snapshot: Snapshot) -> None:
@@ -92,7 +92,7 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
         raise ValueError(f"The snapshot is of another stack: {saved}, not {kinds}.")
     for layer, (_, state) in zip(holders, snapshot["layers"], strict=True):
         if isinstance(layer, Wrapper):
-            layer.check_state(state)
+            layer._check_state(state)
     if not isinstance(env, Wrapper):
         raise TypeError(
             f"Put {type(env).__name__} inside envwrap.wrap, or in `wrappers`, to restore through it."
@@ -110,5 +110,5 @@ def restore(env: Any, snapshot: Snapshot) -> Any:
     env.unwrapped.np_random.bit_generator.state = snapshot["random"]
     for layer in reversed(list(layers(env))):
         if isinstance(layer, Wrapper):
-            layer.resume(snapshot["ended"])
-    return env.current_observation()
+            layer._resume(snapshot["ended"])
+    return env._current_observation()

@@ -16,20 +16,20 @@ class TimeLimit(Wrapper):
     def __init__(self, env: Env, limit: int) -> None:
         super().__init__(env)
         self.limit = whole_number("time_limit", limit)
-        self.repeats_actions = getattr(env, "repeats_actions", False)
+        self._repeats_actions = getattr(env, "_repeats_actions", False)
         # A backend whose limit differs between episodes keeps it itself, unless it is given this one.
         getattr(env, "lift_step_limit", lambda: None)()
-        self._elapsed = np.full(self.batch.shape, self.limit)
+        self._elapsed = np.full(self._batch.shape, self.limit)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._elapsed[self.batch.rows] = 0
+        self._elapsed[self._batch.rows] = 0
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
-        return self.step_many(action, 1)
+        return self._step_many(action, 1)
 
-    def step_many(self, action: Any, count: Any) -> Step:
-        batch = self.batch
+    def _step_many(self, action: Any, count: Any) -> Step:
+        batch = self._batch
         elapsed = self._elapsed[batch.rows] + count
         late = elapsed >= self.limit
         if batch.any(late):
@@ -37,13 +37,13 @@ class TimeLimit(Wrapper):
             if batch.any(count <= 0):
                 raise ResetNeeded("There is no episode in progress: call reset() before step().")
         env: Any = self.env
-        result = env.step_many(action, count) if self.repeats_actions else env.step(action)
+        result = env._step_many(action, count) if self._repeats_actions else env.step(action)
         self._elapsed[batch.rows] = elapsed
         observation, reward, terminated, truncated, info = result
         return observation, reward, terminated, truncated | batch.flags(late), info
 
     def state_dict(self) -> dict[str, Any]:
-        return {"elapsed": int(self._elapsed[self.batch.rows])}
+        return {"elapsed": int(self._elapsed[self._batch.rows])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._elapsed[self.batch.rows] = state["elapsed"]
+        self._elapsed[self._batch.rows] = state["elapsed"]

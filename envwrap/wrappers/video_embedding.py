@@ -52,37 +52,37 @@ class VideoEmbedding(Wrapper):
         if self._picture is None:
             shot = Shot(camera_list([camera]), settings.size or OWN_SIZE, channels_last=False)
             self._photographer = Photographer(env, shot, "Embeddings")
-        self.embedder, self.deferred = Embedder(settings), settings.deferred
-        self.reports_at_end = self.deferred
-        """Whether the last info gets the episode's rows. Without that, a `track` gives them on request."""
-        vector = spaces.Box(-1, 1, (self.embedder.size,), np.float32)
+        self._embedder, self._deferred = Embedder(settings), settings.deferred
+        self._reports_at_end = self._deferred
+        """Whether the last info gets the episode's rows. Without that, a `_track` gives them on request."""
+        vector = spaces.Box(-1, 1, (self._embedder.size,), np.float32)
         self.observation_space = ordered_dict({**self._entries(space), EMBEDDING: vector})
-        self._vectors: Vectors = np.zeros((*self.batch.shape, self.embedder.size), np.float32)
+        self._vectors: Vectors = np.zeros((*self._batch.shape, self._embedder.size), np.float32)
         self._tracks: dict[Any, Track] = {}
 
     @property
     def video_model(self) -> VideoTextModel:
-        return self.embedder.model
+        return self._embedder.model
 
-    def track(self, row: Any) -> Track:
+    def _track(self, row: Any) -> Track:
         """That of an env's present episode. A reset or a restore begins another, and leaves this one be."""
-        return self._tracks.get(row) or Track(self.embedder, self.deferred)
+        return self._tracks.get(row) or Track(self._embedder, self._deferred)
 
-    def latest(self) -> Vectors:
-        return np.array(self._vectors[self.batch.rows])
+    def _latest(self) -> Vectors:
+        return np.array(self._vectors[self._batch.rows])
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        for row, _ in self.batch.each():
-            self._tracks[row], self._vectors[row] = Track(self.embedder, self.deferred), 0
+        for row, _ in self._batch.each():
+            self._tracks[row], self._vectors[row] = Track(self._embedder, self._deferred), 0
         observation, info = self.env.reset(seed=seed, options=options)
         return self._watch(observation), info
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         observation = self._watch(observation)
-        for row, _ in self.batch.each(self.reports_at_end and (terminated | truncated)):
+        for row, _ in self._batch.each(self._reports_at_end and (terminated | truncated)):
             info = dict(info)
-            self.batch.info_of(info, row)[EMBEDDING] = self._tracks[row].vectors()
+            self._batch.info_of(info, row)[EMBEDDING] = self._tracks[row].vectors()
         return observation, reward, terminated, truncated, info
 
     def _watch(self, observation: Any) -> Any:
@@ -92,12 +92,12 @@ class VideoEmbedding(Wrapper):
             assert self._picture
             pictures, axis = at(observation, self._picture[0]), self._picture[1]
         due = []
-        for row, place in self.batch.each():
+        for row, place in self._batch.each():
             track = self._tracks[row]
-            track.add(first_camera(self.batch.pick(pictures, place), axis))
-            if not self.deferred and self.embedder.is_due(track.seen):
+            track.add(first_camera(self._batch.pick(pictures, place), axis))
+            if not self._deferred and self._embedder.is_due(track.seen):
                 due.append(row)
-        for row, vector in zip(due, self.embedder.clips([self._tracks[r].frames for r in due]), strict=True):
+        for row, vector in zip(due, self._embedder.clips([self._tracks[r].frames for r in due]), strict=True):
             self._vectors[row] = vector
         return self._beside(observation)
 
@@ -105,39 +105,39 @@ class VideoEmbedding(Wrapper):
         return observation if self._is_dict else {self._flat_key: observation}
 
     def _beside(self, observation: Any) -> dict[str, Any]:
-        return {**self._entries(observation), EMBEDDING: self.latest()}
+        return {**self._entries(observation), EMBEDDING: self._latest()}
 
-    def current_observation(self) -> Any:
-        return self._beside(super().current_observation())
+    def _current_observation(self) -> Any:
+        return self._beside(super()._current_observation())
 
     def state_dict(self) -> dict[str, Any]:
-        track = self.track(self.batch.rows)
-        vector = None if self.deferred else self.latest()
+        track = self._track(self._batch.rows)
+        vector = None if self._deferred else self._latest()
         return {"frames": list(track.frames), "seen": track.seen, "vector": vector}
 
-    def check_state(self, state: dict[str, Any]) -> None:
-        if self.deferred and len(state["frames"]) < state["seen"]:
+    def _check_state(self, state: dict[str, Any]) -> None:
+        if self._deferred and len(state["frames"]) < state["seen"]:
             raise ValueError(
                 "A deferred embedding needs the episode's earlier frames, which the snapshot lacks."
             )
-        if state["vector"] is not None and len(state["vector"]) != self.embedder.size:
+        if state["vector"] is not None and len(state["vector"]) != self._embedder.size:
             raise ValueError("The snapshot is of another video model.")
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A recording's recipe embeds at each step, so that mode also takes a deferred env's state."""
-        row, frames, vector = self.batch.rows, state["frames"], state["vector"]
-        self._tracks[row] = Track(self.embedder, self.deferred, frames, state["seen"])
-        if self.deferred:
+        row, frames, vector = self._batch.rows, state["frames"], state["vector"]
+        self._tracks[row] = Track(self._embedder, self._deferred, frames, state["seen"])
+        if self._deferred:
             self._vectors[row] = 0
         else:
-            self._vectors[row] = self.embedder.last(frames) if vector is None else vector
+            self._vectors[row] = self._embedder.last(frames) if vector is None else vector
 
 
 def _observed_picture(env: Env) -> tuple[tuple[Any, ...], int] | None:
     """Its place and its channel axis."""
     if any(isinstance(layer, FrameStack) for layer in layers(env)):
         return None
-    cameras = next((len(layer.shot.cameras) for layer in layers(env) if isinstance(layer, Pixels)), 1)
+    cameras = next((len(layer._shot.cameras) for layer in layers(env) if isinstance(layer, Pixels)), 1)
     images = {
         path: (leaf.shape or (), axis)
         for path, leaf in leaves(env.observation_space)

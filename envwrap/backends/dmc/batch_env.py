@@ -21,7 +21,7 @@ from envwrap.core.simulator import Camera, Shot, Simulator
 class BatchEnv(Simulator):
     """What needs Python, such as a reset, is done by one ordinary env that each env visits in turn."""
 
-    repeats_actions = True
+    _repeats_actions = True
 
     def __init__(self, single: CompiledEnv, batch: Many, threads: int) -> None:
         self.batch = batch
@@ -32,7 +32,7 @@ class BatchEnv(Simulator):
         self._sims = Sims(model, [mujoco.MjData(model) for _ in range(size)], batch, threads)
         self._models = ModelVariants(self._sims, single.model_changes)
         self._stepper = Stepper(
-            self._sims, single.compiled_task, single.substeps, len(single.current_observation())
+            self._sims, single.compiled_task, single.substeps, len(single._current_observation())
         )
         self._task_randoms = [np.random.RandomState(np.random.MT19937()) for _ in range(size)]
         self._generators = [seeding.np_random() for _ in range(size)]
@@ -58,17 +58,17 @@ class BatchEnv(Simulator):
                 with self._single.physics.model.disable("actuation"):  # as dm_control's `after_reset`
                     mujoco.mj_forward(self._sims.model, self._sims.datas[row])
         self._stepper.observe()
-        return self.current_observation(), {}
+        return self._current_observation(), {}
 
-    def step_many(self, action: Any, count: Any = 1) -> Step:
+    def _step_many(self, action: Any, count: Any = 1) -> Step:
         self._stepper.step(action, count)
         rewards = self._stepper.rewards[self.batch.rows].copy()
         never = np.zeros(rewards.shape, bool)
-        return self.current_observation(), rewards, never, never.copy(), {}
+        return self._current_observation(), rewards, never, never.copy(), {}
 
-    step = step_many
+    step = _step_many
 
-    def current_observation(self) -> Any:
+    def _current_observation(self) -> Any:
         return self._stepper.observations[self.batch.rows].copy()
 
     def _select(self, row: int) -> None:
@@ -86,7 +86,7 @@ class BatchEnv(Simulator):
         return self._single
 
     def state_dict(self) -> dict[str, Any]:
-        return {**self._visit().state_dict(), "observation": self.current_observation()}
+        return {**self._visit().state_dict(), "observation": self._current_observation()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._visit().load_state_dict(state)

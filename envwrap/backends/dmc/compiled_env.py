@@ -12,7 +12,7 @@ from envwrap.core.batch import Step
 
 
 class CompiledEnv(ControlEnv):
-    repeats_actions = True
+    _repeats_actions = True
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         super().__init__(domain, task, options)
@@ -34,11 +34,11 @@ class CompiledEnv(ControlEnv):
             del self.physics.step
         return int(sum(asked))
 
-    def step_many(self, action: Any, count: Any = 1) -> Step:
+    def _step_many(self, action: Any, count: Any = 1) -> Step:
         self._stepper.step(action, count)
         return self._observation.copy(), self._stepper.rewards.item(), False, False, {}
 
-    step = step_many
+    step = _step_many
 
     def _observe(self) -> NDArray[np.float64]:
         self._stepper.observe()

@@ -96,7 +96,7 @@ class ComposerEnv(MujocoSimulator):
         np.concatenate([step.observation[name] for name in self._shapes], None, out=self._observation)
         return self._observation.copy()
 
-    def current_observation(self) -> NDArray[np.float64]:
+    def _current_observation(self) -> NDArray[np.float64]:
         return self._observation.copy()
 
     def _memory(self) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class ComposerEnv(MujocoSimulator):
             **self._memory(),
             "origin": self._origin,
             "entities": [tasks.numbers_of(entity) for entity in self.task.root_entity.iter_entities()],
-            "observation": self.current_observation(),
+            "observation": self._current_observation(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -111,11 +111,11 @@ class ControlEnv(MujocoSimulator):
         np.concatenate(list(self.task.get_observation(self.physics).values()), None, out=self._observation)
         return self._observation.copy()
 
-    def current_observation(self) -> NDArray[np.float64]:
+    def _current_observation(self) -> NDArray[np.float64]:
         return self._observation.copy()
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), **task_state(self.task), "observation": self.current_observation()}
+        return {**super().state_dict(), **task_state(self.task), "observation": self._current_observation()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

@@ -43,7 +43,7 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         self._observation = result[0]
         return result
 
-    def current_observation(self) -> Any:
+    def _current_observation(self) -> Any:
         return copy.deepcopy(self._observation)
 
     def state_dict(self) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class Kitchen(MujocoSimulator):
         self.physics.forward()
         self._done[:] = False
         self._look()
-        return self.current_observation(), self._info()
+        return self._current_observation(), self._info()
 
     def step(self, action: Any) -> Step:
         target = self._seen[:_JOINTS] + _TOP_SPEED * action * self._control_step
@@ -78,7 +78,7 @@ class Kitchen(MujocoSimulator):
             self._done[index] = distance < threshold
             reward += -distance if self._dense else float(distance < threshold)
         info = self._info()
-        return self.current_observation(), reward, self._ends_on_success and info["success"], False, info
+        return self._current_observation(), reward, self._ends_on_success and info["success"], False, info
 
     def _look(self) -> None:
         """Control and rewards both go by the noisy positions."""
@@ -87,7 +87,7 @@ class Kitchen(MujocoSimulator):
     def _info(self) -> Info:
         return {"success": bool(self._done.all()), "goals_done": self._done.copy()}
 
-    def current_observation(self) -> NDArray[np.float64]:
+    def _current_observation(self) -> NDArray[np.float64]:
         return np.concatenate([self._seen, np.zeros(len(START))])
 
     def state_dict(self) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class PushT(Simulator):
             state = _checked("state", state, ("agent x", "agent y", "block x", "block y", "angle"))
         super().reset(seed=seed)
         self._begin(state or self._random_state())
-        return self.current_observation(), self._info(contacts=0)
+        return self._current_observation(), self._info(contacts=0)
 
     def _random_state(self) -> list[float]:
         """gym-pusht's draws. It turns the block about its centre of gravity after placing it."""
@@ -103,7 +103,7 @@ class PushT(Simulator):
         contacts = self.table.step(self._targets[-1])
         self.block_pose = self.table.block_pose()
         info = self._info(contacts)
-        return self.current_observation(), min(info["coverage"] / SUCCESS, 1.0), info["success"], False, info
+        return self._current_observation(), min(info["coverage"] / SUCCESS, 1.0), info["success"], False, info
 
     def _info(self, contacts: int) -> Info:
         self._poses[:3] = self.block_pose
@@ -111,7 +111,7 @@ class PushT(Simulator):
         coverage = self._poses.item(6)
         return {"success": coverage > SUCCESS, "coverage": coverage, "n_contacts": contacts}
 
-    def current_observation(self) -> NDArray[np.float64]:
+    def _current_observation(self) -> NDArray[np.float64]:
         agent, (x, y, angle) = self.table.position, self.block_pose
         return np.array([agent.real, agent.imag, x, y, angle % math.tau])
 

@@ -90,7 +90,7 @@ class Ravens(Simulator):
         reset_options(options)
         super().reset(seed=seed)
         self._play(int(self.np_random.integers(2**63)))
-        return self.current_observation(), self._info()
+        return self._current_observation(), self._info()
 
     def step(self, action: Any) -> Step:
         poses, episode = _checked(action), self.episode
@@ -98,7 +98,7 @@ class Ravens(Simulator):
         reward = episode.act(poses)
         terminated = episode.progress.success or bool(episode.failure)
         truncated = self.step_limit is not None and len(episode.actions) >= episode.max_steps
-        return self.current_observation(), reward, terminated, truncated, self._info()
+        return self._current_observation(), reward, terminated, truncated, self._info()
 
     def _info(self) -> Info:
         episode, world = self.episode, self.episode.world
@@ -119,7 +119,7 @@ class Ravens(Simulator):
             **({"assets": self._settings.assets.kind} if self._spec.takes_assets else {}),
         }
 
-    def current_observation(self) -> Floats:
+    def _current_observation(self) -> Floats:
         poses = self.episode.world.vectors().ravel()
         return np.pad(poses, (0, self._spec.slots * 7 - len(poses)))
 

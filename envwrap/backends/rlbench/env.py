@@ -39,7 +39,7 @@ class RLBench(Simulator):
         self._plays_demonstrations = False
         self._demonstration: Demonstration | None = None
         self.action_space = actions.action_space(settings.action_mode, settings.collision_checking)
-        self.observation_space = unbounded(self.current_observation().shape)
+        self.observation_space = unbounded(self._current_observation().shape)
         self.render_mode = "rgb_array" if self._session.has_cameras else None
         modes = [self.render_mode] if self.render_mode else []
         self.metadata = {"render_modes": modes, "render_fps": 1 / actions.CONTROL_STEP}
@@ -81,7 +81,7 @@ class RLBench(Simulator):
                 self._demonstration = Demonstration(self._session.scene, self._live, self._views)
         self._observer.instruments = self._present
         info = self._observer.first_info(self._descriptions, variation)
-        return self.current_observation(), info | {"scene_seed": scene_seed} | self._present.extras
+        return self._current_observation(), info | {"scene_seed": scene_seed} | self._present.extras
 
     def step(self, action: Any) -> Step:
         if self._demonstration:
@@ -108,9 +108,9 @@ class RLBench(Simulator):
         self, reward: float = 0.0, ended: bool = False, success: bool = False, unreachable: bool = False
     ) -> Step:
         info = self._observer.info(self._descriptions, success, unreachable) | self._present.extras
-        return self.current_observation(), reward, ended, False, info
+        return self._current_observation(), reward, ended, False, info
 
-    def current_observation(self) -> Array:
+    def _current_observation(self) -> Array:
         return state_vector(self._present.low_dim())
 
     def set_up_rendering(self, renderer: str, camera: Camera, size: Size) -> None:

@@ -53,7 +53,7 @@ class Tabletop(MujocoSimulator):
         self._episode = 0  # counts resets and restores, which is how an expert knows to start again
         self._moved = False  # in the step in hand
         self.action_space = actions.action_space(settings.action_mode, settings.collision_checking)
-        self.observation_space = unbounded(self.current_observation().shape)
+        self.observation_space = unbounded(self._current_observation().shape)
         self._window = None if settings.headless else Window(self.world)
 
     @property
@@ -80,7 +80,7 @@ class Tabletop(MujocoSimulator):
         self.advance(SUBSTEPS)  # things settle, and the force sensors get readings
         self._show()
         descriptions = self._script.descriptions(world.variation)
-        return self.current_observation(), self._observer.first_info(descriptions, world.variation)
+        return self._current_observation(), self._observer.first_info(descriptions, world.variation)
 
     def step(self, action: Any) -> Step:
         self._moved = False
@@ -91,7 +91,7 @@ class Tabletop(MujocoSimulator):
         self._script.signal(self.world, success)
         self._show()
         info = self._observer.info(self._script.descriptions(self.world.variation), success, not reachable)
-        return self.current_observation(), float(success), success, False, info
+        return self._current_observation(), float(success), success, False, info
 
     def _move_arm(self, action: Array) -> bool:
         mode = self._settings.action_mode
@@ -124,7 +124,7 @@ class Tabletop(MujocoSimulator):
         if self._window:
             self._window.show()
 
-    def current_observation(self) -> Array:
+    def _current_observation(self) -> Array:
         return state_vector(self.instruments.low_dim())
 
     def with_own_sensors(self, info: Info) -> Info:

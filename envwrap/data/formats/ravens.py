@@ -23,7 +23,7 @@ _NAME = re.compile(r"[0-9]+-(-?[0-9]+)\.pkl")
 _LISTS = ("action", "reward", "info")
 _POSES = ("pose0", "pose1", "move_cmd")
 _OBJECT = ("position", "rotation", "dimensions")
-_NO_ACTION = "no_action"
+_NO_ACTION = "_no_action"
 _SEED_LIMIT = 1_000_000  # CLIPort finds an episode by seeking its six digits anywhere in a file's name
 _SOLVED = 0.99  # the return above which CLIPort keeps a demonstration
 
