@@ -1,5 +1,8 @@
 """What the families do alike."""
 
+import gc
+import weakref
+
 import imageio_ffmpeg
 import numpy as np
 import pytest
@@ -57,6 +60,19 @@ def test_an_unknown_camera_is_refused(name):
 def test_text_is_no_switch(name, option):
     with pytest.raises(ValueError, match=f"{option} must be True or False"):
         envwrap.make(name, **{option: "no"})
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_a_dropped_env_does_not_wait_for_the_collector(name):
+    gc.disable()
+    try:
+        with envwrap.make(name, obs_type="dict", img_size=8) as env:
+            env.reset()
+            backend = weakref.ref(env.unwrapped)
+        del env
+        assert backend() is None
+    finally:
+        gc.enable()
 
 
 def test_a_global_generator_of_another_kind_is_lent_and_given_back():

@@ -5,6 +5,7 @@ import gc
 import os
 import shutil
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -28,6 +29,18 @@ def test_memory_stays_flat_and_clients_are_given_back(make):
     del dropped
     gc.collect()
     assert numbers[0] != numbers[1] and not any(map(pybullet.isConnected, numbers))
+
+
+@pytest.mark.parametrize(("renderer", "most"), [("fast", 100), ("native", 2000)])
+def test_pybullet_does_not_hoard_meshes(make, renderer, most):
+    """Given new lists, it would keep about 1,000 or 200,000 objects at each reset."""
+    env, counts = make("ravens_assembling_kits", obs_type="states", renderer=renderer), []
+    for resets in (2, 5):
+        for _ in range(resets):
+            env.reset(seed=0)
+        gc.collect()
+        counts.append(sys.getallocatedblocks())
+    assert (counts[1] - counts[0]) / 5 < most, counts
 
 
 def test_a_window_needs_a_display(monkeypatch):

@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 
 from envwrap.backends.ravens import kinematics
-from envwrap.backends.ravens.client import Client, pybullet
+from envwrap.backends.ravens.client import Client, as_lists, pybullet
 from envwrap.backends.ravens.layout import Body
 from envwrap.backends.ravens.objects.models import Color, Kind, Model, Part
 from envwrap.backends.ravens.objects.robot import Link, Tool
 from envwrap.backends.ravens.objects.surfaces import face_normals, joined
-from envwrap.backends.ravens.poses import Pose, Z, at
+from envwrap.backends.ravens.poses import Floats, Pose, Z, at
 
 _NONE = -1
 _INERTIA_SCALE = 3  # upstream's, which steadies small things
@@ -26,7 +26,7 @@ _PRIMITIVES = {
 }
 
 
-def _hull_points(part: Part) -> list[list[float]]:
+def _hull_points(part: Part) -> Floats:
     """A scan has far too many vertices to collide quickly. Those outermost in 256 directions will do."""
     points = np.unique(part.corners(), axis=0)
     if len(points) > 256:
@@ -34,7 +34,7 @@ def _hull_points(part: Part) -> list[list[float]]:
         level = np.sqrt(1 - height**2)
         directions = np.array([level * np.cos(angle), level * np.sin(angle), height])
         points = points[np.unique((points / np.ptp(points, axis=0) @ directions).argmax(axis=0))]
-    return list(points.tolist())
+    return np.asarray(points)
 
 
 class Builder:
@@ -52,7 +52,8 @@ class Builder:
     def _new_solid(self, parts: Sequence[Part]) -> Any:
         first = parts[0]
         if first.kind is Kind.MESH:
-            return self._client.createCollisionShape(pybullet.GEOM_MESH, vertices=_hull_points(first))
+            with as_lists(vertices=_hull_points(first)) as hull:
+                return self._client.createCollisionShape(pybullet.GEOM_MESH, **hull)
         if len(parts) == 1 and first.kind is Kind.BOX and not first.pose.position.any():
             return self._client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=first.half.tolist())
         return self._client.createCollisionShapeArray(
@@ -76,14 +77,9 @@ class Builder:
             if surface.uvs is None
             else surface.uvs.reshape(-1, 2) * (1, -1) + (0, 1)
         )
-        return self._client.createVisualShape(
-            pybullet.GEOM_MESH,
-            vertices=corners.tolist(),
-            indices=list(range(len(corners))),
-            normals=normals.repeat(3, axis=0).tolist(),
-            uvs=uvs.tolist(),
-            rgbaColor=(*color, 1),
-        )
+        indices = np.arange(len(corners))
+        with as_lists(vertices=corners, indices=indices, normals=normals.repeat(3, axis=0), uvs=uvs) as mesh:
+            return self._client.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*color, 1), **mesh)
 
     def _create(
         self, base: Link, pose: Pose, mass: float, links: Sequence[tuple[Link, Pose, int | None]]

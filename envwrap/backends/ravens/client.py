@@ -1,10 +1,15 @@
 """A connection to PyBullet."""
 
+import contextlib
 import functools
 import importlib
 import os
+import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
+
+from numpy.typing import NDArray
 
 from envwrap.backends.display import require_display
 
@@ -24,6 +29,25 @@ def _import_quietly() -> Any:
 
 
 pybullet = _import_quietly()
+
+_rows: list[list[float]] = []
+_rows_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def as_lists(**arrays: NDArray[Any]) -> Iterator[dict[str, list[Any]]]:
+    """PyBullet never frees the lists that a mesh is given in. So rows are reused, and the rest is emptied."""
+    with _rows_lock:
+        lists, used = {name: array.tolist() for name, array in arrays.items()}, 0
+        for name in (name for name, array in arrays.items() if array.ndim == 2):
+            start, used = used, used + len(lists[name])
+            _rows.extend([] for _ in range(used - len(_rows)))
+            for row, values in zip(_rows[start:used], lists[name], strict=True):
+                row[:] = values
+            lists[name] = _rows[start:used]
+        yield lists
+        for listed in lists.values():
+            listed.clear()
 
 
 def _connect(window: bool, shared_memory: bool | int) -> int:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import pkgutil
+import weakref
 from typing import Any
 
 from envwrap.backends.mujoco.imports import dm_control_module
@@ -47,8 +48,9 @@ class Tabletop(MujocoSimulator):
         )
         super().__init__(physics, actions.CONTROL_STEP, model.camera("front").id)
         self.world = World(model, physics.data.ptr)
-        self._arm = Arm(self.world.data, self._tick)
-        self.instruments = MujocoInstruments(self, self.world)
+        weakly = weakref.proxy(self)  # or each closed env's 25 MB would wait for the collector
+        self._arm = Arm(self.world.data, lambda: weakly._tick())
+        self.instruments = MujocoInstruments(weakly, self.world)
         self._observer = Observer(self.instruments, settings)
         self._episode = 0  # counts resets and restores, which is how an expert knows to start again
         self._moved = False  # in the step in hand

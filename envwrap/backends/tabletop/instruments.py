@@ -32,8 +32,8 @@ class MujocoInstruments:
         self._handles = np.append(world.model.geom_bodyid, 0).astype(np.int32)  # by geom, and for none
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy of a simulator has built its own."""
-        return getattr, (self._simulator, "instruments")
+        """A copy of a simulator has built its own. `unwrapped` is the simulator itself, and no proxy."""
+        return getattr, (self._simulator.unwrapped, "instruments")
 
     def low_dim(self) -> Arrays:
         data, tip = self._world.data, self._world.tip()
