@@ -37,7 +37,7 @@ def _add_camera(spec: Any) -> None:
 
 @functools.cache
 def _model() -> Any:
-    spec = mujoco.MjSpec.from_file(str(franka_folder("Kitchen needs its model") / _XML))
+    spec = mujoco.MjSpec.from_file(str(franka_folder("Kitchen needs its model", "kitchen") / _XML))
     _add_camera(spec)
     # GenRL's copy of the model has these colours.
     spec.worldbody.first_body().first_geom().rgba = (0.95, 0.99, 0.92, 1.0)

@@ -3,10 +3,12 @@
 import importlib.util
 from pathlib import Path
 
+from envwrap.core.extras import missing
 
-def franka_folder(need: str) -> Path:
+
+def franka_folder(need: str, extra: str) -> Path:
     """`need` opens the error, if the package is missing."""
     package = importlib.util.find_spec("gymnasium_robotics")  # importing it would print a notice
     if package is None or package.origin is None:
-        raise ImportError(f'{need}. Run: pip install "gymnasium-robotics>=1.4.2"')
+        raise missing(need, extra)
     return Path(package.origin).parent / "envs/assets/kitchen_franka"

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from envwrap.backends.checks import without_nones
+from envwrap.core.extras import missing
 from envwrap.core.task import Task
 
 
@@ -21,11 +22,9 @@ class PushTTask(Task):
         try:
             version = importlib.import_module("pymunk").version
         except ModuleNotFoundError as error:
-            raise ImportError('PushT needs pymunk. Run: pip install "pymunk>=7.4"') from error
+            raise missing("PushT needs pymunk", "pusht") from error
         if tuple(map(int, version.split(".")[:2])) < (7, 4):
-            raise ImportError(
-                f'PushT needs pymunk 7.4 or later, not {version}. Run: pip install "pymunk>=7.4"'
-            )
+            raise missing(f"PushT needs a pymunk newer than {version}", "pusht")
         return importlib.import_module("envwrap.backends.pusht.env").PushT(**without_nones(options))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from envwrap.backends.display import require_display
+from envwrap.core.extras import missing
 
 
 def _import_quietly() -> Any:
@@ -22,7 +23,7 @@ def _import_quietly() -> Any:
             os.dup2(nowhere.fileno(), 2)
         return importlib.import_module("pybullet")
     except ModuleNotFoundError as error:
-        raise ImportError('The Ravens tasks need PyBullet. Run: pip install "pybullet>=3.2.7"') from error
+        raise missing("The Ravens tasks need PyBullet", "ravens") from error
     finally:
         os.dup2(errors, 2)
         os.close(errors)

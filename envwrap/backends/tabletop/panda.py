@@ -39,7 +39,7 @@ _AFFINE, _SENSOR, _OBJECT = mujoco.mjtBias.mjBIAS_AFFINE, mujoco.mjtSensor, mujo
 
 
 def _add_meshes(spec: Any) -> None:
-    folder = franka_folder("The tabletop tasks need the Panda's meshes") / "franka_assets/meshes"
+    folder = franka_folder("The tabletop tasks need the Panda's meshes", "tabletop") / "franka_assets/meshes"
     for name in [*(f"link{index}" for index in range(8)), "hand"]:
         spec.add_mesh(name=name, file=str(folder / f"visual/{name}.stl"))
         spec.add_mesh(name=f"{name}_hull", file=str(folder / f"collision/{name}.stl"))
