@@ -119,7 +119,8 @@ def test_what_a_format_needs_is_filled_in_by_rule_and_said(tmp_path):
     summary = envwrap.convert(tmp_path / "dppo", tmp_path / "dropped", "minari")
     episode = envwrap.load(tmp_path / "dropped")[0]
     assert (episode.observations["state"][:, 0].tolist(), episode.rewards.tolist()) == ([0, 1, 2], [200, 201])
-    assert (episode.terminated, episode.truncated) == (False, True) and noted(summary, "with a reward")
+    assert (episode.terminated, episode.truncated) == (False, True)
+    assert noted(summary, "its last step is left out") and noted(summary, "with a reward")
 
     summary = envwrap.convert(tmp_path / "dppo", tmp_path / "repeated", "minari", final_obs="repeat")
     episode = envwrap.load(tmp_path / "repeated")[0]
@@ -206,8 +207,19 @@ def test_normalising_takes_the_training_splits_true_range(tmp_path):
     figures = summary["statistics"]["observations/state"]
     for name in ("mean", "std", "min", "max"):
         assert_same(np.array(figures[name]), getattr(raw, name)(0), 1e-12)
+    padded = envwrap.convert(source, tmp_path / "padded", "dppo-padded", normalize=True)
+    assert padded["statistics"] == summary["statistics"]
     envwrap.convert(source, tmp_path / "out", "dppo", overwrite=True)
     assert not (tmp_path / "out/normalization.npz").exists()
+
+
+def test_make_undoes_the_scaling_of_actions_exactly_even_a_constant(make, tmp_path):
+    script = counting(3)
+    script.actions = np.array([[1.5, 0.25], [2.0, 0.25], [3.5, 0.25]])
+    envwrap.convert(record(tmp_path / "source", [script]), tmp_path / "out", "dppo", normalize=True)
+    env = make("counter", normalize_actions=tmp_path / "out", dtype="float64", record=tmp_path / "taken")
+    env.reset(), play(env, envwrap.load(tmp_path / "out")[0].actions), env.close()
+    assert_same(envwrap.load(tmp_path / "taken")[0].actions, script.actions)
 
 
 @pytest.mark.parametrize("to", ["dppo", "envwrap", "npz"])
@@ -275,7 +287,8 @@ def covered(pose, goal):
     return (shape(*pose) & shape(*goal)).area / 6300
 
 
-def test_relabelling_gives_early_lerobots_tree(tmp_path):
+def test_relabelling_gives_early_lerobots_tree(tmp_path, monkeypatch):
+    monkeypatch.delattr("pymunk.Space")  # geometry is enough
     goal = (300, 200, 1.0)
     poses = np.float32(
         [
