@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core import caching, cgutils
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
@@ -40,8 +40,7 @@ class Kernel:
     @functools.cached_property
     def compiled(self) -> Any:
         compiled: Any = CFunc(self._function, self._signature, {}, dict(_OPTIONS))
-        with contextlib.suppress(RuntimeError):  # no folder to cache in: compile on each run
-            compiled._cache = _Cache(self._function, self._version, self._title)
+        compiled._cache = _Cache(self._function, self._version, self._title)
         compiled.compile()
         return compiled
 
@@ -62,22 +61,47 @@ def kernel(
     return lambda function: Kernel(function, result, arguments, version, title)
 
 
-class _Cache(FunctionCache):
+class _ReadOnlyFolder(caching.InTreeCacheLocator):
+    """Numba ignores a cache that it cannot write to, such as one that was built into a container's image."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _CacheFolders(caching.CompileResultCacheImpl):
+    _locator_classes = (*caching.CacheImpl._locator_classes, _ReadOnlyFolder)
+
+
+class _Cache(caching.FunctionCache):
     """Numba watches only the kernel's own file, which would keep an edited helper's old behaviour."""
+
+    _impl_class = _CacheFolders
 
     def __init__(self, function: Callable[..., Any], version: str, title: str) -> None:
         super().__init__(function)
-        self._stamp = (version, _source_digest(function.__module__))
+        inputs = f"{version} {numba.__version__} {_source_digest(function.__module__)}"
+        stamp = hashlib.sha256(inputs.encode()).hexdigest()[:16]
+        # In the name, since Numba writes its index before the code: a failed write would revive older code.
+        name = f"{self._impl.filename_base}.{stamp}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, stamp)
         self._title = title
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return codegen.magic_tuple(), self._stamp
+        return codegen.magic_tuple()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         found = super().load_overload(signature, context)
         if found is None and self._title:
-            print(f"envwrap: compiling {self._title}; later runs read it from a cache", file=sys.stderr)
+            outlook = (
+                "no folder can be written to keep it, so set NUMBA_CACHE_DIR to one"
+                if isinstance(self._impl.locator, _ReadOnlyFolder)
+                else "later runs read it from a cache"
+            )
+            print(f"envwrap: compiling {self._title}; {outlook}", file=sys.stderr)
         return found
+
+    def _guard_against_spurious_io_errors(self) -> contextlib.suppress:
+        return contextlib.suppress(OSError)  # a read-only or full disk only costs compiling again
 
 
 @functools.cache
