@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The tests start hundreds of interpreters, and each would compile envwrap's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks soak installs
 
 demo: $(VENV)/.base
 	$(BIN)/envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
@@ -28,6 +28,12 @@ benchmarks: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.tabletop --speed
 	$(BIN)/python -m benchmarks.collecting
 	$(BIN)/python -m benchmarks.datasets
+
+soak: $(VENV)/.benchmark
+	$(BIN)/python -m benchmarks.soak
+
+installs:
+	$(PYTHON) -m benchmarks.installs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -386,6 +386,6 @@ def test_a_target_is_checked_before_any_work(monkeypatch):
     with pytest.raises(ValueError, match="Nearest: robomimic"):
         check_target("robomimc")
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r'pip install "\.\[lerobot\]"'):
+    with pytest.raises(ImportError, match=r"the extra 'lerobot'. Run: pip install"):
         check_target("lerobot-video")
     check_target("peract")

@@ -319,7 +319,7 @@ def test_torch_is_imported_only_for_a_model_and_its_absence_is_explained():
         except ImportError as error:
             print(error)
     """
-    assert 'pip install ".[embed]"' in run_python(code).stdout
+    assert "the extra 'embed'. Run: pip install" in run_python(code).stdout
 
 
 @pytest.mark.parametrize(("name", "obs_type"), [("walker_walk", "pixels"), ("walker_walk", "states")])
@@ -363,5 +363,5 @@ def test_genrls_large_frames_in_parts_and_at_each_step(model):
 
 def test_genrls_default_model(tmp_path):
     genrl.make("walker_walk", "states", 2, 0, device="cuda").close()  # without embeddings it means nothing
-    with pytest.raises((OSError, ImportError), match=r"InternVideo2-Stage2_1B|\[embed\]"):
+    with pytest.raises((OSError, ImportError), match=r"InternVideo2-Stage2_1B|extra 'embed'"):
         genrl.make("walker_walk", "states", 2, 0, viclip_encode=True, embed_weights=os.fspath(tmp_path))

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from envwrap.core.extras import require
 from envwrap.data.conversion.options import checked_options
 from envwrap.data.conversion.relabelling import PushT
 from envwrap.data.conversion.run import Conversion
 from envwrap.data.formats.table import find_format
 from envwrap.data.loading import open_dataset
-from envwrap.data.problems import require
 
 
 def check_target(to: str) -> None:

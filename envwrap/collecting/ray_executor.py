@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from envwrap.collecting.jobs import RETRIES, Crashed, perform, unwrapped
+from envwrap.core.extras import missing
 from envwrap.core.variables import with_variables
 
 _POLL_SECONDS = 1.0
@@ -37,7 +38,7 @@ def _import_ray() -> Any:
     try:
         return importlib.import_module("ray")
     except ModuleNotFoundError as error:
-        raise ImportError("The Ray executor needs Ray. Run: pip install ray") from error
+        raise missing("The Ray executor needs Ray", "ray") from error
 
 
 class RayExecutor:

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from envwrap.core.extras import missing
 from envwrap.core.simulator import Env
 from envwrap.vector.rows import info_of_row, take
 from envwrap.vector.vector_env import VectorEnv, call_attribute
@@ -14,7 +15,7 @@ from envwrap.wrappers.base import layers
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 except ModuleNotFoundError as error:
-    raise ImportError("This needs Stable-Baselines3. Run: pip install stable-baselines3") from error
+    raise missing("This needs Stable-Baselines3", "sb3") from error
 
 
 def _attribute(env: Env, name: str) -> Any:

@@ -6,11 +6,12 @@ import gymnasium
 import numpy as np
 
 from envwrap.core.batch import Info, Step
+from envwrap.core.extras import missing
 
 try:
     import torch
 except ModuleNotFoundError as error:
-    raise ImportError("This needs PyTorch. Run: pip install torch") from error
+    raise missing("This needs PyTorch", "torch") from error
 
 
 def _to_numpy(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """What each extra of setup.cfg holds, and how to ask for one that is missing."""
 
 import importlib.util
+from typing import Any
 
 _TORCH = {"torch": "2.11"}
 _ROBOTICS = {"gymnasium-robotics": "1.4.2"}
@@ -44,3 +45,8 @@ def require(module: str, extra: str) -> None:
     """It imports nothing."""
     if importlib.util.find_spec(module) is None:
         raise missing(f"This needs {module}", extra)
+
+
+def library(module: str, extra: str) -> Any:
+    require(module.partition(".")[0], extra)
+    return importlib.import_module(module)

@@ -1,9 +1,7 @@
 """Saying what is wrong with a dataset, and what a conversion leaves behind."""
 
 import contextlib
-import importlib.util
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 _SURELY_FINE = 1 << 30  # bytes
 _BEST_COMPRESSION = 10_000  # ten times what deflate can reach
@@ -30,16 +28,6 @@ def blaming(origin: object) -> Iterator[None]:
 def check_size(what: str, claimed: int, stored: int) -> None:
     if claimed > max(_SURELY_FINE, stored * _BEST_COMPRESSION):
         raise ValueError(f"{what} claims {claimed:,} bytes, which the {stored:,} on disk cannot hold.")
-
-
-def require(package: str, extra: str) -> None:
-    if importlib.util.find_spec(package) is None:
-        raise ImportError(f'This needs {package}. In envwrap\'s folder, run: pip install ".[{extra}]"')
-
-
-def library(name: str, extra: str) -> Any:
-    require(name.partition(".")[0], extra)
-    return importlib.import_module(name)
 
 
 def listed(names: Iterable[object], most: int = 40) -> str:

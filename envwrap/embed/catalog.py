@@ -4,8 +4,8 @@ import importlib
 import os
 from typing import Any, NamedTuple
 
+from envwrap.core import extras
 from envwrap.core.errors import unknown
-from envwrap.data import problems
 from envwrap.embed.protocol import VideoTextModel
 
 PRECISIONS = ("float32", "float16", "bfloat16")
@@ -81,7 +81,7 @@ def source_of(name: str, weights: Any, device: Any, precision: Any) -> Source:
 
 def require(*libraries: str) -> None:
     for library in libraries:
-        problems.require(library, "embed")
+        extras.require(library, "embed")
 
 
 def load_model(

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from envwrap.core.extras import library
 from envwrap.data.files import read_json
 from envwrap.data.formats.native.encoding import as_json, hdf5_path, key_of, to_json
 from envwrap.data.formats.shared.contract import Format, Target, matching
@@ -21,7 +22,7 @@ from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_spa
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded, guess_axis, guess_images
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import Notes, library
+from envwrap.data.problems import Notes
 from envwrap.data.rows import (
     Array,
     Columns,

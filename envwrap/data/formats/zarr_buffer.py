@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from envwrap.core.extras import library
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members
 from envwrap.data.formats.shared.contract import Format, Target, matching
 from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import Notes, check_size, library
+from envwrap.data.problems import Notes, check_size
 from envwrap.data.rows import Array, Rows, allocate
 
 _ROOTS = (".zgroup", "zarr.json")

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from envwrap.core.extras import library
 from envwrap.data.files import read_json, visible
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import blaming, check_size, library
+from envwrap.data.problems import blaming, check_size
 from envwrap.data.rows import Array, Key, Rows, allocate, objects, one_by_one
 
 INFO, TASKS, EPISODES = "meta/info.json", "meta/tasks.parquet", "meta/episodes"
