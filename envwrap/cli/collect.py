@@ -5,10 +5,9 @@ from typing import Any
 
 import envwrap
 from envwrap.cli.env_flags import OBS_STATS_FLAG, POLICY_HELP, add_env_flags, env_options
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, keywords
 from envwrap.cli.tables import table
 
-_SWITCH: dict[str, Any] = {"action": "store_true"}
-_NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
 _SEEDS_SHOWN = 10
 
 
@@ -16,21 +15,21 @@ def _variations(text: str) -> int | str:
     return int(text) if text.lstrip("-").isdecimal() else text
 
 
-_FLAGS: dict[str, dict[str, Any]] = {
+_FLAGS: Flags = {
     "out": {"metavar": "FOLDER", "help": "several tasks get a folder each inside it"},
-    "episodes": {**_NUMBER, "default": 1, "help": "wanted for each task and variation"},
+    "episodes": {**NUMBER, "default": 1, "help": "wanted for each task and variation"},
     "policy": {"default": "expert", "help": f"{POLICY_HELP} (default: expert)"},
     "seed": {"type": int, "default": 0, "help": "of the run"},
     "variations": {"type": _variations, "help": "how many, by default all; or random, to draw one each time"},
-    "offset": {**_NUMBER, "default": 0, "help": "the first variation"},
-    "attempts": {**_NUMBER, "default": 3, "help": "allowed for each episode wanted (default: 3)"},
-    "keep_failures": {**_SWITCH, "help": "keep episodes that miss the goal"},
+    "offset": {**NUMBER, "default": 0, "help": "the first variation"},
+    "attempts": {**NUMBER, "default": 3, "help": "allowed for each episode wanted (default: 3)"},
+    "keep_failures": {**SWITCH, "help": "keep episodes that miss the goal"},
     "obs_stats": OBS_STATS_FLAG,
-    "video": {**_SWITCH, "help": "film each episode"},
+    "video": {**SWITCH, "help": "film each episode"},
     "format": {"default": "envwrap", "help": "any that convert writes"},
-    "overwrite": {**_SWITCH, "help": "start afresh"},
-    "dry_run": {**_SWITCH, "help": "make the attempts, and save nothing"},
-    "workers": {**_NUMBER, "help": "by default one a core"},
+    "overwrite": {**SWITCH, "help": "start afresh"},
+    "dry_run": {**SWITCH, "help": "make the attempts, and save nothing"},
+    "workers": {**NUMBER, "help": "by default one a core"},
     "executor": {"default": "local", "help": "local or ray"},
     "address": {"help": "of a Ray cluster; without it, a local one is started"},
     "timeout": {"type": float, "metavar": "SECONDS", "help": "for one attempt"},
@@ -39,8 +38,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="+", help="tasks, or patterns such as 'tabletop_*'")
-    for name, settings in _FLAGS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+    add_flags(parser, _FLAGS)
     add_env_flags(parser, without=("record", "record_every", "seed"))
 
 
@@ -71,7 +69,7 @@ def _print(report: list[dict[str, Any]]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     name = arguments.name if len(arguments.name) > 1 else arguments.name[0]
-    options = env_options(arguments) | {flag: getattr(arguments, flag) for flag in _FLAGS}
+    options = env_options(arguments) | keywords(arguments, _FLAGS)
     try:
         _print(envwrap.collect(name, **options))
     except envwrap.ShortfallError as error:

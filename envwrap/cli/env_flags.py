@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from envwrap.cli.flags import add_flags
+
 
 def _value(text: str) -> Any:
     """A number, true, false or a JSON list where it reads as one; otherwise the text itself."""
@@ -76,8 +78,7 @@ def add_env_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()
     offered = [name for name in _FLAGS if name not in without]
     parser.set_defaults(task_flags=[], env_flags=offered)
     group = parser.add_argument_group("environment", "Any further --flag VALUE is an option of the task.")
-    for name in offered:
-        group.add_argument(f"--{name.replace('_', '-')}", **_FLAGS[name])
+    add_flags(group, {name: _FLAGS[name] for name in offered})
 
 
 def env_options(arguments: argparse.Namespace) -> dict[str, Any]:

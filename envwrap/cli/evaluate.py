@@ -6,15 +6,16 @@ from typing import Any
 
 import envwrap
 from envwrap.cli.env_flags import OBS_STATS_FLAG, POLICY_HELP, add_env_flags, env_options
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, keywords
 from envwrap.cli.tables import table
 
-_FLAGS: dict[str, dict[str, Any]] = {
+_FLAGS: Flags = {
     "policy": {"required": True, "help": POLICY_HELP},
-    "episodes": {"type": int, "metavar": "N", "default": 10},
+    "episodes": {**NUMBER, "default": 10},
     "seed": {"type": int, "default": 0, "help": "of the first episode"},
-    "num_envs": {"type": int, "metavar": "N", "help": "by default one a core"},
-    "workers": {"type": int, "metavar": "N"},
-    "batched": {"action": "store_true", "help": "the policy takes all envs' observations at once"},
+    "num_envs": {**NUMBER, "help": "by default one a core"},
+    "workers": NUMBER,
+    "batched": {**SWITCH, "help": "the policy takes all envs' observations at once"},
     "obs_stats": OBS_STATS_FLAG,
     "video": {"metavar": "FOLDER", "help": "film each episode"},
 }
@@ -22,8 +23,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", help="a task, as in `envwrap list`")
-    for name, settings in _FLAGS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+    add_flags(parser, _FLAGS)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     add_env_flags(parser, without=("seed", "normalize_reward"))
 
@@ -44,7 +44,7 @@ def _tables(report: dict[str, Any]) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = env_options(arguments) | {flag: getattr(arguments, flag) for flag in _FLAGS}
+    options = env_options(arguments) | keywords(arguments, _FLAGS)
     report = envwrap.evaluate(name=arguments.name, **options)
     print(json.dumps(report) if arguments.json else _tables(report))
     return 0

@@ -1,7 +1,6 @@
 """Run a policy, and save its episodes or a video."""
 
 import argparse
-import contextlib
 import itertools
 import math
 import time
@@ -40,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     env = envwrap.make(arguments.name, **{**options, "api": "gymnasium"})
     total = limit and episodes * math.ceil(limit / resolved.action_repeat)
-    with contextlib.closing(env), tqdm(total=total, unit="step", disable=None, leave=False) as progress:
+    with env, tqdm(total=total, unit="step", disable=None, leave=False) as progress:
         numbers, steps = itertools.count(), []
 
         def report(outcome: Outcome) -> None:

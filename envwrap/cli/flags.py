@@ -1,0 +1,20 @@
+"""Flags from a table of Python's keywords."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+Flags = Mapping[str, Mapping[str, Any]]
+"""By keyword, what `add_argument` takes."""
+
+SWITCH: dict[str, Any] = {"action": "store_true"}
+NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
+
+
+def add_flags(parser: argparse._ActionsContainer, flags: Flags) -> None:
+    for name, settings in flags.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+
+
+def keywords(arguments: argparse.Namespace, flags: Flags) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in flags}
