@@ -6,6 +6,7 @@ import pytest
 import envwrap
 from envwrap import registry
 from envwrap.backends.mujoco import gl_choice, imports  # noqa: F401  (before any test imports dm_control)
+from envwrap_tests.collect_fixtures import InProcess
 
 
 def lacking(reason):
@@ -38,6 +39,11 @@ def make():
     yield build
     for env in made:
         env.close()
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    monkeypatch.setattr("envwrap.collecting.executors.LocalExecutor", InProcess)
 
 
 @pytest.fixture(autouse=True)

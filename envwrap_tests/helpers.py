@@ -3,9 +3,11 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import envwrap
 
@@ -83,6 +85,14 @@ def run_python(code, *arguments, **variables):
     done = subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def wait_for(condition):
+    for _ in range(6000):
+        if condition():
+            return
+        time.sleep(0.02)
+    pytest.fail("it never happened")
 
 
 def contents(folder):

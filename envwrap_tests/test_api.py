@@ -12,7 +12,7 @@ import pytest
 
 import envwrap
 from envwrap_tests.helpers import ROOT, assert_same, play, random_actions, run_python
-from envwrap_tests.toys import Bonus, Counter
+from envwrap_tests.toys import Bonus, Counter, Drift
 
 
 @pytest.mark.parametrize(
@@ -172,6 +172,26 @@ def test_a_snapshot_of_an_ended_episode_stays_ended(make):
     envwrap.restore(other, envwrap.snapshot(env))
     with pytest.raises(gymnasium.error.ResetNeeded):
         other.step([0, 0])
+
+
+def test_a_task_option_on_either_side_alone_refuses_a_snapshot(make):
+    usual, other = make("counter"), make("counter", end=3)
+    usual.reset(), other.reset()
+    with pytest.raises(ValueError, match="the default end, not end=3"):
+        envwrap.restore(other, envwrap.snapshot(usual))
+    with pytest.raises(ValueError, match="end=3, not the default end"):
+        envwrap.restore(usual, envwrap.snapshot(other))
+    assert envwrap.restore(make("counter", end=None), envwrap.snapshot(usual)) == 0
+
+
+def test_a_window_is_no_part_of_a_snapshot_or_a_recording(make, tmp_path):
+    envwrap.register("shown", lambda headless=True: Drift())
+    env = make("shown", headless=False, record=tmp_path)
+    first = env.reset(seed=0)[0]
+    assert_same(envwrap.restore(make("shown", headless=True), envwrap.snapshot(env)), first)
+    env.step([0, 2]), env.close()
+    assert envwrap.recipe(env)["headless"] is False
+    assert "headless" not in envwrap.load(tmp_path)[0].meta["recipe"]
 
 
 def test_bad_snapshots(make):

@@ -1,90 +1,24 @@
-import errno
 import itertools
-import json
-import os
 import shutil
-import signal
-import subprocess
-import time
-import tracemalloc
-from pathlib import Path
 
 import h5py
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import envwrap
-from envwrap import registry
 from envwrap.cli.main import main
 from envwrap.collecting import executors, jobs
 from envwrap.collecting.attempts import Result
 from envwrap.collecting.scratch import Files
 from envwrap.collecting.store import Store
 from envwrap.collecting.streams import Stream
-from envwrap.core.task import Task
 from envwrap_tests import troubles
-from envwrap_tests.helpers import assert_same, contents, environment, python_command
+from envwrap_tests.collect_fixtures import NOISY, collect, lottery, seeds_in  # noqa: F401
+from envwrap_tests.helpers import assert_same, contents
 from envwrap_tests.rlbench_fixtures import standin  # noqa: F401
 from envwrap_tests.test_cli import mp4_frames
-
-NOISY = "envwrap_tests.troubles:noisy"
-
-
-class Varied(Task):
-    def __init__(self, name, count):
-        self.name, self.count = name, count
-
-    def option_names(self):
-        return ["variation"]
-
-    def load(self, options):
-        return troubles.Lottery(odds=1.0)
-
-    def variation_count(self, options):
-        return self.count
-
-
-class InProcess:
-    """An executor without the seconds that a worker takes to start. It finishes the newest job first."""
-
-    def __init__(self, work, workers):
-        self.work, self.workers, self.waiting = work, workers, []
-
-    def has_room(self):
-        return len(self.waiting) < self.workers
-
-    def submit(self, job):
-        self.waiting.append(job)
-
-    def next_result(self):
-        job = self.waiting.pop()
-        return job, jobs.unwrapped(jobs.perform(self.work, job))
-
-    def close(self):
-        jobs.close_envs()
-        jobs._Bench.packed = b""
-
-
-@pytest.fixture(autouse=True)
-def lottery():
-    envwrap.register("lottery", troubles.Lottery)
-    registry.user_tasks.update({"varied_a": Varied("varied_a", 4), "varied_b": Varied("varied_b", 2)})
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    monkeypatch.setattr(executors, "LocalExecutor", InProcess)
-
-
-def collect(out, episodes=4, **options):
-    return envwrap.collect("lottery", out, episodes, **{"policy": NOISY, "attempts": 9, **options})
-
-
-def seeds_in(folder):
-    return [episode.meta["seed"] for episode in envwrap.load(folder)]
 
 
 def test_the_dataset_is_the_first_successes(in_process, tmp_path):
@@ -306,110 +240,3 @@ def test_rlbenchs_live_demonstrations(in_process, standin, tmp_path):  # noqa: F
         envwrap.collect("*[hp]_reach_target", tmp_path / "both", format="rlbench")
     for episode in episodes:
         assert episode.meta["recipe"]["action_mode"] == "joint_position" and episode.infos["success"][-1]
-
-
-def test_other_peoples_files_are_safe(in_process, tmp_path):
-    (tmp_path / "weights.h5").write_text("mine")
-    with pytest.raises(FileExistsError, match="something else"):
-        collect(tmp_path, overwrite=True)
-    with pytest.raises(FileExistsError, match="it is a file"):
-        collect(tmp_path / "weights.h5", overwrite=True)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
-def test_a_full_disk_stops_the_run_and_room_resumes_it(in_process, tmp_path, monkeypatch):
-    collect(tmp_path / "whole")
-    write, calls = Path.write_bytes, itertools.count()
-
-    def fill_up(path, content):
-        if next(calls) < 4:
-            return write(path, content)
-        write(path, content[:100])
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
-        patch.setattr(Path, "write_bytes", fill_up)
-        collect(tmp_path / "out", workers=1)
-    assert_same(contents(tmp_path / "out"), contents(tmp_path / "whole")[:2])
-    assert not list(tmp_path.rglob("*.partial"))
-    collect(tmp_path / "out")
-    assert_same(contents(tmp_path / "out"), contents(tmp_path / "whole"))
-
-
-def test_planning_a_million_episodes_takes_no_memory(in_process, tmp_path):
-    tracemalloc.start()
-    with pytest.raises(RuntimeError, match="The policy failed"):
-        envwrap.collect("varied_*", tmp_path, 1_000_000, policy=troubles.mistaken)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8e6  # less than one number for each
-
-
-def test_an_error_in_the_policy_stops_the_run_with_its_traceback(tmp_path, capsys):
-    line = f"collect lottery --policy envwrap_tests.troubles:mistaken --workers 1 --out {tmp_path / 'out'}"
-    assert main(line.split()) == 1
-    assert 'in mistaken\n    return observation["no such key"]' in capsys.readouterr().err
-    assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.slow
-def test_a_worker_that_dies_or_hangs_costs_nothing_and_one_that_always_dies_its_attempt(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setenv("TROUBLE", str(tmp_path))
-    before = set(psutil.Process().children())
-    (report,) = collect(tmp_path / "troubled", 5, policy=troubles.unlucky, timeout=2, workers=2)
-    assert (tmp_path / "killed").exists() and (tmp_path / "hung").exists() and not report["crashed"]
-    monkeypatch.setenv("FATAL_SEED", str(report["kept"][1]))
-    (short,) = collect(tmp_path / "fatal", 4, policy=troubles.fatal, workers=1)
-    assert short["crashed"] == [report["kept"][1]] and "exit code 7" in short["reasons"][report["kept"][1]]
-    troubled = contents(tmp_path / "troubled")
-    assert_same(contents(tmp_path / "fatal"), troubled[:1] + troubled[2:])
-    assert set(psutil.Process().children()) <= before
-
-
-def wait_for(condition):
-    for _ in range(6000):
-        if condition():
-            return
-        time.sleep(0.02)
-    pytest.fail("it never happened")
-
-
-@pytest.mark.slow
-def test_ctrl_c_and_kills_leave_whole_episodes_and_no_worker(in_process, tmp_path):
-    out = tmp_path / "out"
-    code = """
-        import signal, sys, envwrap, envwrap.cli.main
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
-        envwrap.register("lottery", "envwrap_tests.troubles:Lottery")
-        sys.exit(envwrap.cli.main.main(sys.argv[1:]))
-    """
-    line = (
-        f"collect lottery --pause 0.02 --episodes 9999 --attempts 9 --workers 2 --policy {NOISY} --out {out}"
-    )
-    for stop, count in ((signal.SIGINT, 3), (signal.SIGKILL, 8)):
-        variables = environment(TMPDIR=tmp_path)
-        run = subprocess.Popen(python_command(code, *line.split()), env=variables, stderr=subprocess.PIPE)
-        wait_for(lambda count=count: len(list(out.glob("*.h5"))) >= count)
-        workers = psutil.Process(run.pid).children()
-        with pytest.raises(OSError, match="Another run"):
-            collect(out, pause=0.02)
-        os.kill(run.pid, stop)
-        complaint = run.communicate()[1]
-        if stop == signal.SIGINT:
-            assert (run.returncode, complaint) == (130, b"envwrap: interrupted\n")
-            assert [path.name for path in tmp_path.iterdir()] == ["out"]
-        wait_for(lambda workers=workers: all(map(has_ended, workers)))
-        assert len(workers) == 2 and count <= len(contents(out))
-    (report,) = collect(out, len(contents(out)) + 5, pause=0.02)
-    collect(tmp_path / "whole", len(report["kept"]))
-    assert_same(contents(out), contents(tmp_path / "whole"))
-    assert json.loads((out / "collect.json").read_text())["pause"] == 0.02
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True

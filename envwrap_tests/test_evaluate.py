@@ -87,8 +87,10 @@ def test_statistics_are_frozen_on_the_threaded_path(make, tmp_path):
     assert live["episodes"] == by_hand(env, steer, range(5)) and live["success"] is None
     saved = {"obs_stats": tmp_path / "stats.npz", "batched": True, **options}
     assert envwrap.evaluate(steer, "dmc_cartpole_swingup", 5, num_envs=4, **saved) == live
-    with pytest.warns(UserWarning, match="not normalised"):
+    with pytest.raises(ValueError, match="would see raw observations"):
         envwrap.evaluate(steer, "dmc_cartpole_swingup", 1, **options)
+    with pytest.raises(ValueError, match="holds running statistics"):
+        envwrap.evaluate(steer, "dmc_cartpole_swingup", 1, normalize_obs=tmp_path / "stats.npz")
     with pytest.raises(ValueError, match="normalize_obs=True"):
         envwrap.evaluate(steer, "dmc_cartpole_swingup", 1, obs_stats=learnt)
 

@@ -18,8 +18,7 @@ from envwrap.collecting.seeds import attempt_seeds
 from envwrap.options import resolve
 from envwrap.registry import find_task
 from envwrap_tests.conftest import lacking
-from envwrap_tests.helpers import assert_same, contents, environment, python_command, run_python
-from envwrap_tests.test_collect import wait_for
+from envwrap_tests.helpers import assert_same, contents, environment, python_command, run_python, wait_for
 
 pytestmark = pytest.mark.slow
 

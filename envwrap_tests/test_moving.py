@@ -7,8 +7,8 @@ import pytest
 import envwrap
 from envwrap.cli.main import main
 from envwrap_tests import troubles
+from envwrap_tests.collect_fixtures import collect, lottery, seeds_in  # noqa: F401
 from envwrap_tests.helpers import assert_same
-from envwrap_tests.test_collect import collect, in_process, lottery, seeds_in  # noqa: F401
 
 # From dmc2gym 06f7e33 on gym 0.17.3 and MuJoCo 4.2.0, with seed 1. For each of two episodes: its length, and
 # after five steps the return and the first and last value of the state. Later numbers are chaotic.

@@ -10,7 +10,6 @@ from envwrap.cli.main import main
 from envwrap_tests import toys
 from envwrap_tests.helpers import assert_same, contents, play, random_actions
 from envwrap_tests.test_cli import mp4_frames
-from envwrap_tests.test_collect import in_process  # noqa: F401
 
 FAMILIES = {
     "dmc_reacher_easy": {"obs_type": "pixels", "img_size": 24, "cameras": [1, 0], "action_repeat": 2},

@@ -264,6 +264,13 @@ def test_batched_time_steps_are_single_ones_side_by_side(make):
         make("drift", 3, api="dm_env", autoreset_mode="same_step")
 
 
+def test_a_with_block_closes_it_and_saves_its_episodes(tmp_path):
+    with pytest.raises(KeyError), envwrap.make_vec("drift", 2, workers=0, seed=0, record=tmp_path) as envs:
+        envs.reset(), envs.step(envs.action_space.sample())
+        raise KeyError
+    assert envs.closed and list(map(len, envwrap.load(tmp_path))) == [1, 1]
+
+
 def test_gymnasiums_own_tools_take_it():
     envs = gymnasium.make_vec("envwrap.gym:dmc_cartpole_balance-v0", 2, time_limit=3)
     envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 import envwrap
 from envwrap import wrappers
 from envwrap_tests.helpers import assert_same, random_actions
-from envwrap_tests.toys import Assorted, Counter, DmCounter
+from envwrap_tests.toys import Assorted, Counter, DmCounter, unchanged
 
 ACTION = np.zeros(2)
 
@@ -35,7 +35,7 @@ def test_stacking_a_dict_leaves_what_is_no_box():
     observation, _ = env.reset(seed=0)
     assert env.observation_space.contains(observation)
     assert [np.shape(observation[key]) for key in ("z/pose", "image", "height", "goal")] == [
-        (4, 2),
+        (2, 2, 2),
         (6, 8, 6),
         (2,),
         (),
@@ -116,6 +116,25 @@ def test_episode_statistics():
     for _ in range(2):
         env.reset()
         assert [env.step(ACTION)[4].get("episode") for _ in range(3)] == [None, None, {"r": 6.0, "l": 3}]
+
+
+@pytest.mark.parametrize("count", [(), (3,)])
+@pytest.mark.parametrize("between", [[], [unchanged]])
+def test_episode_statistics_are_never_normalised(make, count, between):
+    options = {"time_limit": 6, "seed": 1, **({"workers": 0} if count else {})}
+    plain = make("dmc_cartpole_balance", *count, **options)
+    outer = [*between, "episode_statistics"]
+    scaled = make("dmc_cartpole_balance", *count, normalize_reward=True, wrappers=outer, **options)
+    actions = random_actions(plain.action_space, 6)
+    for _ in range(2):
+        plain.reset(), scaled.reset()
+        total = sum(plain.step(action)[1] for action in actions)
+        results = [scaled.step(action) for action in actions[:3]]
+        halfway = envwrap.snapshot(scaled)
+        scaled.step(actions[0]), envwrap.restore(scaled, halfway)
+        results += [scaled.step(action) for action in actions[3:]]
+        assert_same(results[-1][4]["episode"]["r"], total)
+        assert np.all(sum(result[1] for result in results) != total)
 
 
 def test_running_normalisation_agrees_with_gymnasiums():

@@ -58,7 +58,9 @@ def main() -> None:
     torch.manual_seed(args.seed)
 
     raw, data = args.out / "demonstrations", args.out / "normalized"
-    envwrap.collect(TASK, raw, episodes=demonstrations, seed=args.seed, obs_type="states", variations="random")
+    envwrap.collect(
+        TASK, raw, episodes=demonstrations, seed=args.seed, obs_type="states", variations="random"
+    )
     envwrap.convert(raw, data, normalize=True, val_split=0.1, seed=args.seed, overwrite=True)
     network = train(data, epochs)
     torch.save(network.state_dict(), args.out / "policy.pt")

@@ -76,7 +76,7 @@ class Attempter:
         env: Env = api.make(attempt.task, **options)
         with contextlib.ExitStack() as on_error:
             on_error.callback(env.close)
-            freeze(running_stats(env), self.obs_stats)
+            freeze(running_stats(env), self.obs_stats, self.policy)
             if self.timeout is not None:  # compiling the renderer is not a hang
                 with contextlib.suppress(DemonstrationError, PhysicsError):
                     env.reset(seed=attempt.seed)

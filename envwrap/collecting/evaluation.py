@@ -1,6 +1,5 @@
 """`evaluate`: a policy's scores on fixed seeds."""
 
-import contextlib
 import inspect
 import math
 import os
@@ -92,10 +91,10 @@ def evaluate(
     # Returns are in the task's own units.
     given: dict[str, Any] = {**options, "normalize_reward": False, "workers": workers}
     with (
-        contextlib.closing(api.make_vec(name, num_envs, **given)) as envs,
+        api.make_vec(name, num_envs, **given) as envs,
         tqdm(total=episodes, unit="episode", disable=None, leave=False) as progress,
     ):
-        freeze(envs._group.description.stats, statistics)
+        freeze(envs._group.description.stats, statistics, policy)
         runner = SideBySide(envs, policy, batched, None if video is None else Path(video))
         outcomes = runner.run(seeds, progress.update)
     return _report(resolved.task.name, seeds, outcomes)

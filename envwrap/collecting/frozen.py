@@ -1,10 +1,10 @@
 """Keeping running statistics still, so that no episode depends on those before it."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from envwrap.collecting.policies import BUILT_IN
 from envwrap.wrappers.running_stats import RunningStats, read_saved
 
 Statistics = RunningStats | str | os.PathLike[str] | None
@@ -16,7 +16,7 @@ def statistics_state(given: Statistics) -> dict[str, Any] | None:
     return read_saved(given)
 
 
-def freeze(found: Iterable[tuple[str, RunningStats]], obs_stats: dict[str, Any] | None) -> None:
+def freeze(found: Iterable[tuple[str, RunningStats]], obs_stats: dict[str, Any] | None, policy: Any) -> None:
     """`found` are an env's statistics, by name."""
     observed = []
     for name, stats in found:
@@ -26,8 +26,8 @@ def freeze(found: Iterable[tuple[str, RunningStats]], obs_stats: dict[str, Any] 
         raise ValueError("obs_stats needs an env with one set of them: give normalize_obs=True.")
     if obs_stats is not None:
         observed[0].load_state_dict({**obs_stats, "frozen": True})
-    elif observed:
-        warnings.warn(
-            "Running statistics are frozen here, so without obs_stats observations are not normalised.",
-            stacklevel=1,
+    elif observed and policy not in BUILT_IN:  # those do not look
+        raise ValueError(
+            "Running statistics are frozen here, so the policy would see raw observations. "
+            "Pass the statistics that it was trained with as obs_stats."
         )

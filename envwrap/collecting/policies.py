@@ -41,7 +41,7 @@ def policy_name(policy: str | Policy) -> str:
         named = named if hasattr(named, "__qualname__") else type(named)
         return f"{named.__module__}:{named.__qualname__}"
     if not isinstance(policy, str) or (policy not in BUILT_IN and ":" not in policy):
-        raise ValueError(f"A policy is random, zero, expert or module:function; got {policy!r}.")
+        raise ValueError(f"A policy is random, zero, expert, module:function or a callable; got {policy!r}.")
     return policy
 
 

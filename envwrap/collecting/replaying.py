@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 import envwrap
+from envwrap import registry
 from envwrap.collecting import reobserving
 from envwrap.collecting.executors import machines
 from envwrap.collecting.jobs import Crashed, close_envs, kept_env, results
@@ -77,6 +78,11 @@ class _Replayer:
 
     def _replay(self, episode: Episode, recipe: dict[str, Any]) -> None:
         """First as recorded: new observations could not show that the physics has gone astray."""
+        try:
+            registry.find_task(recipe["name"])
+        except ValueError as error:
+            hint = "A task of your own needs an entry point, for the command line to know it"
+            raise ValueError(f"{error} {hint}: see docs/extending.md.") from None
         options = reobserving.changed_options(recipe, self.changes)
         env = kept_env(recipe, functools.partial(make_for_replay, recipe))
         collections.deque(retrace(env, episode, self.exact), maxlen=0)

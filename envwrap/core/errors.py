@@ -42,7 +42,8 @@ class DiskFullError(Refusal, OSError):
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     choices = list(known)
-    nearest = difflib.get_close_matches(str(name), choices, n=3, cutoff=0.0)
+    near, far = (difflib.get_close_matches(str(name), choices, n=3, cutoff=least) for least in (0.6, 0.0))
+    nearest = near or far
     hint = f"Choose from: {', '.join(choices)}" if len(choices) <= 6 else f"Nearest: {', '.join(nearest)}"
     return ValueError(f"Unknown {kind} {name!r}. {hint if choices else 'There are none'}.")
 

@@ -15,6 +15,8 @@ from envwrap.data.files import replacing
 
 Range = tuple[NDArray[Any], NDArray[Any]]
 
+_KINDS = {"mean": "running statistics, which go with normalize_obs=True, as obs_stats"}  # by the first array
+
 
 def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
     with replacing(Path(path).expanduser()) as partial, partial.open("wb") as file:
@@ -25,9 +27,8 @@ def read_arrays(path: str | os.PathLike[str], names: Sequence[str]) -> dict[str,
     try:
         with Path(path).expanduser().open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:
             if missing := [name for name in names if name not in file]:
-                raise ValueError(
-                    f"{path} lacks {', '.join(missing)}; it holds {', '.join(file) or 'nothing'}."
-                )
+                held = _KINDS.get(next(iter(file), ""), ", ".join(file) or "nothing")
+                raise ValueError(f"{path} lacks {', '.join(missing)}; it holds {held}.")
             arrays = {name: np.asarray(file[name], np.float64) for name in names}
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path} is not a whole .npz file.") from error
@@ -39,7 +40,8 @@ def read_arrays(path: str | os.PathLike[str], names: Sequence[str]) -> dict[str,
 def read_range(path: str | os.PathLike[str], prefix: str, shapes: Sequence[tuple[int, ...]]) -> list[Range]:
     """The least and greatest values, cut into entries of these shapes. `path` may be the dataset's folder."""
     path = Path(path).expanduser()
-    path = path / "normalization.npz" if path.is_dir() else path
+    if path.is_dir() and not (path := path / "normalization.npz").exists():
+        raise FileNotFoundError(f"{path.parent} has no normalization.npz. `convert --normalize` writes one.")
     low, high = (array.ravel() for array in read_arrays(path, (f"{prefix}_min", f"{prefix}_max")).values())
     edges = [0, *itertools.accumulate(map(math.prod, shapes))]
     if not len(low) == len(high) == edges[-1]:

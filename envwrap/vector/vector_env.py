@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -183,7 +183,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise ValueError(f"Expected one snapshot or {self.num_envs}; got {len(each)}.")
         self._apply(snapshots.check_fit, enumerate(each))
         self._running = False
-        for row, observation in enumerate(self._apply(snapshots.restore, enumerate(each))):
+        for row, observation in enumerate(self._apply(snapshots.restore_checked, enumerate(each))):
             put(self._space, self._observations, row, observation)
         self._ended = np.array([snapshot["ended"] for snapshot in each])
         self._running, self._first_seed = True, None
@@ -226,6 +226,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._running = False
         if os.getpid() == self._process:
             self._group.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         return f"<VectorEnv of {self.num_envs} {self._group.description.text}>"

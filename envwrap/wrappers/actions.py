@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.batch import Step
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, Simulator
 from envwrap.core.spaces import Space, at, is_floating, leaves, replaced
 from envwrap.data.normalization import center_and_radius, read_range
 from envwrap.wrappers.base import Wrapper
@@ -27,8 +27,12 @@ def _compact(bound: Any) -> Any:
 
 def _left_to_backend(env: Env) -> bool:
     """A backend that must see how far outside its space an action was does its own clipping."""
-    inner = env.env if isinstance(env, ActionDtype) else env
-    return getattr(env.unwrapped, "clips_actions", False) and inner.action_space is env.unwrapped.action_space
+    inner, backend = env.env if isinstance(env, ActionDtype) else env, env.unwrapped
+    return (
+        isinstance(backend, Simulator)
+        and backend.clips_actions
+        and inner.action_space is backend.action_space
+    )
 
 
 class ClipAction(Wrapper):

@@ -6,16 +6,24 @@ import numpy as np
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
-from envwrap.wrappers.base import Wrapper
+from envwrap.wrappers.base import Wrapper, layers
+from envwrap.wrappers.normalize import NormalizeReward
 
 
 class EpisodeStatistics(Wrapper):
-    """An episode's last step reports `info["episode"] = {"r": return, "l": steps}`, as seen at this layer."""
+    """An episode's last step reports `info["episode"] = {"r": return, "l": steps}`, as seen at this layer.
+
+    Normalised returns cannot be compared, so with a `NormalizeReward` inside it sums what that one is given.
+    """
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._returns = np.zeros(self._batch.shape)
         self._lengths = np.zeros(self._batch.shape, int)
+        normalizers = [layer for layer in layers(env) if isinstance(layer, NormalizeReward)]
+        self._sums_rewards = not normalizers
+        if normalizers:
+            normalizers[-1]._tallies.append(self._returns)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self.load_state_dict({"r": 0.0, "l": 0})
@@ -23,7 +31,8 @@ class EpisodeStatistics(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._returns[self._batch.rows] += reward
+        if self._sums_rewards:
+            self._returns[self._batch.rows] += reward
         self._lengths[self._batch.rows] += 1
         for row, _ in self._batch.each(terminated | truncated):
             info = dict(info)

@@ -17,8 +17,7 @@ class _Stack:
 
     def __init__(self, path: Path, box: spaces.Box, count: int, batch: Batch) -> None:
         self.path, self._count, self._batch = path, count, batch
-        # A number, or a grey picture, has no axis to join along.
-        self._new_axis = not box.shape or (len(box.shape) == 2 and box.dtype == np.uint8)
+        self._new_axis = len(box.shape) != 1 and channel_axis(box) is None
         shape = (1, *box.shape) if self._new_axis else box.shape
         self._axis = -1 if channel_axis(box) == -1 else -len(shape)
         self._newer = (..., slice(shape[self._axis], None), *[slice(None)] * (-self._axis - 1))
@@ -36,7 +35,7 @@ class _Stack:
 
 
 class FrameStack(Wrapper):
-    """Oldest first: images along their channels, other arrays along their first axis.
+    """Oldest first: images join along their channels, and vectors end to end. Others get a new first axis.
 
     An episode starts with its first observation repeated. Entries that are no Box are left as they are.
     """

@@ -92,6 +92,8 @@ class NormalizeReward(Wrapper):
         self.gamma = gamma
         self.reward_stats = RunningStats()
         self._returns = np.zeros(self._batch.shape)
+        self._tallies: list[Any] = []
+        """The sums of `EpisodeStatistics` further out, which take each reward before it is scaled."""
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self._returns[self._batch.rows] = 0.0
@@ -99,6 +101,8 @@ class NormalizeReward(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        for tally in self._tallies:
+            tally[self._batch.rows] += reward
         self._returns[self._batch.rows] = returns = self._returns[self._batch.rows] * self.gamma + reward
         _, var = self.reward_stats._learn(returns)
         return observation, self._batch.numbers(reward / np.sqrt(var + _EPSILON)), terminated, truncated, info

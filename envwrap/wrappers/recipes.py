@@ -14,16 +14,23 @@ def stamp(layer: Any, recipe: dict[str, Any] | str) -> None:
 def _stamp_of(layer: Any) -> dict[str, Any] | str:
     reason = f"its outermost layer, {type(layer).__name__}, was not put there by envwrap.make"
     found: dict[str, Any] | str = vars(layer).get(_ATTRIBUTE, reason)
-    return copy.deepcopy(found)
+    return found
 
 
-def recipe_or_none(layer: Any) -> dict[str, Any] | None:
+def unwatched_recipe(layer: Any) -> dict[str, Any] | None:
+    """Less the options that open a window, which neither a replay nor a restore should need. Not a copy."""
     found = _stamp_of(layer)
-    return None if isinstance(found, str) else found
+    if isinstance(found, str):
+        return None
+    return {
+        name: value
+        for name, value in found.items()
+        if not (name == "headless" and not value) and not (name == "shared_memory" and value)
+    }
 
 
 def recipe_of(layer: Any) -> dict[str, Any]:
     found = _stamp_of(layer)
     if isinstance(found, str):
         raise ValueError(f"This env has no recipe: {found}.")
-    return found
+    return copy.deepcopy(found)

@@ -17,13 +17,13 @@ from envwrap.wrappers import snapshots
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.checked import checked_action
-from envwrap.wrappers.recipes import recipe_or_none
+from envwrap.wrappers.recipes import unwatched_recipe
 from envwrap.wrappers.video_embedding import VideoEmbedding, embedding_in
 
 
 def _recipe(env: Env) -> dict[str, Any] | None:
     """A recording holds each step's vector, however it was computed, and replays on any device."""
-    recipe = recipe_or_none(env)
+    recipe = unwatched_recipe(env)
     return (
         recipe | {"embed_deferred": False, "embed_device": None} if recipe and "embed" in recipe else recipe
     )

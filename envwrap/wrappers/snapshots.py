@@ -8,12 +8,19 @@ from envwrap.wrappers.attributes import read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.checked import Checked
 from envwrap.wrappers.isolate import Isolate
-from envwrap.wrappers.recipes import recipe_or_none
+from envwrap.wrappers.recipes import unwatched_recipe
 
 Snapshot = dict[str, Any]
 
 _VERSION = 1
-_NO_BEARING_ON_STATE = ("api", "render_size", "embed_device", "embed_deferred", "embed_batch_size")
+_NO_BEARING_ON_STATE = (
+    "api",
+    "render_size",
+    "headless",
+    "embed_device",
+    "embed_deferred",
+    "embed_batch_size",
+)
 
 
 def declares_state(env: Env) -> bool:
@@ -35,7 +42,7 @@ def _undeclared(holders: list[Any]) -> list[Any]:
 
 
 def _identity(env: Env) -> dict[str, Any] | None:
-    recipe = recipe_or_none(env)
+    recipe = unwatched_recipe(env)
     return recipe and {key: value for key, value in recipe.items() if key not in _NO_BEARING_ON_STATE}
 
 
@@ -55,7 +62,7 @@ def take(env: Env, ended: bool | None = None) -> Snapshot:
     ]
     return {
         "version": _VERSION,
-        "recipe": _identity(env),
+        "recipe": copy.deepcopy(_identity(env)),
         "ended": ended,
         "random": env.unwrapped.np_random.bit_generator.state,
         "layers": [[_kind(layer), state] for layer, state in zip(holders, states, strict=True)],
@@ -75,16 +82,18 @@ def _comparable(env: Env) -> list[Any]:
     return [layer for layer in layers(env) if not getattr(layer, "_only_watches", False)]
 
 
+def _shown(recipe: dict[str, Any], key: str) -> str:
+    return f"the default {key}" if recipe.get(key) is None else f"{key}={recipe[key]!r}"
+
+
 def check_fit(env: Env, snapshot: Snapshot) -> None:
     if not isinstance(snapshot, dict) or "layers" not in snapshot:
         raise TypeError(f"Expected a value from envwrap.snapshot; got a {type(snapshot).__name__}.")
     if snapshot["version"] > _VERSION:
         raise ValueError("This snapshot is from a newer envwrap. Upgrade to restore it.")
-    theirs, ours = snapshot["recipe"] or {}, _identity(env) or {}
-    # An option that only this side knows may be newer than the snapshot, which then had its default.
-    differing = [key for key in theirs if ours and theirs[key] != ours.get(key)]
-    if differing:
-        differences = "; ".join(f"{key}={theirs[key]!r}, not {ours.get(key)!r}" for key in differing)
+    theirs, ours = snapshot["recipe"], _identity(env)
+    if theirs and ours and (keys := [key for key in theirs | ours if theirs.get(key) != ours.get(key)]):
+        differences = "; ".join(f"{_shown(theirs, key)}, not {_shown(ours, key)}" for key in keys)
         raise ValueError(f"The snapshot is of another recipe: {differences}.")
     holders = _holders(env)
     saved, kinds = [kind for kind, _ in snapshot["layers"]], [_kind(layer) for layer in holders]
@@ -101,6 +110,10 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
 
 def restore(env: Any, snapshot: Snapshot) -> Any:
     check_fit(env, snapshot)
+    return restore_checked(env, snapshot)
+
+
+def restore_checked(env: Any, snapshot: Snapshot) -> Any:
     holders = _holders(env)
     for layer, (_, state) in zip(holders, snapshot["layers"], strict=True):
         if hasattr(layer, "load_state_dict"):

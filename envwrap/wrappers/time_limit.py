@@ -6,7 +6,7 @@ import numpy as np
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.errors import ResetNeeded, whole_number
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.base import Wrapper
 
 
@@ -17,8 +17,8 @@ class TimeLimit(Wrapper):
         super().__init__(env)
         self.limit = whole_number("time_limit", limit)
         self._repeats_actions = getattr(env, "_repeats_actions", False)
-        # A backend whose limit differs between episodes keeps it itself, unless it is given this one.
-        getattr(env, "lift_step_limit", lambda: None)()
+        if isinstance(env, Simulator):
+            env.lift_step_limit()
         self._elapsed = np.full(self._batch.shape, self.limit)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:

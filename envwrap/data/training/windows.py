@@ -40,7 +40,8 @@ class _Opened(NamedTuple):
 
 def _stacked(frames: Array, axis: int | None) -> Array:
     """From (steps, stack, ...), joined as `FrameStack` does it."""
-    if frames.ndim == 2 or (frames.ndim == 4 and frames.dtype == np.uint8):
+    is_vector, has_channels = frames.ndim == 3, axis is not None and frames.ndim > 4
+    if not is_vector and not has_channels:
         return frames
     return np.concatenate(list(frames.swapaxes(0, 1)), -1 if axis == -1 else 1)
 
