@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import envwrap
-from envwrap_tests.helpers import ROOT, assert_same, play, random_actions, run_python
+from envwrap_tests.helpers import ROOT, arrays_in, assert_same, play, random_actions, run_python
 from envwrap_tests.toys import Bonus, Counter, Drift
 
 
@@ -64,6 +64,17 @@ def test_a_bad_nested_action(make, action):
     with pytest.raises(ValueError, match="The action"):
         env.step(action)
     assert env.step({"move": [9, 1], "tool": 1})[1] == 6
+
+
+def test_nothing_is_shared_with_an_env_that_reuses_its_arrays_and_flips_its_frames(make, tmp_path):
+    env, action = make("counter", obs_type="both", end=2, dtype="float64", record=tmp_path), np.ones(2)
+    results = [env.reset(), env.step(action)]
+    action[:] = 2
+    results.append(env.step(action))
+    seen = [(result[0]["state"][0], result[-1].get("success")) for result in results]
+    assert seen == [(0, None), (1, False), (2, True)]
+    assert all(array.flags.c_contiguous for array in arrays_in(results))
+    assert envwrap.load(tmp_path)[0].actions.tolist() == [[1, 1], [2, 2]]
 
 
 def test_steps_outside_an_episode(make):

@@ -136,6 +136,23 @@ def test_resuming_tries_a_last_crash_again(in_process, tmp_path, monkeypatch):
     assert collect(tmp_path / "out") == collect(tmp_path / "whole")
 
 
+def test_workers_that_always_die_are_reported_and_fail_the_command(in_process, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(jobs, "perform", lambda *_: jobs.Crashed("exit code 7"))
+    assert main(f"collect lottery --policy zero --out {tmp_path}".split()) == 1
+    printed = capsys.readouterr()
+    assert "crashed (exit code 7): " in printed.out and "1 of 1 episodes are lacking" in printed.err
+
+
+def test_overwriting_leaves_none_of_cliports_old_files(in_process, tmp_path):
+    def names(episodes, **options):
+        given = {"format": "ravens", "obs_type": "states", **options}
+        envwrap.collect("ravens_block_insertion", tmp_path / "out", episodes, **given)
+        return {path.name for path in tmp_path.glob("out/*/*.pkl")}
+
+    assert names(2) == names(2, overwrite=False) == {"000000-0.pkl", "000001-2.pkl"}
+    assert names(1, seed=5, overwrite=True) == {"000000-10.pkl"}
+
+
 def test_a_dry_run_counts_successes_and_saves_nothing(in_process, tmp_path):
     assert collect(tmp_path / "a/b", dry_run=True, video=True, overwrite=True) == collect(tmp_path / "real")
     assert [path.name for path in tmp_path.iterdir()] == ["real"]

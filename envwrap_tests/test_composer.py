@@ -60,6 +60,12 @@ def test_the_tasks_own_cameras(gl, make, name):
     assert np.abs(ours[key].astype(int) - theirs[key].reshape(ours[key].shape)).mean() <= 3.0
 
 
+def test_named_entries_lose_their_first_axis_alone(blind, make):
+    name = "dmc_manipulation_reach_site_features"
+    ours, theirs = make(name, obs_type="dict", seed=0).reset()[0], load_theirs(name, 0).reset().observation
+    assert_same(ours, {key: value[0].astype(np.float32) for key, value in theirs.items()})
+
+
 def test_a_fall_terminates(make):
     env = make("dmc_rodent_run_gaps", api="dm_env", seed=0)
     env.reset()

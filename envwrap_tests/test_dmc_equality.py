@@ -139,6 +139,26 @@ def test_a_copy_is_an_env_of_its_own(make, clone):
     assert_same(play(twin, actions), play(env, actions))
 
 
+def test_a_restored_simulation_does_not_drift(make):
+    """The solver stops at a tolerance, so among contacts its answer depends on where it started."""
+    env, other = (make("dmc_walker_walk", seed=seed, **EXACT) for seed in (0, 1))
+    actions = random_actions(env.action_space, 60)
+    env.reset(), other.reset()
+    for _ in range(4):
+        play(env, actions)
+        envwrap.restore(other, envwrap.snapshot(env))
+        assert_same(play(other, actions), play(env, actions))
+
+
+def test_lqrs_model_follows_a_new_seed_and_a_snapshot(make):
+    env, other = (make("dmc_lqr_lqr_6_2", seed=seed) for seed in (0, 1))
+    env.reset(seed=2), other.reset()
+    stiffness = suite.load("lqr", "lqr_6_2", {"random": 2}).physics.model.jnt_stiffness
+    assert not np.array_equal(other.physics.model.jnt_stiffness, stiffness)
+    envwrap.restore(other, envwrap.snapshot(env))
+    assert_same([each.physics.model.jnt_stiffness for each in (env, other)], [stiffness] * 2)
+
+
 def test_wrapping_dm_controls_own_env_gives_the_same(make):
     options = {"obs_type": "both", "action_repeat": 2, "seed": 4, "time_limit": 10}
     wrapped, made = (

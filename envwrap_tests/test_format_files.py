@@ -5,7 +5,9 @@ import pickle
 import re
 import shutil
 import sys
+import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -14,7 +16,12 @@ import pytest
 from PIL import Image
 
 import envwrap
+from envwrap.data.episode import Episode
 from envwrap.data.formats.rlbench import layout
+from envwrap.data.formats.rlbench import writer as rlbench_writer
+from envwrap.data.formats.shared.contract import Target
+from envwrap.data.lazy import LazyEpisode
+from envwrap.data.problems import Notes
 from envwrap_tests.helpers import assert_same
 from envwrap_tests.toy_datasets import (
     Script,
@@ -342,6 +349,29 @@ def test_peract_folders_and_actions_that_are_no_joint_targets(tmp_path):
         102,
         0,
     )
+
+
+def test_writing_an_rlbench_demo_leaves_the_episode_in_memory_alone(tmp_path):
+    script, expected = reaching(0), reaching(0)
+    meta = {"images": {"front_rgb": -1}, "reset_info": script.reset_info}
+    fields = {"observations": script.observations, "actions": script.actions}
+    episode = LazyEpisode(2, fields.get, True, False, meta)
+    rlbench = rlbench_writer.FORMAT
+    rlbench.write([rlbench.arrange(episode, Notes())], Target(tmp_path / "out", None, "", Notes()))
+    assert_same(vars(script), vars(expected))
+    assert_identical(Episode(episode).observations, expected.observations)
+    assert len(list(tmp_path.glob("out/*/*/*/episode0/mesh_points/*.pkl"))) == 3
+
+
+def test_one_rlbench_writer_does_not_wait_for_another(tmp_path, monkeypatch):
+    both_encoding, encode = threading.Barrier(2, timeout=60), rlbench_writer.as_png
+    monkeypatch.setattr(rlbench_writer, "as_png", lambda colors: (both_encoding.wait(), encode(colors))[1])
+    sources = [record_reaching(tmp_path / name, f"rlbench_{name}") for name in ("reach", "push")]
+    (tmp_path / "out").mkdir()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda source: envwrap.convert(source, tmp_path / "out", "rlbench"), sources))
+    tasks = [episode.meta["task"] for episode in envwrap.load(tmp_path / "out")]
+    assert tasks == ["push"] * 3 + ["reach"] * 3
 
 
 def test_tasks_share_an_rlbench_folder(tmp_path):

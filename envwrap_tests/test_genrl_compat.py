@@ -39,6 +39,7 @@ def test_an_episode_fits_its_spaces(name, obs_type, shape):
     for index, (step, obs) in enumerate(results):
         assert set(obs) == KEYS | ({"state"} if "kitchen" in name else set())
         assert (obs["observation"].shape, obs["observation"].dtype) == (shape, env.observation_spec().dtype)
+        assert obs["observation"].dtype == (np.uint8 if obs_type == "pixels" else np.float32)
         assert all(space.contains(np.asarray(obs[key])) for key, space in env.obs_space.items())
         assert (obs["is_first"], obs["is_last"], obs["is_terminal"]) == (index == 0, index == 3, False)
         assert (step.first(), step.mid(), step.last()) == (index == 0, index in (1, 2), index == 3)

@@ -102,6 +102,13 @@ def test_pictures_and_points(make):
     assert simulation().sensors["cam_front"].name == "OPENGL"
 
 
+def test_every_level_of_a_mask_is_read_exactly(make, monkeypatch):
+    env, levels = make(NAME, cameras="front", img_size=16), np.arange(256).reshape(16, 16)
+    colors = np.stack([levels, 255 - levels, levels], -1).astype(np.float32) / np.float32(255)
+    monkeypatch.setattr(sys.modules["pyrep"].VisionSensor, "capture_rgb", lambda _: colors.copy())
+    assert_same(env.reset()[0]["front_mask"], levels + 256 * (255 - levels) + 65536 * levels)
+
+
 def test_render_leaves_the_observed_camera_at_its_size(make):
     env = make(NAME, cameras="overhead", img_size=8, render_size=(10, 12))
     env.reset()

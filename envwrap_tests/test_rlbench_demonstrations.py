@@ -76,6 +76,14 @@ def test_only_demonstration_failures_are_worth_another_seed(make, standin, monke
     assert env.step(envwrap.expert(env)())[0][1] == 1
 
 
+def test_a_reset_makes_one_attempt(make, standin, monkeypatch):
+    env, tries = demonstrating(make, obs_type="states"), []
+    monkeypatch.setattr(standin.Task, "success", lambda task: tries.append(task) or (False, False))
+    with pytest.raises(DemonstrationError):
+        env.reset(seed=0)
+    assert len(tries) == 1
+
+
 def test_a_demonstration_is_never_cut_short(make, standin, monkeypatch):
     env = demonstrating(make, obs_type="states")
     limit = envwrap.recipe(env)["time_limit"]

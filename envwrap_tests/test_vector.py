@@ -1,5 +1,7 @@
 """A vector env is single envs side by side."""
 
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import envwrap
 from envwrap.backends.dmc.tasks.table import is_compiled
-from envwrap_tests.helpers import assert_same, random_actions
+from envwrap_tests.helpers import arrays_in, assert_same, random_actions
 from envwrap_tests.toys import unchanged
 
 THREADS = {"workers": 2}
@@ -135,20 +137,35 @@ def test_shared_statistics_are_those_of_everything_seen(make):
 
 
 @pytest.mark.parametrize("mode", ["next_step", "same_step", "disabled"])
-def test_autoreset_records_no_false_transition_and_reports_success(make, tmp_path, mode):
-    envs = make("counter", 2, end=3, record=tmp_path, autoreset_mode=mode)
+@pytest.mark.parametrize("ending", ["end", "time_limit"])
+def test_autoreset_records_no_false_transition_and_reports_success(make, tmp_path, mode, ending):
+    envs = make("counter", 2, record=tmp_path, autoreset_mode=mode, workers=0, **{ending: 3})
     envs.reset()
-    successes = 0
-    while successes < 4:
-        _, _, terminated, _, info = envs.step(np.ones((2, 2)))
-        successes += np.sum(info.get("final_info", info).get("success", 0))
-        if mode == "disabled":
-            envs.reset(options={"reset_mask": terminated})
+    lasts, won = [], ending == "end"
+    for _ in range(7 if mode == "next_step" else 6):
+        seen, _, terminated, truncated, info = envs.step(np.ones((2, 2)))
+        if (ended := terminated | truncated).any():
+            success = info.get("final_info", info)["success"]
+            lasts.append([np.stack(info.get("final_obs", seen)).ravel().tolist(), success.tolist()])
+            if mode == "disabled":
+                envs.reset(options={"reset_mask": ended})
     envs.close()
-    episodes = envwrap.load(tmp_path)
-    assert [(e.observations["state"].ravel().tolist(), len(e.actions)) for e in episodes] == [
-        ([0, 1, 2, 3], 3)
-    ] * 4
+    assert lasts == [[[3, 3], [won, won]]] * 2
+    assert [
+        (e.observations["state"].ravel().tolist(), len(e.actions), e.terminated, e.truncated)
+        for e in envwrap.load(tmp_path)
+    ] == [([0, 1, 2, 3], 3, won, not won)] * 4
+
+
+@BOTH_PATHS
+def test_what_a_vector_env_returns_is_the_callers_own(make, path):
+    options = {"obs_type": "both", "img_size": 8, "time_limit": 2, "autoreset_mode": "same_step"}
+    envs = make("dmc_cartpole_swingup", 2, **options, **path)
+    results = [envs.reset(), *map(envs.step, random_actions(envs.action_space, 4))]
+    finals = [list(result[-1].get("final_obs", ())) for result in results]
+    arrays = list(arrays_in([results, finals]))
+    assert all(array.flags.c_contiguous and array.flags.writeable for array in arrays)
+    assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2))
 
 
 @BOTH_PATHS

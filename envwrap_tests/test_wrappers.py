@@ -208,6 +208,17 @@ def test_dm_env_discounts_survive_both_ways(last, ending):
     assert [back.step(np.zeros(6)).discount for _ in range(5)] == [None, 0.0, 0.9, last, None]
 
 
+def test_a_dm_env_is_closed_and_the_specs_fit_what_the_stack_makes_of_its_steps():
+    source, closed = DmCounter(np.float32([0.5, 1])), []
+    source.close = lambda: closed.append(True)
+    env = envwrap.wrap(source, api="dm_env")
+    env.reset()
+    step = env.step(np.zeros(6))
+    assert (env.reward_spec().validate(step.reward), env.discount_spec().validate(step.discount)) == (1, 0.5)
+    env.close()
+    assert closed == [True]
+
+
 def test_time_steps_unpack_index_and_pickle(make):
     env, action = make("counter", api="dm_env"), np.ones(2, np.float32)
     env.reset()
