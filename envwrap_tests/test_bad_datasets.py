@@ -351,3 +351,11 @@ def test_a_bad_option_is_one_message(flags, words, source, tmp_path, capsys):
     assert main(["convert", str(source), str(tmp_path / "a/out"), *flags.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("option", ["overwrite", "normalize"])
+def test_text_is_no_switch(option, source, tmp_path):
+    envwrap.convert(source, out := tmp_path / "out")
+    with pytest.raises(ValueError, match=f"{option} must be True or False"):
+        envwrap.convert(source, out, max_episodes=1, **{option: "false"})
+    assert len(envwrap.load(out)) == 2

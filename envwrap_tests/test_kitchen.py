@@ -138,7 +138,7 @@ def test_bad_options(make, name, options, message):
 
 
 def test_a_missing_extra_names_its_install_command(make, monkeypatch):
-    monkeypatch.setattr(model, "_model", model._model.__wrapped__)
+    model.shared_model.cache_clear()
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"pip install .gymnasium-robotics"):
         make("kitchen_kettle")

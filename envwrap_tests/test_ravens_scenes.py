@@ -16,7 +16,7 @@ from envwrap.backends.ravens.objects import flat_shapes
 from envwrap.backends.ravens.objects.colors import COLORS
 from envwrap.backends.ravens.objects.household import Household
 from envwrap.backends.ravens.poses import Pose, at, from_vector, turn
-from envwrap.backends.ravens.settings import settings
+from envwrap.backends.ravens.settings import read_settings
 from envwrap.backends.ravens.specs import SPECS
 from envwrap_tests.helpers import ROOT
 
@@ -24,7 +24,7 @@ NAMED = {color: name for name, color in COLORS.items()}
 
 
 def lay_out(name, seed=0, mode="train"):
-    return draw_layout(SPECS[name], settings(SPECS[name], {"mode": mode}), seed)
+    return draw_layout(SPECS[name], read_settings(SPECS[name], {"mode": mode}), seed)
 
 
 def share(layout, moved, goal=0):

@@ -19,8 +19,4 @@ def built_in_tasks() -> dict[str, Task]:
 
 @functools.cache
 def aliases() -> dict[str, str]:
-    return {
-        f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
-        for domain, short in dmc.SHORT_NAMES.items()
-        for task in dmc.SUITE[domain]
-    } | ravens.aliases()
+    return dmc.aliases() | ravens.aliases()

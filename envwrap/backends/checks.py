@@ -20,12 +20,6 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     return value
 
 
-def switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
-    return bool(value)
-
-
 def switch_or(word: str, name: str, value: Any) -> bool | str:
     if isinstance(value, str) and value == word:
         return word

@@ -9,6 +9,7 @@ import numpy as np
 from dm_env import specs
 from gymnasium import spaces
 
+from envwrap.backends.arrays import unbounded
 from envwrap.core.batch import Info, Step
 from envwrap.core.spaces import Space, ordered_dict
 
@@ -31,7 +32,7 @@ def space_of(spec: Any) -> Space:
             low, high = np.where(low > -_UNLIMITED, low, -np.inf), np.where(high < _UNLIMITED, high, np.inf)
         return spaces.Box(low, high, spec.shape, spec.dtype)
     if spec.dtype.kind == "f":
-        return spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)
+        return unbounded(spec.shape, spec.dtype)
     if spec.dtype.kind == "b":
         return spaces.Box(0, 1, spec.shape, spec.dtype)
     return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 
 class PhysicsError(RuntimeError):
@@ -46,6 +47,13 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     nearest = near or far
     hint = f"Choose from: {', '.join(choices)}" if len(choices) <= 6 else f"Nearest: {', '.join(nearest)}"
     return ValueError(f"Unknown {kind} {name!r}. {hint if choices else 'There are none'}.")
+
+
+def switch(name: str, value: object) -> bool:
+    """The text "false" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:

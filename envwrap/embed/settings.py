@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from envwrap.core.errors import whole_number
+from envwrap.core.errors import switch, whole_number
 from envwrap.core.simulator import image_size
 from envwrap.embed.catalog import Source, load_source, source_of
 from envwrap.embed.protocol import VideoTextModel, check_model
@@ -53,13 +53,11 @@ def embed_settings(
             raise ValueError("weights, device and precision go with a model's name, not with a model object.")
         found = getattr(model, "_source", None)
         source = found if isinstance(found, Source) else None
-    if deferred not in (None, True, False):
-        raise ValueError(f"embed_deferred must be True or False; got {deferred!r}.")
     return EmbedSettings(
         source,
         model,
         None if size is None else image_size("embed_size", size),
         1 if stride is None else whole_number("embed_stride", stride),
-        bool(deferred),
+        deferred is not None and switch("embed_deferred", deferred),
         None if batch_size is None else whole_number("embed_batch_size", batch_size),
     )

@@ -86,6 +86,14 @@ def tasks() -> list[Task]:
     return [DmcTask(domain, task) for domain, names in listed for task in names]
 
 
+def aliases() -> dict[str, str]:
+    return {
+        f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
+        for domain, short in SHORT_NAMES.items()
+        for task in SUITE[domain]
+    }
+
+
 def _loading() -> Any:
     try:
         return importlib.import_module("envwrap.backends.dmc.loading")

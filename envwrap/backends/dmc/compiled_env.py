@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from envwrap.backends.arrays import Floats
 from envwrap.backends.dmc.control_env import ControlEnv
 from envwrap.backends.dmc.tasks.table import compile_task
 from envwrap.backends.mujoco.stepper import Stepper
@@ -40,6 +38,6 @@ class CompiledEnv(ControlEnv):
 
     step = _step_many
 
-    def _observe(self) -> NDArray[np.float64]:
+    def _observe(self) -> Floats:
         self._stepper.observe()
         return self._observation.copy()

@@ -1,28 +1,26 @@
 """A task of dm_control's Composer, which compiles a model for each episode."""
 
 import contextlib
-import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
-from numpy.typing import NDArray
 
 from envwrap.backends.checks import reset_options
-from envwrap.backends.dm_env_adapter import ending, space_of
+from envwrap.backends.dm_env_adapter import ending
 from envwrap.backends.dmc import composer_tasks as tasks
-from envwrap.backends.dmc.catalog import default_camera
 from envwrap.backends.dmc.control_env import random_state, without_new_gl_context
+from envwrap.backends.dmc.named_env import NamedEnv
 from envwrap.backends.global_random import as_global
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
-from envwrap.backends.mujoco.simulator import MujocoSimulator, reporting_blow_ups
+from envwrap.backends.mujoco.simulator import reporting_blow_ups
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Shot
 from envwrap.core.spaces import Space, with_channel_axis
 
 
-class ComposerEnv(MujocoSimulator):
+class ComposerEnv(NamedEnv):
     """A state holds the origin of its episode, from which another env builds the same model."""
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
@@ -35,27 +33,21 @@ class ComposerEnv(MujocoSimulator):
             self._source = dm_control_module("composer").Environment(
                 self.task, random_state=own, strip_singleton_obs_buffer_dim=True
             )
-        super().__init__(self._source._physics, self._source.control_timestep(), default_camera(domain, task))
+        specs = self._source.observation_spec()
+        shapes = {name: spec.shape for name, spec in specs.items() if all(spec.shape)}
+        super().__init__(self._source, self._source._physics, shapes)
         self._resetting = contextlib.ExitStack()
         self._source.add_extra_hook(
             "after_compile", lambda physics, _: self._resetting.enter_context(without_new_gl_context(physics))
         )
         self._as_built = tasks.numbers_of(self.task)
         self._origin: dict[str, Any] | None = None
-
-        specs = self._source.observation_spec()
-        self.entries = self._shapes = {name: spec.shape for name, spec in specs.items() if all(spec.shape)}
         self.derived_entries = {name: self._picture_entry(eye) for name, eye in self._eyes.items()}
-        size = sum(map(math.prod, self._shapes.values()))
-        self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float64)
-        self._observation: NDArray[np.float64] = np.zeros(size)
-        self.action_space = space_of(self._source.action_spec())
 
     def _picture_entry(self, eye: Any) -> tuple[Space, Any]:
         shot = Shot((eye._mjcf_element.full_identifier,), (eye.height, eye.width), channels_last=True)
-        return with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1), lambda _: self.photograph(
-            shot
-        )
+        space = with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1)
+        return space, lambda _: self.photograph(shot)
 
     def camera_options(self) -> dict[int, Any]:
         return {
@@ -70,7 +62,7 @@ class ComposerEnv(MujocoSimulator):
         if seed is not None:
             fresh = random_state(seed).get_state(legacy=False)
             self._recall({"random": [fresh, fresh], "task": self._as_built})
-        return self._observe(self._start_episode()), {}
+        return self._join(self._start_episode().observation), {}
 
     def _start_episode(self) -> Any:
         self._origin, origin = None, self._memory()
@@ -90,14 +82,7 @@ class ComposerEnv(MujocoSimulator):
         self._source._reset_next_step = False  # a restored episode may have ended here before
         with reporting_blow_ups(), as_global(self._global):
             step = self._source.step(action)
-        return self._observe(step), float(step.reward), *ending(step.last(), step.discount)
-
-    def _observe(self, step: Any) -> NDArray[np.float64]:
-        np.concatenate([step.observation[name] for name in self._shapes], None, out=self._observation)
-        return self._observation.copy()
-
-    def _current_observation(self) -> NDArray[np.float64]:
-        return self._observation.copy()
+        return self._join(step.observation), float(step.reward), *ending(step.last(), step.discount)
 
     def _memory(self) -> dict[str, Any]:
         """All that passes from one episode to the next."""
@@ -129,9 +114,3 @@ class ComposerEnv(MujocoSimulator):
                 tasks.set_numbers(entity, numbers)
         self._recall(state)
         self._observation[:] = state["observation"]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding(self._arguments)
-
-    def __str__(self) -> str:
-        return "<DMC {} {}>".format(*self._arguments)

@@ -2,20 +2,18 @@
 
 import contextlib
 import copy
-import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import reset_options
-from envwrap.backends.dm_env_adapter import ending, space_of
-from envwrap.backends.dmc.catalog import default_camera
+from envwrap.backends.dm_env_adapter import ending
 from envwrap.backends.dmc.environments import load_environment
+from envwrap.backends.dmc.named_env import NamedEnv
 from envwrap.backends.mujoco.model_changes import ModelChanges
-from envwrap.backends.mujoco.simulator import MujocoSimulator, reporting_blow_ups
+from envwrap.backends.mujoco.simulator import reporting_blow_ups
 from envwrap.core.batch import Info, Step
 
 # Snapshots hold a model's difference from the one of this seed, so it is part of the stored format.
@@ -51,21 +49,16 @@ def load_task_state(task: Any, state: dict[str, Any]) -> None:
         task.random.set_state(state["random"])
 
 
-class ControlEnv(MujocoSimulator):
+class ControlEnv(NamedEnv):
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
         loaded = self._load(random_state(_BASE_SEED))
-        super().__init__(loaded.physics, loaded.control_timestep(), default_camera(domain, task))
+        shapes = {name: spec.shape for name, spec in loaded.observation_spec().items()}
+        super().__init__(loaded, loaded.physics, shapes)
         self.task = loaded.task
         self.substeps = round(loaded.control_timestep() / self.physics.timestep())
         self._model_is_random = self.task.random.rand() != random_state(_BASE_SEED).rand()
         self.reseed(None)
-
-        self.entries = {name: spec.shape for name, spec in loaded.observation_spec().items()}
-        size = sum(math.prod(shape) for shape in self.entries.values())
-        self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float64)
-        self._observation: NDArray[np.float64] = np.zeros(size)
-        self.action_space = space_of(loaded.action_spec())
 
     def _load(self, random: np.random.RandomState) -> Any:
         return load_environment(*self._arguments, random)
@@ -107,12 +100,8 @@ class ControlEnv(MujocoSimulator):
         last = final_discount is not None
         return observation, reward, *ending(last, final_discount if last else 1.0)
 
-    def _observe(self) -> NDArray[np.float64]:
-        np.concatenate(list(self.task.get_observation(self.physics).values()), None, out=self._observation)
-        return self._observation.copy()
-
-    def _current_observation(self) -> NDArray[np.float64]:
-        return self._observation.copy()
+    def _observe(self) -> Floats:
+        return self._join(self.task.get_observation(self.physics))
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), **task_state(self.task), "observation": self._current_observation()}
@@ -121,9 +110,3 @@ class ControlEnv(MujocoSimulator):
         super().load_state_dict(state)
         load_task_state(self.task, state)
         self._observation[:] = state["observation"]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding(self._arguments)
-
-    def __str__(self) -> str:
-        return "<DMC {} {}>".format(*self._arguments)

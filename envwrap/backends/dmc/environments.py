@@ -4,10 +4,11 @@ import inspect
 import math
 from typing import Any
 
-from envwrap.backends.checks import switch, without_nones
+from envwrap.backends.checks import without_nones
 from envwrap.backends.dmc.catalog import COMPOSER, SUITE
 from envwrap.backends.dmc.extras import bodies, jaco
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
+from envwrap.core.errors import switch
 
 _SET_BY_ENVWRAP = ("time_limit", "random", "environment_kwargs")
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.checks import one_of, reset_options
 from envwrap.backends.kitchen.goals import GOALS, goal_names
-from envwrap.backends.kitchen.model import CAMERA, START, load_physics
-from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.backends.kitchen.model import CAMERA, START, shared_model
+from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.core.batch import Info, Step
 
 _JOINTS = 9
@@ -46,13 +46,13 @@ class Kitchen(MujocoSimulator):
         self._dense = reward == "dense" if reward else mode == "train"
         self._noise = _NOISE_SCALES * noise
 
-        physics = load_physics()
+        physics = physics_for(shared_model())
         self._control_step = _SUBSTEPS * physics.timestep()
         super().__init__(physics, self._control_step, physics.model.ptr.camera(CAMERA).id)
         self.action_space = spaces.Box(-1.0, 1.0, (_JOINTS,), np.float64)
         # The slots for a goal are always 0. They keep the layout of D4RL's and GenRL's data.
         self.entries = {"robot": (_JOINTS,), "objects": (len(START) - _JOINTS,), "goal": (len(START),)}
-        self.observation_space = spaces.Box(-np.inf, np.inf, (2 * len(START),), np.float64)
+        self.observation_space = unbounded((2 * len(START),))
         self._seen = START.copy()
         self._done = np.zeros(len(self.goals), bool)
 
@@ -87,7 +87,7 @@ class Kitchen(MujocoSimulator):
     def _info(self) -> Info:
         return {"success": bool(self._done.all()), "goals_done": self._done.copy()}
 
-    def _current_observation(self) -> NDArray[np.float64]:
+    def _current_observation(self) -> Floats:
         return np.concatenate([self._seen, np.zeros(len(START))])
 
     def state_dict(self) -> dict[str, Any]:

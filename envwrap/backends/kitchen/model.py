@@ -1,6 +1,5 @@
 """The kitchen's model, from the installed gymnasium-robotics package."""
 
-import copy
 import functools
 import math
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.backends.mujoco.franka import franka_folder
-from envwrap.backends.mujoco.imports import dm_control_module, mujoco, without_deprecation_notices
+from envwrap.backends.mujoco.imports import mujoco
 
 CAMERA = "overview"
 START = np.array(
@@ -36,16 +35,10 @@ def _add_camera(spec: Any) -> None:
 
 
 @functools.cache
-def _model() -> Any:
+def shared_model() -> Any:
     spec = mujoco.MjSpec.from_file(str(franka_folder("Kitchen needs its model", "kitchen") / _XML))
     _add_camera(spec)
     # GenRL's copy of the model has these colours.
     spec.worldbody.first_body().first_geom().rgba = (0.95, 0.99, 0.92, 1.0)
     spec.material("oven_burner").rgba = (2.0, 0.0, 0.0, 1.0)
     return spec.compile()
-
-
-def load_physics() -> Any:
-    with without_deprecation_notices():
-        model = dm_control_module("mujoco.wrapper").MjModel(copy.copy(_model()))
-    return dm_control_module("mujoco").Physics.from_model(model)

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.checks import camera_index, one_of
 from envwrap.backends.mujoco.fast_cameras import FastCameras
-from envwrap.backends.mujoco.imports import dm_control_module
+from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
 from envwrap.backends.mujoco.lens import Lens
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts, upload_terrain
@@ -30,6 +31,13 @@ def reporting_blow_ups(when: str = "") -> Iterator[None]:
         yield
     except _Diverged as error:
         raise PhysicsError(f"The physics blew up{when}. {error}. Reset to go on.") from error
+
+
+def physics_for(model: Any) -> Any:
+    """dm_control's `Physics`, on a copy of a compiled model."""
+    with without_deprecation_notices():
+        wrapped = dm_control_module("mujoco.wrapper").MjModel(copy.copy(model))
+    return dm_control_module("mujoco").Physics.from_model(wrapped)
 
 
 class MujocoSimulator(Simulator, abc.ABC):

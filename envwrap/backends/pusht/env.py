@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.checks import reset_options
 from envwrap.backends.pusht.expert import Expert
 from envwrap.backends.pusht.geometry import (
@@ -68,8 +69,8 @@ class PushT(Simulator):
         self.entries = {"state": (5,)}
         self.derived_entries = {
             "agent_pos": (self.action_space, _agent_position),
-            "keypoints": (spaces.Box(-np.inf, np.inf, (9, 2), np.float64), _keypoints),
-            "environment_state": (spaces.Box(-np.inf, np.inf, (16,), np.float64), _corners),
+            "keypoints": (unbounded((9, 2)), _keypoints),
+            "environment_state": (unbounded((16,)), _corners),
         }
         self._pictures: dict[Shot, Picture] = {}
         self._poses = np.array([*self.goal, *self.goal, 0.0])  # the block's, the goal's, and the coverage
@@ -111,7 +112,7 @@ class PushT(Simulator):
         coverage = self._poses.item(6)
         return {"success": coverage > SUCCESS, "coverage": coverage, "n_contacts": contacts}
 
-    def _current_observation(self) -> NDArray[np.float64]:
+    def _current_observation(self) -> Floats:
         agent, (x, y, angle) = self.table.position, self.block_pose
         return np.array([agent.real, agent.imag, x, y, angle % math.tau])
 

@@ -5,8 +5,8 @@ import collections
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.pusht.paths import backed_off, follow, route
 from envwrap.backends.pusht.physics import SUBSTEPS
 from envwrap.backends.pusht.pushes import Push, in_arena, ranked_pushes
@@ -25,7 +25,7 @@ class Expert:
         self._table: Any = None
         self._expected = 0j
 
-    def __call__(self) -> NDArray[np.float64]:
+    def __call__(self) -> Floats:
         table = self._env.table
         if not self._plan or table is not self._table or abs(table.position - self._expected) > _OFF_COURSE:
             self._table = table

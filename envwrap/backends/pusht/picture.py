@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.pusht.geometry import AGENT_RADIUS, CORNERS, SIDE, WALL_FAR, WALL_NEAR, placed
 from envwrap.render.flat import SHAPE, FlatView
 
@@ -21,7 +22,7 @@ def _with_lighter_fill(color: tuple[int, int, int]) -> dict[str, Any]:
     return {"rim": color, "fill": np.minimum(1.2 * np.array(color), 255).round()}
 
 
-def _quadrilaterals(corners: NDArray[Any]) -> NDArray[np.float64]:
+def _quadrilaterals(corners: NDArray[Any]) -> Floats:
     """Corners snap to the canvas, as they do in the original."""
     return corners.view(float).round().reshape(-1, 8)
 

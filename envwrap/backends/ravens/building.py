@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens import kinematics
 from envwrap.backends.ravens.client import Client, as_lists, pybullet
 from envwrap.backends.ravens.layout import Body
 from envwrap.backends.ravens.objects.models import Color, Kind, Model, Part
 from envwrap.backends.ravens.objects.robot import Link, Tool
 from envwrap.backends.ravens.objects.surfaces import face_normals, joined
-from envwrap.backends.ravens.poses import Floats, Pose, Z, at
+from envwrap.backends.ravens.poses import Pose, Z, at
 
 _NONE = -1
 _INERTIA_SCALE = 3  # upstream's, which steadies small things

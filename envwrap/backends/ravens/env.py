@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.checks import reset_options
 from envwrap.backends.ravens import oracle
 from envwrap.backends.ravens.client import Client
@@ -15,8 +16,8 @@ from envwrap.backends.ravens.pictures.cameras import AGENT_CAMERAS, Lens, camera
 from envwrap.backends.ravens.pictures.fast import FastRenderer
 from envwrap.backends.ravens.pictures.native import NativeRenderer
 from envwrap.backends.ravens.pictures.sensors import Renderer, read_sensors, sensor_spaces
-from envwrap.backends.ravens.poses import HIGH, LOW, Floats
-from envwrap.backends.ravens.settings import settings
+from envwrap.backends.ravens.poses import HIGH, LOW
+from envwrap.backends.ravens.settings import read_settings
 from envwrap.backends.ravens.specs import SPECS
 from envwrap.backends.ravens.world import FRAME_RATE
 from envwrap.core.batch import Info, Step
@@ -45,12 +46,12 @@ class Ravens(Simulator):
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self._name, self._options, self._spec = name, options, SPECS[name]
-        self._settings = settings(self._spec, options)
+        self._settings = read_settings(self._spec, options)
         self.render_mode = "rgb_array"
         self.metadata = {"render_modes": [self.render_mode], "render_fps": FRAME_RATE}
         low, high = np.r_[LOW, -np.ones(4)], np.r_[HIGH, np.ones(4)]
         self.action_space = ordered_dict({key: spaces.Box(low, high, dtype=np.float64) for key in _POSES})
-        self.observation_space = spaces.Box(-np.inf, np.inf, (self._spec.slots * 7,), np.float64)
+        self.observation_space = unbounded((self._spec.slots * 7,))
         self.step_limit = self._spec.max_steps if self._spec.steps_vary else None
         self._lenses = [Lens(camera, (480, 640)) for camera in AGENT_CAMERAS]
         self._painter: Renderer | None = None

@@ -4,12 +4,13 @@ import contextlib
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.client import Client
 from envwrap.backends.ravens.goals import Progress
 from envwrap.backends.ravens.layout import Layout, NoRoom
 from envwrap.backends.ravens.motions import MOTIONS
 from envwrap.backends.ravens.objects.colors import palette
-from envwrap.backends.ravens.poses import Floats, Pose, Y, from_vector
+from envwrap.backends.ravens.poses import Pose, Y, from_vector
 from envwrap.backends.ravens.settings import Settings
 from envwrap.backends.ravens.specs import Spec
 from envwrap.backends.ravens.world import MotionFailed, World

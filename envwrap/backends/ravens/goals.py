@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.ravens.poses import CEILING, Floats, Pose
+from envwrap.backends.arrays import Floats
+from envwrap.backends.ravens.poses import CEILING, Pose
 
 SUCCESS = 0.99  # a score above this
 _NEARLY_MET = 0.01  # of the whole score

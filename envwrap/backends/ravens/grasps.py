@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from envwrap.backends.ravens.poses import CEILING, CELL, GRID, GROUND, LOW, Floats
+from envwrap.backends.arrays import Floats
+from envwrap.backends.ravens.poses import CEILING, CELL, GRID, GROUND, LOW
 from envwrap.backends.ravens.world import World
 
 _MARGIN = 2  # pixels from an edge, where the object has room for that

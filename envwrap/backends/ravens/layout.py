@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.goals import Goal
 from envwrap.backends.ravens.objects.household import Collection
 from envwrap.backends.ravens.objects.models import Color, Model, Triple
-from envwrap.backends.ravens.poses import CELL, HIGH, LOW, Floats, Pose, at
+from envwrap.backends.ravens.poses import CELL, HIGH, LOW, Pose, at
 
 _Item = TypeVar("_Item")
 _BATCHES = (32, 512, 4096)  # of spots to try: the first nearly always has a free one

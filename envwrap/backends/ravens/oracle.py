@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.episode import Episode
 from envwrap.backends.ravens.goals import Goal
 from envwrap.backends.ravens.grasps import grasp_points
-from envwrap.backends.ravens.poses import HIGH, LOW, Floats, Pose, at, turn
+from envwrap.backends.ravens.poses import HIGH, LOW, Pose, at, turn
 
 _IDLE = at(0.25, 0, 0), at(0.25, 0, 0)  # for when there is nothing that it can do
 

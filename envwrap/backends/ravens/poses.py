@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats: TypeAlias = NDArray[np.float64]
+from envwrap.backends.arrays import Floats
 
 LOW = np.array([0.25, -0.5, 0.0])
 HIGH = np.array([0.75, 0.5, 0.28])

@@ -5,11 +5,11 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from envwrap.backends.checks import one_of, switch, switch_or, without_nones
+from envwrap.backends.checks import one_of, switch_or, without_nones
 from envwrap.backends.ravens.objects.household import Collection, Household
 from envwrap.backends.ravens.objects.scans import Scans
 from envwrap.backends.ravens.specs import Spec
-from envwrap.core.errors import whole_number
+from envwrap.core.errors import switch, whole_number
 
 MODES = {"train": range(0, 2**31, 2), "val": range(1, 10001, 2), "test": range(10001, 2**31, 2)}
 """With CLIPort's seeds for each."""
@@ -57,7 +57,7 @@ def _templates(given: Any, own: str) -> tuple[str, ...]:
     return tuple(templates)
 
 
-def settings(spec: Spec, options: Mapping[str, Any]) -> Settings:
+def read_settings(spec: Spec, options: Mapping[str, Any]) -> Settings:
     given = without_nones(options)
     server = given.get("shared_memory", False)
     return Settings(

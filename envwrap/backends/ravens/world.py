@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.building import Builder
 from envwrap.backends.ravens.client import Client, pybullet
 from envwrap.backends.ravens.kinematics import HOME
 from envwrap.backends.ravens.layout import Body, Layout
 from envwrap.backends.ravens.objects import robot
 from envwrap.backends.ravens.objects.colors import DARK
-from envwrap.backends.ravens.poses import Floats, Pose, Z, from_vector
+from envwrap.backends.ravens.poses import Pose, Z, from_vector
 from envwrap.core.errors import PhysicsError
 
 FRAME_RATE = 30  # of videos

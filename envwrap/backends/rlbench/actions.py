@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from envwrap.backends.arrays import Floats
 
 VELOCITY, POSITION, IK, PLANNING = "joint_velocity", "joint_position", "ee_pose_ik", "ee_pose_planning"
 ACTION_MODES = (VELOCITY, POSITION, IK, PLANNING)
@@ -28,12 +27,12 @@ def action_space(mode: str, collision_checking: bool | str) -> spaces.Box:
     return spaces.Box(np.append(low, [0.0] * flags), np.append(high, [1.0] * flags), dtype=np.float64)
 
 
-def unit_pose(action: Array) -> Array | None:
+def unit_pose(action: Floats) -> Floats | None:
     """An action's position and its quaternion at unit length, or None if that has no direction."""
     length = np.linalg.norm(action[3:7])
     return np.append(action[:3], action[3:7] / length) if length > _SHORTEST_QUATERNION else None
 
 
-def avoids_collisions(action: Array, collision_checking: bool | str) -> bool:
+def avoids_collisions(action: Floats, collision_checking: bool | str) -> bool:
     """The ninth value is PerAct's `ignore_collisions`."""
     return bool(action[8] <= 0.5 if collision_checking == BY_ACTION else collision_checking)

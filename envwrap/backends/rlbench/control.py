@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench import actions
-from envwrap.backends.rlbench.actions import Array
 from envwrap.backends.rlbench.installation import upstream
 from envwrap.backends.rlbench.settings import Settings
 
@@ -30,7 +30,7 @@ class ArmThenGripper:
     def action_shape(self, scene: Any) -> int:
         return 8 + (self._checking == actions.BY_ACTION)
 
-    def action(self, scene: Any, action: Array) -> None:
+    def action(self, scene: Any, action: Floats) -> None:
         careful = actions.avoids_collisions(action, self._checking)
         mode: Any = self._careful_mode if careful else self.arm_action_mode
         mode.action(scene, action[:7], **({"ignore_collisions": not careful} if self._told_each_time else {}))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW, Array
+from envwrap.backends.arrays import Floats
+from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW
 from envwrap.backends.rlbench.catalog import LONGEST_DEMONSTRATION
 from envwrap.backends.rlbench.installation import upstream
 from envwrap.backends.rlbench.instruments import LiveInstruments
@@ -51,7 +52,7 @@ class Frame:
         )
 
 
-def _command(scene: Any, observation: Any) -> Array:
+def _command(scene: Any, observation: Any) -> Floats:
     """What led to this observation. PerAct's fork does not record it, but the motors still hold it."""
     command = observation.misc.get("joint_position_action")
     if np.shape(command) != (8,):
@@ -64,7 +65,7 @@ class Demonstration:
     """Made from a scene that has just been reset. `actions[t]` leads from `frames[t]` to `frames[t + 1]`."""
 
     def __init__(self, scene: Any, live: LiveInstruments, views: Views) -> None:
-        self._frames, self._actions = [Frame(live, views)], list[Array]()
+        self._frames, self._actions = [Frame(live, views)], list[Floats]()
         self._now = 0
 
         def keep(observation: Any) -> None:
@@ -98,12 +99,12 @@ class Demonstration:
     def over(self) -> bool:
         return self._now == len(self._actions)
 
-    def next_action(self) -> Array:
+    def next_action(self) -> Floats:
         if self.over:
             raise ResetNeeded("The demonstration is over: call reset() for another.")
         return self._actions[self._now].copy()
 
-    def advance(self, action: Array) -> None:
+    def advance(self, action: Floats) -> None:
         if abs(action - self.next_action()).max() > _ROUNDING:
             raise ActionError(
                 "This env plays demonstrations back, so it takes only envwrap.expert's actions."

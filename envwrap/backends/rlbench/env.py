@@ -6,12 +6,12 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.rlbench import actions
-from envwrap.backends.rlbench.actions import Array
 from envwrap.backends.rlbench.demonstration import Demonstration, Frame
 from envwrap.backends.rlbench.installation import require_native, upstream
 from envwrap.backends.rlbench.instruments import LiveInstruments
-from envwrap.backends.rlbench.observer import Observer, state_vector, unbounded
+from envwrap.backends.rlbench.observer import Observer, state_vector
 from envwrap.backends.rlbench.optics import Size, camera_names
 from envwrap.backends.rlbench.session import Session
 from envwrap.backends.rlbench.settings import Settings, choose_variation
@@ -110,7 +110,7 @@ class RLBench(Simulator):
         info = self._observer.info(self._descriptions, success, unreachable) | self._present.extras
         return self._current_observation(), reward, ended, False, info
 
-    def _current_observation(self) -> Array:
+    def _current_observation(self) -> Floats:
         return state_vector(self._present.low_dim())
 
     def set_up_rendering(self, renderer: str, camera: Camera, size: Size) -> None:
@@ -142,7 +142,7 @@ class RLBench(Simulator):
             )
         self._plays_demonstrations = True
 
-    def expert(self, repeat: int) -> Callable[[], Array]:
+    def expert(self, repeat: int) -> Callable[[], Floats]:
         if not self._plays_demonstrations:
             raise ValueError(
                 "RLBench's expert moves the arm by itself, and gives no actions. Use envwrap.collect, "
@@ -154,7 +154,7 @@ class RLBench(Simulator):
             )
         return self._demonstrated_action
 
-    def _demonstrated_action(self) -> Array:
+    def _demonstrated_action(self) -> Floats:
         if not self._demonstration:
             raise ResetNeeded("There is no demonstration in progress: call reset() first.")
         return self._demonstration.next_action()
@@ -171,4 +171,4 @@ class RLBench(Simulator):
         self._session.close()
 
     def __str__(self) -> str:
-        return f"<RLBench {self._name}>"
+        return f"<RLBench {self._name.removeprefix('rlbench_')}>"

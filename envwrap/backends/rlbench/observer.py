@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.rlbench.optics import CAMERAS, Calibration, Size, camera_names, point_cloud
 from envwrap.backends.rlbench.settings import STATE_FIELDS, Settings
 from envwrap.core.batch import Info
@@ -31,12 +32,8 @@ class Instruments(Protocol):
         """At least those asked for of "rgb", "depth" and "mask"."""
 
 
-def state_vector(fields: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
+def state_vector(fields: Mapping[str, NDArray[Any]]) -> Floats:
     return np.concatenate([fields[name] for name in STATE_FIELDS], dtype=np.float64)
-
-
-def unbounded(shape: Sequence[int], dtype: Any = np.float64) -> spaces.Box:
-    return spaces.Box(-np.inf, np.inf, tuple(shape), dtype)
 
 
 def _picture_space(kind: str, size: Size) -> spaces.Box:

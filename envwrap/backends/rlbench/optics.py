@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import camera_index
 from envwrap.core.simulator import Camera
 
@@ -15,8 +16,8 @@ Size = tuple[int, int]
 
 
 class Calibration(NamedTuple):
-    extrinsics: NDArray[np.float64]  # from the camera's frame to the world's
-    intrinsics: NDArray[np.float64]
+    extrinsics: Floats  # from the camera's frame to the world's
+    intrinsics: Floats
     near: float
     far: float
 
@@ -25,7 +26,7 @@ def camera_names(cameras: Sequence[Camera]) -> tuple[str, ...]:
     return tuple(CAMERAS[camera_index(camera, CAMERAS, CAMERAS.index("front"))] for camera in cameras)
 
 
-def intrinsics(degrees: float, size: Size) -> NDArray[np.float64]:
+def intrinsics(degrees: float, size: Size) -> Floats:
     """The field of view spans the longer side. Focal lengths are negative, since x is left and y is up."""
     height, width = size
     focal = -max(size) / (2 * math.tan(math.radians(degrees) / 2))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.checks import one_of, reset_options, split_at_commas, switch, switch_or, without_nones
+from envwrap.backends.checks import one_of, reset_options, split_at_commas, switch_or, without_nones
 from envwrap.backends.rlbench.actions import ACTION_MODES, BY_ACTION, PLANNING, VELOCITY
-from envwrap.core.errors import whole_number
+from envwrap.core.errors import switch, whole_number
 
 PICTURES = ("rgb", "depth", "mask", "point_cloud")
 # In the order of RLBench's own flat vector, which leaves out the matrix.

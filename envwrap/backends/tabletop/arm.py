@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, Array
+from envwrap.backends.arrays import Floats
+from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.panda import OPEN, START
 
 _FASTEST = 2.175  # a joint's speed, on its way to a target
@@ -31,20 +32,20 @@ class Arm:
     def told_to_open(self) -> bool:
         return bool(self._data.ctrl[14] > 0)
 
-    def setpoint(self) -> Array:
+    def setpoint(self) -> Floats:
         """Where the next motion starts from."""
         return self.joints + (self._data.act - self.joints).clip(-_LEASH, _LEASH)  # type: ignore[no-any-return]
 
-    def step_at(self, velocities: Array) -> None:
+    def step_at(self, velocities: Floats) -> None:
         self.step_to(self.setpoint() + velocities * CONTROL_STEP)
 
-    def step_to(self, target: Array) -> None:
+    def step_to(self, target: Floats) -> None:
         self._data.act[:] = start = self.setpoint()
         speeds = (target.clip(JOINT_LOW, JOINT_HIGH) - start) / CONTROL_STEP
         self._data.ctrl[:7] = self._data.ctrl[7:14] = speeds * (_FASTEST / max(abs(speeds).max(), _FASTEST))
         self._tick()
 
-    def move_to(self, target: Array) -> None:
+    def move_to(self, target: Floats) -> None:
         """Until it is there, or something stops it."""
         for _ in range(_MOST_STEPS):
             before = self.joints.copy()
@@ -52,7 +53,7 @@ class Arm:
             if abs(self.joints - target).max() < _ARRIVED or abs(self.joints - before).max() < _STILL_JOINT:
                 return
 
-    def follow(self, targets: Array, finished: Callable[[], bool]) -> None:
+    def follow(self, targets: Floats, finished: Callable[[], bool]) -> None:
         for target in targets:
             self.step_to(target)
             if finished() or abs(self.joints - target).max() > _BLOCKED:

@@ -1,17 +1,15 @@
 """A tabletop task as an environment."""
 
-import copy
 import functools
 import pkgutil
 import weakref
 from typing import Any
 
-from envwrap.backends.mujoco.imports import dm_control_module
+from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.mujoco.lens import Lens
-from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
-from envwrap.backends.rlbench.actions import Array
-from envwrap.backends.rlbench.observer import Observer, state_vector, unbounded
+from envwrap.backends.rlbench.observer import Observer, state_vector
 from envwrap.backends.rlbench.optics import CAMERAS, Size, camera_names
 from envwrap.backends.rlbench.settings import Settings, choose_variation
 from envwrap.backends.tabletop.arm import Arm
@@ -31,7 +29,7 @@ from envwrap.core.simulator import Camera, Sensors, Shot
 
 
 @functools.lru_cache(maxsize=2)  # each takes 25 MB
-def _model(script: type[Script], shading: str) -> Any:
+def _shared_model(script: type[Script], shading: str) -> Any:
     return build_model(script().build, shadows=shading == "opengl3")
 
 
@@ -42,10 +40,8 @@ class Tabletop(MujocoSimulator):
         self._name, self._settings = name, settings
         script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")
         self._script: Script = script()
-        model = copy.copy(_model(script, settings.shading))
-        physics = dm_control_module("mujoco").Physics.from_model(
-            dm_control_module("mujoco.wrapper").MjModel(model)
-        )
+        physics = physics_for(_shared_model(script, settings.shading))
+        model = physics.model.ptr
         super().__init__(physics, actions.CONTROL_STEP, model.camera("front").id)
         self.world = World(model, physics.data.ptr)
         weakly = weakref.proxy(self)  # or each closed env's 25 MB would wait for the collector
@@ -95,7 +91,7 @@ class Tabletop(MujocoSimulator):
         info = self._observer.info(self._script.descriptions(self.world.variation), success, not reachable)
         return self._current_observation(), float(success), success, False, info
 
-    def _move_arm(self, action: Array) -> bool:
+    def _move_arm(self, action: Floats) -> bool:
         mode = self._settings.action_mode
         if mode in (actions.VELOCITY, actions.POSITION):
             (self._arm.step_at if mode == actions.VELOCITY else self._arm.step_to)(action[:7])
@@ -126,7 +122,7 @@ class Tabletop(MujocoSimulator):
         if self._window:
             self._window.show()
 
-    def _current_observation(self) -> Array:
+    def _current_observation(self) -> Floats:
         return state_vector(self.instruments.low_dim())
 
     def with_own_sensors(self, info: Info) -> Info:
@@ -164,4 +160,4 @@ class Tabletop(MujocoSimulator):
         return self._rebuilding((self._name, self._settings), "_observer")
 
     def __str__(self) -> str:
-        return f"<Tabletop {self._name}>"
+        return f"<Tabletop {self._name.removeprefix('tabletop_')}>"

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from envwrap.backends.rlbench.actions import CONTROL_STEP, IK, PLANNING, TOP_SPEED, VELOCITY, Array
+from envwrap.backends.arrays import Floats
+from envwrap.backends.rlbench.actions import CONTROL_STEP, IK, PLANNING, TOP_SPEED, VELOCITY
 from envwrap.backends.rlbench.settings import Settings
 from envwrap.backends.tabletop.arm import Arm
 from envwrap.backends.tabletop.kinematics import Kinematics
@@ -53,7 +54,7 @@ class Expert:
         waited = now - self._since
         return bool(waited >= self._move.pause and (distance < _ARRIVED or waited > _PATIENCE))
 
-    def __call__(self) -> Array:
+    def __call__(self) -> Floats:
         if self._followed != self._episode():
             self._followed, self._moves = self._episode(), self._attempts()
             self._take_next()
@@ -64,7 +65,7 @@ class Expert:
         ignore_collisions = [1.0] * isinstance(self._settings.collision_checking, str)
         return np.array([*values, gripper, *ignore_collisions], float)
 
-    def _arm_values(self) -> tuple[Array, bool]:
+    def _arm_values(self) -> tuple[Floats, bool]:
         """And whether the arm will have come to rest at the waypoint when the gripper acts."""
         mode, goal, start = self._settings.action_mode, self._move.pose, self._arm.setpoint()
         if mode == PLANNING:

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW, Array
+from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.poses import Pose
 from envwrap.backends.tabletop.world import World, site_pose
 
@@ -17,7 +18,7 @@ _WIDEST_TURN = math.radians(100)
 _MIDDLE, _HALF_RANGE = (JOINT_HIGH + JOINT_LOW) / 2, (JOINT_HIGH - JOINT_LOW) / 2
 
 
-def _least_squares(jacobian: Array, error: Array, preferred: Array) -> Array:
+def _least_squares(jacobian: Floats, error: Floats, preferred: Floats) -> Floats:
     weights = np.linalg.solve(jacobian @ jacobian.T + _DAMPING, error - jacobian @ preferred)
     return np.asarray(preferred + weights @ jacobian)
 
@@ -28,18 +29,18 @@ class Kinematics:
         self.data = mujoco.MjData(world.model)
         self._jacobian = np.zeros((6, world.model.nv))
 
-    def tip(self, joints: Array) -> Pose:
+    def tip(self, joints: Floats) -> Pose:
         self.data.qpos[:7] = joints
         mujoco.mj_kinematics(self._model, self.data)
         return site_pose(self.data, self._site)
 
-    def solve_nearby(self, goal: Pose, joints: Array) -> Array | None:
+    def solve_nearby(self, goal: Pose, joints: Floats) -> Floats | None:
         """For a motion with no plan. On the way round a wide turn the arm would sweep the table."""
         return (
             self.solve(goal, joints) if math.hypot(*self.tip(joints).turn_to(goal)) < _WIDEST_TURN else None
         )
 
-    def solve(self, goal: Pose, joints: Array) -> Array | None:
+    def solve(self, goal: Pose, joints: Floats) -> Floats | None:
         """Damped least squares from `joints`. The spare freedom goes to keeping away from the limits."""
         joints = joints.clip(JOINT_LOW, JOINT_HIGH)
         for _ in range(_ITERATIONS):

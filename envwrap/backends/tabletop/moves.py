@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from envwrap.backends.rlbench.actions import Array
+from envwrap.backends.arrays import Floats
 from envwrap.backends.tabletop.panda import BASE
 from envwrap.backends.tabletop.poses import UP, Pose, pointing
 from envwrap.backends.tabletop.world import World
@@ -23,7 +23,7 @@ class Move(NamedTuple):
     pause: float = 0.0
 
 
-def easiest_yaw(position: Array, yaw: float, symmetry: int = 2) -> float:
+def easiest_yaw(position: Floats, yaw: float, symmetry: int = 2) -> float:
     """Of the headings that a grip of such symmetry allows, the one that twists the wrist least."""
     neutral = math.atan2(position[1] - BASE[1], position[0] - BASE[0])
     return neutral + math.remainder(yaw - neutral, 2 * math.pi / symmetry)
@@ -56,7 +56,7 @@ def pick(
         yield Move(grip, SHUT)
 
 
-def carried_to(world: World, name: str, position: Array) -> Pose:
+def carried_to(world: World, name: str, position: Floats) -> Pose:
     """Where the tip must be for a held body to be at a position, with no turn."""
     tip = world.tip()
     return Pose(tip.position + position - world.position(name), tip.quaternion)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, TOP_SPEED, Array
+from envwrap.backends.arrays import Floats
+from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, TOP_SPEED
 from envwrap.backends.tabletop.kinematics import Kinematics
 from envwrap.backends.tabletop.panda import BASE, START
 from envwrap.backends.tabletop.poses import Pose
 from envwrap.backends.tabletop.room import TABLE
 
-Clear = Callable[[Array], bool]
+Clear = Callable[[Floats], bool]
 """Whether the arm may take these joint angles."""
 
 _WORKSPACE = np.array([(-0.274, -0.655, TABLE), (0.774, 0.655, TABLE + 1)])
@@ -23,7 +24,7 @@ _CHECK_SPACING, _BRANCH, _GROWTHS = 0.04, 0.5, 300
 _ACCELERATION = 4.0
 
 
-def _line(kinematics: Kinematics, start: Array, goal: Pose, clear: Clear) -> list[Array] | None:
+def _line(kinematics: Kinematics, start: Floats, goal: Pose, clear: Clear) -> list[Floats] | None:
     origin, path = kinematics.tip(start), [start]
     count = max(math.ceil(origin.distance(goal) / _LINE_SPACING), 1)
     for index in range(1, count + 1):
@@ -34,12 +35,12 @@ def _line(kinematics: Kinematics, start: Array, goal: Pose, clear: Clear) -> lis
     return path
 
 
-def _passable(start: Array, end: Array, clear: Clear) -> bool:
+def _passable(start: Floats, end: Floats, clear: Clear) -> bool:
     count = math.ceil(abs(end - start).max() / _CHECK_SPACING)
     return all(map(clear, np.linspace(start, end, count + 1)[1:]))
 
 
-def _grow(tree: list[list[Array]], target: Array, clear: Clear) -> list[Array] | None:
+def _grow(tree: list[list[Floats]], target: Floats, clear: Clear) -> list[Floats] | None:
     """Extend the nearest of a tree's paths towards a target. Returns the path, if it gets there."""
     path = tree[int(np.argmin(np.linalg.norm([path[-1] for path in tree] - target, axis=1)))]
     count = math.ceil(abs(target - path[-1]).max() / _BRANCH)
@@ -50,7 +51,7 @@ def _grow(tree: list[list[Array]], target: Array, clear: Clear) -> list[Array] |
     return path
 
 
-def _shortened(path: list[Array], clear: Clear) -> Iterator[Array]:
+def _shortened(path: list[Floats], clear: Clear) -> Iterator[Floats]:
     here = 0
     yield path[0]
     while here < len(path) - 1:
@@ -59,7 +60,7 @@ def _shortened(path: list[Array], clear: Clear) -> Iterator[Array]:
         yield path[here]
 
 
-def _detour(start: Array, end: Array, clear: Clear, random: np.random.Generator) -> list[Array] | None:
+def _detour(start: Floats, end: Floats, clear: Clear, random: np.random.Generator) -> list[Floats] | None:
     """RRT-Connect."""
     if _passable(start, end, clear):
         return [start, end]
@@ -73,7 +74,7 @@ def _detour(start: Array, end: Array, clear: Clear, random: np.random.Generator)
     return None
 
 
-def find_path(kinematics: Kinematics, start: Array, goal: Pose, clear: Clear) -> list[Array] | None:
+def find_path(kinematics: Kinematics, start: Floats, goal: Pose, clear: Clear) -> list[Floats] | None:
     inside = ((_WORKSPACE[0] < goal.position) & (goal.position < _WORKSPACE[1])).all()
     if not inside or math.dist(goal.point((0, 0, -_WRIST_TO_TIP)), _SHOULDER) > _REACH:
         return None
@@ -86,7 +87,7 @@ def find_path(kinematics: Kinematics, start: Array, goal: Pose, clear: Clear) ->
     return None if end is None else _detour(start, end, clear, random)
 
 
-def timed(path: list[Array]) -> Array:
+def timed(path: list[Floats]) -> Floats:
     """A target for each control step: speeding up, cruising, slowing down, and one more to settle."""
     points = np.array(path)
     lengths = np.append(0, np.cumsum(abs(np.diff(points, axis=0)).max(axis=1)))
@@ -94,7 +95,7 @@ def timed(path: list[Array]) -> Array:
     ramp, braking = speed / _ACCELERATION, lengths[-1] / speed
     times = CONTROL_STEP * np.arange(1, math.ceil((braking + ramp) / CONTROL_STEP) + 2)
 
-    def travelled(time: Array) -> Array:
+    def travelled(time: Floats) -> Floats:
         return np.asarray(_ACCELERATION / 2 * time.clip(0, ramp) ** 2 + speed * (time - ramp).clip(0))
 
     along = travelled(times) - travelled(times - braking)

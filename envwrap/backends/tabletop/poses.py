@@ -6,39 +6,39 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.rlbench.actions import Array
 
 UP = np.array([0.0, 0.0, 1.0])
 _METRES_A_RADIAN = 0.2  # how far a turn counts as travel
 
 
 class Pose(NamedTuple):
-    position: Array
-    quaternion: Array
+    position: Floats
+    quaternion: Floats
 
     @staticmethod
-    def from_xyzw(values: Array) -> "Pose":
+    def from_xyzw(values: Floats) -> "Pose":
         return Pose(values[:3], values[[6, 3, 4, 5]])
 
-    def xyzw(self) -> Array:
+    def xyzw(self) -> Floats:
         """Position and quaternion as RLBench has them."""
         return np.concatenate([self.position, self.quaternion[[1, 2, 3, 0]]])
 
-    def rotation(self) -> Array:
+    def rotation(self) -> Floats:
         flat = np.empty(9)
         mujoco.mju_quat2Mat(flat, self.quaternion)
         return flat.reshape(3, 3)
 
-    def matrix(self) -> Array:
+    def matrix(self) -> Floats:
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = self.rotation(), self.position
         return matrix
 
-    def point(self, local: ArrayLike) -> Array:
+    def point(self, local: ArrayLike) -> Floats:
         return np.asarray(self.position + self.rotation() @ np.asarray(local, float))
 
-    def local(self, point: Array) -> Array:
+    def local(self, point: Floats) -> Floats:
         return (point - self.position) @ self.rotation()
 
     def yaw(self) -> float:
@@ -47,7 +47,7 @@ class Pose(NamedTuple):
         x, y, _ = rotation[:, int(abs(rotation[2, 0]) > 0.7)]
         return math.atan2(y, x)
 
-    def turn_to(self, other: "Pose") -> Array:
+    def turn_to(self, other: "Pose") -> Floats:
         """The shortest rotation, as a vector in this pose's frame."""
         turn = np.empty(3)
         mujoco.mju_subQuat(turn, other.quaternion, self.quaternion)
@@ -64,7 +64,7 @@ class Pose(NamedTuple):
         return Pose(self.position + share * (other.position - self.position), quaternion)
 
 
-def turned(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Array:
+def turned(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Floats:
     """A quaternion: about z, then the new y, then the new x."""
     quaternion = np.empty(4)
     mujoco.mju_euler2Quat(quaternion, np.array([yaw, pitch, roll]), "zyx")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.rlbench.actions import Array
 from envwrap.backends.tabletop.parts import HIDDEN
 from envwrap.backends.tabletop.poses import Pose
 
@@ -16,7 +16,7 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 
 
-def _circles(radii: Any, heights: Any) -> Array:
+def _circles(radii: Any, heights: Any) -> Floats:
     rings = zip(radii, heights, strict=True)
     return np.array([(radius * np.cos(a), radius * np.sin(a), z) for radius, z in rings for a in _ANGLES])
 

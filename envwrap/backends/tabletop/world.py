@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.rlbench.actions import Array
 from envwrap.backends.tabletop.panda import FINGERS
 from envwrap.backends.tabletop.poses import Pose, turned
 
@@ -39,7 +39,7 @@ class World:
     def pose(self, name: str) -> Pose:
         return Pose(self.position(name), self.data.xquat[self.ids[name]].copy())
 
-    def position(self, name: str) -> Array:
+    def position(self, name: str) -> Floats:
         return np.array(self.data.xpos[self.ids[name]])
 
     def joint(self, name: str) -> float:
@@ -53,7 +53,7 @@ class World:
     def _address(self, name: str) -> int:
         return int(self.model.jnt_qposadr[self.model.body_jntadr[self.ids[name]]])
 
-    def _contacts(self, name: str, other: str) -> Array:
+    def _contacts(self, name: str, other: str) -> Floats:
         """The normals of their contacts, from the first body to the second."""
         contacts, pair = self.data.contact, (self.ids[name], self.ids[other])
         bodies, normals = self.model.geom_bodyid[contacts.geom], contacts.frame[:, :3]
@@ -69,7 +69,7 @@ class World:
             for finger in FINGERS
         )
 
-    def task_state(self) -> Array:
+    def task_state(self) -> Floats:
         """Each object's pose, each joint's position, and the variation, which says what the goal is."""
         poses = np.hstack([self.data.xpos[self.objects], self.data.xquat[self.objects][:, [1, 2, 3, 0]]])
         return np.concatenate([poses.ravel(), self.data.qpos[self._object_joints], [self.variation]])

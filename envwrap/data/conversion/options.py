@@ -6,7 +6,7 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 
-from envwrap.core.errors import unknown, whole_number
+from envwrap.core.errors import switch, unknown, whole_number
 
 FINAL_RULES = ("drop", "repeat")
 
@@ -42,7 +42,7 @@ class Options:
 
     def __post_init__(self) -> None:
         self.keys, self.cameras = _names("keys", self.keys), _names("cameras", self.cameras)
-        self.seed, self.normalize = whole_number("seed", self.seed, 0), bool(self.normalize)
+        self.seed, self.normalize = whole_number("seed", self.seed, 0), switch("normalize", self.normalize)
         if self.max_episodes is not None:
             self.max_episodes = whole_number("max_episodes", self.max_episodes)
         if self.rename is not None and not (

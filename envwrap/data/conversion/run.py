@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 import envwrap
+from envwrap.core.errors import switch
 from envwrap.data.conversion import splits
 from envwrap.data.conversion.options import Options
 from envwrap.data.conversion.output import Stage, check_removal, parts_of
@@ -50,6 +51,7 @@ class Conversion:
         self._origin: str | None = None
 
     def run(self, destination: Path, overwrite: bool) -> dict[str, Any]:
+        overwrite = switch("overwrite", overwrite)
         source = parts_of(self._dataset.path, find_format(self._dataset.format))
         first, adds = self._dataset[0], self._format.adds
         places = Places(

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.objects.models import Model, marking, mesh, solid
 from envwrap.backends.ravens.objects.surfaces import Surface, circle, extruded, joined
-from envwrap.backends.ravens.poses import Floats
 
 THICKNESS = 0.02
 _PEN = 1.3

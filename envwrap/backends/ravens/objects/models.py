@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.objects.surfaces import Surface, extruded, revolved
-from envwrap.backends.ravens.poses import Floats, Pose, X, Y, Z, at, turn
+from envwrap.backends.ravens.poses import Pose, X, Y, Z, at, turn
 
 Color: TypeAlias = tuple[float, float, float]
 Triple: TypeAlias = Sequence[float] | Floats

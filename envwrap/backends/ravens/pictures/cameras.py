@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import camera_index
-from envwrap.backends.ravens.poses import CEILING, HIGH, LOW, Floats, Pose, X, Y, turn
+from envwrap.backends.ravens.poses import CEILING, HIGH, LOW, Pose, X, Y, turn
 from envwrap.core.simulator import Camera
 
 FAR = 10.0

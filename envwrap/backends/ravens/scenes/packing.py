@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.goals import Goal, Zone
 from envwrap.backends.ravens.layout import Layout, NoRoom
 from envwrap.backends.ravens.objects import flat_shapes, props
 from envwrap.backends.ravens.objects.colors import BROWN, COLORS
 from envwrap.backends.ravens.objects.models import box, solid
-from envwrap.backends.ravens.poses import CEILING, Floats, Pose, X, at, turn
+from envwrap.backends.ravens.poses import CEILING, Pose, X, at, turn
 from envwrap.backends.ravens.scenes.kits import scatter_piece, shape_split
 
 _HEIGHT = 0.05

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from envwrap.backends.rlbench.actions import Array
+from envwrap.backends.arrays import Floats
 from envwrap.backends.tabletop.moves import Move
 from envwrap.backends.tabletop.parts import Part
 from envwrap.backends.tabletop.world import World
@@ -77,10 +77,10 @@ def scatter(
     radii: Sequence[float],
     low: Sequence[float] = NEAR_CORNER,
     high: Sequence[float] = FAR_CORNER,
-) -> list[Array]:
+) -> list[Floats]:
     """The centres, within a box, of discs or balls that do not overlap."""
     while True:
-        places: list[Array] = []
+        places: list[Floats] = []
         for radius in radii:
             tries = random.uniform(low, high, (_TRIES, len(low)))
             free = np.ones(_TRIES, bool)
