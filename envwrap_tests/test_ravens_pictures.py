@@ -52,7 +52,7 @@ def test_depth_labels_and_colours_are_pybullets(make, name):
     assert {key: (value.shape, value.dtype.name) for key, value in seen.items()} == {
         "color": ((3, 480, 640, 3), "uint8"),
         "depth": ((3, 480, 640), "float32"),
-        "segmentation": ((3, 480, 640), "uint8"),
+        "segmentation": ((3, 480, 640), "int32"),
     }
     for k, camera in enumerate(CAMERAS.values()):
         color, depth, labels = pybullets_picture(native.unwrapped.client_id, *camera)
@@ -129,11 +129,13 @@ def test_only_the_frames_asked_for_are_drawn(make, monkeypatch):
         assert len(shown) == frames
 
 
-def test_stacked_frames_join_along_channels(make):
-    seen, _ = make("ravens_block_insertion", frame_stack=2, img_size=(6, 8), cameras=["left", 0]).reset(
-        seed=0
-    )
-    assert (seen["color"].shape, seen["depth"].shape) == ((2, 6, 8, 6), (4, 6, 8))
+def test_only_colours_are_stacked_and_recorded_as_pictures(make, tmp_path):
+    env = make("ravens_block_insertion", frame_stack=2, img_size=(6, 8), segmentation=True, record=tmp_path)
+    seen, _ = env.reset(seed=0)
+    assert [value.shape for value in seen.values()] == [(3, 6, 8, 6), (2, 3, 6, 8), (2, 3, 6, 8)]
+    assert env.observation_space.contains(seen)
+    env.step(envwrap.expert(env)())
+    assert envwrap.load(tmp_path)[0].meta["images"] == {"color": -1}
 
 
 def scans(folder, layout, count=6):

@@ -24,7 +24,8 @@ def sensor_spaces(lenses: Sequence[Lens], settings: Settings) -> dict[str, space
         "depth": spaces.Box(0, 20, shape, np.float32),
     }
     if settings.segmentation:
-        entries["segmentation"] = spaces.Box(0, 255, shape, np.uint8)
+        # Not bytes: those of three cameras would pass for one RGB picture.
+        entries["segmentation"] = spaces.Box(-1, 255, shape, np.int32)
     if settings.heightmap:
         entries["heightmap"] = with_channel_axis(spaces.Box(0, 255, (*GRID, 6), np.float32), -1)
     return entries
@@ -34,7 +35,7 @@ def read_sensors(renderer: Renderer, lenses: Sequence[Lens], settings: Settings)
     depths, labels = zip(*map(renderer.geometry, lenses), strict=True)
     entries = {"color": np.array([renderer.color(lens) for lens in lenses]), "depth": np.array(depths)}
     if settings.segmentation:
-        entries["segmentation"] = np.array(labels).astype(np.uint8)
+        entries["segmentation"] = np.array(labels)
     if settings.heightmap:
         fused = settings.heightmap == "fused"
         color, height = _fused(lenses, entries["color"], entries["depth"]) if fused else _from_above(renderer)
