@@ -14,7 +14,6 @@ import pkgutil
 import textwrap
 from pathlib import Path
 
-import envwrap
 from envwrap import options, registry
 from envwrap.backends import catalog
 from envwrap.cli.main import build_parser
@@ -37,7 +36,9 @@ OWN_DEFAULTS = ("obs_type", "time_limit", "normalize_actions", "img_size")
 
 def parameters(function):
     """A positional one has its place in front, and a required one has no default."""
-    for place, each in enumerate(p for p in inspect.signature(function).parameters.values() if p.name != "self"):
+    for place, each in enumerate(
+        p for p in inspect.signature(function).parameters.values() if p.name != "self"
+    ):
         name = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, each.name)
         positional = each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
         yield f"{place}:" * positional + name + f"={each.default!r}" * (each.default is not each.empty)
@@ -80,7 +81,10 @@ def python_facts():
 
 def name_facts():
     yield "options of make", options.NAMES
-    yield "options of convert", [f"{field.name}={field.default!r}" for field in dataclasses.fields(ConvertOptions)]
+    yield (
+        "options of convert",
+        [f"{field.name}={field.default!r}" for field in dataclasses.fields(ConvertOptions)],
+    )
     yield "wrappers", [f"{name}={kind}" for name, kind in registry.BUILT_IN_WRAPPERS.items()]
     yield "formats", [*FORMATS, *VARIANTS]
     yield "video models", MODELS
@@ -105,7 +109,9 @@ def command_facts(heading, parser):
             continue
         for flag in action.option_strings or [action.dest.upper()]:
             takes = {None: " X", 0: ""}.get(action.nargs, f" X{action.nargs}") * bool(action.option_strings)
-            default = f" ={action.default}" * (action.default not in (None, argparse.SUPPRESS) and action.nargs != 0)
+            default = f" ={action.default}" * (
+                action.default not in (None, argparse.SUPPRESS) and action.nargs != 0
+            )
             yield heading, [flag + takes + default, *(f"{flag} {choice}" for choice in action.choices or ())]
 
 

@@ -36,7 +36,9 @@ def as_seen(episode):
 
 def test_the_files_are_those_of_the_release():
     files = sorted(path for path in STORED.rglob("*") if path.is_file())
-    assert hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16] == "f3adcbba01a2e5d6"
+    assert (
+        hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16] == "f3adcbba01a2e5d6"
+    )
 
 
 @pytest.mark.parametrize("name", [*FAMILIES, "assorted"])
@@ -61,7 +63,9 @@ def test_its_recipe_and_start_still_replay(name, make):
     seen, rewards = [envwrap.restore(env, episode.start)], []
     for step in range(len(episode)):
         actions = episode.actions
-        action = {key: rows[step] for key, rows in actions.items()} if isinstance(actions, dict) else actions[step]
+        action = (
+            {key: rows[step] for key, rows in actions.items()} if isinstance(actions, dict) else actions[step]
+        )
         observation, reward, terminated, _, _ = env.step(action)
         seen.append(observation)
         rewards.append(reward)
