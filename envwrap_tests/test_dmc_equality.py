@@ -140,9 +140,9 @@ def test_a_copy_is_an_env_of_its_own(make, clone):
 
 
 def test_a_restored_simulation_does_not_drift(make):
-    """The solver stops at a tolerance, so among contacts its answer depends on where it started."""
+    """The solver starts from its last answer, if the action has not changed so much that this is no help."""
     env, other = (make("dmc_walker_walk", seed=seed, **EXACT) for seed in (0, 1))
-    actions = random_actions(env.action_space, 60)
+    actions = random_actions(env.action_space, 1) * 20
     env.reset(), other.reset()
     for _ in range(4):
         play(env, actions)
