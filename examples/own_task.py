@@ -1,6 +1,7 @@
 """Register your own task and wrapper, run them in a vector env, and record the episodes."""
 
 import argparse
+import json
 from pathlib import Path
 from typing import Any
 
@@ -59,19 +60,22 @@ def main() -> None:
 
     # `radius` goes to the task, and the rest are envwrap's options.
     options = {"radius": 0.05, "wrappers": [("noisy_sensor", {"scale": 0.05})]}
-    envs = envwrap.make_vec("homing", 8, seed=args.seed, record=args.out / "episodes", **options)
-    obs, info = envs.reset()
-    for _ in range(steps):
-        obs, _rewards, _terminated, _truncated, info = envs.step(steer(obs, info))
-    envs.close()
+    with envwrap.make_vec("homing", 8, seed=args.seed, record=args.out / "episodes", **options) as envs:
+        obs, info = envs.reset()
+        for _ in range(steps):
+            obs, _rewards, _terminated, _truncated, info = envs.step(steer(obs, info))
 
-    # The recorder is inside `wrappers`, so it saved the true positions.
+    # The recorder is inside `wrappers`, so it saved the true positions. Unfinished episodes are saved too.
     recorded = envwrap.load(args.out / "episodes")
     print(f"{len(recorded)} episodes on disk, of which {sum(e.terminated for e in recorded)} reached home")
 
-    for name, policy in {"steering": steer, "random": "random"}.items():
-        report = envwrap.evaluate(policy, "homing", episodes, seed=args.seed, **options)
+    reports = {
+        name: envwrap.evaluate(policy, "homing", episodes, seed=args.seed, **options)
+        for name, policy in {"steering": steer, "random": "random"}.items()
+    }
+    for name, report in reports.items():
         print("{}: success {mean:.0%} ({low:.0%} to {high:.0%})".format(name, **report["success"]))
+    (args.out / "reports.json").write_text(json.dumps(reports, indent=2))
 
 
 if __name__ == "__main__":

@@ -46,14 +46,14 @@ def main() -> None:
     episodes, time_limit = (1, 160) if args.quick else (5, 1000)
 
     options = {"action_repeat": ACTION_REPEAT, "time_limit": time_limit}
-    env = envwrap.make(TASK, record=args.out / "episodes", **options)
-    model = envwrap.make_vec(TASK, CANDIDATES, autoreset_mode="disabled", **options)
     returns = []
-    for seed in range(args.seed, args.seed + episodes):
-        returns.append(run_episode(env, model, seed))
-        print(f"seed {seed}: return {returns[-1]:.1f}")
-    env.close()
-    model.close()
+    with (
+        envwrap.make(TASK, record=args.out / "episodes", **options) as env,
+        envwrap.make_vec(TASK, CANDIDATES, autoreset_mode="disabled", **options) as model,
+    ):
+        for seed in range(args.seed, args.seed + episodes):
+            returns.append(run_episode(env, model, seed))
+            print(f"seed {seed}: return {returns[-1]:.1f}")
 
     random = envwrap.evaluate("random", TASK, episodes, seed=args.seed, **options)
     print(f"planner: return {np.mean(returns):.1f}\nrandom: return {random['return']['mean']:.1f}")

@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
@@ -41,11 +42,10 @@ class Student(nn.Module):
         return self.eval()(torch.from_numpy(pixels)).numpy()
 
 
-def train(teacher: PPO, rounds: int, updates: int, seed: int) -> Student:
+def train(envs: gymnasium.vector.VectorEnv, teacher: PPO, rounds: int, updates: int) -> Student:
     student = Student()
     optimizer = torch.optim.Adam(student.parameters(), lr=1e-3)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, rounds)
-    envs = envwrap.make_vec(TASK, NUM_ENVS, obs_type="both", seed=seed, **OPTIONS)
     frames, labels = [], []
     for number in range(rounds):
         obs, info = envs.reset()
@@ -64,7 +64,6 @@ def train(teacher: PPO, rounds: int, updates: int, seed: int) -> Student:
             optimizer.step()
         schedule.step()
         print(f"round {number + 1}: {len(frames)} samples, loss {loss.item():.4f}")
-    envs.close()
     return student
 
 
@@ -83,9 +82,11 @@ def main() -> None:
 
     teacher = PPO.load(args.teacher, device="cpu")
     torch.manual_seed(args.seed)
-    student = train(teacher, rounds, updates, args.seed)
+    with envwrap.make_vec(TASK, NUM_ENVS, obs_type="both", seed=args.seed, **OPTIONS) as envs:
+        student = train(envs, teacher, rounds, updates)
     torch.save(student.state_dict(), args.out / "student.pt")
 
+    # These seeds are far from any that the teacher or the student trained on.
     test = {"episodes": episodes, "seed": args.seed + 1000, "time_limit": time_limit, **OPTIONS}
     reports = {"random": envwrap.evaluate("random", TASK, **test)}
     for renderer in ("fast", "native"):

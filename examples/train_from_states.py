@@ -25,13 +25,11 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # a network this small gains nothing from more
 
-    # Statistics come before scaling, so that SB3's log shows the task's own returns.
-    wrappers = ["episode_statistics", "normalize_reward"]
-    envs = SB3VecEnv(envwrap.make_vec(TASK, NUM_ENVS, action_repeat=ACTION_REPEAT, wrappers=wrappers))
+    wrappers = ["normalize_reward", "episode_statistics"]  # SB3's log still shows the task's own returns
     settings = {"n_steps": 125, "batch_size": 250, "learning_rate": lambda remaining: 1.5e-3 * remaining}
-    agent = PPO("MlpPolicy", envs, seed=args.seed, verbose=1, **settings)
-    agent.learn(steps, log_interval=10)
-    envs.close()
+    with envwrap.make_vec(TASK, NUM_ENVS, action_repeat=ACTION_REPEAT, wrappers=wrappers) as envs:
+        agent = PPO("MlpPolicy", SB3VecEnv(envs), seed=args.seed, verbose=1, **settings)
+        agent.learn(steps, log_interval=10)
     agent.save(args.out / "agent.zip")
 
     # SB3 gave training env i the seed `args.seed + i`, so the seeds after those are fresh.
