@@ -19,7 +19,7 @@ import envwrap
 
 TASK = "dmc_cartpole_swingup"
 FRAMES = 3
-OPTIONS = {"action_repeat": 4, "frame_stack": FRAMES}
+OPTIONS = {"action_repeat": 4, "frame_stack": FRAMES, "channels_last": True}
 NUM_ENVS = 16
 STEPS = 100  # of each env in a round: the swing-up, and some balancing
 
@@ -28,14 +28,13 @@ class Student(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            *(nn.Conv2d(3 * FRAMES, 16, 4, stride=2, padding=1), nn.BatchNorm2d(16), nn.ReLU()),
-            *(nn.Conv2d(16, 32, 4, stride=2, padding=1), nn.BatchNorm2d(32), nn.ReLU()),
+            *(nn.Conv2d(3 * FRAMES, 32, 4, stride=4), nn.BatchNorm2d(32), nn.ReLU()),
             *(nn.Conv2d(32, 32, 4, stride=2, padding=1), nn.BatchNorm2d(32), nn.ReLU()),
             *(nn.Flatten(), nn.Linear(32 * 8 * 8, 128), nn.ReLU(), nn.Linear(128, 1)),
         )
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.layers(pixels / 255 - 0.5)
+        return self.layers(pixels.permute(0, 3, 1, 2) / 255)  # a CPU convolves this layout fastest
 
     @torch.no_grad()
     def act(self, pixels: np.ndarray, info: dict[str, Any]) -> np.ndarray:
@@ -76,7 +75,7 @@ def main() -> None:
     args = parser.parse_args()
     if not args.teacher.is_file():
         parser.error(f"There is no teacher at {args.teacher}. Run train_from_states.py first.")
-    rounds, updates, episodes, time_limit = (2, 30, 2, 60) if args.quick else (16, 400, 30, 1000)
+    rounds, updates, episodes, time_limit = (2, 30, 2, 60) if args.quick else (16, 300, 30, 1000)
     args.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
 
