@@ -25,6 +25,11 @@ def read_walker() -> None:
     assert imageio_ffmpeg.count_frames_and_secs("walker.mp4")[0] == 1002
 
 
+def cannot_write() -> None:
+    said = _error_of((Path(envwrap.__file__).parent / "trial").touch, OSError)
+    assert "Read-only file system" in said, said
+
+
 def without_gl() -> None:
     import tqdm
 

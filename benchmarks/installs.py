@@ -6,6 +6,7 @@ installer's own variables apply, such as PIP_CONSTRAINT to choose a build of tor
 
 import argparse
 import configparser
+import contextlib
 import email
 import os
 import re
@@ -17,6 +18,7 @@ import sys
 import tarfile
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +56,13 @@ def expect(holds: object, claim: str, evidence: object = "") -> None:
         raise SystemExit(f"{evidence}\nFailed: {claim}")
 
 
-def cpu_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+@contextlib.contextmanager
+def timed(title: str) -> Iterator[None]:
+    """It counts only processes that were waited for, which leaves out a Ray cluster's."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    yield
+    spent = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print(f"  {title}: {spent:.0f} CPU seconds", flush=True)
 
 
 def build(folder: Path) -> Path:
@@ -73,9 +80,8 @@ def build(folder: Path) -> Path:
     expect(not wrong, "the sdist holds the repository", wrong)
     with zipfile.ZipFile(wheel) as archive:
         records = {Path(name).name: name for name in archive.namelist() if ".dist-info/" in name}
-        wrong = {*archive.namelist()} - {*records.values()} ^ {
-            n for n in committed if n.startswith("envwrap/")
-        }
+        package = {name for name in committed if name.startswith("envwrap/")}
+        wrong = package ^ ({*archive.namelist()} - {*records.values()})
         described = email.message_from_bytes(archive.read(records["METADATA"]))
     expect(not wrong, "the wheel holds the package", wrong)
     offered = set(described.get_all("Provides-Extra", []))
@@ -93,9 +99,10 @@ class Install:
         run(python, "-m", "venv", *["--without-pip"] * bool(uv), self.venv)
         pip = [uv, "pip"] if uv else [self.venv / "bin/pip"]
         options = {"cwd": folder, "env": self.variables()}
-        run(*pip, "install", requirement, **options)
+        with timed("install"):
+            run(*pip, "install", requirement, **options)
         run(*pip, "check", **options)
-        self.megabytes = sum(path.lstat().st_size for path in self.venv.rglob("*")) / 1e6
+        print(f"  size: {sum(path.lstat().st_size for path in self.venv.rglob('*')) / 1e6:,.0f} MB")
 
     def variables(self) -> dict[str, str]:
         unwanted = ("PYTHON", "NUMBA_", "MUJOCO_", "DISPLAY", "WAYLAND_DISPLAY", "XDG_CACHE_HOME")
@@ -111,13 +118,8 @@ class Install:
 
     def check_doctor(self, mounts: str = "", **variables: object) -> set[str]:
         """What it says is working, once it has passed the base."""
-        return set(
-            re.findall(
-                r"^ok +(?:extra|native renderer on) (\w+)",
-                self.use("envwrap doctor", mounts, **variables),
-                re.M,
-            )
-        )
+        report = self.use("envwrap doctor", mounts, **variables)
+        return set(re.findall(r"^ok +(?:extra|native renderer on) (\w+)", report, re.MULTILINE))
 
 
 def job(*names: str) -> str:
@@ -141,12 +143,13 @@ def check_base(install: Install, read_only_first: bool) -> None:
             ("then read-only, no home", locked, no_home, None),
         ]
     for title, mounts, folder, notice in runs:
-        start = cpu_seconds()
-        said = install.use(f"{ROLLOUT}\n{job('read_walker')}", mounts, HOME=folder)
+        if mounts == locked:
+            install.use(job("cannot_write"), mounts, HOME=folder)
+        with timed(title):
+            said = install.use(f"{ROLLOUT}\n{job('read_walker')}", mounts, HOME=folder)
         expect(
             notice in said if notice else "compiling" not in said, f"{title}: the cache is as stated", said
         )
-        print(f"  {title}: {cpu_seconds() - start:.0f} CPU seconds", flush=True)
     install.use(job("without_gl", "without_extras"), mounts, HOME=folder)
     working = install.check_doctor(mounts, HOME=folder)
     expect(not working, "doctor finds no extra and no GL", working)
@@ -156,7 +159,8 @@ def check_extra(install: Install, extra: str) -> None:
     cache = install.folder / "kernels"  # shared, since `check_base` has tried compiling
     present = lower_bounds(extra).keys()
     usable = [name for name in EXTRAS if lower_bounds(name).keys() <= present]
-    install.use(job(*(usable if extra == "all" else [extra])), NUMBA_CACHE_DIR=cache)
+    with timed("job"):
+        install.use(job(*(usable if extra == "all" else [extra])), NUMBA_CACHE_DIR=cache)
     working = install.check_doctor(NUMBA_CACHE_DIR=cache) & {*EXTRAS}
     expect(working == {*usable}, f"doctor finds just {usable}", working)
 
@@ -178,8 +182,8 @@ def main() -> None:
         wheel = build(folder)
         sources = {"wheel": str(wheel), "git": f"envwrap-rl @ git+{(folder / 'clone').as_uri()}"}
         for check in arguments.checks or CHECKS:
+            print(check, flush=True)
             install = Install(folder, sources.get(check, f"{wheel}[{check}]"), arguments.python, arguments.uv)
-            print(f"{check}: {install.megabytes:,.0f} MB installed", flush=True)
             if check in sources:
                 check_base(install, read_only_first=check == "wheel")
             else:
