@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envwrap import registry
-from envwrap.core.errors import unknown, whole_number
+from envwrap.core.errors import switch, unknown, whole_number
 from envwrap.core.simulator import Camera, camera_list, image_size
 from envwrap.core.task import Task
 from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
@@ -124,12 +124,6 @@ def _one_of(name: str, value: Any, choices: Sequence[str]) -> Any:
     return value
 
 
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
-    return bool(value)
-
-
 def _path(name: str, value: Any) -> str:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise ValueError(f"{name} must be a path; got {value!r}.")
@@ -137,7 +131,7 @@ def _path(name: str, value: Any) -> str:
 
 
 def _switch_or_path(name: str, value: Any) -> bool | str:
-    return _path(name, value) if isinstance(value, str | os.PathLike) else _switch(name, value)
+    return _path(name, value) if isinstance(value, str | os.PathLike) else switch(name, value)
 
 
 def _is_pair(entry: Any) -> bool:
@@ -193,7 +187,7 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         obs_type=obs_type,
         img_size=img_size or (obs_type == "dict" and task.dict_img_size) or task.img_size,
         cameras=read("cameras", None, lambda _, cameras: camera_list(cameras)),
-        channels_last=read("channels_last", False, _switch),
+        channels_last=read("channels_last", False, switch),
         renderer=read("renderer", "fast", _one_of, ("fast", "native")),
         render_size=read("render_size", render_size, image_size),
         action_repeat=read("action_repeat", 1, whole_number),
@@ -201,7 +195,7 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         time_limit=read("time_limit", task.time_limit, whole_number),
         normalize_actions=read("normalize_actions", task.normalize_actions, _switch_or_path),
         normalize_obs=read("normalize_obs", False, _switch_or_path),
-        normalize_reward=read("normalize_reward", False, _switch),
+        normalize_reward=read("normalize_reward", False, switch),
         dtype=read("dtype", "float32", lambda _, dtype: floating_dtype(dtype).name),
         embed=read("embed", None, lambda *_: embed_settings(*map(given.get, EMBED_OPTIONS))),
         api=read("api", "gymnasium", _one_of, ("gymnasium", "dm_env")),

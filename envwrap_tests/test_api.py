@@ -73,7 +73,7 @@ def test_nothing_is_shared_with_an_env_that_reuses_its_arrays_and_flips_its_fram
     results.append(env.step(action))
     seen = [(result[0]["state"][0], result[-1].get("success")) for result in results]
     assert seen == [(0, None), (1, False), (2, True)]
-    assert all(array.flags.c_contiguous for array in arrays_in(results))
+    assert all(array.flags.c_contiguous for array in (env.render(), *arrays_in(results)))
     assert envwrap.load(tmp_path)[0].actions.tolist() == [[1, 1], [2, 2]]
 
 

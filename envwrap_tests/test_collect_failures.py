@@ -17,6 +17,7 @@ from envwrap.cli.main import main
 from envwrap_tests import troubles
 from envwrap_tests.collect_fixtures import NOISY, collect, lottery  # noqa: F401
 from envwrap_tests.helpers import assert_same, contents, environment, python_command, wait_for
+from envwrap_tests.toy_models import Brightness
 
 
 def test_other_peoples_files_are_safe(in_process, tmp_path):
@@ -26,6 +27,15 @@ def test_other_peoples_files_are_safe(in_process, tmp_path):
     with pytest.raises(FileExistsError, match="it is a file"):
         collect(tmp_path / "weights.h5", overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_text_never_turns_overwriting_on(in_process, tmp_path):
+    collect(tmp_path, 2)
+    with pytest.raises(ValueError, match="overwrite must be True or False"):
+        collect(tmp_path, 1, seed=1, overwrite="false")
+    with pytest.raises(ValueError, match="overwrite must be True or False"):
+        envwrap.embed_dataset(tmp_path, Brightness(), overwrite="false")
+    assert len(envwrap.load(tmp_path)) == 2
 
 
 def test_a_full_disk_stops_the_run_and_room_resumes_it(in_process, tmp_path, monkeypatch):

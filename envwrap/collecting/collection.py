@@ -21,7 +21,7 @@ from envwrap.collecting.policies import Policy, policy_name
 from envwrap.collecting.seeds import attempt_seeds
 from envwrap.collecting.store import Store
 from envwrap.collecting.streams import Stream
-from envwrap.core.errors import ShortfallError, whole_number
+from envwrap.core.errors import ShortfallError, switch, whole_number
 
 _MOST_EPISODES = 10_000_000  # their names have seven digits
 
@@ -55,6 +55,8 @@ def collect(
     """
     episodes, seed = whole_number("episodes", episodes, most=_MOST_EPISODES), whole_number("seed", seed, 0)
     limit, offset = episodes * whole_number("attempts", attempts), whole_number("offset", offset, 0)
+    overwrite, dry_run = switch("overwrite", overwrite), switch("dry_run", dry_run)
+    keep_failures, video = switch("keep_failures", keep_failures), switch("video", video)
     if variations not in (None, planning.DRAWN):
         whole_number(f'variations, if not "{planning.DRAWN}",', variations)
     if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < timeout < 1e9):

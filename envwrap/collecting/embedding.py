@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from envwrap.collecting.redrawing import Redrawer
+from envwrap.core.errors import switch
 from envwrap.core.spaces import EMBEDDING
 from envwrap.core.spaces import Path as KeyPath
 from envwrap.data.formats.native import amending
@@ -54,7 +55,7 @@ def embed_dataset(
     if not os.access(folder, os.W_OK):
         raise PermissionError(f"Cannot add embeddings to {folder}: it is read-only.")
     embedder = Embedder(settings)
-    planner = _Planner(header, settings, embedder, overwrite)
+    planner = _Planner(header, settings, embedder, switch("overwrite", overwrite))
     # Every episode is looked at before the first one changes.
     jobs = [job for file in amending.episode_files(folder) if (job := planner.job(file))]
     with (

@@ -57,6 +57,10 @@ class Isolate(Wrapper):
             copy.deepcopy(info),
         )
 
+    def render(self) -> Any:
+        frame: Any = self.env.render()
+        return np.array(frame, order="C") if isinstance(frame, np.ndarray) else frame
+
     def _remember(self, observation: Any) -> Any:
         self._observation = _own(self.observation_space, observation)
         return self._current_observation()
