@@ -20,7 +20,7 @@ import envwrap
 TASK = "dmc_cartpole_swingup"
 FRAMES = 3
 OPTIONS = {"action_repeat": 4, "frame_stack": FRAMES, "channels_last": True}
-NUM_ENVS = 16
+NUM_ENVS = 32
 STEPS = 100  # of each env in a round: the swing-up, and some balancing
 
 
@@ -34,7 +34,10 @@ class Student(nn.Module):
         )
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.layers(pixels.permute(0, 3, 1, 2) / 255)  # a CPU convolves this layout fastest
+        frames = pixels / 255
+        motion = frames[..., 3:] - frames[..., :-3]  # speeds are hard to learn from the frames themselves
+        inputs = torch.cat([frames[..., -3:] - 0.5, 2 * motion], -1)
+        return self.layers(inputs.permute(0, 3, 1, 2))  # a CPU convolves this layout fastest
 
     @torch.no_grad()
     def act(self, pixels: np.ndarray, info: dict[str, Any]) -> np.ndarray:

@@ -17,7 +17,7 @@ from envwrap.collecting.policies import BUILT_IN, Policy, users_policy
 from envwrap.collecting.rollout import Outcome, require_an_end
 from envwrap.collecting.seeds import reserved_seeds
 from envwrap.collecting.side_by_side import SideBySide
-from envwrap.core.errors import whole_number
+from envwrap.core.errors import switch, whole_number
 from envwrap.options import resolve
 from envwrap.vector.groups import available_cores
 
@@ -79,7 +79,7 @@ def evaluate(
     """
     episodes, seed = whole_number("episodes", episodes), whole_number("seed", seed, 0)
     num_envs = min(available_cores() if num_envs is None else whole_number("num_envs", num_envs), episodes)
-    own = None if policy in BUILT_IN else users_policy(policy)
+    batched, own = switch("batched", batched), None if policy in BUILT_IN else users_policy(policy)
     if inspect.isroutine(own) and hasattr(own, "reset") and not batched:
         num_envs = 1  # it has a memory, and a function cannot be copied
     resolved = resolve(registry.find_task(name), options)
