@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--quick", action="store_true", help="use little data, to check the set-up")
     args = parser.parse_args()
-    demonstrations, epochs, episodes = (5, 5, 2) if args.quick else (300, 40, 100)
+    demonstrations, epochs, episodes = (50, 30, 12) if args.quick else (300, 40, 100)
     torch.set_num_threads(1)
     torch.manual_seed(args.seed)
 
