@@ -180,7 +180,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="envwrap-installs-") as name:
         folder = Path(name)
         wheel = build(folder)
-        sources = {"wheel": str(wheel), "git": f"envwrap-rl @ git+{(folder / 'clone').as_uri()}"}
+        sources = {"wheel": str(wheel), "git": f"git+{(folder / 'clone').as_uri()}"}
         for check in arguments.checks or CHECKS:
             print(check, flush=True)
             install = Install(folder, sources.get(check, f"{wheel}[{check}]"), arguments.python, arguments.uv)
