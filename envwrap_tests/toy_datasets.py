@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import pickle
 
 import gymnasium
 import h5py
@@ -48,6 +49,10 @@ def assert_identical(actual, expected):
 
 def noted(summary, words):
     return any(words in note for note in summary["notes"])
+
+
+def unpickled(path):
+    return pickle.loads(path.read_bytes())
 
 
 def contents(folder):
