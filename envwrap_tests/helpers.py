@@ -47,6 +47,11 @@ def assert_same(actual, expected, tolerance=0.0):
         np.testing.assert_array_equal(actual, expected)
 
 
+def running_total(values):
+    """Added up one by one, as an agent's loop does. From Python 3.12, `sum` rounds otherwise."""
+    return np.cumsum(list(values), axis=0)[-1]
+
+
 def arrays_in(value):
     if isinstance(value, np.ndarray):
         yield value

@@ -9,7 +9,7 @@ from scipy import stats
 import envwrap
 from envwrap.cli.main import main
 from envwrap_tests import troubles
-from envwrap_tests.helpers import assert_same, play, random_actions
+from envwrap_tests.helpers import assert_same, play, random_actions, running_total
 from envwrap_tests.test_cli import mp4_frames
 
 
@@ -48,9 +48,8 @@ def by_hand(env, policy, seeds):
             observation, reward, terminated, truncated, info = env.step(policy(observation, info))
             ended = terminated or truncated
             rewards.append(reward)
-        found.append(
-            {"seed": seed, "return": sum(rewards), "length": len(rewards), "success": info.get("success")}
-        )
+        earned = running_total(rewards)
+        found.append({"seed": seed, "return": earned, "length": len(rewards), "success": info.get("success")})
     return found
 
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import envwrap
 from envwrap import wrappers
-from envwrap_tests.helpers import assert_same, random_actions
+from envwrap_tests.helpers import assert_same, random_actions, running_total
 from envwrap_tests.toys import Assorted, Counter, DmCounter, unchanged
 
 ACTION = np.zeros(2)
@@ -128,7 +128,7 @@ def test_episode_statistics_are_never_normalised(make, count, between):
     actions = random_actions(plain.action_space, 6)
     for _ in range(2):
         plain.reset(), scaled.reset()
-        total = sum(plain.step(action)[1] for action in actions)
+        total = running_total(plain.step(action)[1] for action in actions)
         results = [scaled.step(action) for action in actions[:3]]
         halfway = envwrap.snapshot(scaled)
         scaled.step(actions[0]), envwrap.restore(scaled, halfway)
