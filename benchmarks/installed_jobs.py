@@ -98,8 +98,8 @@ def _torch() -> None:
     from envwrap.compat.torch import ToTorch
     from envwrap.data import Windows
 
-    with envwrap.make(CARTPOLE) as env:
-        assert ToTorch(env).reset()[0].numpy().shape == (5,)
+    with envwrap.make_vec(CARTPOLE, 2) as envs:
+        assert ToTorch(envs).reset()[0].numpy().shape == (2, 5)
     assert Windows(_recording(), 4)[0]["actions"].numpy().shape == (4, 1)
 
 
