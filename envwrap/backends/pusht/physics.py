@@ -60,7 +60,6 @@ class Table:
         self.block.angle = state[4]  # first, since it turns the body about its centre of gravity
         self.block.position = state[2], state[3]
 
-        # The callback must not hold this object, or each episode's space would wait for the collector.
         self._points = points = [0]
 
         def count(arbiter: pymunk.Arbiter, *_: Any) -> None:
