@@ -60,19 +60,18 @@ class Table:
         self.block.angle = state[4]  # first, since it turns the body about its centre of gravity
         self.block.position = state[2], state[3]
 
-        self._points = points = [0]
-
-        def count(arbiter: pymunk.Arbiter, *_: Any) -> None:
-            points[0] += len(arbiter.contact_point_set.points)
-
+        self._points = 0
         if walls:
-            self.space.on_collision(post_solve=count)
+            self.space.on_collision(post_solve=self._count_points)
         self.space.step(TIMESTEP)  # moves nothing, but finds any overlap to undo in the first step
         self.position, self.velocity = complex(state[0], state[1]), 0j
 
+    def _count_points(self, arbiter: pymunk.Arbiter, *_: Any) -> None:
+        self._points += len(arbiter.contact_point_set.points)
+
     def step(self, target: complex) -> int:
         """One control step. Returns the mean number of contact points in a substep, rounded up."""
-        self._points[0] = 0
+        self._points = 0
         position, velocity, agent, advance = self.position, self.velocity, self.agent, self.space.step
         for _ in range(SUBSTEPS):
             velocity = steered(position, velocity, target)
@@ -80,7 +79,7 @@ class Table:
             advance(TIMESTEP)
             position += velocity * TIMESTEP
         self.position, self.velocity = position, velocity
-        return -(-self._points[0] // SUBSTEPS)
+        return -(-self._points // SUBSTEPS)
 
     def block_pose(self) -> tuple[float, float, float]:
         return *self.block.position, self.block.angle
