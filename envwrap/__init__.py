@@ -9,10 +9,10 @@ _HOMES = {
     "DemonstrationError": "envwrap.core.errors",
     "PhysicsError": "envwrap.core.errors",
     "ShortfallError": "envwrap.core.errors",
-    "collect": "envwrap.collecting.collection",
-    "convert": "envwrap.collecting.converting",
-    "embed_dataset": "envwrap.collecting.embedding",
-    "evaluate": "envwrap.collecting.evaluation",
+    "collect": "envwrap.run.collect.collection",
+    "convert": "envwrap.run.convert",
+    "embed_dataset": "envwrap.run.embed_dataset",
+    "evaluate": "envwrap.run.evaluate.evaluation",
     "expert": "envwrap.api",
     "load": "envwrap.data.loading",
     "make": "envwrap.api",
@@ -55,10 +55,10 @@ __all__ = [
 if TYPE_CHECKING:
     from envwrap import compat, data, embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
-    from envwrap.collecting.collection import collect
-    from envwrap.collecting.converting import convert
-    from envwrap.collecting.embedding import embed_dataset
-    from envwrap.collecting.evaluation import evaluate
+    from envwrap.run.collect.collection import collect
+    from envwrap.run.convert import convert
+    from envwrap.run.embed_dataset import embed_dataset
+    from envwrap.run.evaluate.evaluation import evaluate
     from envwrap.core.errors import DemonstrationError, PhysicsError, ShortfallError
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper

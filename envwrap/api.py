@@ -16,10 +16,10 @@ from envwrap.core.task import Task
 from envwrap.embed.windows import Embedder
 from envwrap.options import Options, resolve
 from envwrap.vector.dm_env_api import DmVectorEnv
-from envwrap.vector.groups import BatchedStack, Group, available_cores
+from envwrap.vector.runners import BatchedStack, Group, available_cores
 from envwrap.vector.shared_model import RemoteModel
 from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
-from envwrap.vector.workers import Workers
+from envwrap.vector.process_runner import Workers
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.dm_env_api import DmEnv, DmEnvApi
 from envwrap.wrappers.experts import StackExpert

@@ -11,7 +11,7 @@ from typing import Any
 from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.errors import unknown, whole_number
 from envwrap.core.task import Task
-from envwrap.vector.registrations import carrying
+from envwrap.workers.registries import carrying
 
 Factory = Callable[..., Any] | str
 """A callable, or "module:name" to import one when it is needed."""

@@ -17,10 +17,10 @@ from envwrap.core.spaces import channel_axis
 from envwrap.embed.settings import EmbedSettings
 from envwrap.options import Layer, Options
 from envwrap.wrappers.actions import has_bounds
-from envwrap.wrappers.checked import Checked
+from envwrap.wrappers.validate import Checked
 from envwrap.wrappers.dtypes import to_convert
 from envwrap.wrappers.flatten import NameEntries, NameObservation
-from envwrap.wrappers.isolate import Isolate
+from envwrap.wrappers.copy_outputs import Isolate
 from envwrap.wrappers.recipes import stamp
 from envwrap.wrappers.recorder import Recorder, StatesRecorder
 from envwrap.wrappers.sensors import ReadSensors

@@ -6,7 +6,7 @@ import pytest
 import envwrap
 from envwrap import registry
 from envwrap.backends.mujoco import gl_choice, imports  # noqa: F401  (before any test imports dm_control)
-from envwrap_tests.collect_fixtures import InProcess
+from envwrap_tests.support.collect_fixtures import InProcess
 
 
 def lacking(reason):
@@ -43,12 +43,12 @@ def make():
 
 @pytest.fixture
 def in_process(monkeypatch):
-    monkeypatch.setattr("envwrap.collecting.executors.LocalExecutor", InProcess)
+    monkeypatch.setattr("envwrap.run.executors.LocalExecutor", InProcess)
 
 
 @pytest.fixture(autouse=True)
 def toys_registered():
-    from envwrap_tests import toys
+    from envwrap_tests.support import toys
 
     envwrap.register("counter", toys.Counter)
     envwrap.register("drift", toys.Drift)

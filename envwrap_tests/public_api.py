@@ -18,7 +18,7 @@ from envwrap import options, registry
 from envwrap.backends import catalog
 from envwrap.cli.main import build_parser
 from envwrap.data.conversion.options import Options as ConvertOptions
-from envwrap.data.formats.table import FORMATS, VARIANTS
+from envwrap.data.formats.registry import FORMATS, VARIANTS
 from envwrap.embed.catalog import MODELS
 
 PINNED = Path(__file__).with_suffix(".json")

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import envwrap
-from envwrap_tests.helpers import ROOT, arrays_in, assert_same, play, random_actions, run_python
-from envwrap_tests.toys import Bonus, Counter, Drift
+from envwrap_tests.support.helpers import ROOT, arrays_in, assert_same, play, random_actions, run_python
+from envwrap_tests.support.toys import Bonus, Counter, Drift
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_what_has_no_recipe_says_why(make):
 
 def test_registered_tasks_have_defaults_options_and_gymnasium_ids(make):
     envwrap.register(
-        "short", "envwrap_tests.toys:Counter", time_limit=1, obs_type="dict", normalize_actions=True
+        "short", "envwrap_tests.support.toys:Counter", time_limit=1, obs_type="dict", normalize_actions=True
     )
     assert envwrap.names("sh") == ["short"]
     env = gymnasium.make("envwrap.gym:short-v0", start=3)
@@ -151,8 +151,8 @@ def test_plug_ins_are_found_by_entry_points(tmp_path):
     record.mkdir()
     (record / "METADATA").write_text("Name: plug\nVersion: 1.0\n")
     (record / "entry_points.txt").write_text(
-        "[envwrap.tasks]\nplugged = envwrap_tests.toys:Counter\n"
-        "[envwrap.wrappers]\nbonus = envwrap_tests.toys:Bonus\n"
+        "[envwrap.tasks]\nplugged = envwrap_tests.support.toys:Counter\n"
+        "[envwrap.wrappers]\nbonus = envwrap_tests.support.toys:Bonus\n"
     )
     code = """
         import envwrap

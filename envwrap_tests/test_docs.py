@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from envwrap_tests import pages
-from envwrap_tests.helpers import ROOT, environment, python_command
+from envwrap_tests.support import pages
+from envwrap_tests.support.helpers import ROOT, environment, python_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -14,7 +14,7 @@ def name_of(page):
 
 
 def run_page(page, folder):
-    command = python_command("__import__('envwrap_tests.pages').pages.main()", page)
+    command = python_command("__import__('envwrap_tests.support.pages').pages.main()", page)
     return subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True, timeout=900)
 
 

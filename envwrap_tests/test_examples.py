@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import envwrap
-from envwrap_tests.helpers import ROOT, environment
+from envwrap_tests.support.helpers import ROOT, environment
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import envwrap
-from envwrap_tests.helpers import ROOT
+from envwrap_tests.support.helpers import ROOT
 
 STORED = ROOT / "envwrap_tests" / "format_v1"
 SEEN = json.loads((STORED / "seen.json").read_text())

@@ -1,7 +1,7 @@
 import pytest
 
 import envwrap
-from envwrap_tests.helpers import run_python
+from envwrap_tests.support.helpers import run_python
 
 
 def test_importing_loads_nothing_else():

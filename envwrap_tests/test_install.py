@@ -14,8 +14,9 @@ from numba.core import caching
 from benchmarks import installed_jobs, installs
 from envwrap.cli import doctor
 from envwrap.cli.main import main
-from envwrap.core import compiled, extras
-from envwrap_tests.helpers import ROOT
+from envwrap.core import extras
+from envwrap.jit import kernels
+from envwrap_tests.support.helpers import ROOT
 
 
 def canonical(name):
@@ -88,24 +89,24 @@ def test_doctor_names_each_gap_and_its_remedy(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def run_kernel(tmp_path, monkeypatch, capsys):
     """As a new process would, from a package in `tmp_path`. Gives the result, and what was announced."""
-    monkeypatch.setattr(compiled, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(kernels, "_PACKAGE", tmp_path)
     monkeypatch.setattr(caching.config, "CACHE_DIR", "")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
 
     def run(answer):
         source = tmp_path / "tiny.py"
         source.write_text(f"def tiny():\n    return {answer}\n")
-        compiled._source_digest.cache_clear()
+        kernels._source_digest.cache_clear()
         module = types.ModuleType("envwrap.tiny")
         monkeypatch.setitem(sys.modules, module.__name__, module)
         exec(compile(source.read_text(), source, "exec"), vars(module))
-        kernel = compiled.kernel(result=np.int64, title="it")(module.tiny)
+        kernel = kernels.kernel(result=np.int64, title="it")(module.tiny)
         result, said = kernel.compiled.ctypes(), capsys.readouterr().err
         assert kernel.compiled.cache_hits == (not said)
         return result, said
 
     yield run
-    compiled._source_digest.cache_clear()
+    kernels._source_digest.cache_clear()
 
 
 def refuse(*arguments, **options):

@@ -1,4 +1,4 @@
-from envwrap_tests.helpers import ROOT
+from envwrap_tests.support.helpers import ROOT
 from envwrap_tests.public_api import MODULES, beyond, current, pinned
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import envwrap
-from envwrap_tests.helpers import assert_same, play
-from envwrap_tests.stored_stacks import RANGES, STACKS, STORED
+from envwrap_tests.support.helpers import assert_same, play
+from envwrap_tests.support.stored_stacks import RANGES, STACKS, STORED
 
 
 def test_the_files_are_those_of_the_release():

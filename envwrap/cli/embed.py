@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
-    from envwrap.collecting.embedding import embed_dataset
+    from envwrap.run.embed_dataset import embed_dataset
 
     start, options = time.perf_counter(), {name: getattr(arguments, name) for name in EMBED_FLAGS}
     count = embed_dataset(arguments.dataset, arguments.model, overwrite=arguments.overwrite, **options)

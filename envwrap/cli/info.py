@@ -41,7 +41,7 @@ def _key_row(name: str, key: dict[str, Any], episodes: int) -> list[str]:
 
 def _table(rows: list[list[str]]) -> list[str]:
     # A dataset's own text must not drive the terminal, or break a row in two.
-    from envwrap.data.problems import printable
+    from envwrap.data.errors import printable
 
     return table([list(map(printable, row)) for row in rows], left=len(rows[0])).split("\n")
 
@@ -71,7 +71,7 @@ def _lines(about: dict[str, Any]) -> Iterator[str]:
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.data.loading import open_dataset
-    from envwrap.data.looking.description import describe
+    from envwrap.data.viewer.description import describe
 
     about = describe(open_dataset(arguments.dataset))
     print(json.dumps(about, indent=2) if arguments.json else "\n".join(_lines(about)))

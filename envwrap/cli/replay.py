@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
-    from envwrap.collecting.replaying import replay
+    from envwrap.run.replay.dataset import replay
     from envwrap.core.errors import whole_number
 
     changes = {name: value for name, value in env_options(arguments).items() if value is not None}

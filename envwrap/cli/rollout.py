@@ -23,8 +23,8 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from tqdm import tqdm
 
-    from envwrap.collecting.policies import find_policy
-    from envwrap.collecting.rollout import Outcome, require_an_end, roll_out
+    from envwrap.run.policies import find_policy
+    from envwrap.run.rollout import Outcome, require_an_end, roll_out
     from envwrap.core.errors import whole_number
     from envwrap.data.video import check_video_path
     from envwrap.options import resolve

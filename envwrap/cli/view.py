@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.core.errors import whole_number
     from envwrap.data.loading import open_dataset
-    from envwrap.data.looking.page import write_page
+    from envwrap.data.viewer.page import write_page
 
     dataset = open_dataset(arguments.dataset)
     if not dataset:

@@ -9,7 +9,7 @@ import envwrap
 from envwrap.backends.catalog import aliases
 from envwrap.core.errors import unknown, whole_number
 from envwrap.core.spaces import EMBEDDING, at
-from envwrap.embed.pictures import OWN_SIZE
+from envwrap.embed.frames import OWN_SIZE
 from envwrap.embed.protocol import Vectors
 from envwrap.embed.windows import Track, embed_frames
 from envwrap.wrappers.dm_env_api import DmEnv, TimeStep

@@ -8,7 +8,7 @@ import numpy as np
 
 from envwrap.core.extras import missing
 from envwrap.core.simulator import Env
-from envwrap.vector.rows import info_of_row, take
+from envwrap.vector.batches import info_of_row, take
 from envwrap.vector.vector_env import VectorEnv, call_attribute
 from envwrap.wrappers.base import layers
 

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from envwrap.data.lazy import TREES, LazyEpisode
-from envwrap.data.rows import Array, Columns, Rows, objects
+from envwrap.data.lazy_arrays import Array, Columns, Rows, objects
 
 
 def changed(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
-from envwrap.data.rows import Array, nested
+from envwrap.data.lazy_arrays import Array, nested
 
 
 class Episode:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from envwrap.data.problems import blaming
+from envwrap.data.errors import blaming
 
 
 def partial_path(folder: Path) -> Path:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.rows import Array, Columns, Key, Rows, combined, label
+from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, combined, label
 
 _NAMED_AS_IMAGE = re.compile("img|image|rgb|pixel|colou?r", re.IGNORECASE)
 _LEAST_SIDE = 16  # of an array that nothing else marks as a picture

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.problems import DatasetError, blaming, listed, printable
-from envwrap.data.rows import Array, Columns, Rows, flattened, label
+from envwrap.data.errors import DatasetError, blaming, listed, printable
+from envwrap.data.lazy_arrays import Array, Columns, Rows, flattened, label
 
 MOST_STEPS = 100_000_000
 TREES = ("observations", "actions", "infos")

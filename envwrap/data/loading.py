@@ -7,10 +7,10 @@ from pathlib import Path
 
 from envwrap.data.episode import Dataset
 from envwrap.data.files import visible
-from envwrap.data.formats.shared.contract import Format
-from envwrap.data.formats.table import FORMATS, find_format
+from envwrap.data.formats.base import Format
+from envwrap.data.formats.registry import FORMATS, find_format
 from envwrap.data.lazy import LazyDataset
-from envwrap.data.problems import DatasetError, blaming, listed
+from envwrap.data.errors import DatasetError, blaming, listed
 
 _MOST_LOOKED_AT = 500
 

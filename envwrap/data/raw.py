@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envwrap.data.rows import Array, Rows, allocate, as_bytes
+from envwrap.data.lazy_arrays import Array, Rows, allocate, as_bytes
 
 
 class RawArray(NamedTuple):

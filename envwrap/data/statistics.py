@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.rows import Array, as_vectors
+from envwrap.data.lazy_arrays import Array, as_vectors
 
 
 def plain_numbers(values: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.embed.pictures import as_frame
+from envwrap.embed.frames import as_frame
 from envwrap.embed.protocol import Frame, Vectors, VideoTextModel, unit_vectors
 from envwrap.embed.settings import EmbedSettings, embed_settings
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.compiled import Ptr, kernel
-from envwrap.core.helpers import inline
-from envwrap.core.structs import Array, Pointer, Struct
-from envwrap.render.pictures import STRIDES
+from envwrap.jit.kernels import Ptr, kernel
+from envwrap.jit.functions import inline
+from envwrap.jit.structs import Array, Pointer, Struct
+from envwrap.render.kernels import STRIDES
 
 _CORNERS = 4
 

@@ -1,9 +1,9 @@
 """OpenGL's fixed-function lighting, as MuJoCo's classic renderer uses it, with ray-traced shadows."""
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.core.structs import advance
-from envwrap.render.lanes import (
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.jit.structs import advance
+from envwrap.render.simd import (
     Floats,
     Mask,
     Vectors,

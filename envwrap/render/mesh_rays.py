@@ -1,8 +1,8 @@
 """Where rays meet a mesh. They walk its tree one at a time: triangles are mostly smaller than a pixel."""
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.render.lanes import (
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.render.simd import (
     Floats,
     Vectors,
     bits,

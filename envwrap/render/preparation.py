@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.core.structs import as_words
-from envwrap.render.lanes import cross, dot, first_lane, floats, store, unit, vector, vector_at
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.jit.structs import as_words
+from envwrap.render.simd import cross, dot, first_lane, floats, store, unit, vector, vector_at
 from envwrap.render.projection import aim, set_sample_offsets, write_bound, write_outlines
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, SCENE
 from envwrap.render.shapes import BOX, PLANE, axis

@@ -7,10 +7,10 @@ right, y down and z ahead.
 
 import numpy as np
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.core.structs import as_words
-from envwrap.render.lanes import (
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.jit.structs import as_words
+from envwrap.render.simd import (
     Floats,
     Mask,
     Vectors,

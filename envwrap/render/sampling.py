@@ -1,8 +1,8 @@
 """Looking colours up in textures, with OpenGL's trilinear filter."""
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.render.lanes import (
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.render.simd import (
     Floats,
     Ints,
     Vectors,

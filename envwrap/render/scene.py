@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envwrap.core.structs import Array, Pointer, Struct
+from envwrap.jit.structs import Array, Pointer, Struct
 from envwrap.render.meshes import MESH, Mesh
 from envwrap.render.textures import TEXTURE, TextureSet
 

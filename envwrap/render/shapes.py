@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.render.lanes import (
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.render.simd import (
     Floats,
     Ints,
     Vectors,

@@ -1,8 +1,8 @@
 """The sky, and the haze where an endless plane meets it."""
 
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline, routine
-from envwrap.render.lanes import (
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline, routine
+from envwrap.render.simd import (
     Floats,
     Ints,
     Vectors,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.structs import Array, Struct
+from envwrap.jit.structs import Array, Struct
 
 MAX_LEVELS = 16
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.structs import aligned_zeros
-from envwrap.render.pictures import STRIDES, draw_colors, draw_geometry
+from envwrap.jit.structs import aligned_zeros
+from envwrap.render.kernels import STRIDES, draw_colors, draw_geometry
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
 from envwrap.render.workspace import (
     BOUND_COLUMNS,

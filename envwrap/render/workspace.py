@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from envwrap.core.structs import CACHE_LINE, Array, Pointer, Struct
+from envwrap.jit.structs import CACHE_LINE, Array, Pointer, Struct
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, MAX_LIGHTS, SCENE
 
 TILE = 4  # pixels a side

@@ -7,9 +7,9 @@ from dm_env import StepType
 
 from envwrap.core.batch import Info
 from envwrap.core.errors import ResetNeeded
-from envwrap.vector.rows import put, take
+from envwrap.vector.batches import put, take
 from envwrap.vector.vector_env import VectorEnv
-from envwrap.wrappers.checked import checked_action
+from envwrap.wrappers.validate import checked_action
 from envwrap.wrappers.dm_env_api import DmEnvApi, TimeStep
 
 

@@ -15,10 +15,10 @@ from envwrap.core.batch import ALL, Info, Step
 from envwrap.core.errors import ResetNeeded, unknown, whole_number
 from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
-from envwrap.vector.groups import Group
-from envwrap.vector.rows import empty_rows, join_infos, put, take
+from envwrap.vector.runners import Group
+from envwrap.vector.batches import empty_rows, join_infos, put, take
 from envwrap.wrappers import snapshots
-from envwrap.wrappers.checked import checked_action
+from envwrap.wrappers.validate import checked_action
 from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.running_stats import RunningStats
 

@@ -7,9 +7,9 @@ from multiprocessing.connection import Connection
 
 import cloudpickle
 
-from envwrap.vector.crew import Crew, EnvFailure
-from envwrap.vector.failures import Failure
-from envwrap.vector.processes import join_parent
+from envwrap.vector.env_worker import Crew, EnvFailure
+from envwrap.workers.errors import Failure
+from envwrap.workers.processes import join_parent
 from envwrap.vector.shared_model import Answer, Question, Questions
 
 

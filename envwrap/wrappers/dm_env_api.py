@@ -10,7 +10,7 @@ from gymnasium import spaces
 from envwrap.core.batch import Info, discount_of
 from envwrap.core.errors import ResetNeeded
 from envwrap.core.spaces import Space, leaves, map_leaves
-from envwrap.wrappers.checked import checked_action
+from envwrap.wrappers.validate import checked_action
 
 
 class TimeStep(dm_env.TimeStep):

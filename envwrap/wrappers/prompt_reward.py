@@ -4,7 +4,7 @@ from typing import Any
 
 from envwrap.core.batch import Step
 from envwrap.core.simulator import Env
-from envwrap.embed.pictures import example_clip
+from envwrap.embed.frames import example_clip
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.normalize import NormalizeReward
 from envwrap.wrappers.video_embedding import embedding_in

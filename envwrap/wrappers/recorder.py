@@ -10,13 +10,13 @@ from envwrap.core.batch import Info, Step, discount_of
 from envwrap.core.errors import whole_number
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import EMBEDDING, Space, at, leaves, map_leaves
-from envwrap.data.formats.native.episode_writer import EpisodeWriter
-from envwrap.data.formats.native.writer import DatasetWriter
+from envwrap.data.formats.envwrap_hdf5.episode_writer import EpisodeWriter
+from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter
 from envwrap.embed.windows import Track
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, layers
-from envwrap.wrappers.checked import checked_action
+from envwrap.wrappers.validate import checked_action
 from envwrap.wrappers.recipes import unwatched_recipe
 from envwrap.wrappers.video_embedding import VideoEmbedding, embedding_in
 

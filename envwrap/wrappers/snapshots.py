@@ -6,8 +6,8 @@ from typing import Any
 from envwrap.core.simulator import Env
 from envwrap.wrappers.attributes import read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, layers
-from envwrap.wrappers.checked import Checked
-from envwrap.wrappers.isolate import Isolate
+from envwrap.wrappers.validate import Checked
+from envwrap.wrappers.copy_outputs import Isolate
 from envwrap.wrappers.recipes import unwatched_recipe
 
 Snapshot = dict[str, Any]

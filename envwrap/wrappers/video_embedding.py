@@ -10,7 +10,7 @@ from gymnasium import spaces
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Camera, Env, Shot, camera_list
 from envwrap.core.spaces import EMBEDDING, at, channel_axis, leaves, ordered_dict
-from envwrap.embed.pictures import OWN_SIZE, choose_picture, first_camera
+from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
 from envwrap.embed.protocol import Vectors, VideoTextModel
 from envwrap.embed.settings import embed_settings
 from envwrap.embed.windows import Embedder, Track

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from envwrap.backends.checks import reset_options
 from envwrap.backends.dmc.compiled_env import CompiledEnv
-from envwrap.backends.mujoco.fast_cameras import FastCameras
+from envwrap.backends.mujoco.fast_renderer import FastCameras
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.model_variants import ModelVariants
-from envwrap.backends.mujoco.sims import Sims
+from envwrap.backends.mujoco.sim_pool import Sims
 from envwrap.backends.mujoco.stepper import Stepper
 from envwrap.core.batch import Info, Many, Step
 from envwrap.core.errors import PhysicsError

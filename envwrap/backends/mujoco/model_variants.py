@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.model_changes import ModelChanges, settings_of
-from envwrap.backends.mujoco.native_api import model_struct
-from envwrap.backends.mujoco.sims import Sims
+from envwrap.render.mujoco.c_api import model_struct
+from envwrap.backends.mujoco.sim_pool import Sims
 
 
 class ModelVariants:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.lens import Lens
-from envwrap.backends.mujoco.native_cameras import NativeCameras
+from envwrap.core.cameras import Lens
+from envwrap.backends.mujoco.native_renderer import NativeCameras
 from envwrap.core.simulator import Shot
 
 _CODED = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]

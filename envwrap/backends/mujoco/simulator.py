@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.checks import camera_index, one_of
-from envwrap.backends.mujoco.fast_cameras import FastCameras
+from envwrap.backends.mujoco.fast_renderer import FastCameras
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
-from envwrap.backends.mujoco.lens import Lens
+from envwrap.core.cameras import Lens
 from envwrap.backends.mujoco.model_changes import ModelChanges
-from envwrap.backends.mujoco.native_cameras import NativeCameras, free_contexts, upload_terrain
+from envwrap.backends.mujoco.native_renderer import NativeCameras, free_contexts, upload_terrain
 from envwrap.backends.mujoco.native_lens_cameras import NativeLensCameras
-from envwrap.backends.mujoco.sims import Sims
+from envwrap.backends.mujoco.sim_pool import Sims
 from envwrap.backends.mujoco.state import read_state, write_state
 from envwrap.core.errors import PhysicsError
 from envwrap.core.simulator import Camera, Shot, Simulator, camera_list, image_size

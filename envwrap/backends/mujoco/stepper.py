@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.sims import Sims
-from envwrap.backends.mujoco.stepping import JOB, settle_env, step_env
-from envwrap.core.compiled import Kernel
+from envwrap.backends.mujoco.sim_pool import Sims
+from envwrap.backends.mujoco.step_kernels import JOB, settle_env, step_env
+from envwrap.jit.kernels import Kernel
 from envwrap.core.errors import PhysicsError
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.core.compiled import Ptr, kernel
-from envwrap.core.helpers import inline
-from envwrap.core.structs import Pointer
+from envwrap.jit.kernels import Ptr, kernel
+from envwrap.jit.functions import inline
+from envwrap.jit.structs import Pointer
 
 SIDE = 512
 WALL_NEAR, WALL_FAR, WALL_RADIUS = 5, 506, 2

@@ -12,10 +12,10 @@ from envwrap.backends.checks import reset_options
 from envwrap.backends.ravens import oracle
 from envwrap.backends.ravens.client import Client
 from envwrap.backends.ravens.episode import Episode
-from envwrap.backends.ravens.pictures.cameras import AGENT_CAMERAS, Lens, camera_name
-from envwrap.backends.ravens.pictures.fast import FastRenderer
-from envwrap.backends.ravens.pictures.native import NativeRenderer
-from envwrap.backends.ravens.pictures.sensors import Renderer, read_sensors, sensor_spaces
+from envwrap.backends.ravens.rendering.cameras import AGENT_CAMERAS, Lens, camera_name
+from envwrap.backends.ravens.rendering.fast import FastRenderer
+from envwrap.backends.ravens.rendering.native import NativeRenderer
+from envwrap.backends.ravens.rendering.sensors import Renderer, read_sensors, sensor_spaces
 from envwrap.backends.ravens.poses import HIGH, LOW
 from envwrap.backends.ravens.settings import read_settings
 from envwrap.backends.ravens.specs import SPECS

@@ -12,7 +12,7 @@ from envwrap.backends.rlbench.installation import upstream
 from envwrap.backends.rlbench.optics import CAMERAS
 from envwrap.backends.rlbench.own_random import OwnRandom
 from envwrap.backends.rlbench.settings import Settings
-from envwrap.core.variables import with_variables
+from envwrap.core.environ import with_variables
 
 _running: list[str] = []  # the task's name, while there is one
 

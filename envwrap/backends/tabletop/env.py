@@ -6,7 +6,7 @@ import weakref
 from typing import Any
 
 from envwrap.backends.arrays import Floats, unbounded
-from envwrap.backends.mujoco.lens import Lens
+from envwrap.core.cameras import Lens
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.observer import Observer, state_vector
@@ -20,7 +20,7 @@ from envwrap.backends.tabletop.instruments import MujocoInstruments, lens
 from envwrap.backends.tabletop.kinematics import Kinematics
 from envwrap.backends.tabletop.planning import find_path, timed
 from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.room import SUBSTEPS, build_model
+from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
 from envwrap.backends.tabletop.tasks.script import Script
 from envwrap.backends.tabletop.window import Window
 from envwrap.backends.tabletop.world import World

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.mujoco.lens import Lens
+from envwrap.core.cameras import Lens
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.rlbench.optics import Calibration, Size, intrinsics
 from envwrap.backends.tabletop.panda import OPEN
-from envwrap.backends.tabletop.room import MOUNTS, NEAR, SCENERY
+from envwrap.backends.tabletop.arena import MOUNTS, NEAR, SCENERY
 from envwrap.backends.tabletop.vertices import body_vertices
 from envwrap.backends.tabletop.world import World
 from envwrap.core.simulator import Shot

@@ -11,7 +11,7 @@ from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.kinematics import Kinematics
 from envwrap.backends.tabletop.panda import BASE, START
 from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.room import TABLE
+from envwrap.backends.tabletop.arena import TABLE
 
 Clear = Callable[[Floats], bool]
 """Whether the arm may take these joint angles."""

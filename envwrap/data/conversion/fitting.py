@@ -13,10 +13,10 @@ from envwrap.data.editing import (
     successes,
     without_last_step,
 )
-from envwrap.data.formats.shared.contract import Format, Part
+from envwrap.data.formats.base import Format, Part
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes, listed
-from envwrap.data.rows import Array, Key, Rows, chained, label
+from envwrap.data.errors import Notes, listed
+from envwrap.data.lazy_arrays import Array, Key, Rows, chained, label
 
 _SUCCESS = ("success",)
 _INSTRUCTION = ("lang_goal",)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from envwrap.data.files import partial_path, visible
-from envwrap.data.formats.shared.contract import Format
+from envwrap.data.formats.base import Format
 from envwrap.data.loading import recognised
-from envwrap.data.problems import DatasetError, listed
+from envwrap.data.errors import DatasetError, listed
 
 
 def dataset_at(path: Path) -> Format | None:

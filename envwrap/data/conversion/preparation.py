@@ -6,10 +6,10 @@ from envwrap.data.conversion import relabelling, selection
 from envwrap.data.conversion.fitting import Fitter, with_final
 from envwrap.data.conversion.options import Options
 from envwrap.data.editing import changed
-from envwrap.data.formats.shared.contract import Format
+from envwrap.data.formats.base import Format
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import Notes
-from envwrap.data.rows import label
+from envwrap.data.errors import Notes
+from envwrap.data.lazy_arrays import label
 
 _SMALL = 1 << 20  # bytes
 

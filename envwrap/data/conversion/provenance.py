@@ -6,7 +6,7 @@ from pathlib import Path
 from envwrap.data.conversion.places import NORMALIZATION, SUMMARY
 from envwrap.data.files import read_json, visible
 from envwrap.data.formats.dppo.reader import split_files
-from envwrap.data.formats.table import find_format
+from envwrap.data.formats.registry import find_format
 from envwrap.data.lazy import LazyDataset
 
 

@@ -9,8 +9,8 @@ from envwrap.data.conversion.selection import with_observations
 from envwrap.data.editing import changed, replayless
 from envwrap.data.images import turned
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes, listed
-from envwrap.data.rows import Array, Columns, Rows, label
+from envwrap.data.errors import Notes, listed
+from envwrap.data.lazy_arrays import Array, Columns, Rows, label
 
 _BLOCK = ("block_pose",)
 _FAR = 0.5  # of the goal, covered: a demonstration that ends with less was likely aimed elsewhere

@@ -20,12 +20,12 @@ from envwrap.data.conversion.provenance import ranges_of
 from envwrap.data.conversion.relabelling import PushT
 from envwrap.data.conversion.scaling import Ranges
 from envwrap.data.editing import changed, detached
-from envwrap.data.formats.native.encoding import as_json
-from envwrap.data.formats.shared.contract import TRAIN, VALID, Target
-from envwrap.data.formats.table import VARIANTS, find_format
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json
+from envwrap.data.formats.base import TRAIN, VALID, Target
+from envwrap.data.formats.registry import VARIANTS, find_format
 from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
 from envwrap.data.normalization import write_arrays
-from envwrap.data.problems import DatasetError, Notes, printable
+from envwrap.data.errors import DatasetError, Notes, printable
 
 _KEPT_BYTES = 256 << 20  # of episodes that are held between the two passes of `normalize`
 _SMALL_EPISODE = 4 << 20

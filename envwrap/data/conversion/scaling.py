@@ -10,8 +10,8 @@ from envwrap.core.spaces import EMBEDDING
 from envwrap.data.editing import changed, replayless
 from envwrap.data.images import is_picture
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes
-from envwrap.data.rows import Array, Columns, Key, Rows, as_vectors, label
+from envwrap.data.errors import Notes
+from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, as_vectors, label
 from envwrap.data.statistics import Statistics, plain_numbers
 
 _PREFIXES = {"observations": "obs", "actions": "action"}

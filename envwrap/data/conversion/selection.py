@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from envwrap.data.editing import changed, replayless
 from envwrap.data.images import channel_axis, is_picture
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes, listed
-from envwrap.data.rows import Columns, Key, Rows, label
+from envwrap.data.errors import Notes, listed
+from envwrap.data.lazy_arrays import Columns, Key, Rows, label
 
 _STREAMS = ("", "_image", "_rgb", "_depth", "_mask", "_point_cloud")
 _RAVENS_CAMERAS = ("front", "left", "right")

@@ -13,11 +13,11 @@ from envwrap.data.editing import has_own_discounts
 from envwrap.data.files import visible
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members, read_archive, write_archive
-from envwrap.data.formats.shared.contract import Format, Target
+from envwrap.data.formats.base import Format, Target
 from envwrap.data.images import guess_axis
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import Notes, listed
-from envwrap.data.rows import Array, Key, Rows, chained
+from envwrap.data.errors import Notes, listed
+from envwrap.data.lazy_arrays import Array, Key, Rows, chained
 
 _STEP_KEYS = ("action", "reward", "discount", "is_first", "is_last", "is_terminal")
 _DRQ_STACK = 3

@@ -15,15 +15,15 @@ import numpy as np
 
 from envwrap.core.extras import library
 from envwrap.data.files import read_json
-from envwrap.data.formats.native.encoding import as_json, hdf5_path, key_of, to_json
-from envwrap.data.formats.shared.contract import Format, Target, matching
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json, hdf5_path, key_of, to_json
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, hdf5_rows, open_file
 from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded, guess_axis, guess_images
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import Notes
-from envwrap.data.rows import (
+from envwrap.data.errors import Notes
+from envwrap.data.lazy_arrays import (
     Array,
     Columns,
     Key,

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.files import visible
-from envwrap.data.formats.native.encoding import as_json
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.shared.contract import Format, Target, matching
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.shared.pickling import write_pickle
 from envwrap.data.formats.shared.records import first_record, to_columns, to_records
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.raw import RawArray
-from envwrap.data.rows import Array, Rows, label
+from envwrap.data.lazy_arrays import Array, Rows, label
 
 _NAME = re.compile(r"[0-9]+-(-?[0-9]+)\.pkl")
 _LISTS = ("action", "reward", "info")

@@ -20,11 +20,11 @@ import numpy as np
 from envwrap.data.editing import successes
 from envwrap.data.files import read_json, visible
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.shared.contract import Format, Target, matching
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.images import guess_images
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.raw import RawArray, Spool
-from envwrap.data.rows import Array, Columns, Key, Rows, chained, label, nested
+from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, chained, label, nested
 
 _RESERVED = ("shape", "device", "_type")
 _FLAGS = ("done", "terminated", "truncated")

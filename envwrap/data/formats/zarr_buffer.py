@@ -14,11 +14,11 @@ import numpy as np
 from envwrap.core.extras import library
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members
-from envwrap.data.formats.shared.contract import Format, Target, matching
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import Notes, check_size
-from envwrap.data.rows import Array, Rows, allocate
+from envwrap.data.errors import Notes, check_size
+from envwrap.data.lazy_arrays import Array, Rows, allocate
 
 _ROOTS = (".zgroup", "zarr.json")
 _CHUNK_BYTES = 2_000_000

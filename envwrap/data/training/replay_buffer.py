@@ -23,7 +23,7 @@ from torchrl.data import (
 from envwrap.core.errors import whole_number
 from envwrap.data.formats.tensordict_tree import read_tree
 from envwrap.data.loading import open_dataset
-from envwrap.data.problems import DatasetError
+from envwrap.data.errors import DatasetError
 from envwrap.data.raw import RawArray
 
 _MASK = ("collector", "mask")

@@ -23,9 +23,9 @@ from envwrap.data.handles import PerProcess
 from envwrap.data.images import channel_axis
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.loading import load
-from envwrap.data.problems import DatasetError, Notes, blaming, listed
+from envwrap.data.errors import DatasetError, Notes, blaming, listed
 from envwrap.data.raw import RawArray, Spool
-from envwrap.data.rows import Array, Columns, Key, Rows, label, nested
+from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, label, nested
 
 _HELD_BYTES = 512 << 20
 _VECTOR_BYTES = 2048  # a row of an array that is worth holding in memory

@@ -14,8 +14,8 @@ from envwrap.backends.dmc.tasks.common import (
     thrift,
     within,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Struct
 
 _FIRST_POLE = 2  # after the world and the cart
 

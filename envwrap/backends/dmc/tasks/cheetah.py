@@ -10,8 +10,8 @@ from envwrap.backends.dmc.tasks.common import (
     reading,
     reward_of,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Struct
 
 _SPEED = 10.0
 

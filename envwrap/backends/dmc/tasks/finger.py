@@ -13,9 +13,9 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
     within,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline
+from envwrap.jit.structs import Struct
 
 _SPIN_SPEED = 15.0
 _SENSORS = (

@@ -15,8 +15,8 @@ from envwrap.backends.dmc.tasks.common import (
     thrift,
     within,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Struct
 
 _SPEED = 2.0
 

@@ -20,9 +20,9 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
     thrift,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline
-from envwrap.core.structs import Array, Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline
+from envwrap.jit.structs import Array, Struct
 
 _HEAD_HEIGHT = 1.4
 _FREE_JOINT = 7  # positions

@@ -12,8 +12,8 @@ from envwrap.backends.dmc.tasks.common import (
     reading,
     reward_of,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Array, Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Array, Struct
 
 _ARM, _FINGERS = 6, 3  # joints, which come first in the model
 _RADIUS = 0.05

@@ -12,8 +12,8 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
     within,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Struct
 
 _UPRIGHT = math.cos(math.radians(8))
 

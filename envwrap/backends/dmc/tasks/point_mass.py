@@ -11,8 +11,8 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
     thrift,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Struct
 
 _TASK = Struct("PointMass", mass=INDEX, target=INDEX)
 

@@ -15,9 +15,9 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
 )
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.core.compiled import Ptr
-from envwrap.core.helpers import inline
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.functions import inline
+from envwrap.jit.structs import Struct
 
 _HINGE = int(mujoco.mjtJoint.mjJNT_HINGE)
 _GYRO, _ACCELEROMETER = int(mujoco.mjtSensor.mjSENS_GYRO), int(mujoco.mjtSensor.mjSENS_ACCELEROMETER)

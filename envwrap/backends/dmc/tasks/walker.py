@@ -17,8 +17,8 @@ from envwrap.backends.dmc.tasks.common import (
     reading,
     reward_of,
 )
-from envwrap.core.compiled import Ptr
-from envwrap.core.structs import Struct
+from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import Struct
 
 _STAND_HEIGHT = 1.2
 

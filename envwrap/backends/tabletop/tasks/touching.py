@@ -9,7 +9,7 @@ import numpy as np
 from envwrap.backends.tabletop.moves import OPEN, SHUT, SLOW, Move, approach, easiest_yaw
 from envwrap.backends.tabletop.parts import Part
 from envwrap.backends.tabletop.poses import pointing
-from envwrap.backends.tabletop.room import TABLE
+from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.tasks.script import (
     COLOR_NAMES,
     COLORS,

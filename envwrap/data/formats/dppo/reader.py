@@ -11,13 +11,13 @@ import numpy as np
 
 from envwrap.data.files import begins_with, visible
 from envwrap.data.formats.shared.archives import members, read_archive
-from envwrap.data.formats.shared.contract import TRAIN, VALID
+from envwrap.data.formats.base import TRAIN, VALID
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import blaming, listed
+from envwrap.data.errors import blaming, listed
 from envwrap.data.raw import RawArray
-from envwrap.data.rows import Rows
+from envwrap.data.lazy_arrays import Rows
 
 _OBSERVED = {"states": "state", "observations": "state", "images": "pixels"}
 _STEP_KEYS = (*_OBSERVED, "actions", "rewards", "terminals")

@@ -14,13 +14,13 @@ from envwrap.core.spaces import EMBEDDING
 from envwrap.data.editing import changed
 from envwrap.data.formats.dppo import reader
 from envwrap.data.formats.shared.archives import write_archive
-from envwrap.data.formats.shared.contract import VALID, Format, Target
+from envwrap.data.formats.base import VALID, Format, Target
 from envwrap.data.formats.shared.pickling import Folded, write_pickle
 from envwrap.data.images import all_cameras, channel_axis, each_camera, is_picture, turned
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes, listed
+from envwrap.data.errors import Notes, listed
 from envwrap.data.raw import Spool
-from envwrap.data.rows import Array, Columns, Rows, label, side_by_side
+from envwrap.data.lazy_arrays import Array, Columns, Rows, label, side_by_side
 
 _FILES = ("train.npz", "val.npz")
 _ARM = ("eef_pos", "eef_quat", "gripper_qpos")

@@ -15,8 +15,8 @@ from envwrap.data.formats.shared import legend as legends
 from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import blaming, check_size
-from envwrap.data.rows import Array, Key, Rows, allocate, objects, one_by_one
+from envwrap.data.errors import blaming, check_size
+from envwrap.data.lazy_arrays import Array, Key, Rows, allocate, objects, one_by_one
 
 INFO, TASKS, EPISODES = "meta/info.json", "meta/tasks.parquet", "meta/episodes"
 COUNTERS = ("timestamp", "frame_index", "episode_index", "index", "task_index")

@@ -14,10 +14,10 @@ from envwrap.core.extras import library
 from envwrap.data.editing import instructions, successes
 from envwrap.data.formats.lerobot import reader
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.shared.contract import Format, Target, matching
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.images import as_png
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.rows import Array, Rows, spans
+from envwrap.data.lazy_arrays import Array, Rows, spans
 from envwrap.data.statistics import Statistics
 from envwrap.data.video import write_video
 

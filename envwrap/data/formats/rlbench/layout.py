@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from envwrap.data.formats.shared.unpickling import Instance
-from envwrap.data.rows import Array
+from envwrap.data.lazy_arrays import Array
 
 CAMERAS = ("left_shoulder", "right_shoulder", "overhead", "wrist", "front")
 LOW_DIM = (

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.files import visible
-from envwrap.data.formats.native.encoding import as_json
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.rlbench import layout
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.records import stacked, to_columns
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.images import decoded
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import blaming
-from envwrap.data.rows import Array, Columns, Rows, objects, one_by_one, side_by_side
+from envwrap.data.errors import blaming
+from envwrap.data.lazy_arrays import Array, Columns, Rows, objects, one_by_one, side_by_side
 
 # From the folder of all episodes up to the folder of all tasks.
 DEPTHS = ("episode*", "episodes/episode*", "*variation*/episodes/episode*", "*/*variation*/episodes/episode*")

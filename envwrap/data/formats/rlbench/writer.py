@@ -10,16 +10,16 @@ import numpy as np
 
 from envwrap.data.editing import action_mode, changed, instructions, task_name
 from envwrap.data.files import safe_name
-from envwrap.data.formats.native.encoding import to_json
+from envwrap.data.formats.envwrap_hdf5.encoding import to_json
 from envwrap.data.formats.rlbench import layout, reader
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.shared.contract import Format, Target, matching
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.shared.pickling import write_pickle
 from envwrap.data.formats.shared.records import first_record, to_records
 from envwrap.data.images import as_png
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes
-from envwrap.data.rows import Columns, Rows, label
+from envwrap.data.errors import Notes
+from envwrap.data.lazy_arrays import Columns, Rows, label
 
 _STREAMS = [
     f"{camera}_{kind}" for camera in layout.CAMERAS for kind in ("rgb", "depth", "mask", "point_cloud")

@@ -8,13 +8,13 @@ from typing import Any
 import h5py
 
 from envwrap.data.files import begins_with
-from envwrap.data.formats.native.encoding import key_of
+from envwrap.data.formats.envwrap_hdf5.encoding import key_of
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.hdf5 import MAGIC, attribute, dataset_keys, hdf5_rows, names_in, open_file
 from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.problems import blaming, listed
-from envwrap.data.rows import Columns, Key, Rows, chained, label
+from envwrap.data.errors import blaming, listed
+from envwrap.data.lazy_arrays import Columns, Key, Rows, chained, label
 
 OWN = ("obs", "next_obs", "actions", "rewards")  # a demo's other arrays are infos
 TEXTS = ("model_file", "ep_meta", "camera_info")

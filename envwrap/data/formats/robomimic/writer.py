@@ -7,12 +7,12 @@ import h5py
 import numpy as np
 
 from envwrap.data.editing import has_final, task_name
-from envwrap.data.formats.native.encoding import hdf5_path, to_json
+from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, to_json
 from envwrap.data.formats.robomimic import reader
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.shared.contract import Format, Target
+from envwrap.data.formats.base import Format, Target
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.rows import Rows, label, objects
+from envwrap.data.lazy_arrays import Rows, label, objects
 
 _GYM_ENV = 2
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from envwrap.data.files import begins_with
-from envwrap.data.problems import blaming, check_size
+from envwrap.data.errors import blaming, check_size
 from envwrap.data.raw import RawArray
-from envwrap.data.rows import Array, Rows, allocate, as_bytes
+from envwrap.data.lazy_arrays import Array, Rows, allocate, as_bytes
 
 _SMALL = 4 << 20  # bytes; a deflated array of this size is read once and kept
 _PIECE = 1 << 20

@@ -8,8 +8,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from envwrap.data.problems import check_size
-from envwrap.data.rows import Array, Key, Rows, allocate
+from envwrap.data.errors import check_size
+from envwrap.data.lazy_arrays import Array, Key, Rows, allocate
 
 MAGIC = b"\x89HDF"
 _SMALL = 1 << 17  # bytes; an array of this size is read as soon as it is opened, and kept

@@ -14,8 +14,8 @@ from typing import Any, TypeAlias
 from envwrap.data.files import read_json, safe_name
 from envwrap.data.images import all_cameras, channel_axis, each_camera, guess_images, turned
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.problems import Notes
-from envwrap.data.rows import Array, Columns, Key, Rows, label, side_by_side
+from envwrap.data.errors import Notes
+from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, label, side_by_side
 
 Legend: TypeAlias = dict[str, Any]
 FILE = "envwrap_keys.json"

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from envwrap.data.formats.shared.unpickling import Instance
-from envwrap.data.rows import Rows, as_bytes
+from envwrap.data.lazy_arrays import Rows, as_bytes
 
 _AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)
 

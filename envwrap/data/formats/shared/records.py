@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.rows import Array, Columns, Key, Rows, flattened, mask_of, nested, objects, spans
+from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, flattened, mask_of, nested, objects, spans
 
 
 def stacked(values: Sequence[Any]) -> Array:

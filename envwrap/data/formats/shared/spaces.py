@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.spaces import Space, ordered_dict
-from envwrap.data.rows import Columns, Rows, nested
+from envwrap.data.lazy_arrays import Columns, Rows, nested
 
 _FLAT = ([("state",)], [("pixels",)])
 _LONGEST_TEXT = 1 << 20

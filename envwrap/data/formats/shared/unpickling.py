@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from envwrap.data.problems import blaming
+from envwrap.data.errors import blaming
 from envwrap.data.raw import RawArray
-from envwrap.data.rows import objects
+from envwrap.data.lazy_arrays import objects
 
 _LARGE = 1 << 20  # bytes; `pickle` writes anything this long outside its frames
 

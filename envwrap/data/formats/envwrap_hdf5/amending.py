@@ -1,0 +1,63 @@
+"""Adding an entry to the observations of episodes that are already on disk."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from envwrap.core.spaces import Path as KeyPath
+from envwrap.data.files import replacing
+from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, to_json
+from envwrap.data.formats.envwrap_hdf5.episode_writer import require_room
+
+
+def _name(key: KeyPath) -> str:
+    return hdf5_path(("observations", *key))
+
+
+def episode_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.h5"))
+
+
+def has_entry(episode: Path, key: KeyPath) -> bool:
+    with h5py.File(episode, "r", locking=False) as file:
+        return _name(key) in file
+
+
+def _row_count(node: Any) -> int:
+    return len(node) if isinstance(node, h5py.Dataset) else _row_count(next(iter(node.values())))
+
+
+def observation_count(episode: Path) -> int:
+    """One more than its steps, unless it was converted from a format that drops the last."""
+    with h5py.File(episode, "r", locking=False) as file:
+        return _row_count(file["observations"])
+
+
+def entry_rows(episode: Path, key: KeyPath) -> Iterator[Any]:
+    """A chunk at a time, however long the episode is."""
+    with h5py.File(episode, "r", locking=False) as file:
+        column = file[_name(key)]
+        count = column.chunks[0] if column.chunks else 1
+        for start in range(0, len(column), count):
+            yield from column[start : start + count]
+
+
+def set_entry(episode: Path, key: KeyPath, rows: Any, meta: dict[str, Any]) -> None:
+    """A copy is changed, and takes the original's place once it is safely on disk."""
+    require_room(episode.parent, episode.stat().st_size + rows.nbytes)
+    with replacing(episode) as partial:
+        shutil.copyfile(episode, partial)
+        with h5py.File(partial, "r+", locking=False) as file:
+            if len(rows) != (count := _row_count(file["observations"])):
+                raise ValueError(f"it has {count} observations, but {len(rows)} frames.")
+            file.pop(_name(key), None)
+            file[_name(key)] = rows
+            file.attrs["meta"] = to_json(json.loads(file.attrs["meta"]) | meta)
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        shutil.copymode(episode, partial)

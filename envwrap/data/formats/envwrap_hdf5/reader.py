@@ -1,0 +1,128 @@
+"""Reading envwrap's own format."""
+
+import functools
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+
+from envwrap.data.episode import Episode
+from envwrap.data.formats.envwrap_hdf5.amending import episode_files
+from envwrap.data.formats.envwrap_hdf5.encoding import key_of, unpack_state
+from envwrap.data.formats.envwrap_hdf5.header import read_header
+from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys
+from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.errors import blaming, check_size
+from envwrap.data.lazy_arrays import Array, Key, Rows, Space, allocate, label, objects
+
+_SPACES = {"observations": "observation_space", "actions": "action_space"}
+
+
+def read(folder: Path) -> LazyDataset:
+    header, files = read_header(folder), episode_files(folder)
+    places = {path.name: index for index, path in enumerate(files)}
+    masks = {
+        mask: [places[name] for name in names if name in places]
+        for mask, names in header.get("masks", {}).items()
+    }
+    return LazyDataset(files, functools.partial(lazy_episode, header), masks)
+
+
+def _opened(path: Path) -> Any:
+    return h5py.File(path, "r", locking=False)
+
+
+def open_episode(header: dict[str, Any], path: Path) -> Episode:
+    return Episode(lazy_episode(header, path))
+
+
+def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
+    with blaming(path), _opened(path) as file:
+        attributes = dict(file.attrs)
+        length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
+        ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
+        read_field = functools.partial(_read_field, header, path)
+        episode = LazyEpisode(length, read_field, ends[0], ends[1], json.loads(attributes["meta"]))
+    episode.origin = str(path)
+    return episode
+
+
+def _leaf_spaces(space: Space, parent: Key = ()) -> dict[Key, Space]:
+    if "spaces" not in space:
+        return {parent: space}
+    parts = space["spaces"].items() if space["type"] == "Dict" else enumerate(space["spaces"])
+    return {
+        key: leaf for name, part in parts for key, leaf in _leaf_spaces(part, (*parent, str(name))).items()
+    }
+
+
+def _read_field(header: dict[str, Any], path: Path, field: str) -> Any:
+    with _opened(path) as file:
+        if field not in file:
+            return None
+        if field == "start":
+            return unpack_state(file["start"][()])
+        names = {tuple(map(key_of, key[1:])): label(key) for key in dataset_keys(file.id, [field])}
+        spaces = _leaf_spaces(header[_SPACES[field]]) if field in _SPACES else {}
+        if field == "observations" and () in spaces:
+            spaces = {("state" if spaces[()].get("channel_axis") is None else "pixels",): spaces[()]}
+        # HDF5 sorts names, so the space supplies their order.
+        keys = [key for key in {**spaces, **names} if key in names]
+        return {key: _rows(path, names[key], file[names[key]], spaces.get(key)) for key in keys}
+
+
+def _rows(path: Path, name: str, dataset: Any, space: Space | None) -> Rows:
+    """The file is open only during a read, so that any number of episodes can be held."""
+    shape, dtype = checked_layout(name, dataset.id)
+    if dtype.hasobject:
+        texts = dataset.asstr()[...]
+        as_json = dataset.attrs.get("kind") == "json"
+        return Rows.of(objects([json.loads(text or "null") for text in texts]) if as_json else texts, space)
+    chunks = _deflated_chunks(dataset)
+
+    def read(start: int, stop: int) -> Array:
+        out = allocate(stop - start, shape[1:], dtype)
+        if chunks:
+            _inflate(path, *chunks, start, out)
+        elif out.size:
+            with _opened(path) as file:
+                file[name].read_direct(out, np.s_[start:stop])
+        return out
+
+    return Rows(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), space=space)
+
+
+def _deflated_chunks(dataset: Any) -> tuple[int, dict[int, tuple[int, int]]] | None:
+    """If it is stored as the recorder does it: the rows in a chunk, and each chunk's offset and size."""
+    chunks = dataset.chunks
+    if not chunks:
+        return None
+    check_size(dataset.name, math.prod(chunks) * dataset.dtype.itemsize, dataset.id.get_storage_size())
+    only_deflated = dataset.compression == "gzip" and dataset.id.get_create_plist().get_nfilters() == 1
+    if not only_deflated or chunks[1:] != dataset.shape[1:] or dataset.file.userblock_size:
+        return None
+    found: list[Any] = []
+    dataset.id.chunk_iter(found.append)
+    places = {
+        chunk.chunk_offset[0]: (chunk.byte_offset, chunk.size) for chunk in found if not chunk.filter_mask
+    }
+    return (chunks[0], places) if len(places) == -(-len(dataset) // chunks[0]) else None
+
+
+def _inflate(path: Path, chunk_rows: int, places: dict[int, tuple[int, int]], start: int, out: Array) -> None:
+    """Past HDF5, whose opening of a file costs as much as a window of frames, and whose zlib is slower."""
+    stop, row_bytes = start + len(out), out[0].nbytes
+    with path.open("rb", buffering=0) as file:
+        for first in range(start - start % chunk_rows, stop, chunk_rows):
+            offset, size = places[first]
+            content = isal_zlib.decompress(
+                os.pread(file.fileno(), size, offset), bufsize=chunk_rows * row_bytes
+            )
+            chunk = np.frombuffer(content, out.dtype).reshape(chunk_rows, *out.shape[1:])
+            low, high = max(first, start), min(first + chunk_rows, stop)
+            out[low - start : high - start] = chunk[low - first : high - first]

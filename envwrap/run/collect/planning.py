@@ -1,0 +1,87 @@
+"""From what the user asked for to the tasks, variations and settings of a collection."""
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from envwrap import registry
+from envwrap.run.rollout import require_an_end
+from envwrap.core.errors import unknown, whole_number
+from envwrap.options import Options, resolve
+
+DRAWN = "random"
+_PATTERN = re.compile(r"[*?\[]")
+_NOT_HERE = ("record", "record_every", "api")
+
+
+def is_one_task(name: str | Sequence[str]) -> bool:
+    """A list or a pattern gets a folder for each task, however few it names."""
+    return isinstance(name, str) and not _PATTERN.search(name)
+
+
+def task_names(name: str | Sequence[str]) -> list[str]:
+    found = set()
+    for entry in [name] if isinstance(name, str) else name:
+        if isinstance(entry, str) and _PATTERN.search(entry):
+            if not (matches := [known for known in registry.names() if fnmatch.fnmatchcase(known, entry)]):
+                raise unknown("tasks", entry, registry.names())
+            found.update(matches)
+        else:
+            found.add(registry.find_task(entry).name)
+    if not found:
+        raise ValueError("Name at least one task.")
+    return sorted(found)
+
+
+def task_options(name: str, given: dict[str, Any], policy: Any) -> tuple[dict[str, Any], Options]:
+    """`make`'s keywords for one task, and what they come to."""
+    task = registry.find_task(name)
+    keywords = {option: value for option, value in given.items() if value is not None}
+    for option in _NOT_HERE:
+        if option in keywords:
+            raise ValueError(
+                f"collect does its own recording, in the Gymnasium API, so it takes no {option}."
+            )
+    for option, value in ((task.demonstration_options or {}) if policy == "expert" else {}).items():
+        if keywords.setdefault(option, value) != value:
+            raise ValueError(f"{name}'s demonstrations have {option}={value!r}, not {keywords[option]!r}.")
+    resolved = resolve(task, keywords)
+    require_an_end(resolved)
+    return keywords, resolved
+
+
+def chosen_variations(options: Options, variations: int | str | None, offset: int) -> Sequence[int | None]:
+    """Empty if the offset lies past this task's. None stands for a task's own choice."""
+    count, fixed = options.task.variation_count(options.task_options), options.task_options.get("variation")
+    if fixed is not None and (variations is not None or offset):
+        raise ValueError("Give either one variation, or variations and an offset.")
+    if variations == DRAWN and offset:
+        raise ValueError("Variations that are drawn at random have no offset.")
+    if count is None or variations == DRAWN:
+        return [] if offset else [None]
+    if fixed is not None:
+        return [whole_number(f"{options.task.name}'s variation", fixed, 0, count - 1)]
+    return range(count)[offset:][: None if variations is None else int(variations)]
+
+
+def _digest(*contents: bytes) -> str:
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
+
+
+def env_settings(options: Options, obs_stats: dict[str, Any] | None) -> dict[str, Any]:
+    """The options that are not at their defaults, so that a later envwrap with more of them can resume."""
+    recipe, defaults = options.recipe(), resolve(options.task, {}).recipe()
+    if isinstance(recipe, str):
+        raise ValueError(f"These options cannot be noted for resuming: {recipe}.")
+    assert isinstance(defaults, dict)
+    settings = {name: value for name, value in recipe.items() if value != defaults.get(name)}
+    if options.task.variation_count(options.task_options) is not None:
+        settings.pop("variation", None)
+    statistics = obs_stats and _digest(
+        *(np.asarray(obs_stats[name], float).tobytes() for name in ("mean", "var"))
+    )
+    return {"name": options.task.name, **settings, "record_obs": options.record_obs, "obs_stats": statistics}

@@ -1,0 +1,171 @@
+"""Adding video embeddings to recorded episodes."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from envwrap.run.replay.frames import Redrawer
+from envwrap.core.errors import switch
+from envwrap.core.spaces import EMBEDDING
+from envwrap.core.spaces import Path as KeyPath
+from envwrap.data.formats.envwrap_hdf5 import amending
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json
+from envwrap.data.formats.envwrap_hdf5.header import NAME as HEADER_NAME
+from envwrap.data.formats.envwrap_hdf5.header import read_header
+from envwrap.data.formats.envwrap_hdf5.reader import open_episode
+from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
+from envwrap.embed.protocol import Frame, VideoTextModel
+from envwrap.embed.settings import EmbedSettings, embed_settings
+from envwrap.embed.windows import Embedder
+
+_KEY = (EMBEDDING,)
+_BEARS_ON_VECTORS = ("embed", "embed_weights", "embed_precision", "embed_size", "embed_stride")
+_PROBE_NUMBERS = 16
+_PROBE_TOLERANCE = 2e-3  # devices round differently
+
+
+def embed_dataset(
+    path: str | os.PathLike[str],
+    model: str | VideoTextModel,
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    device: Any = None,
+    precision: str | None = None,
+    size: int | Sequence[int] | None = None,
+    stride: int | None = None,
+    batch_size: int | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Give each episode of a recording the `clip_video` that `make` would have. Returns how many changed.
+
+    Those that have it already are passed over. `overwrite` replaces embeddings that were made differently.
+    """
+    settings = embed_settings(model, weights, device, precision, size, stride, None, batch_size)
+    folder = Path(path).expanduser().absolute()
+    if not folder.exists():
+        raise FileNotFoundError(f"There is no dataset at {path}.")
+    if not (folder / HEADER_NAME).is_file():
+        raise ValueError(f"{path} is not an envwrap dataset, and only those can be added to.")
+    header = read_header(folder)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"Cannot add embeddings to {folder}: it is read-only.")
+    embedder = Embedder(settings)
+    planner = _Planner(header, settings, embedder, switch("overwrite", overwrite))
+    # Every episode is looked at before the first one changes.
+    jobs = [job for file in amending.episode_files(folder) if (job := planner.job(file))]
+    with (
+        contextlib.closing(Redrawer(device)) as redrawer,
+        tqdm(total=sum(job.frames for job in jobs), unit="frame", disable=None, leave=False) as progress,
+    ):
+        for job in jobs:
+            with _naming(job.file):
+                frames: Iterable[Frame]
+                if job.picture:
+                    key, axis = job.picture
+                    frames = (first_camera(row, axis) for row in amending.entry_rows(job.file, key))
+                else:
+                    frames = redrawer.frames(open_episode(header, job.file), settings.size or OWN_SIZE)
+                vectors = embedder.episode(_counted(frames, progress.update))
+                amending.set_entry(job.file, _KEY, vectors, {"embedding": job.about})
+    return len(jobs)
+
+
+def _counted(frames: Iterable[Frame], count: Callable[[], Any]) -> Iterator[Frame]:
+    for frame in frames:
+        yield frame
+        count()
+
+
+@contextlib.contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        if str(file) in str(error):
+            raise
+        raise (OSError if isinstance(error, OSError) else ValueError)(f"{file}: {error}") from error
+
+
+def _images(space: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, tuple[list[int], int]]]:
+    """Of a header's space: each image of bytes, with its shape and channel axis."""
+    parts = space.get("spaces", {})
+    for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
+        yield from _images(part, (*path, key))
+    if space.get("channel_axis") is not None and space["dtype"] == "uint8":
+        yield path or ("pixels",), (space["shape"], space["channel_axis"])
+
+
+class _Job(NamedTuple):
+    file: Path
+    frames: int
+    picture: tuple[KeyPath, int] | None
+    """Its key and its channel axis, or None if frames must be drawn."""
+    about: dict[str, Any]
+
+
+class _Planner:
+    def __init__(
+        self, header: dict[str, Any], settings: EmbedSettings, embedder: Embedder, overwrite: bool
+    ) -> None:
+        self._header, self._settings, self._overwrite = header, settings, overwrite
+        space = header["observation_space"]
+        self._images = dict(_images(space))
+        self._recorded_with_one = space["type"] == "Dict" and EMBEDDING in space["spaces"]
+        # A name says little of the weights behind it, so a model is known by what it gives for one clip.
+        clip = np.random.RandomState(0).randint(0, 256, (embedder.num_frames, 3, *OWN_SIZE)).astype(np.uint8)
+        self._probe = embedder.clips([clip])[0, :_PROBE_NUMBERS].round(6).tolist()
+
+    def job(self, file: Path) -> _Job | None:
+        with _naming(file):
+            episode, settings = open_episode(self._header, file), self._settings
+            recipe, done = episode.meta.get("recipe") or {}, amending.has_entry(file, _KEY)
+            if self._recorded_with_one:
+                self._check_as_recorded(recipe)
+                if done:
+                    return None
+            picture = None if settings.size else self._picture(recipe)
+            about = {
+                "model": settings.source.name if settings.source else type(settings.model).__name__,
+                "size": None if picture else list(settings.size or OWN_SIZE),
+                "stride": settings.stride,
+                "probe": self._probe,
+            }
+            if done and not self._is_stale(episode.meta.get("embedding") or {}, about):
+                return None
+            count = amending.observation_count(file)
+            if picture is None and not (recipe and episode.start and count > len(episode)):
+                raise ValueError(
+                    "it has no recipe or no starting state, so its frames cannot be drawn again, and "
+                    + ("a size needs that." if settings.size else "it holds no single colour picture a step.")
+                )
+            return _Job(file, count, picture, about)
+
+    def _picture(self, recipe: dict[str, Any]) -> tuple[KeyPath, int] | None:
+        key = choose_picture(self._images, len(recipe.get("cameras") or [None]))
+        return None if key is None else (key, self._images[key][1])
+
+    def _check_as_recorded(self, recipe: dict[str, Any]) -> None:
+        """Only gaps may be filled in, or the recipe would no longer give the recorded observations."""
+        asked = as_json(self._settings.arguments())
+        recorded = {name: recipe.get(name) for name in _BEARS_ON_VECTORS}
+        if recorded != {name: asked[name] for name in _BEARS_ON_VECTORS}:
+            how = f", by {recorded}" if recipe.get("embed") else ""
+            raise ValueError(f"it was recorded with embeddings{how}. Those cannot be replaced.")
+
+    def _is_stale(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        differences = [
+            f"{key} {old.get(key)}" for key in ("model", "size", "stride") if old.get(key) != new[key]
+        ]
+        alike = len(old.get("probe", ())) == len(self._probe)
+        if not differences and not (alike and np.allclose(old["probe"], self._probe, 0, _PROBE_TOLERANCE)):
+            differences = ["other weights or another precision"]
+        if differences and not self._overwrite:
+            raise ValueError(
+                f"it has embeddings made with {', '.join(differences)}. Use overwrite to replace them."
+            )
+        return bool(differences)

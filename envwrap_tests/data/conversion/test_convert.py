@@ -1,0 +1,391 @@
+"""`convert`'s options, and what it says of them."""
+
+import json
+import tracemalloc
+
+import h5py
+import numpy as np
+import pytest
+import shapely
+import zarr
+
+import envwrap
+from envwrap.cli.main import main
+from envwrap.run.convert import check_target
+from envwrap.data import lazy_arrays
+from envwrap_tests.support.helpers import assert_same, play, random_actions, run_python
+from envwrap_tests.support.toy_datasets import (
+    Script,
+    assert_identical,
+    counting,
+    noted,
+    record,
+    two_counts,
+    write_robomimic,
+)
+
+ARM = ("eef_pos", "eef_quat", "gripper_qpos")
+USUAL = [*(f"robot0_{part}" for part in ARM), "object"]
+
+
+def states(demos, keys):
+    return np.concatenate([np.hstack([demo[key][:-1] for key in keys]) for demo in demos])
+
+
+def loaded(path):
+    with np.load(path, allow_pickle=False) as file:
+        return dict(file)
+
+
+@pytest.mark.parametrize("arms", [1, 2])
+def test_robomimic_goes_to_dppo_with_no_key_list(arms, tmp_path):
+    source = tmp_path / ("transport.hdf5" if arms == 1 else "demo.hdf5")  # the name is no guide
+    demos = write_robomimic(source, [3, 5, 4], arms, ["agentview"], first=9)
+    summary = envwrap.convert(source, tmp_path, "dppo")
+    keys = [*(f"robot{arm}_{part}" for arm in range(arms) for part in ARM), "object"]
+    train, val = loaded(tmp_path / "train.npz"), loaded(tmp_path / "val.npz")
+    assert_identical(train["states"], states(demos, keys))
+    assert_identical(train["rewards"], np.concatenate([demo["rewards"] for demo in demos]))
+    assert (train["traj_lengths"].tolist(), len(val["traj_lengths"]), "images" in train) == (
+        [3, 5, 4],
+        0,
+        False,
+    )
+    assert [entry["key"] for entry in summary["keys"]["observations"]] == keys
+    h5py.File(source, "r+").close()  # it was not left open
+    assert all(noted(summary, words) for words in ("the final observation", "dones", "agentview_image"))
+
+
+def test_cameras_and_keys_for_dppo(tmp_path):
+    demos = write_robomimic(source := tmp_path / "demo.hdf5", [3, 2], cameras=["agentview", "wrist"])
+    summary = envwrap.convert(source, tmp_path / "a", "dppo", cameras=["wrist", "agentview"])
+    train = loaded(tmp_path / "a/train.npz")
+    assert_identical(train["states"], states(demos, USUAL[:-1]))
+    assert_identical(train["images"][:3, :3], demos[0]["wrist_image"][:3].transpose(0, 3, 1, 2))
+    assert train["images"].shape == (5, 6, 16, 16) and noted(summary, "--cameras): object")
+    envwrap.convert(source, tmp_path / "b", "dppo", cameras="wrist", keys=["object", "robot0_joint_pos"])
+    assert_identical(
+        loaded(tmp_path / "b/train.npz")["states"], states(demos, ["object", "robot0_joint_pos"])
+    )
+
+
+def test_cameras_that_are_joined_along_channels(tmp_path):
+    script = counting(2)
+    script.observations["pixels"] = np.arange(3 * 6 * 8 * 8, dtype=np.uint8).reshape(3, 6, 8, 8)
+    source = record(tmp_path / "source", [script], {"name": "toy", "cameras": ["side", 1]})
+    summary = envwrap.convert(source, tmp_path / "out", cameras=[1], rename={"pixels": "rear"})
+    (episode,) = envwrap.load(tmp_path / "out")
+    assert_identical(episode.observations["rear"], script.observations["pixels"][:, 3:])
+    assert (episode.meta["images"], episode.meta["recipe"]) == ({"rear": 0}, None) and noted(
+        summary, "recipe"
+    )
+
+
+def test_keys_rename_and_max_episodes_on_the_command_line(tmp_path, capsys):
+    demos = write_robomimic(source := tmp_path / "demo.hdf5", [3, 2, 4])
+    flags = "--to zarr --keys robot0_eef_pos,object --rename object=state --max-episodes 2 --fps 5"
+    assert main(["convert", str(source), str(tmp_path / "out"), *flags.split()]) == 0
+    first, second = envwrap.load(tmp_path / "out")
+    assert list(first.observations) == ["robot0_eef_pos", "state"] and first.meta["fps"] == 5
+    assert_identical(second.observations["state"], demos[1]["object"][:-1])
+    printed = capsys.readouterr().out
+    assert "cannot hold: the final observation" in printed and "train: 2 episodes, 5 steps" in printed
+
+
+def test_it_is_quiet_and_says_all_that_is_lost(tmp_path, capfd):
+    script = counting(2, terminated=True)
+    script.infos |= {"discount": np.full(3, 0.5), "lang_goal": np.array(["go"] * 3, object)}
+    script.observations["word"] = np.array(["a", "b", "c"], object)
+    summary = envwrap.convert(
+        record(tmp_path / "source", [script], {"name": "toy"}), tmp_path / "out", "zarr"
+    )
+    lost = (
+        "final observation",
+        "word",
+        "discounts",
+        "how episodes ended",
+        "success",
+        "instructions",
+        "seeds",
+        "recipe",
+    )
+    assert [words for words in lost if not noted(summary, words)] == []
+    assert capfd.readouterr() == ("", "")
+    assert json.loads((tmp_path / "out/summary.json").read_text()) == summary
+
+
+def test_what_a_format_needs_is_filled_in_by_rule_and_said(tmp_path):
+    envwrap.convert(two_counts(tmp_path / "source"), tmp_path / "dppo", "dppo")
+    summary = envwrap.convert(tmp_path / "dppo", tmp_path / "dropped", "minari")
+    episode = envwrap.load(tmp_path / "dropped")[0]
+    assert (episode.observations["state"][:, 0].tolist(), episode.rewards.tolist()) == ([0, 1, 2], [200, 201])
+    assert (episode.terminated, episode.truncated) == (False, True)
+    assert noted(summary, "its last step is left out") and noted(summary, "with a reward")
+
+    summary = envwrap.convert(tmp_path / "dppo", tmp_path / "repeated", "minari", final_obs="repeat")
+    episode = envwrap.load(tmp_path / "repeated")[0]
+    assert (episode.observations["state"][:, 0].tolist(), episode.rewards[-1]) == ([0, 1, 2, 2], 202)
+    assert episode.terminated and noted(summary, "a copy of the one before")
+
+    envwrap.convert(tmp_path / "source", tmp_path / "rlbench", "rlbench")
+    summary = envwrap.convert(tmp_path / "rlbench", tmp_path / "npz", "npz")
+    assert noted(summary, "so they are 0") and noted(summary, "marked as truncated")
+
+
+def test_one_step_episodes_without_a_final_observation(tmp_path):
+    envwrap.convert(record(tmp_path / "source", [counting(1), counting(3, 10)]), tmp_path / "zarr", "zarr")
+    summary = envwrap.convert(tmp_path / "zarr", tmp_path / "out", "tensordict")
+    assert (summary["splits"]["train"], noted(summary, "no steps left")) == (
+        {"episodes": [1], "steps": 2},
+        True,
+    )
+    with pytest.raises(ValueError, match="final-obs repeat"):
+        envwrap.convert(tmp_path / "zarr", tmp_path / "none", "tensordict", max_episodes=1)
+
+
+def test_masks(tmp_path):
+    masks = {"train": [0, 1, 3], "valid": [2, 4], "better": [1, 2, 3], "better_valid": [3]}
+    write_robomimic(source := tmp_path / "demo.hdf5", [1, 2, 3, 4, 5], masks=masks)
+
+    def lengths(**options):
+        envwrap.convert(source, tmp_path / "out", "dppo", overwrite=True, **options)
+        return [loaded(tmp_path / f"out/{split}.npz")["traj_lengths"].tolist() for split in ("train", "val")]
+
+    assert lengths(mask="better") == [[2, 3], [4]]
+    assert lengths(mask="valid") == [[3, 5], []]
+    assert lengths(mask="train", max_episodes=2) == [[1, 2], []]
+    assert lengths(val_split=0) == [[1, 2, 3, 4, 5], []]
+    assert lengths() == [[1, 2, 4], [3, 5]]
+    assert list(envwrap.load(tmp_path / "out").masks["valid"]) == [3, 4]
+    envwrap.convert(source, tmp_path / "ours")
+    envwrap.convert(tmp_path / "ours", tmp_path / "again.hdf5", "robomimic")
+    assert envwrap.load(tmp_path / "again.hdf5").masks == masks
+    assert noted(envwrap.convert(source, tmp_path / "zarr", "zarr"), "cannot hold these masks")
+
+
+def test_a_split_depends_on_the_seed_alone(tmp_path):
+    write_robomimic(source := tmp_path / "demo.hdf5", range(1, 11))
+
+    def validation(share, seed):
+        summary = envwrap.convert(
+            source, tmp_path, "dppo", val_split=share, seed=seed, prefix="a_", overwrite=True
+        )
+        splits = [summary["splits"][split]["episodes"] for split in ("train", "val")]
+        assert sorted(splits[0] + splits[1]) == list(range(10))
+        assert (loaded(tmp_path / "a_val.npz")["traj_lengths"] - 1).tolist() == splits[1]
+        return splits[1]
+
+    assert validation(0.3, 0) == validation(0.3, 0) != validation(0.3, 1)
+    assert [len(validation(share, 0)) for share in (0.01, 0.3, 0.9)] == [1, 3, 9]
+    with pytest.raises(ValueError, match="leaves none for training"):
+        validation(0.97, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"), [("out", "out/train out/val"), ("a.zarr.zip", "a_train.zarr.zip a_val.zarr.zip")]
+)
+def test_a_format_without_masks_gets_a_dataset_for_each_split(name, parts, tmp_path):
+    summary = envwrap.convert(two_counts(tmp_path / "source"), tmp_path / name, "zarr", val_split=0.5)
+    lengths = [len(envwrap.load(tmp_path / part)[0]) for part in parts.split()]
+    assert lengths == [summary["splits"][split]["steps"] for split in ("train", "val")] and sum(lengths) == 5
+
+
+def test_normalising_takes_the_training_splits_true_range(tmp_path):
+    demos = write_robomimic(source := tmp_path / "demo.hdf5", [6, 9, 4], masks={"valid": [1]})
+    with h5py.File(source, "r+") as file:
+        file["data/demo_1/obs/object"][0, 0] = 50
+        for index, demo in enumerate(demos):
+            file[f"data/demo_{index}/actions"][:, 6] = demo["actions"][:, 6] = 0.25
+    summary = envwrap.convert(source, tmp_path / "out", "dppo", normalize=True)
+    train, val, ranges = (loaded(tmp_path / f"out/{name}.npz") for name in ("train", "val", "normalization"))
+    raw = states(demos[::2], USUAL)
+    assert_identical(ranges["obs_min"], raw.min(0)), assert_identical(ranges["obs_max"], raw.max(0))
+    assert ranges["obs_min"].min() >= 0.8 and val["states"].max() > 100
+    assert set(train["states"].min(0)) == {-1} and set(train["states"].max(0)) == {1}
+    assert_same((train["states"] + 1) / 2 * np.ptp(raw, 0) + raw.min(0), raw, 1e-12)
+    assert not train["actions"][:, 6].any() and noted(summary, "actions[6]")
+    figures = summary["statistics"]["observations/state"]
+    for name in ("mean", "std", "min", "max"):
+        assert_same(np.array(figures[name]), getattr(raw, name)(0), 1e-12)
+    padded = envwrap.convert(source, tmp_path / "padded", "dppo-padded", normalize=True)
+    assert padded["statistics"] == summary["statistics"]
+    envwrap.convert(source, tmp_path / "out", "dppo", overwrite=True)
+    assert not (tmp_path / "out/normalization.npz").exists()
+
+
+def test_make_undoes_the_scaling_of_actions_exactly_even_a_constant(make, tmp_path):
+    script = counting(3)
+    script.actions = np.array([[1.5, 0.25], [2.0, 0.25], [3.5, 0.25]])
+    envwrap.convert(record(tmp_path / "source", [script]), tmp_path / "out", "dppo", normalize=True)
+    env = make("counter", normalize_actions=tmp_path / "out", dtype="float64", record=tmp_path / "taken")
+    env.reset(), play(env, envwrap.load(tmp_path / "out")[0].actions), env.close()
+    assert_same(envwrap.load(tmp_path / "taken")[0].actions, script.actions)
+
+
+@pytest.mark.parametrize("to", ["dppo", "envwrap", "npz"])
+def test_make_reads_the_ranges_and_gives_the_datasets_values(to, make, tmp_path):
+    options = {"obs_type": "states" if to == "dppo" else "dict", "seed": 4, "time_limit": 12}
+    env = make("pusht", record=tmp_path / "source", **options)
+    env.reset(), play(env, random_actions(env.action_space, 12)), env.close()
+    ranges = envwrap.convert(tmp_path / "source", tmp_path / "out", to, normalize=True)["normalization"]
+    (episode,) = envwrap.load(tmp_path / "out")
+    env = make("pusht", normalize_obs=ranges, normalize_actions=ranges, **options)
+    seen = [env.reset()[0], *(env.step(action)[0] for action in episode.actions)]
+    for key, values in episode.observations.items():
+        if values.dtype != np.uint8:
+            assert_same(
+                np.stack([step if to == "dppo" else step[key] for step in seen])[: len(values)], values, 1e-3
+            )
+    assert abs(episode.actions).max() == 1 and len(list(tmp_path.glob("out/*.npz"))) == {"dppo": 3}.get(to, 1)
+
+
+@pytest.mark.parametrize(
+    ("to", "options", "name"),
+    [
+        ("envwrap", {}, "out"),
+        ("robomimic", {}, "out"),
+        ("npz", {}, "out"),
+        ("dppo", {"prefix": "a_"}, "out"),
+        ("dppo", {"prefix": "a_"}, "out/a_train.npz"),
+        ("zarr", {"val_split": 0.5, "prefix": "a_"}, "out/a_val"),
+        ("zarr", {"val_split": 0.5}, "out_val.zarr.zip"),
+        ("rlbench", {}, "out"),
+        ("rlbench", {}, "out/toy"),
+    ],
+)
+def test_a_normalised_source_is_known_by_its_ranges(to, options, name, tmp_path):
+    source = record(tmp_path / "source", [counting(3), counting(2, 10)], {"name": "toy"})
+    out = tmp_path / ("out.zarr.zip" if name.endswith(".zip") else "out")
+    first = envwrap.convert(source, out, to, normalize=True, **options)
+    assert first["source_recipe"] == {"name": "toy"}
+    assert noted(envwrap.convert(tmp_path / name, tmp_path / "copy"), first["normalization"])
+    for path, again in [
+        (name, {"normalize": True}),
+        (name, {"relabel": "pusht"}),
+        ("copy", {"normalize": True}),
+    ]:
+        with pytest.raises(ValueError, match="is normalised already"):
+            envwrap.convert(tmp_path / path, tmp_path / "twice", **again)
+    assert not noted(envwrap.convert(source, tmp_path / "plain", normalize=True), "is normalised")
+
+
+def test_another_datasets_ranges_are_not_taken_for_the_sources(tmp_path):
+    write_robomimic(source := tmp_path / "demo.hdf5", [3, 2])
+    envwrap.convert(source, tmp_path, "dppo", normalize=True)
+    envwrap.convert(source, tmp_path, "dppo", prefix="raw_")
+    for index, name in enumerate(("demo.hdf5", "raw_train.npz")):
+        assert envwrap.convert(tmp_path / name, tmp_path / str(index), normalize=True)["normalization"]
+
+
+def covered(pose, goal):
+    def shape(x, y, angle):
+        block = shapely.box(-60, 0, 60, 30) | shapely.box(-15, 30, 15, 120)
+        return shapely.affinity.translate(
+            shapely.affinity.rotate(block, angle, (0, 0), use_radians=True), x, y
+        )
+
+    return (shape(*pose) & shape(*goal)).area / 6300
+
+
+def test_relabelling_gives_early_lerobots_tree(tmp_path, monkeypatch):
+    monkeypatch.delattr("pymunk.Space")  # geometry is enough
+    goal = (300, 200, 1.0)
+    poses = np.float32(
+        [
+            [90, 90, 0],
+            [100, 100, 0],
+            [280, 200, 1.2],
+            [295, 200, 1.0],
+            goal,
+            [290, 205, 1 + 4 * np.pi],
+            goal,
+            [300, 190, 1],
+        ]
+    )
+    images = np.random.default_rng(0).integers(0, 256, (8, 96, 96, 3))
+    root = zarr.open_group(tmp_path / "source", mode="w", zarr_format=2)
+    arrays = {"img": images, "state": np.hstack([poses[:, :2] + 7, poses]), "action": poses[:, :2] + 1}
+    for name, values in arrays.items():
+        root.create_array(f"data/{name}", data=values.astype(np.float32))
+    root.create_array("meta/episode_ends", data=np.array([1, 5, 8]))
+    flags = "--to tensordict --relabel pusht --goal 300,200,1"
+    assert main(["convert", str(tmp_path / "source"), str(tmp_path / "out"), *flags.split()]) == 0
+
+    def leaf(name):
+        path = tmp_path / "out" / f"{name}.memmap"
+        about = json.loads(path.with_name("meta.json").read_text())[path.stem]
+        return np.fromfile(path, about["dtype"].removeprefix("torch.")).reshape(about["shape"])
+
+    now = np.array([1, 2, 3, 5, 6])
+    for home, steps in (("observation", now), ("next/observation", now + 1)):
+        assert_identical(leaf(f"{home}/image"), images[steps].transpose(0, 3, 1, 2).astype(np.uint8))
+        assert_identical(leaf(f"{home}/state"), poses[steps, :2] + 7)
+        assert_identical(leaf(f"{home}/block_pose"), poses[steps])
+    assert_identical(leaf("action"), poses[now, :2] + 1)
+    assert (leaf("episode").tolist(), leaf("frame_id").tolist()) == ([0, 0, 0, 1, 1], [0, 1, 2, 0, 1])
+    rewards = np.float32([[min(covered(pose, goal) / 0.95, 1)] for pose in poses[now + 1].tolist()])
+    assert_same(leaf("next/reward"), rewards, 1e-6)
+    assert leaf("next/reward").dtype == np.float32 and leaf("next/reward")[2] == 1
+    flags = {
+        name: leaf(f"next/{name}")[:, 0].tolist() for name in ("success", "done", "terminated", "truncated")
+    }
+    assert list(flags.values()) == [[0, 0, 1, 1, 0], [0, 0, 1, 0, 1], [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]]
+
+
+def test_relabelling_a_recording_gives_the_envs_own_rewards(make, tmp_path):
+    env = make("pusht", goal=(200, 300, 0.5), dtype="float64", record=tmp_path / "source")
+    (
+        env.reset(options={"state": [150, 250, 205, 300, 0.4]}),
+        play(env, [np.array([260.0, 340])] * 6),
+        env.close(),
+    )
+    envwrap.convert(tmp_path / "source", tmp_path / "out", relabel="pusht")
+    recorded, relabelled = (envwrap.load(tmp_path / name)[0] for name in ("source", "out"))
+    assert len(set(recorded.rewards)) > 2
+    assert_same(relabelled.rewards, recorded.rewards, 1e-9)
+    assert noted(
+        envwrap.convert(tmp_path / "source", tmp_path / "far", relabel="pusht", goal=(400, 90, 0)),
+        "check --goal",
+    )
+
+
+def test_a_long_episode_is_never_whole_in_memory(tmp_path, monkeypatch):
+    frames = np.zeros((641, 128, 128, 3), np.uint8)  # 32 MB
+    source = record(tmp_path / "source", [Script({"pixels": frames}, np.zeros((640, 1)), np.zeros(640))])
+    monkeypatch.setattr(lazy_arrays, "BLOCK_BYTES", 1 << 20)
+    for to in (
+        "robomimic",
+        "npz",
+        "tensordict",
+        "ravens",
+        "minari",
+        "dppo",
+        "dppo-padded",
+        "zarr",
+        "envwrap",
+    ):
+        envwrap.convert(two_counts(tmp_path / f"small {to}"), tmp_path / f"imports {to}", to)
+        tracemalloc.start()
+        envwrap.convert(source, source := tmp_path / to, to)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < frames.nbytes / 2, to
+
+
+def test_a_heavy_library_is_imported_only_for_its_own_format(tmp_path):
+    code = """
+        import sys, envwrap
+        from envwrap.run.convert import check_target
+        check_target("minari"), envwrap.convert(sys.argv[1], sys.argv[2], "tensordict")
+        print({"torch", "zarr", "minari", "pyarrow", "av", "numba", "mujoco"} & set(sys.modules))
+    """
+    assert run_python(code, two_counts(tmp_path / "source"), tmp_path / "out").stdout == "set()\n"
+
+
+def test_a_target_is_checked_before_any_work(monkeypatch):
+    with pytest.raises(ValueError, match="Nearest: robomimic"):
+        check_target("robomimc")
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"the extra 'lerobot'. Run: pip install"):
+        check_target("lerobot-video")
+    check_target("peract")

@@ -1,0 +1,128 @@
+import json
+import re
+
+import h5py
+import numpy as np
+import pytest
+
+import envwrap
+from envwrap.cli.main import main
+from envwrap_tests.support import toys
+from envwrap_tests.support.helpers import assert_same, contents, play, random_actions
+from envwrap_tests.cli.test_rollout import mp4_frames
+
+FAMILIES = {
+    "dmc_reacher_easy": {"obs_type": "pixels", "img_size": 24, "cameras": [1, 0], "action_repeat": 2},
+    "dmc_manipulation_lift_brick_features": {"obs_type": "both", "img_size": 16},
+    "kitchen_kettle": {"obs_type": "pixels", "img_size": 16},
+    "pusht": {"obs_type": "dict", "img_size": 32},
+    "ravens_block_insertion": {"obs_type": "dict", "img_size": (24, 32), "time_limit": 2},
+    "tabletop_open_drawer": {"obs_type": "dict", "img_size": 16, "cameras": ["wrist", "front"]},
+}
+
+
+def replay(*words):
+    return main(["replay", *map(str, words)])
+
+
+def record(make, name, folder, steps=6, **options):
+    """A seeded episode, an unseeded one, and one that `close` cuts short."""
+    env = make(name, seed=3, record=folder, **{"time_limit": 5, **options})
+    env.reset(), play(env, random_actions(env.action_space, steps))
+    env.reset(), env.step(env.action_space.sample())
+    env.close()
+
+
+@pytest.mark.usefixtures("in_process")
+@pytest.mark.parametrize("name", FAMILIES)
+def test_frames_drawn_later_equal_those_recorded(make, tmp_path, name):
+    options = FAMILIES[name]
+    direct, states, later = (tmp_path / folder for folder in ("direct", "states", "later"))
+    record(make, name, direct, **options)
+    record(make, name, states, **options, record_obs="states", frame_stack=2)
+    episodes = envwrap.load(states)
+    assert [list(episode.observations) for episode in episodes] == [["state"]] * len(episodes)
+    assert [episode.meta["seed"] for episode in episodes][:2] == [3, None]
+    assert replay(direct, "--check") == 0
+    assert replay(states, "--check", "--out", later, "--obs-type", options["obs_type"]) == 0
+    assert_same(contents(later), contents(direct))
+    assert [e.meta["reset_info"] for e in envwrap.load(later)] == [
+        e.meta["reset_info"] for e in envwrap.load(direct)
+    ]
+
+
+def test_other_cameras_and_videos_from_a_vector_envs_states(make, tmp_path):
+    seen = {"obs_type": "pixels", "img_size": (16, 24), "cameras": 1}
+    for folder, options in (("direct", seen), ("states", {"obs_type": "pixels", "record_obs": "states"})):
+        envs = make("dmc_cartpole_swingup", 3, seed=0, time_limit=4, record=tmp_path / folder, **options)
+        envs.reset()
+        for actions in random_actions(envs.action_space, 7):
+            envs.step(actions)
+        envs.close()
+    flags = f"--obs-type pixels --img-size 16x24 --cameras 1 --video {tmp_path / 'films'} --render-size 32"
+    assert replay(tmp_path / "states", "--out", tmp_path / "later", "--workers", 2, *flags.split()) == 0
+    assert_same(contents(tmp_path / "later"), contents(tmp_path / "direct"))
+    assert [len(mp4_frames(path)[1]) for path in sorted((tmp_path / "films").iterdir())] == [5] * 3 + [3] * 3
+
+
+@pytest.mark.usefixtures("in_process")
+def test_tampering_is_found_at_its_step_with_the_versions(make, tmp_path, capsys):
+    folder = tmp_path / "run"
+    record(make, "pusht", folder, steps=15)
+    first, second, third, _ = sorted(folder.glob("*.h5"))
+    with h5py.File(first, "r+") as file:
+        file["actions"][2, 0] += 0.01
+        meta = json.loads(file.attrs["meta"])
+        file.attrs["meta"] = json.dumps(meta | {"versions": meta["versions"] | {"pymunk": "6.0"}})
+    with h5py.File(second, "r+") as file:
+        file["rewards"][3] += 1e-9
+    with h5py.File(third, "r+") as file:
+        file.attrs["terminated"] = True
+    assert replay(folder, "--check") == 1
+    printed = capsys.readouterr()
+    assert re.search(f"{first.name}: .* at step 3: state is off by up to 0.00", printed.out)
+    assert re.search(f"{second.name}: .* at step 4: the reward", printed.out)
+    assert re.search(f"{third.name}: .* at step 5: terminated is False, not True", printed.out)
+    assert "pymunk was 6.0, and is now 7." in printed.out and "3 of 4 episodes" in printed.err
+
+    # Without --check rounding passes, but no frames come of a replay that strays.
+    assert replay(folder, "--out", tmp_path / "out", "--obs-type", "pixels") == 1
+    assert len(envwrap.load(tmp_path / "out")) == 2 and not (tmp_path / "out" / first.name).exists()
+
+
+@pytest.mark.usefixtures("in_process")
+def test_other_peoples_envs_and_episodes_that_began_at_a_restore(make, tmp_path, capsys):
+    record(make, "assorted", tmp_path / "undeclared")
+    assert replay(tmp_path / "undeclared", "--check", "--max-episodes", 1) == 0
+    assert replay(tmp_path / "undeclared", "--check") == 1
+    assert "neither a starting state nor a seed" in capsys.readouterr().out
+
+    env = make("drift", seed=1, time_limit=6, record=tmp_path / "all/drift")
+    env.reset(), env.step(np.ones(2))
+    envwrap.restore(env, envwrap.snapshot(env)), play(env, random_actions(env.action_space, 9))
+    env.close()
+    record(make, "pusht", tmp_path / "all/pusht")
+    assert replay(tmp_path / "all", "--check", "--out", tmp_path / "copy") == 0
+    for task in ("drift", "pusht"):
+        assert_same(contents(tmp_path / "copy" / task), contents(tmp_path / "all" / task))
+
+    nameless = envwrap.wrap(toys.Drift(), time_limit=1, record=tmp_path / "nameless")
+    nameless.reset(), nameless.step(np.ones(2))
+    assert replay(tmp_path / "nameless") == 1 and "no recipe" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("in_process")
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--img-size 8", "no effect without --out"),
+        ("--out new --action-repeat 2", "replay takes no --action-repeat"),
+        ("--out new --goal [1,2,3]", "only what is observed, and so not goal"),
+        ("--out run", "in use"),
+    ],
+)
+def test_refusals(make, tmp_path, monkeypatch, capsys, flags, message):
+    monkeypatch.chdir(tmp_path)
+    record(make, "pusht", "run")
+    assert replay("run", *flags.split()) == 1 and message in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
