@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import envwrap
-from envwrap.core.extras import missing
+from envwrap.core.extras import missing_extra_error
 
 CARTPOLE = "dmc_cartpole_balance"
 
@@ -47,7 +47,7 @@ def without_gl() -> None:
 
 def without_extras() -> None:
     said = {extra: _error_of(job, ImportError) for extra, job in JOBS.items()}
-    wrong = {extra: text for extra, text in said.items() if str(missing("", extra)) not in text}
+    wrong = {extra: text for extra, text in said.items() if str(missing_extra_error("", extra)) not in text}
     assert not wrong, wrong
 
 

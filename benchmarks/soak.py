@@ -111,7 +111,7 @@ def cycles(folder: Path, share: float, name: str, *count: int, **options: Any) -
 def _use_rlbench_stand_in(folder: Path) -> None:
     (folder / "libcoppeliaSim.so").touch()
     os.environ.update(COPPELIASIM_ROOT=str(folder), DISPLAY="standin.invalid:0")
-    sys.path.insert(0, str(Path(__file__).parent.parent / "envwrap_tests" / "standin"))
+    sys.path.insert(0, str(Path(__file__).parent.parent / "envwrap_tests" / "support" / "standin"))
 
 
 def fresh_processes(count: int) -> ProcessPoolExecutor:

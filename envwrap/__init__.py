@@ -55,13 +55,13 @@ __all__ = [
 if TYPE_CHECKING:
     from envwrap import compat, data, embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
+    from envwrap.core.errors import DemonstrationError, PhysicsError, ShortfallError
+    from envwrap.data.loading import load
+    from envwrap.registry import names, register, register_wrapper
     from envwrap.run.collect.collection import collect
     from envwrap.run.convert import convert
     from envwrap.run.embed_dataset import embed_dataset
     from envwrap.run.evaluate.evaluation import evaluate
-    from envwrap.core.errors import DemonstrationError, PhysicsError, ShortfallError
-    from envwrap.data.loading import load
-    from envwrap.registry import names, register, register_wrapper
 else:
 
     def __getattr__(name: str) -> object:

@@ -9,24 +9,24 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 
 from envwrap import registry, stack
-from envwrap.core.batch import Many
-from envwrap.core.errors import whole_number
+from envwrap.core.batch import VectorBatch
+from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 from envwrap.embed.windows import Embedder
 from envwrap.options import Options, resolve
 from envwrap.vector.dm_env_api import DmVectorEnv
-from envwrap.vector.runners import BatchedStack, Group, available_cores
+from envwrap.vector.process_runner import ProcessRunner
+from envwrap.vector.runners import EnvRunner, ThreadRunner, available_cores
 from envwrap.vector.shared_model import RemoteModel
 from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
-from envwrap.vector.process_runner import Workers
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.dm_env_api import DmEnv, DmEnvApi
 from envwrap.wrappers.experts import StackExpert
-from envwrap.wrappers.recipes import recipe_of, stamp
+from envwrap.wrappers.recipes import recipe_of, set_recipe
 
 
-class _Given(Task):
+class _Given(TaskSpec):
     name = ""
 
     def __init__(self, env: Any) -> None:
@@ -42,7 +42,7 @@ class _Given(Task):
 def _resolve(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> Options:
     task = registry.find_task(name)
     resolved = resolve(task, options, also)
-    task.check_drawing(resolved.task_options, resolved.renderer, resolved.obs_type)
+    task.check_renderer(resolved.task_options, resolved.renderer, resolved.obs_type)
     return resolved
 
 
@@ -56,9 +56,9 @@ def _build(options: Options) -> Env:
         raise
 
 
-def _worker_count(task: Task, num_envs: int, wanted: Any) -> int:
+def _worker_count(task: TaskSpec, num_envs: int, wanted: Any) -> int:
     usual = num_envs if task.needs_own_process else available_cores()
-    workers = min(usual if wanted is None else whole_number("workers", wanted, least=0), num_envs)
+    workers = min(usual if wanted is None else check_int("workers", wanted, least=0), num_envs)
     if task.needs_own_process and max(workers, 1) < num_envs:
         raise ValueError(
             f"A process can hold only one {task.name}, so {num_envs} envs need {num_envs} workers; "
@@ -107,7 +107,7 @@ def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEn
     autoreset_mode: "next_step" (default), "same_step" or "disabled".
     workers: how many threads or processes, one a core by default. 0 keeps everything in the calling thread.
     """
-    num_envs = whole_number("num_envs", num_envs)
+    num_envs = check_int("num_envs", num_envs)
     mode = autoreset_mode_of(options.pop("autoreset_mode", None) or AutoresetMode.NEXT_STEP)
     wanted = options.pop("workers", None)
     resolved = _resolve(name, options, also=("autoreset_mode", "workers"))
@@ -117,18 +117,20 @@ def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEn
 
     each = dataclasses.replace(resolved, seed=None)
     load_batch = each.task.batch_loader(each.task_options) if stack.can_batch(each) else None
-    group: Group
+    group: EnvRunner
     if load_batch:
-        batch = Many(num_envs)
-        group = BatchedStack(stack.build(load_batch(batch, max(workers, 1)), each), batch)
+        batch = VectorBatch(num_envs)
+        group = ThreadRunner(stack.build(load_batch(batch, max(workers, 1)), each), batch)
     else:
         embedder = each.embed and Embedder(each.embed)
         if each.embed and embedder:
             each = dataclasses.replace(each, embed=each.embed._replace(model=RemoteModel(embedder)))
         build = functools.partial(_build, each)
-        group = Workers(registry.with_registrations(build) if workers else build, num_envs, workers, embedder)
+        group = ProcessRunner(
+            registry.with_registrations(build) if workers else build, num_envs, workers, embedder
+        )
     envs = VectorEnv(group, num_envs, mode, resolved.seed)
-    stamp(envs, resolved.recipe())
+    set_recipe(envs, resolved.recipe())
     return DmVectorEnv(envs) if resolved.api == "dm_env" else envs
 
 
@@ -150,7 +152,7 @@ def snapshot(env: Any) -> Any:
     A vector env gives a list with one for each env.
     """
     inner = _gymnasium_side(env)
-    return snapshots.take(inner) if isinstance(inner, gymnasium.Env) else _vector(inner)._snapshot()
+    return snapshots.take_snapshot(inner) if isinstance(inner, gymnasium.Env) else _vector(inner)._snapshot()
 
 
 def restore(env: Any, snapshot: Any) -> Any:

@@ -7,12 +7,12 @@ import gymnasium
 import envwrap
 from envwrap import registry
 from envwrap.backends.catalog import aliases, built_in_tasks
-from envwrap.core.errors import unknown
+from envwrap.core.checks import unknown_name_error
 
 
 def _check_render_mode(render_mode: str | None) -> None:
     if render_mode not in (None, "rgb_array"):
-        raise unknown("render_mode", render_mode, ["rgb_array"])
+        raise unknown_name_error("render_mode", render_mode, ["rgb_array"])
 
 
 def make(name: str, render_mode: str | None = None, **options: Any) -> Any:

@@ -9,14 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envwrap import registry
-from envwrap.core.errors import switch, unknown, whole_number
-from envwrap.core.simulator import Camera, camera_list, image_size
-from envwrap.core.task import Task
+from envwrap.core.checks import (
+    CameraId,
+    check_bool,
+    check_cameras,
+    check_image_size,
+    check_int,
+    unknown_name_error,
+)
+from envwrap.core.task import TaskSpec
 from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
 from envwrap.wrappers.dtypes import floating_dtype
 
 
-class Layer(NamedTuple):
+class WrapperSpec(NamedTuple):
     """An entry of `wrappers`. An unregistered callable has no name."""
 
     name: str | None
@@ -32,11 +38,11 @@ class Layer(NamedTuple):
 class Options:
     """Checked, with every default filled in."""
 
-    task: Task
+    task: TaskSpec
     task_options: dict[str, Any]
     obs_type: str | None
     img_size: tuple[int, int]
-    cameras: tuple[Camera, ...] | None
+    cameras: tuple[CameraId, ...] | None
     channels_last: bool
     renderer: str
     render_size: tuple[int, int]
@@ -49,7 +55,7 @@ class Options:
     dtype: str
     embed: EmbedSettings | None
     api: str
-    wrappers: tuple[Layer, ...]
+    wrappers: tuple[WrapperSpec, ...]
     record: str | None
     record_every: int
     record_obs: str | None
@@ -120,7 +126,7 @@ def _plain(value: Any) -> Any:
 
 def _one_of(name: str, value: Any, choices: Sequence[str]) -> Any:
     if value not in choices:
-        raise unknown(name, value, choices)
+        raise unknown_name_error(name, value, choices)
     return value
 
 
@@ -131,19 +137,19 @@ def _path(name: str, value: Any) -> str:
 
 
 def _switch_or_path(name: str, value: Any) -> bool | str:
-    return _path(name, value) if isinstance(value, str | os.PathLike) else switch(name, value)
+    return _path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
 
 
 def _is_pair(entry: Any) -> bool:
     return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], Mapping)
 
 
-def _layer(entry: Any) -> Layer:
+def _layer(entry: Any) -> WrapperSpec:
     wrapper, arguments = entry if _is_pair(entry) else (entry, {})
     if isinstance(wrapper, str):
-        layer = Layer(wrapper, registry.find_wrapper(wrapper), dict(arguments))
+        layer = WrapperSpec(wrapper, registry.find_wrapper(wrapper), dict(arguments))
     elif callable(wrapper):
-        layer = Layer(registry.name_of_wrapper(wrapper), wrapper, dict(arguments))
+        layer = WrapperSpec(registry.name_of_wrapper(wrapper), wrapper, dict(arguments))
     else:
         raise ValueError(
             f"Each of wrappers must be a name, a (name, kwargs) pair or a callable; got {entry!r}."
@@ -151,20 +157,20 @@ def _layer(entry: Any) -> Layer:
     known = registry.keyword_names(layer.factory) if arguments else None
     for name in arguments:
         if known is not None and name not in known[1:]:
-            raise unknown(f"option of the wrapper {wrapper}:", name, known[1:])
+            raise unknown_name_error(f"option of the wrapper {wrapper}:", name, known[1:])
     return layer
 
 
-def _task_options(task: Task, given: Mapping[str, Any], also: Sequence[str]) -> dict[str, Any]:
+def _task_options(task: TaskSpec, given: Mapping[str, Any], also: Sequence[str]) -> dict[str, Any]:
     own = {name: value for name, value in given.items() if name not in NAMES}
     known = task.option_names() if own else None
     for name in own:
         if known is not None and name not in known:
-            raise unknown("option", name, [*NAMES, *known, *also])
+            raise unknown_name_error("option", name, [*NAMES, *known, *also])
     return own
 
 
-def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> Options:
+def resolve(task: TaskSpec, given: Mapping[str, Any], also: Sequence[str] = ()) -> Options:
     """An option given as None takes its default. `also` names the caller's own options, as hints."""
     given = {
         **given,
@@ -176,7 +182,7 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         return default if value is None else check(name, value, *limits)
 
     obs_type = read("obs_type", task.obs_type, _one_of, registry.OBS_TYPES)
-    img_size = read("img_size", None, image_size)
+    img_size = read("img_size", None, check_image_size)
     # Without pixels to observe, a size can only be meant for `render`.
     render_size = img_size if img_size and obs_type not in ("pixels", "both") else task.render_size
     wrappers = given.get("wrappers") or ()
@@ -186,22 +192,22 @@ def resolve(task: Task, given: Mapping[str, Any], also: Sequence[str] = ()) -> O
         task_options=_task_options(task, given, also),
         obs_type=obs_type,
         img_size=img_size or (obs_type == "dict" and task.dict_img_size) or task.img_size,
-        cameras=read("cameras", None, lambda _, cameras: camera_list(cameras)),
-        channels_last=read("channels_last", False, switch),
+        cameras=read("cameras", None, lambda _, cameras: check_cameras(cameras)),
+        channels_last=read("channels_last", False, check_bool),
         renderer=read("renderer", "fast", _one_of, ("fast", "native")),
-        render_size=read("render_size", render_size, image_size),
-        action_repeat=read("action_repeat", 1, whole_number),
-        frame_stack=read("frame_stack", 1, whole_number),
-        time_limit=read("time_limit", task.time_limit, whole_number),
+        render_size=read("render_size", render_size, check_image_size),
+        action_repeat=read("action_repeat", 1, check_int),
+        frame_stack=read("frame_stack", 1, check_int),
+        time_limit=read("time_limit", task.time_limit, check_int),
         normalize_actions=read("normalize_actions", task.normalize_actions, _switch_or_path),
         normalize_obs=read("normalize_obs", False, _switch_or_path),
-        normalize_reward=read("normalize_reward", False, switch),
+        normalize_reward=read("normalize_reward", False, check_bool),
         dtype=read("dtype", "float32", lambda _, dtype: floating_dtype(dtype).name),
         embed=read("embed", None, lambda *_: embed_settings(*map(given.get, EMBED_OPTIONS))),
         api=read("api", "gymnasium", _one_of, ("gymnasium", "dm_env")),
         wrappers=tuple(map(_layer, [wrappers] if single else wrappers)),
         record=read("record", None, _path),
-        record_every=read("record_every", 1, whole_number),
+        record_every=read("record_every", 1, check_int),
         record_obs=read("record_obs", None, _one_of, ("states",)),
-        seed=read("seed", None, whole_number, 0),
+        seed=read("seed", None, check_int, 0),
     )

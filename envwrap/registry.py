@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.catalog import aliases, built_in_tasks
-from envwrap.core.errors import unknown, whole_number
-from envwrap.core.task import Task
-from envwrap.workers.registries import carrying
+from envwrap.core.checks import check_int, unknown_name_error
+from envwrap.core.task import TaskSpec
+from envwrap.workers.registries import with_registries
 
 Factory = Callable[..., Any] | str
 """A callable, or "module:name" to import one when it is needed."""
@@ -36,7 +36,7 @@ BUILT_IN_WRAPPERS = {
 }
 OBS_TYPES = ("states", "pixels", "both", "dict")
 
-user_tasks: dict[str, Task] = {}
+user_tasks: dict[str, TaskSpec] = {}
 user_wrappers: dict[str, Factory] = {}
 listeners: list[Callable[[str], None]] = []
 """Each is told the name of every task that is registered."""
@@ -55,7 +55,7 @@ def keyword_names(function: Callable[..., Any]) -> list[str] | None:
     return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
 
 
-class _UserTask(Task):
+class _UserTask(TaskSpec):
     def __init__(self, name: str, factory: Factory) -> None:
         self.name, self._factory = name, factory
 
@@ -71,7 +71,7 @@ def _plug_ins(kind: str) -> dict[str, str]:
     return {point.name: point.value for point in importlib.metadata.entry_points(group=f"envwrap.{kind}")}
 
 
-def _tasks() -> dict[str, Task]:
+def _tasks() -> dict[str, TaskSpec]:
     plugged = {name: _UserTask(name, factory) for name, factory in _plug_ins("tasks").items()}
     return {**plugged, **user_tasks, **built_in_tasks()}
 
@@ -86,18 +86,18 @@ def names(prefix: str = "") -> list[str]:
     return sorted(name for name, task in _tasks().items() if task.listed and name.startswith(prefix))
 
 
-def find_task(name: str) -> Task:
+def find_task(name: str) -> TaskSpec:
     if not isinstance(name, str):
         raise TypeError(f"Expected a task's name; got {name!r}. For an env, use envwrap.wrap.")
     tasks = _tasks()
     if (name := aliases().get(name, name)) not in tasks:
-        raise unknown("task", name, tasks)
+        raise unknown_name_error("task", name, tasks)
     return tasks[name]
 
 
 def find_wrapper(name: str) -> Callable[..., Any]:
     if name not in _wrappers():
-        raise unknown("wrapper", name, _wrappers())
+        raise unknown_name_error("wrapper", name, _wrappers())
     return _resolve(_wrappers()[name])
 
 
@@ -108,7 +108,9 @@ def name_of_wrapper(factory: Callable[..., Any]) -> str | None:
 
 def with_registrations(build: Callable[[], Any]) -> Callable[[], Any]:
     """`build` for a worker process, which first registers there what the user has here."""
-    return carrying((f"{__name__}:user_tasks", f"{__name__}:user_wrappers", "gymnasium:registry"), build)
+    return with_registries(
+        (f"{__name__}:user_tasks", f"{__name__}:user_wrappers", "gymnasium:registry"), build
+    )
 
 
 def _checked_entry(name: str, factory: Factory, reserved: bool) -> Factory:
@@ -136,10 +138,10 @@ def register(
     """
     factory = _checked_entry(name, factory, reserved=name in built_in_tasks() or name in aliases())
     if obs_type not in (None, *OBS_TYPES):
-        raise unknown("obs_type", obs_type, OBS_TYPES)
+        raise unknown_name_error("obs_type", obs_type, OBS_TYPES)
     task = _UserTask(name, factory)
     task.obs_type, task.normalize_actions = obs_type, normalize_actions
-    task.time_limit = None if time_limit is None else whole_number("time_limit", time_limit)
+    task.time_limit = None if time_limit is None else check_int("time_limit", time_limit)
     user_tasks[name] = task
     for listener in listeners:
         listener(name)

@@ -12,19 +12,20 @@ from gymnasium import spaces
 
 from envwrap import wrappers
 from envwrap.backends.dm_env_adapter import FromDmEnv
-from envwrap.core.simulator import Camera, Env, Simulator
+from envwrap.core.checks import CameraId
+from envwrap.core.simulator import Env, Simulator
 from envwrap.core.spaces import channel_axis
 from envwrap.embed.settings import EmbedSettings
-from envwrap.options import Layer, Options
+from envwrap.options import Options, WrapperSpec
 from envwrap.wrappers.actions import has_bounds
-from envwrap.wrappers.validate import Checked
+from envwrap.wrappers.copy_outputs import CopyOutputs
 from envwrap.wrappers.dtypes import to_convert
-from envwrap.wrappers.flatten import NameEntries, NameObservation
-from envwrap.wrappers.copy_outputs import Isolate
-from envwrap.wrappers.recipes import stamp
+from envwrap.wrappers.flatten import DictObservation, UnflattenObservation
+from envwrap.wrappers.recipes import set_recipe
 from envwrap.wrappers.recorder import Recorder, StatesRecorder
-from envwrap.wrappers.sensors import ReadSensors
+from envwrap.wrappers.sensors import SensorObservation
 from envwrap.wrappers.specs import longest_episode
+from envwrap.wrappers.validate import ValidateStep
 
 # Repeating outside the backend takes a loop that each env of a batch would leave at a different time.
 _NEVER_BATCHED = ("action_chunk", "action_repeat", "one_hot_action")
@@ -62,8 +63,8 @@ def build(backend: Any, options: Options, around_dynamics: Callable[[Env], Env] 
         env = _add(
             env, layer, dataclasses.replace(options, wrappers=options.wrappers[:count], api="gymnasium")
         )
-    env = Checked(env, options.seed, options.arguments())
-    stamp(env, options.recipe())
+    env = ValidateStep(env, options.seed, options.arguments())
+    set_recipe(env, options.recipe())
     return env
 
 
@@ -86,7 +87,7 @@ def _as_backend(backend: Any, options: Options) -> Env:
         raise ValueError(
             f"time_limit={options.time_limit} cannot lift this env's own limit of {own_limit} steps."
         )
-    return Isolate(backend)
+    return CopyOutputs(backend)
 
 
 def _set_up_rendering(backend: Env, options: Options) -> None:
@@ -116,11 +117,11 @@ def _observe(env: Env, options: Options) -> Env:
     if options.obs_type == "dict" and not isinstance(space, spaces.Dict):
         ours = backend if isinstance(backend, Simulator) and space is backend.observation_space else None
         if ours and (sensors := ours.sensors(options.cameras, options.img_size)):
-            env = ReadSensors(env, sensors)
+            env = SensorObservation(env, sensors)
         elif ours and ours.entries:
-            env, pixels = NameEntries(env, ours.entries, ours.derived_entries), ours.dict_has_pixels
+            env, pixels = UnflattenObservation(env, ours.entries, ours.derived_entries), ours.dict_has_pixels
         else:
-            env = NameObservation(env, "state" if channel_axis(space) is None else "pixels")
+            env = DictObservation(env, "state" if channel_axis(space) is None else "pixels")
     if options.obs_type in ("states", "both") and not (
         isinstance(space, spaces.Box) and len(space.shape) == 1
     ):
@@ -143,7 +144,7 @@ def _scale_and_clip(env: Env, scale: bool | str) -> Env:
     return wrappers.ClipAction(env) if has_bounds(env.action_space) else env
 
 
-def _embed(env: Env, settings: EmbedSettings, camera: Camera) -> Env:
+def _embed(env: Env, settings: EmbedSettings, camera: CameraId) -> Env:
     return wrappers.VideoEmbedding(
         env,
         settings.load(),
@@ -156,22 +157,22 @@ def _embed(env: Env, settings: EmbedSettings, camera: Camera) -> Env:
 
 
 def _recording(kind: type[Recorder], env: Env, inside: Options, /, *arguments: Any, **keywords: Any) -> Env:
-    stamp(env, inside.recipe())
+    set_recipe(env, inside.recipe())
     recorder = kind(env, *arguments, **keywords)
     recorder._trusts_actions = True
     return recorder
 
 
-def _add(env: Env, layer: Layer, inside: Options) -> Env:
+def _add(env: Env, layer: WrapperSpec, inside: Options) -> Env:
     if layer.name == "recorder":
         return _recording(Recorder, env, inside, **layer.arguments)
     if layer.built_in:
         return layer.factory(env, **layer.arguments)  # type: ignore[no-any-return]
-    guarded = Checked(env, arguments=inside.arguments())
-    stamp(guarded, inside.recipe())
+    guarded = ValidateStep(env, arguments=inside.arguments())
+    set_recipe(guarded, inside.recipe())
     wrapped = layer.factory(guarded, **layer.arguments)
     if not isinstance(wrapped, gymnasium.Env):
         raise TypeError(
             f"The wrapper {layer.name or layer.factory!r} must return a gymnasium.Env; got {wrapped!r}."
         )
-    return Isolate(wrapped)
+    return CopyOutputs(wrapped)

@@ -7,11 +7,7 @@ import envwrap
 from envwrap import registry
 from envwrap.backends.mujoco import gl_choice, imports  # noqa: F401  (before any test imports dm_control)
 from envwrap_tests.support.collect_fixtures import InProcess
-
-
-def lacking(reason):
-    """A user's machine may lack a dependency. CI may not."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+from envwrap_tests.support.helpers import lacking
 
 
 def pytest_collection_modifyitems(config, items):

@@ -89,8 +89,8 @@ def test_steps_outside_an_episode(make):
 def test_the_stack_prints_and_renders(make):
     env = make("dmc_walker_walk", obs_type="pixels", action_repeat=2, frame_stack=3, seed=0)
     assert (
-        str(env)
-        == "<Checked<FrameStack<ClipAction<ActionDtype<Pixels<ActionRepeat<TimeLimit<DMC walker walk>>>>>>>>"
+        str(env) == "<ValidateStep<FrameStack<ClipAction<ActionDtype<Pixels<ActionRepeat<TimeLimit"
+        "<DMC walker walk>>>>>>>>"
     )
     assert env.reset()[0].shape == (9, 64, 64) and env.render().shape == (240, 320, 3)
     assert env.metadata["render_fps"] == pytest.approx(20)

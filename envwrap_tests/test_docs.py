@@ -14,7 +14,7 @@ def name_of(page):
 
 
 def run_page(page, folder):
-    command = python_command("__import__('envwrap_tests.support.pages').pages.main()", page)
+    command = python_command("__import__('envwrap_tests.support.pages').support.pages.main()", page)
     return subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True, timeout=900)
 
 

@@ -27,7 +27,7 @@ def imported_modules():
     """By a statement, or by name in a call such as `import_module("ray")`."""
     for path in (ROOT / "envwrap").rglob("*.py"):
         source = path.read_text(encoding="utf-8")
-        yield from re.findall(r'\b(?:import_module|find_spec|library)\(f?"(\w+)', source)
+        yield from re.findall(r'\b(?:import_module|find_spec|import_optional)\(f?"(\w+)', source)
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -62,7 +62,7 @@ def test_a_missing_library_is_asked_for_by_name():
     with pytest.raises(
         ImportError, match=r"absent, from the extra 'lerobot'. Run: pip install \"av>=\d+\" \"pya"
     ):
-        extras.require("absent", "lerobot")
+        extras.require_installed("absent", "lerobot")
 
 
 @pytest.mark.slow

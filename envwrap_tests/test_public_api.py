@@ -1,5 +1,5 @@
-from envwrap_tests.support.helpers import ROOT
 from envwrap_tests.public_api import MODULES, beyond, current, pinned
+from envwrap_tests.support.helpers import ROOT
 
 
 def test_all_that_was_released_is_still_there():

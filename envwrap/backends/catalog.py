@@ -8,11 +8,11 @@ from envwrap.backends.pusht import catalog as pusht
 from envwrap.backends.ravens import catalog as ravens
 from envwrap.backends.rlbench import catalog as rlbench
 from envwrap.backends.tabletop import catalog as tabletop
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 
 @functools.cache
-def built_in_tasks() -> dict[str, Task]:
+def built_in_tasks() -> dict[str, TaskSpec]:
     families = (dmc, kitchen, pusht, ravens, rlbench, tabletop)
     return {task.name: task for family in families for task in family.tasks()}
 

@@ -1,23 +1,16 @@
 """Checks of task options, which all families make alike."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from envwrap.core.errors import unknown
-from envwrap.core.simulator import Camera
+from envwrap.core.checks import CameraId, check_choice, unknown_name_error
 
 
 def without_nones(options: Mapping[str, Any]) -> dict[str, Any]:
     """An option given as None takes its default."""
     return {name: value for name, value in options.items() if value is not None}
-
-
-def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise unknown(name, value, choices)
-    return value
 
 
 def switch_or(word: str, name: str, value: Any) -> bool | str:
@@ -36,15 +29,15 @@ def split_at_commas(value: Any) -> Any:
 def reset_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:
     """A misspelt one would silently give another episode than the one that was meant."""
     for name in options or ():
-        one_of("reset option", name, known)
+        check_choice("reset option", name, known)
     return options or {}
 
 
-def camera_index(camera: Camera, names: Sequence[str], default: int) -> int:
+def camera_index(camera: CameraId, names: Sequence[str], default: int) -> int:
     if camera is None:
         return default
     if camera and camera in names:  # MuJoCo's cameras need not have names
         return names.index(camera)
     if isinstance(camera, int) and 0 <= camera < len(names):
         return camera
-    raise unknown("camera", camera, [f"{name} ({index})" for index, name in enumerate(names)])
+    raise unknown_name_error("camera", camera, [f"{name} ({index})" for index, name in enumerate(names)])

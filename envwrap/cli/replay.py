@@ -28,12 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
+    from envwrap.core.checks import check_int
     from envwrap.run.replay.dataset import replay
-    from envwrap.core.errors import whole_number
 
     changes = {name: value for name, value in env_options(arguments).items() if value is not None}
     most = arguments.max_episodes
-    most = most if most is None else whole_number("--max-episodes", most)
+    most = most if most is None else check_int("--max-episodes", most)
     found = replay(
         arguments.dataset, arguments.check, changes, arguments.out, arguments.video, most, arguments.workers
     )

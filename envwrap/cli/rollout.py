@@ -23,18 +23,18 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from tqdm import tqdm
 
-    from envwrap.run.policies import find_policy
-    from envwrap.run.rollout import Outcome, require_an_end, roll_out
-    from envwrap.core.errors import whole_number
+    from envwrap.core.checks import check_int
     from envwrap.data.video import check_video_path
     from envwrap.options import resolve
     from envwrap.registry import find_task
+    from envwrap.run.policies import find_policy
+    from envwrap.run.rollout import EpisodeResult, require_time_limit, roll_out
 
-    episodes, options = whole_number("--episodes", arguments.episodes), env_options(arguments)
+    episodes, options = check_int("--episodes", arguments.episodes), env_options(arguments)
     if arguments.video is not None:
         check_video_path(arguments.video)
     resolved, policy_for = resolve(find_task(arguments.name), options), find_policy(arguments.policy)
-    require_an_end(resolved)
+    require_time_limit(resolved)
     limit = resolved.time_limit
 
     env = envwrap.make(arguments.name, **{**options, "api": "gymnasium"})
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     with env, tqdm(total=total, unit="step", disable=None, leave=False) as progress:
         numbers, steps = itertools.count(), []
 
-        def report(outcome: Outcome) -> None:
+        def report(outcome: EpisodeResult) -> None:
             steps.append(outcome.steps)
             how = "terminated" if outcome.terminated else "truncated"
             progress.write(

@@ -14,15 +14,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
-    from envwrap.core.errors import whole_number
+    from envwrap.core.checks import check_int
     from envwrap.data.loading import open_dataset
     from envwrap.data.viewer.page import write_page
 
     dataset = open_dataset(arguments.dataset)
     if not dataset:
         raise ValueError(f"{arguments.dataset} has no episodes.")
-    start = whole_number("--start", arguments.start, 0, len(dataset) - 1)
-    shown = range(len(dataset))[start : start + whole_number("--max-episodes", arguments.max_episodes)]
+    start = check_int("--start", arguments.start, 0, len(dataset) - 1)
+    shown = range(len(dataset))[start : start + check_int("--max-episodes", arguments.max_episodes)]
     page = Path(arguments.out or f"{Path(arguments.dataset).resolve().name}.html").expanduser()
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise ValueError(f"The page must be a file whose name ends in .html; got {page}.")

@@ -7,13 +7,14 @@ from gymnasium import spaces
 
 import envwrap
 from envwrap.backends.catalog import aliases
-from envwrap.core.errors import unknown, whole_number
-from envwrap.core.spaces import EMBEDDING, at
+from envwrap.core.checks import check_int, unknown_name_error
+from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.core.tree import get_in
 from envwrap.embed.frames import OWN_SIZE
 from envwrap.embed.protocol import Vectors
 from envwrap.embed.windows import Track, embed_frames
 from envwrap.wrappers.dm_env_api import DmEnv, TimeStep
-from envwrap.wrappers.video_embedding import embedding_in
+from envwrap.wrappers.video_embedding import find_embedding
 
 __all__ = ["make"]
 
@@ -28,7 +29,7 @@ class _Env:
         self._build()
         self.act_space = {"action": self.env.env.action_space}
         self._paths = self._entries()
-        own = {key: at(self.env.env.observation_space, path) for key, path in self._paths.items()}
+        own = {key: get_in(self.env.env.observation_space, path) for key, path in self._paths.items()}
         flags = {flag: spaces.Box(0, 1, (), np.bool_) for flag in _FLAGS}  # type: ignore[arg-type]
         self.obs_space = {"observation": own["observation"], **flags, **own}
 
@@ -44,7 +45,7 @@ class _Env:
         return self.env.physics
 
     def observation_spec(self) -> Any:
-        return at(self.env.observation_spec(), self._paths["observation"])
+        return get_in(self.env.observation_spec(), self._paths["observation"])
 
     def action_spec(self) -> Any:
         return self.env.action_spec()
@@ -66,8 +67,8 @@ class _Env:
         return self._convert(step._replace(action=step.action.clip(space.low, space.high)))
 
     def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
-        entries = {key: np.array(at(step.observation, path)) for key, path in self._paths.items()}
-        return step._replace(observation=at(step.observation, self._paths["observation"])), {
+        entries = {key: np.array(get_in(step.observation, path)) for key, path in self._paths.items()}
+        return step._replace(observation=get_in(step.observation, self._paths["observation"])), {
             "reward": float(step.reward),
             "is_first": step.first(),
             "is_last": step.last(),
@@ -107,7 +108,7 @@ class _Embedding(_Env):
 
     def _build(self) -> None:
         super()._build()
-        embedding = embedding_in(self.env.env)
+        embedding = find_embedding(self.env.env)
         assert embedding
         self._embedding, embedding._reports_at_end = embedding, False
         self._handed_out: tuple[Track | None, int] = None, 0
@@ -115,24 +116,26 @@ class _Embedding(_Env):
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
         flat = ("pixels" if self._options["obs_type"] == "pixels" else "state",)
-        return {key: path or flat for key, path in super()._entries().items()} | {EMBEDDING: (EMBEDDING,)}
+        return {key: path or flat for key, path in super()._entries().items()} | {
+            EMBEDDING_KEY: (EMBEDDING_KEY,)
+        }
 
     def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
         step, obs = super()._convert(step)
         if self._embedding._deferred and not self.accumulate:
-            obs[EMBEDDING] = self._embedding._track(()).vectors()[-1].copy()
+            obs[EMBEDDING_KEY] = self._embedding._track(()).vectors()[-1].copy()
         return step, obs
 
     def process_accumulate(self, process_at_once: int = 4) -> tuple[list[Vectors], str]:
         """A vector for each observation since the reset, or since the last call."""
         if not self._embedding._deferred:
             raise ValueError("With embed_deferred=False nothing is accumulated: each obs has its vector.")
-        self._embedding._embedder.batch_size = whole_number("process_at_once", process_at_once)
+        self._embedding._embedder.batch_size = check_int("process_at_once", process_at_once)
         track = self._embedding._track(())
         first = self._handed_out[1] if self._handed_out[0] is track else 0
         vectors = track.vectors()
         self._handed_out = track, len(vectors)
-        return list(vectors[first:]), EMBEDDING
+        return list(vectors[first:]), EMBEDDING_KEY
 
     def process_episode(self, obs: Any, process_at_once: int = 8) -> Vectors:
         """A vector for each of an episode's frames, of which the first `n_frames - 1` are zero."""
@@ -148,7 +151,7 @@ def _task_name(name: str) -> str:
     known = [*envwrap.names("dmc_"), *aliases(), *envwrap.names("kitchen_")]
     by_short_name = {full.removeprefix("dmc_"): full for full in known}
     if name not in by_short_name:
-        raise unknown("task", name, by_short_name)
+        raise unknown_name_error("task", name, by_short_name)
     return by_short_name[name]
 
 
@@ -165,7 +168,7 @@ def make(
 ) -> _Env:
     """`name` is GenRL's, such as "walker_walk" or "kitchen_kettle". `options` go to `envwrap.make`."""
     if obs_type not in ("states", "pixels"):
-        raise unknown("obs_type", obs_type, ["states", "pixels"])
+        raise unknown_name_error("obs_type", obs_type, ["states", "pixels"])
     task = _task_name(name)
     options |= {"obs_type": obs_type, "action_repeat": action_repeat, "seed": seed, "img_size": img_size}
     embeds = viclip_encode or options.get("embed") is not None

@@ -6,16 +6,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from envwrap.core.extras import missing
+from envwrap.core.extras import missing_extra_error
 from envwrap.core.simulator import Env
-from envwrap.vector.batches import info_of_row, take
+from envwrap.vector.batches import info_of_env, take
 from envwrap.vector.vector_env import VectorEnv, call_attribute
 from envwrap.wrappers.base import layers
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 except ModuleNotFoundError as error:
-    raise missing("This needs Stable-Baselines3", "sb3") from error
+    raise missing_extra_error("This needs Stable-Baselines3", "sb3") from error
 
 
 def _attribute(env: Env, name: str) -> Any:
@@ -41,7 +41,7 @@ class SB3VecEnv(VecEnv):
             raise ValueError("All envs must have the same reset options.")
         seeds = None if all(seed is None for seed in self._seeds) else self._seeds
         observations, info = self.envs.reset(seed=seeds, options=self._options[0])
-        self.reset_infos = [info_of_row(info, row) for row in range(self.num_envs)]
+        self.reset_infos = [info_of_env(info, row) for row in range(self.num_envs)]
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -51,7 +51,7 @@ class SB3VecEnv(VecEnv):
 
     def step_wait(self) -> Any:
         observations, rewards, terminated, truncated, joined = self.envs.step(self._actions)
-        infos = [info_of_row(joined, row) for row in range(self.num_envs)]
+        infos = [info_of_env(joined, row) for row in range(self.num_envs)]
         dones = terminated | truncated
         ended = np.flatnonzero(dones).tolist()
         if self.envs._ended.any():
@@ -59,7 +59,7 @@ class SB3VecEnv(VecEnv):
                 infos[row]["terminal_observation"] = take(self.observation_space, observations, row)
             observations, joined = self.envs.reset(options={"reset_mask": dones})
             for row in ended:
-                self.reset_infos[row] = info_of_row(joined, row)
+                self.reset_infos[row] = info_of_env(joined, row)
         else:  # the same step has reset them
             for row in ended:
                 self.reset_infos[row] = first = infos[row]

@@ -6,12 +6,12 @@ import gymnasium
 import numpy as np
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.extras import missing
+from envwrap.core.extras import missing_extra_error
 
 try:
     import torch
 except ModuleNotFoundError as error:
-    raise missing("This needs PyTorch", "torch") from error
+    raise missing_extra_error("This needs PyTorch", "torch") from error
 
 
 def _to_numpy(value: Any) -> Any:

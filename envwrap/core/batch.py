@@ -1,90 +1,105 @@
-"""What lets one wrapper serve a single env and a batch of them.
+"""What lets one wrapper serve a single env and a batch of envs.
 
-A batched stack has the spaces of one env, and its calls carry a leading axis with a row for each env in
-`Batch.rows`. Wrappers keep their state in arrays that begin with `Batch.shape` and index them by `rows`.
+A batched stack has the spaces of one env. Its actions, observations, rewards and flags have a first axis,
+with a row for each env that the current call applies to. All layers of a stack share one `EnvBatch`, which
+says which envs those are.
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Info: TypeAlias = dict[Any, Any]
-"""One env's info. In a batch: a map from env index to info, without the envs that report nothing."""
+"""One env's info. In a batch it maps env ids to infos, and leaves out the envs that report nothing."""
 
 Step: TypeAlias = tuple[Any, Any, Any, Any, Info]
 """Observation, reward, terminated, truncated and info."""
 
+EnvId: TypeAlias = Any
+"""An env's index in its vector env. A single env has `()`, which indexes a whole array."""
+
+EnvIds: TypeAlias = Any
+"""An index into an array with a row for each env: one `EnvId`, an array of them, or `ALL`."""
+
 ALL = slice(None)
 
 
-class Batch:
-    """The envs that the call in hand is about. This base class stands for a single env."""
+class EnvBatch:
+    """The envs that the current `step`, `reset` or snapshot applies to. This class stands for a single env.
+
+    Attributes:
+        shape: `(num_envs,)`, or `()` for a single env. Begin the shape of an array of state with it.
+        env_ids: The current envs, as an index into such an array.
+    """
 
     shape: tuple[int, ...] = ()
-    rows: Any = ()
+    env_ids: EnvIds = ()
 
-    flags: Any = bool
-    numbers: Any = float
-    any: Any = bool
+    # A single env gives Python's own bools and floats, and a batch gives arrays.
+    as_flags: Callable[[Any], Any] = bool
+    as_floats: Callable[[Any], Any] = float
+    any: Callable[[Any], object] = bool
 
-    def each(self, where: Any = True) -> Sequence[tuple[Any, Any]]:
-        """For each env where a flag is set: its index in wrappers' state, and in the call's arrays."""
+    def each(self, where: Any = True) -> Sequence[tuple[EnvId, EnvId]]:
+        """Return the id of each current env for which `where` is true, and its row in the call's arrays."""
         return (((), ()),) if where else ()
 
-    def info_of(self, info: Info, row: Any) -> Info:
+    def info_of(self, info: Info, env_id: EnvId) -> Info:
+        """Return one env's own dict within a call's info, to read or to add to."""
         return info
 
-    def pick(self, value: Any, place: Any) -> Any:
-        """One env's part of an array, or of the list of seeds, that a call carries."""
+    def take(self, value: Any, row: EnvId) -> Any:
+        """Return one env's part of a call's array, or of its list of seeds."""
         return value
 
-    def describe(self, row: Any) -> str:
+    def _describe(self, env_id: EnvId) -> str:
+        """Name an env in a message."""
         return "the env"
 
     @contextlib.contextmanager
-    def only(self, rows: Any) -> Iterator[None]:
-        """Make calls be about these rows, for a while."""
-        before, self.rows = self.rows, rows
+    def _select(self, env_ids: EnvIds) -> Iterator[None]:
+        """Make the calls inside a `with` block apply to these envs."""
+        before, self.env_ids = self.env_ids, env_ids
         try:
             yield
         finally:
-            self.rows = before
+            self.env_ids = before
 
 
-class Many(Batch):
-    """`rows` is `ALL`, an array of env indices, or one index, in which case calls have no leading axis."""
+class VectorBatch(EnvBatch):
+    """The envs of a vector env that run under one stack. If `env_ids` is an int, calls have no first axis."""
 
-    flags = numbers = staticmethod(np.asarray)
+    as_flags = as_floats = staticmethod(np.asarray)
     any = staticmethod(np.count_nonzero)
 
     def __init__(self, size: int) -> None:
         self.shape = (size,)
-        self.rows = ALL
+        self.env_ids = ALL
         self._indices = np.arange(size)
 
-    def each(self, where: Any = True) -> Sequence[tuple[Any, Any]]:
-        if isinstance(self.rows, int):
-            return [(self.rows, ())] if where else []
-        rows = self._indices[self.rows]
-        places = np.flatnonzero(np.broadcast_to(where, rows.shape))
-        return list(zip(rows[places].tolist(), places.tolist(), strict=True))
+    def each(self, where: Any = True) -> Sequence[tuple[EnvId, EnvId]]:
+        if isinstance(self.env_ids, int):
+            return [(self.env_ids, ())] if where else []
+        env_ids = self._indices[self.env_ids]
+        rows = np.flatnonzero(np.broadcast_to(where, env_ids.shape))
+        return list(zip(env_ids[rows].tolist(), rows.tolist(), strict=True))
 
-    def info_of(self, info: Info, row: Any) -> Info:
-        found: Info = info.setdefault(row, {})
+    def info_of(self, info: Info, env_id: EnvId) -> Info:
+        found: Info = info.setdefault(env_id, {})
         return found
 
-    def pick(self, value: Any, place: Any) -> Any:
-        return value if place == () else value[place]
+    def take(self, value: Any, row: EnvId) -> Any:
+        return value if row == () else value[row]
 
-    def describe(self, row: Any) -> str:
-        return f"env {row}"
-
-
-SINGLE = Batch()
+    def _describe(self, env_id: EnvId) -> str:
+        return f"env {env_id}"
 
 
-def discount_of(terminated: Any, info: Info) -> float:
-    """One env's discount: `info` holds it only where the flags cannot express it."""
+SINGLE_ENV = EnvBatch()
+
+
+def discount_of(terminated: object, info: Info) -> float:
+    """Return one env's discount. `info` holds it only where the flags cannot express it."""
     return float(info.get("discount", 0.0 if terminated else 1.0))

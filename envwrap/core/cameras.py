@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Lens(NamedTuple):
+class Frustum(NamedTuple):
     """The picture's window at unit distance, to the right and upwards, and the depths that it shows."""
 
     center: tuple[float, float]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 
 @contextlib.contextmanager
-def with_variables(values: Mapping[str, str]) -> Iterator[None]:
+def temporary_environ(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:

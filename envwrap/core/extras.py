@@ -36,17 +36,17 @@ def install_command(extra: str) -> str:
     return "pip install " + " ".join(f'"{name}>={least}"' for name, least in EXTRAS[extra].items())
 
 
-def missing(need: str, extra: str) -> ImportError:
+def missing_extra_error(need: str, extra: str) -> ImportError:
     """`need` opens the message, as in "PushT needs pymunk"."""
     return ImportError(f"{need}, from the extra {extra!r}. Run: {install_command(extra)}")
 
 
-def require(module: str, extra: str) -> None:
+def require_installed(module: str, extra: str) -> None:
     """It imports nothing."""
     if importlib.util.find_spec(module) is None:
-        raise missing(f"This needs {module}", extra)
+        raise missing_extra_error(f"This needs {module}", extra)
 
 
-def library(module: str, extra: str) -> Any:
-    require(module.partition(".")[0], extra)
+def import_optional(module: str, extra: str) -> Any:
+    require_installed(module.partition(".")[0], extra)
     return importlib.import_module(module)

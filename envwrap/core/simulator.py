@@ -8,21 +8,17 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.batch import SINGLE, Batch
-from envwrap.core.errors import whole_number
-from envwrap.core.task import Task
+from envwrap.core.batch import SINGLE_ENV, EnvBatch
+from envwrap.core.checks import CameraId
+from envwrap.core.task import TaskSpec
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
-Camera: TypeAlias = int | str | None
-"""A name or an index. None is the task's own."""
-
-MAX_IMAGE_SIDE = 4096
 
 
-class Shot(NamedTuple):
-    """The pictures of some cameras, joined along channels."""
+class RenderSpec(NamedTuple):
+    """The images of some cameras, joined along channels."""
 
-    cameras: tuple[Camera, ...]
+    cameras: tuple[CameraId, ...]
     size: tuple[int, int]
     channels_last: bool
 
@@ -31,9 +27,9 @@ class Shot(NamedTuple):
         channels = 3 * len(self.cameras)
         return (*self.size, channels) if self.channels_last else (channels, *self.size)
 
-    def join(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    def join(self, images: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
         """From each camera's (height, width, 3)."""
-        joined = np.concatenate(pictures, axis=-1)
+        joined = np.concatenate(images, axis=-1)
         return np.ascontiguousarray(joined if self.channels_last else joined.transpose(2, 0, 1))
 
 
@@ -44,28 +40,10 @@ class Sensors(NamedTuple):
     read: Callable[[], dict[str, Any]]
 
 
-def image_size(name: str, size: Any) -> tuple[int, int]:
-    sides = size if isinstance(size, Sequence | np.ndarray) and not isinstance(size, str) else (size, size)
-    if len(sides) != 2:
-        raise ValueError(f"{name} must be one number or (height, width); got {size!r}.")
-    height, width = (whole_number(f"Each side of {name}", side, most=MAX_IMAGE_SIDE) for side in sides)
-    return height, width
-
-
-def camera_list(cameras: Camera | Sequence[Camera]) -> tuple[Camera, ...]:
-    listed = cameras if isinstance(cameras, list | tuple) else [cameras]
-    if not listed:
-        raise ValueError("cameras must name at least one camera.")
-    return tuple(
-        camera if camera is None or isinstance(camera, str) else whole_number("A camera's index", camera, -1)
-        for camera in listed
-    )
-
-
 class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     """A backend that draws on request and can save its state. It leaves fixed time limits to the stack."""
 
-    batch: Batch = SINGLE
+    batch: EnvBatch = SINGLE_ENV
 
     entries: dict[str, tuple[int, ...]] | None = None
     """The names and shapes that make up the observation, if that is their flat concatenation."""
@@ -85,31 +63,31 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     state_name = "Simulator"
     """Its name in a snapshot, which single and batched backends share."""
 
-    watcher: Callable[[], None] | None = None
+    frame_callback: Callable[[], None] | None = None
     """Adds the present state to a video, from inside a step."""
-    _moments, _moments_a_frame = 0, 1
+    _ticks, _ticks_per_frame = 0, 1
 
     renderer = "fast"
-    _render_shot = Shot((None,), Task.render_size, channels_last=True)
+    _render_spec = RenderSpec((None,), TaskSpec.render_size, channels_last=True)
 
-    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+    def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         """Choose the renderer, and what `render` shows."""
         self.renderer = renderer
-        self._render_shot = Shot((camera,), size, channels_last=True)
+        self._render_spec = RenderSpec((camera,), size, channels_last=True)
 
     def render(self) -> Any:
-        return self.photograph(self._render_shot)
+        return self.render_rgb(self._render_spec)
 
-    def watch(self, watcher: Callable[[], None] | None, fps: float | None = None) -> None:
+    def set_frame_callback(self, frame_callback: Callable[[], None] | None, fps: float | None = None) -> None:
         """Film steps that hold a whole motion. A stack that repeats actions has a lower `fps` than this."""
-        self.watcher, self._moments = watcher, 0
-        self._moments_a_frame = max(round(self.metadata["render_fps"] / fps), 1) if fps else 1
+        self.frame_callback, self._ticks = frame_callback, 0
+        self._ticks_per_frame = max(round(self.metadata["render_fps"] / fps), 1) if fps else 1
 
-    def _pass_moment(self) -> None:
+    def _emit_frame(self) -> None:
         """For such a step to call, `render_fps` times a simulated second."""
-        self._moments += 1
-        if self.watcher and self._moments % self._moments_a_frame == 0:
-            self.watcher()
+        self._ticks += 1
+        if self.frame_callback and self._ticks % self._ticks_per_frame == 0:
+            self.frame_callback()
 
     def lift_step_limit(self) -> None:
         """The stack has a limit that replaces its own."""
@@ -119,11 +97,11 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         """A function that gives a good action for the present state, to be held for `repeat` steps."""
         return None
 
-    def sensors(self, cameras: tuple[Camera, ...] | None, size: tuple[int, int]) -> Sensors | None:
+    def sensors(self, cameras: tuple[CameraId, ...] | None, size: tuple[int, int]) -> Sensors | None:
         """For a dict that is more than the state vector in parts. Called once, before the first reset."""
         return None
 
-    def with_own_sensors(self, info: dict[str, Any]) -> dict[str, Any]:
+    def replace_sensor_info(self, info: dict[str, Any]) -> dict[str, Any]:
         """An info of the present state from an env with other sensors, as this one would give it."""
         return info
 
@@ -131,11 +109,11 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         """From now on `reset` has the simulator make a demonstration, which `expert` and `step` play back."""
         raise NotImplementedError
 
-    def _rebuilding(self, arguments: tuple[Any, ...], *attributes: str) -> tuple[Any, ...]:
+    def _reduce_by_rebuilding(self, arguments: tuple[Any, ...], *attributes: str) -> tuple[Any, ...]:
         """For `__reduce__`. A copy must be built anew, since a backend's tables hold addresses."""
         settings = (
             "renderer",
-            "_render_shot",
+            "_render_spec",
             "render_mode",
             "metadata",
             "spec",
@@ -151,11 +129,11 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         self.load_state_dict(state[1])
 
     @abc.abstractmethod
-    def prepare(self, shot: Shot) -> None:
+    def prepare_rendering(self, render_spec: RenderSpec) -> None:
         """Get ready to take a shot, or raise if it cannot be taken."""
 
     @abc.abstractmethod
-    def photograph(self, shot: Shot) -> NDArray[np.uint8]: ...
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]: ...
 
     @abc.abstractmethod
     def _current_observation(self) -> Any: ...

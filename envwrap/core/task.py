@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 
-class Task(abc.ABC):
+class TaskSpec(abc.ABC):
     """A way to load a backend, and the defaults of the options that differ between families."""
 
     name: str
@@ -20,6 +20,8 @@ class Task(abc.ABC):
     """Set if the simulator makes its own demonstrations: the options under which it does."""
     observation_options: tuple[str, ...] = ()
     """Its own options that bear on what is observed, and not on the physics, state vector or saved state."""
+    window_options: Mapping[str, bool] = {"headless": False}
+    """Its options that open a window, with the value that does. A replay or a restore needs no window."""
     needs_own_process = False  # whether a process can hold only one
     listed = True  # False if most installs lack it, or if it needs options to be a task
 
@@ -35,7 +37,7 @@ class Task(abc.ABC):
         """Further defaults of `make`'s options, which may depend on those given."""
         return {}
 
-    def check_drawing(self, options: dict[str, Any], renderer: str, obs_type: str | None) -> None:  # noqa: B027
+    def check_renderer(self, options: dict[str, Any], renderer: str, obs_type: str | None) -> None:  # noqa: B027
         """Raise if such observations cannot be drawn here, before a slow `load`."""
 
     def batch_loader(self, options: dict[str, Any]) -> Callable[..., Any] | None:

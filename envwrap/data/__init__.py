@@ -18,7 +18,7 @@ else:
         if name not in _HOMES:
             raise AttributeError(f"module 'envwrap.data' has no attribute {name!r}")
         module, needed = _HOMES[name]
-        importlib.import_module("envwrap.core.extras").require(needed, extra=needed)
+        importlib.import_module("envwrap.core.extras").require_installed(needed, extra=needed)
         return getattr(importlib.import_module(f"envwrap.data.training.{module}"), name)
 
     def __dir__() -> list[str]:

@@ -4,10 +4,10 @@ import copy
 from typing import Any
 
 from envwrap.data.lazy import TREES, LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, Rows, objects
+from envwrap.data.lazy_arrays import Array, Columns, LazyArray, objects
 
 
-def changed(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:
+def replace_fields(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:
     """A copy. Observations, actions and infos are given as `Columns`, and `meta` adds to the old."""
     new = copy.copy(episode)
     new._length = len(episode) if length is None else length
@@ -27,7 +27,7 @@ def detached(episode: LazyEpisode) -> LazyEpisode:
         "discounts": episode.discounts,
         "start": episode.start,
     }
-    return changed(episode, **fields, **numbers, _read={}.get)
+    return replace_fields(episode, **fields, **numbers, _read={}.get)
 
 
 def task_name(episode: LazyEpisode) -> str | None:
@@ -40,12 +40,12 @@ def action_mode(episode: LazyEpisode) -> str | None:
     return mode
 
 
-def replayless(episode: LazyEpisode) -> LazyEpisode:
+def without_recipe(episode: LazyEpisode) -> LazyEpisode:
     """For changed values, which the env that made them would no longer give or take."""
     if episode.meta["recipe"] is None:
         return episode
     kept = {"task": task_name(episode), "action_mode": action_mode(episode)}
-    return changed(episode, start=None, meta={"recipe": None, **kept})
+    return replace_fields(episode, start=None, meta={"recipe": None, **kept})
 
 
 def has_final(episode: LazyEpisode) -> bool:
@@ -70,13 +70,13 @@ def without_last_step(episode: LazyEpisode) -> LazyEpisode:
     steps = {field: cut(episode.columns(field), length) for field in ("actions", "infos")}
     numbers = {field: getattr(episode, field) for field in ("rewards", "discounts")}
     numbers = {field: None if values is None else values[:length] for field, values in numbers.items()}
-    return changed(episode, length, **steps, **numbers, terminated=False, truncated=True)
+    return replace_fields(episode, length, **steps, **numbers, terminated=False, truncated=True)
 
 
 def successes(episode: LazyEpisode) -> Array | None:
     """Gymnasium's robotics tasks call it `is_success`."""
     infos = episode.columns("infos")
-    rows: Rows | None = infos.get(("success",)) or infos.get(("is_success",))
+    rows: LazyArray | None = infos.get(("success",)) or infos.get(("is_success",))
     if rows is None or not rows.numeric or rows.row_bytes != rows.dtype.itemsize:
         return None
     return rows.read().reshape(-1).astype(bool)

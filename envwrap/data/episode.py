@@ -8,8 +8,9 @@ from typing import Any, overload
 
 import numpy as np
 
+from envwrap.core.tree import unflatten_dict
 from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Array, nested
+from envwrap.data.lazy_arrays import Array
 
 
 class Episode:
@@ -56,7 +57,7 @@ class Episode:
     def _whole(self, field: str) -> Any:
         columns = self._lazy.columns(field)
         arrays = {key: np.require(rows.read(), None, ["C", "O", "W", "E"]) for key, rows in columns.items()}
-        return nested(arrays) if arrays else None
+        return unflatten_dict(arrays) if arrays else None
 
     def __getstate__(self) -> dict[str, Any]:
         """Open files cannot be sent to another process, so the arrays go."""
@@ -69,7 +70,7 @@ class Episode:
         return f"<Episode of {len(self)} steps, terminated={self.terminated}, truncated={self.truncated}>"
 
 
-def unread(episode: Episode) -> LazyEpisode:
+def as_lazy(episode: Episode) -> LazyEpisode:
     return episode._lazy
 
 

@@ -12,7 +12,7 @@ class DatasetError(ValueError, OSError):
 
 
 @contextlib.contextmanager
-def blaming(origin: object) -> Iterator[None]:
+def error_context(origin: object) -> Iterator[None]:
     """Each library fails in its own way on a damaged file, and few of them name it."""
     try:
         yield

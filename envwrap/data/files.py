@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from envwrap.data.errors import blaming
+from envwrap.data.errors import error_context
 
 
 def partial_path(folder: Path) -> Path:
@@ -19,7 +19,7 @@ def partial_path(folder: Path) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Gives a hidden name to write to, which becomes `path` if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_path(path.parent)
@@ -44,7 +44,7 @@ def _remove(path: Path, process: int) -> None:
         path.unlink(missing_ok=True)
 
 
-def visible(folder: Path, pattern: str = "*") -> list[Path]:
+def list_visible(folder: Path, pattern: str = "*") -> list[Path]:
     """In natural order, without the hidden files that editors and macOS leave."""
 
     def order(path: Path) -> list[int | str]:
@@ -64,7 +64,7 @@ def begins_with(path: Path, magic: bytes) -> bool:
 
 
 def read_json(path: Path) -> Any:
-    with blaming(path):
+    with error_context(path):
         return json.loads(path.read_bytes())
 
 

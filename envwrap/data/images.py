@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, combined, label
+from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, combined, label
 
 _NAMED_AS_IMAGE = re.compile("img|image|rgb|pixel|colou?r", re.IGNORECASE)
 _LEAST_SIDE = 16  # of an array that nothing else marks as a picture
 _MOST_PIXELS = 8192 * 8192
 
 
-def guess_axis(name: str, rows: Rows) -> int | None:
+def guess_axis(name: str, rows: LazyArray) -> int | None:
     """The channel axis, 0 or -1, for a file that does not say. Floats also need an image's name."""
     shape = rows.shape
     if not (rows.dtype == np.uint8 or (rows.dtype.kind == "f" and _NAMED_AS_IMAGE.search(name))):
@@ -31,7 +31,7 @@ def guess_images(observations: Columns) -> dict[str, int]:
     return {name: axis for name, axis in axes.items() if axis is not None}
 
 
-def channel_axis(episode: LazyEpisode, key: Key, rows: Rows) -> int | None:
+def channel_axis(episode: LazyEpisode, key: Key, rows: LazyArray) -> int | None:
     """What the source says, or else -1 for several cameras' RGB bytes, which a space may leave unmarked."""
     axis: int | None = episode.meta["images"].get(label(key))
     if axis is None and len(rows.shape) == 4 and rows.shape[-1] == 3 and rows.dtype == np.uint8:
@@ -39,24 +39,24 @@ def channel_axis(episode: LazyEpisode, key: Key, rows: Rows) -> int | None:
     return axis
 
 
-def is_picture(episode: LazyEpisode, key: Key, rows: Rows) -> bool:
+def is_picture(episode: LazyEpisode, key: Key, rows: LazyArray) -> bool:
     """Images, and also depth maps, masks and point clouds."""
     return label(key) in episode.meta["images"] or sum(side >= _LEAST_SIDE for side in rows.shape) >= 2
 
 
-def turned(rows: Rows, axis: int, wanted: int) -> Rows:
+def turned(rows: LazyArray, axis: int, wanted: int) -> LazyArray:
     if axis == wanted or len(rows.shape) != 3:
         return rows
     return rows.map(lambda frames: np.moveaxis(frames, *((1, 3) if wanted == -1 else (3, 1))))
 
 
-def each_camera(rows: Rows, axis: int | None) -> list[Rows]:
+def each_camera(rows: LazyArray, axis: int | None) -> list[LazyArray]:
     """RGB bytes, channels last. Empty unless the rows hold such images, joined or stacked."""
     if axis is None or rows.dtype != np.uint8:
         return []
     rows = turned(rows, axis, -1)
 
-    def part(*where: int | slice) -> Rows:
+    def part(*where: int | slice) -> LazyArray:
         return rows.map(lambda frames: frames[:, *where])
 
     if len(rows.shape) == 4 and rows.shape[-1] == 3:
@@ -66,7 +66,7 @@ def each_camera(rows: Rows, axis: int | None) -> list[Rows]:
     return []
 
 
-def all_cameras(cameras: Sequence[Rows], axis: int, stacked: bool) -> Rows:
+def all_cameras(cameras: Sequence[LazyArray], axis: int, stacked: bool) -> LazyArray:
     """Undoes `each_camera`."""
     if stacked:
         return combined(lambda *frames: np.stack(frames, 1), cameras)

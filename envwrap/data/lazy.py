@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.errors import DatasetError, blaming, listed, printable
-from envwrap.data.lazy_arrays import Array, Columns, Rows, flattened, label
+from envwrap.core.tree import flatten_dict
+from envwrap.data.errors import DatasetError, error_context, listed, printable
+from envwrap.data.lazy_arrays import Array, Columns, LazyArray, label
 
 MOST_STEPS = 100_000_000
 TREES = ("observations", "actions", "infos")
@@ -20,7 +21,8 @@ TREES = ("observations", "actions", "infos")
 class LazyEpisode:
     """T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
 
-    `read` gives a field by name, as arrays or `Rows`, or None if the source lacks it. `notes` say what the
+    `read` gives a field by name, as arrays or `LazyArray`, or None if the source lacks it.
+    `notes` say what the
     reader had to assume.
     """
 
@@ -62,14 +64,14 @@ class LazyEpisode:
 
     @functools.cached_property
     def start(self) -> dict[str, Any] | None:
-        with blaming(self.origin):
+        with error_context(self.origin):
             return self._read("start")  # type: ignore[no-any-return]
 
     def columns(self, field: str) -> Columns:
         """A field's arrays, unread, with their lengths checked."""
         if field not in self._columns:
-            with blaming(self.origin):
-                leaves = flattened(self._read(field))
+            with error_context(self.origin):
+                leaves = flatten_dict(self._read(field))
                 found = {key: _guarded(self.origin, leaf) for key, leaf in leaves.items()}
             final = field == "observations" and any(len(rows) > len(self) for rows in found.values())
             for key, rows in found.items():
@@ -91,15 +93,15 @@ class LazyEpisode:
         return values.astype(values.dtype.newbyteorder("=") if values.dtype.kind == "f" else np.float64)
 
 
-def _guarded(origin: str, leaf: Any) -> Rows:
-    if not isinstance(leaf, Rows):
-        return Rows.of(leaf)
+def _guarded(origin: str, leaf: Any) -> LazyArray:
+    if not isinstance(leaf, LazyArray):
+        return LazyArray.of(leaf)
 
     def read(start: int, stop: int) -> Array:
-        with blaming(origin):
+        with error_context(origin):
             return leaf.read(start, stop)
 
-    return Rows(len(leaf), read, seekable=leaf.seekable, space=leaf.space)
+    return LazyArray(len(leaf), read, seekable=leaf.seekable, space=leaf.space)
 
 
 class LazyDataset:
@@ -135,7 +137,7 @@ class LazyDataset:
         source = self._sources[number]
         name = f" ({source})" if isinstance(source, str) else ""
         origin = printable(f"Episode {number}{name} in {source if isinstance(source, Path) else self.path}")
-        with blaming(origin):
+        with error_context(origin):
             episode = self._open(source)
         episode.origin = origin
         return episode

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Key: TypeAlias = tuple[str, ...]
-Columns: TypeAlias = dict[Key, "Rows"]
+Columns: TypeAlias = dict[Key, "LazyArray"]
 """The leaves of a nested dict. A lone array has the empty key."""
 Space: TypeAlias = dict[str, Any]
 """As envwrap's header describes one."""
@@ -20,7 +20,7 @@ BLOCK_BYTES = 16 << 20
 _MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
-class Rows:
+class LazyArray:
     """`read(start, stop)` gives those rows. Nothing is opened until the rows or their shape are asked for.
 
     `seekable` is false if a few rows cost as much as all, in time or in memory. `space` is the source's own
@@ -40,7 +40,7 @@ class Rows:
         self.seekable, self.space = seekable, space
 
     @classmethod
-    def of(cls, values: Any, space: Space | None = None) -> "Rows":
+    def of(cls, values: Any, space: Space | None = None) -> "LazyArray":
         array = np.asarray(values)
         array = array.astype(object) if array.dtype.kind == "U" else array
         return cls(len(array), lambda a, b: array[a:b], empty=array[:0], seekable=False, space=space)
@@ -84,18 +84,18 @@ class Rows:
         for start, stop in spans(self._length, self.row_bytes):
             yield self._read(start, stop)
 
-    def cut(self, start: int, stop: int) -> "Rows":
-        return Rows(
+    def cut(self, start: int, stop: int) -> "LazyArray":
+        return LazyArray(
             stop - start,
             lambda a, b: self.read(start + a, start + b),
             seekable=self.seekable,
             space=self.space,
         )
 
-    def loaded(self) -> "Rows":
-        return Rows.of(self.read(), self.space)
+    def loaded(self) -> "LazyArray":
+        return LazyArray.of(self.read(), self.space)
 
-    def map(self, function: Callable[[Array], Array]) -> "Rows":
+    def map(self, function: Callable[[Array], Array]) -> "LazyArray":
         """`function` must treat each row by itself, and take an array with none."""
         return combined(function, [self])
 
@@ -105,15 +105,15 @@ def spans(length: int, row_bytes: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + step, length)) for start in range(0, length, step))
 
 
-def combined(function: Callable[..., Array], parts: Sequence[Rows]) -> Rows:
-    return Rows(
+def combined(function: Callable[..., Array], parts: Sequence[LazyArray]) -> LazyArray:
+    return LazyArray(
         len(parts[0]),
         lambda start, stop: function(*(part.read(start, stop) for part in parts)),
         seekable=all(part.seekable for part in parts),
     )
 
 
-def chained(head: Rows, tail: Rows) -> Rows:
+def chained(head: LazyArray, tail: LazyArray) -> LazyArray:
     edge = len(head)
 
     def read(start: int, stop: int) -> Array:
@@ -121,12 +121,12 @@ def chained(head: Rows, tail: Rows) -> Rows:
             return head.read(start, stop)
         return np.concatenate([head.read(start, edge), tail.read(max(start - edge, 0), stop - edge)])
 
-    return Rows(edge + len(tail), read, seekable=head.seekable, space=head.space)
+    return LazyArray(edge + len(tail), read, seekable=head.seekable, space=head.space)
 
 
 def one_by_one(
     length: int, row: Callable[[int], Array], space: Space | None = None, seekable: bool = True
-) -> Rows:
+) -> LazyArray:
     """For rows that are decoded singly, such as pictures. All must be like the first."""
 
     @functools.cache
@@ -142,14 +142,14 @@ def one_by_one(
             out[index - start] = values
         return out
 
-    return Rows(length, read, seekable=seekable, space=space)
+    return LazyArray(length, read, seekable=seekable, space=space)
 
 
 def as_vectors(array: Array) -> Array:
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
-def side_by_side(parts: Sequence[Rows]) -> Rows:
+def side_by_side(parts: Sequence[LazyArray]) -> LazyArray:
     """One vector a row."""
     return combined(lambda *arrays: np.concatenate([as_vectors(array) for array in arrays], 1), parts)
 
@@ -178,22 +178,3 @@ def label(key: Key) -> str:
 def mask_of(key: Key) -> Key:
     """The key of the info that marks which rows have this one."""
     return (*key[:-1], f"_{key[-1]}")
-
-
-def flattened(tree: Any, parent: Key = ()) -> dict[Key, Any]:
-    """A dict's keys may already be whole paths."""
-    if not isinstance(tree, Mapping):
-        return {} if tree is None else {parent: tree}
-    leaves = {}
-    for name, part in tree.items():
-        leaves.update(flattened(part, parent + (name if isinstance(name, tuple) else (str(name),))))
-    return leaves
-
-
-def nested(leaves: Mapping[Key, Any]) -> Any:
-    if () in leaves:
-        return leaves[()]
-    tree: dict[str, Any] = {}
-    for (*parents, name), leaf in leaves.items():
-        functools.reduce(lambda node, parent: node.setdefault(parent, {}), parents, tree)[name] = leaf
-    return tree

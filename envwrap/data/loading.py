@@ -6,23 +6,23 @@ import warnings
 from pathlib import Path
 
 from envwrap.data.episode import Dataset
-from envwrap.data.files import visible
+from envwrap.data.errors import DatasetError, error_context, listed
+from envwrap.data.files import list_visible
 from envwrap.data.formats.base import Format
 from envwrap.data.formats.registry import FORMATS, find_format
 from envwrap.data.lazy import LazyDataset
-from envwrap.data.errors import DatasetError, blaming, listed
 
 _MOST_LOOKED_AT = 500
 
 
 def recognised(path: Path) -> Format | None:
-    with blaming(path):
+    with error_context(path):
         return next((format for format in FORMATS.values() if format.recognises(path)), None)
 
 
 def _datasets_in(folder: Path) -> list[str]:
     names = []
-    for path in visible(folder)[:_MOST_LOOKED_AT]:
+    for path in list_visible(folder)[:_MOST_LOOKED_AT]:
         with contextlib.suppress(OSError):
             names += [path.name] if recognised(path) else []
     return names
@@ -34,7 +34,7 @@ def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> Laz
     location = Path(path).expanduser().absolute()
     if not location.exists():
         raise FileNotFoundError(f"There is no dataset at {path}.")
-    with blaming(location):
+    with error_context(location):
         found = wanted if wanted and wanted.recognises(location) else recognised(location)
     if found is None and (inside := _datasets_in(location)):
         raise DatasetError(f"{path} is not a dataset, but a folder of them. Name one: {listed(inside)}.")
@@ -45,7 +45,7 @@ def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> Laz
         )
     if wanted not in (None, found):
         raise DatasetError(f"{path} is not in the {format} format. It is {found.name}.")
-    with blaming(location):
+    with error_context(location):
         dataset = found.read(location)
     dataset.path, dataset.format = location, found.name
     return dataset

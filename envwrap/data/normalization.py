@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.data.files import replacing
+from envwrap.data.files import atomic_path
 
 Range = tuple[NDArray[Any], NDArray[Any]]
 
@@ -19,7 +19,7 @@ _KINDS = {"mean": "running statistics, which go with normalize_obs=True, as obs_
 
 
 def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
-    with replacing(Path(path).expanduser()) as partial, partial.open("wb") as file:
+    with atomic_path(Path(path).expanduser()) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envwrap.data.lazy_arrays import Array, Rows, allocate, as_bytes
+from envwrap.data.lazy_arrays import Array, LazyArray, allocate, as_bytes
 
 
 class RawArray(NamedTuple):
@@ -25,14 +25,14 @@ class RawArray(NamedTuple):
                 raise EOFError(f"{self.path} ends early")
         return out
 
-    def rows(self) -> Rows:
-        return Rows(self.shape[0], self.read, empty=np.empty((0, *self.shape[1:]), self.dtype))
+    def rows(self) -> LazyArray:
+        return LazyArray(self.shape[0], self.read, empty=np.empty((0, *self.shape[1:]), self.dtype))
 
 
 class Spool:
     """A raw array that grows on disk, of the shape and type that `like` has."""
 
-    def __init__(self, path: Path, like: Rows) -> None:
+    def __init__(self, path: Path, like: LazyArray) -> None:
         self.path, self.shape, self.dtype = path, like.shape, like.dtype.newbyteorder("=")
         self.length = 0
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ class Spool:
         self._file.write(as_bytes(block.astype(self.dtype, casting="safe", copy=False)))
         self.length += len(block)
 
-    def extend(self, rows: Rows) -> None:
+    def extend(self, rows: LazyArray) -> None:
         for block in rows.blocks():
             self.append(block)
 

@@ -11,7 +11,7 @@ import imageio_ffmpeg
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.data.files import replacing
+from envwrap.data.files import atomic_path
 
 AddFrame = Callable[[NDArray[np.uint8]], None]
 
@@ -63,7 +63,7 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
         log.seek(0)
         return OSError(f"Could not write {path}: {log.read().strip()}")
 
-    with replacing(target) as partial, tempfile.TemporaryFile("w+") as log:
+    with atomic_path(target) as partial, tempfile.TemporaryFile("w+") as log:
         try:
             yield add
         finally:

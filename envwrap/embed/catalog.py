@@ -5,7 +5,7 @@ import os
 from typing import Any, NamedTuple
 
 from envwrap.core import extras
-from envwrap.core.errors import unknown
+from envwrap.core.checks import unknown_name_error
 from envwrap.embed.protocol import VideoTextModel
 
 PRECISIONS = ("float32", "float16", "bfloat16")
@@ -67,10 +67,10 @@ class Source(NamedTuple):
 
 def source_of(name: str, weights: Any, device: Any, precision: Any) -> Source:
     if name not in MODELS:
-        raise unknown("video model", name, MODELS)
+        raise unknown_name_error("video model", name, MODELS)
     precision = "float32" if precision is None else str(precision).removeprefix("torch.")
     if precision not in PRECISIONS:
-        raise unknown("precision", precision, PRECISIONS)
+        raise unknown_name_error("precision", precision, PRECISIONS)
     if weights is not None and not (isinstance(weights, str | os.PathLike) and os.fspath(weights)):
         raise ValueError(f"A model's weights must be a path; got {weights!r}.")
     if isinstance(device, int):
@@ -81,7 +81,7 @@ def source_of(name: str, weights: Any, device: Any, precision: Any) -> Source:
 
 def require(*libraries: str) -> None:
     for library in libraries:
-        extras.require(library, "embed")
+        extras.require_installed(library, "embed")
 
 
 def load_model(

@@ -89,7 +89,7 @@ class InternVideo2(Network):
         self.words = BertModel(BertConfig(**text), add_pooling_layer=False)
         self.text_proj = nn.Linear(text_width, size)
 
-    def adopt(self, published: Tensors) -> Tensors:
+    def set_physics(self, published: Tensors) -> Tensors:
         """A checkpoint also holds heads for training, and the layers of BERT that look at the video."""
         needed = self.state_dict()
         tensors = {

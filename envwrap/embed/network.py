@@ -21,7 +21,7 @@ class Network(torch.nn.Module):
     resizes_bytes = True
     """Whether a resized frame is rounded to whole levels."""
 
-    def adopt(self, published: Tensors) -> Tensors:
+    def set_physics(self, published: Tensors) -> Tensors:
         """A checkpoint's tensors under this network's names, less those that embeddings do not use."""
         raise NotImplementedError
 

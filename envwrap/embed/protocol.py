@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.core.errors import whole_number
+from envwrap.core.checks import check_int
 
 Frame: TypeAlias = NDArray[np.uint8]
 """RGB, as (3, height, width)."""
@@ -39,7 +39,7 @@ def check_model(model: Any) -> None:
             f"which lacks {', '.join(missing)}."
         )
     for name in members[:2]:
-        whole_number(f"A model's {name}", getattr(model, name))
+        check_int(f"A model's {name}", getattr(model, name))
 
 
 def unit_vectors(given: ArrayLike, count: int, size: int) -> Vectors:

@@ -2,8 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from envwrap.core.errors import switch, whole_number
-from envwrap.core.simulator import image_size
+from envwrap.core.checks import check_bool, check_image_size, check_int
 from envwrap.embed.catalog import Source, load_source, source_of
 from envwrap.embed.protocol import VideoTextModel, check_model
 
@@ -56,8 +55,8 @@ def embed_settings(
     return EmbedSettings(
         source,
         model,
-        None if size is None else image_size("embed_size", size),
-        1 if stride is None else whole_number("embed_stride", stride),
-        deferred is not None and switch("embed_deferred", deferred),
-        None if batch_size is None else whole_number("embed_batch_size", batch_size),
+        None if size is None else check_image_size("embed_size", size),
+        1 if stride is None else check_int("embed_stride", stride),
+        deferred is not None and check_bool("embed_deferred", deferred),
+        None if batch_size is None else check_int("embed_batch_size", batch_size),
     )

@@ -37,7 +37,7 @@ class TorchModel:
         # Some constructors draw random numbers, which would shift the caller's seeded stream.
         with no_init_weights(), torch.random.fork_rng(devices=[]):
             network: Network = pkgutil.resolve_name(published.network)(**published.sizes)
-        tensors = network.adopt(read_tensors(self._path))
+        tensors = network.set_physics(read_tensors(self._path))
         if reasons := misfits(network.state_dict(), tensors):
             raise ValueError(f"{self._path} does not fit {source.name}. Its tensors: {'; '.join(reasons)}.")
         # Copies, since these map a file that may change.

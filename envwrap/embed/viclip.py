@@ -59,7 +59,7 @@ class ViClip(Network):
         self.words = CLIPTextModel(CLIPTextConfig(**_tower(text_width, text_layers), **text))
         self.text_projection = nn.Parameter(torch.empty(text_width, size))
 
-    def adopt(self, published: Tensors) -> Tensors:
+    def set_physics(self, published: Tensors) -> Tensors:
         return renamed({name: value for name, value in published.items() if name != "temp"}, _NAMES)
 
     def video(self, pixels: torch.Tensor) -> torch.Tensor:

@@ -14,7 +14,7 @@ class XClip(Network):
         super().__init__()
         self.xclip = XCLIPModel(XCLIPConfig())  # the defaults are B/32 on 8 frames
 
-    def adopt(self, published: Tensors) -> Tensors:
+    def set_physics(self, published: Tensors) -> Tensors:
         return {f"xclip.{name}": value for name, value in published.items() if "position_ids" not in name}
 
     def video(self, pixels: torch.Tensor) -> torch.Tensor:

@@ -23,7 +23,7 @@ def inline(function: _Function) -> _Function:
     return _declare(function, force_inline=True)
 
 
-def routine(function: _Function) -> _Function:
+def noinline(function: _Function) -> _Function:
     """Compile a function once, however many call it."""
     return _declare(function, force_inline=False)
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import Array, Pointer, Struct
 from envwrap.render.kernels import STRIDES
 

@@ -2,9 +2,15 @@
 
 import numpy as np
 
-from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import Pointer, Struct
+from envwrap.render.lighting import circle_around, shaded_area
+from envwrap.render.mesh_rays import cast
+from envwrap.render.preparation import set_up_camera, set_up_picture
+from envwrap.render.projection import changed_near, find_near, rays
+from envwrap.render.raster import rasterized, update_raster
+from envwrap.render.shapes import MESH, MISS, intersect, to_local
 from envwrap.render.simd import (
     bits,
     floats,
@@ -17,12 +23,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.lighting import circle_around, shaded_area
-from envwrap.render.mesh_rays import cast
-from envwrap.render.preparation import set_up_camera, set_up_picture
-from envwrap.render.projection import changed_near, find_near, rays
-from envwrap.render.raster import rasterized, update_raster
-from envwrap.render.shapes import MESH, MISS, intersect, to_local
 from envwrap.render.sky import farthest_depth
 from envwrap.render.tiles import draw_tile, pixel_centers, tile_circle
 from envwrap.render.workspace import (
@@ -75,7 +75,7 @@ def _copy_tile(work: Ptr, column: int, row: int, out: Ptr, strides: Ptr) -> None
 
 
 @kernel(WORKSPACE, Pointer(np.uint8), STRIDES, title="the renderer")
-def draw_colors(work: Ptr, out: Ptr, strides: Ptr) -> None:
+def render_colors(work: Ptr, out: Ptr, strides: Ptr) -> None:
     anew = set_up_picture(work)
     update_raster(work)
     for row in range(work.rows):
@@ -100,7 +100,7 @@ def _copy_geometry(work: Ptr, column: int, row: int, depths: Ptr, labels: Ptr) -
 
 
 @kernel(WORKSPACE, Pointer(np.float32), Pointer(np.int32), title="the depth renderer")
-def draw_geometry(work: Ptr, depths: Ptr, labels: Ptr) -> None:
+def render_geometry(work: Ptr, depths: Ptr, labels: Ptr) -> None:
     """Tile by tile, at pixel centres. As in MuJoCo, transparent geoms are segmented but have no depth."""
     set_up_camera(work)
     update_raster(work)

@@ -1,8 +1,11 @@
 """OpenGL's fixed-function lighting, as MuJoCo's classic renderer uses it, with ray-traced shadows."""
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
 from envwrap.jit.structs import advance
+from envwrap.render.mesh_rays import cast
+from envwrap.render.projection import find_near, project, rays
+from envwrap.render.shapes import MESH, MISS, PLANE, intersect, to_local
 from envwrap.render.simd import (
     Floats,
     Mask,
@@ -26,9 +29,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.mesh_rays import cast
-from envwrap.render.projection import find_near, project, rays
-from envwrap.render.shapes import MESH, MISS, PLANE, intersect, to_local
 from envwrap.render.workspace import FIRST_LIGHT_VIEW, LANES, SAMPLES
 
 _UNLIT_AMBIENT = 0.3  # of a scene that has no light at all
@@ -76,7 +76,7 @@ def _glow(scene: Ptr, geom: Ptr, glows: bool) -> float:
     return (geom.emission + (0.0 if scene.light_count else _UNLIT_AMBIENT)) if glows else 0.0
 
 
-@routine
+@noinline
 def light_flat_face(
     work: Ptr, geom: Ptr, lights: int, tint: float, glows: bool, point: Vectors, normal: Vectors, eye: Ptr
 ) -> Vectors:
@@ -99,7 +99,7 @@ def light_flat_face(
     return minimum(total, 1.0)
 
 
-@routine
+@noinline
 def light_samples(
     work: Ptr,
     geom: Ptr,
@@ -156,7 +156,7 @@ def circle_around(x: Floats, y: Floats, minus_x: Floats, minus_y: Floats) -> Vec
     return vector(x - minus_x, y - minus_y, sqrt(width * width + height * height)) * 0.5
 
 
-@routine
+@noinline
 def in_shadow(
     work: Ptr, light: int, tile: int, receiver: int, point: Vectors, normal: Vectors, shown: Mask
 ) -> Mask:

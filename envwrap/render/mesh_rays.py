@@ -1,7 +1,8 @@
 """Where rays meet a mesh. They walk its tree one at a time: triangles are mostly smaller than a pixel."""
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
+from envwrap.render.shapes import MISS, inverse_of
 from envwrap.render.simd import (
     Floats,
     Vectors,
@@ -23,7 +24,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.shapes import MISS, inverse_of
 from envwrap.render.workspace import LANES
 
 OVERLAP = 2e-4  # of each triangle, so that no ray slips between two
@@ -99,7 +99,7 @@ def _walk(mesh: Ptr, rays: Ptr, lane: int, for_shadow: bool) -> None:
                 return
 
 
-@routine
+@noinline
 def cast(
     rays: Ptr, geom: Ptr, origin: Vectors, direction: Vectors, near: Floats, far: Floats, for_shadow: bool
 ) -> Floats:

@@ -1,7 +1,12 @@
 """Shading meshes as OpenGL does: lit at the corners of a sample's triangle, blended at the pixel's centre."""
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
+from envwrap.render.lighting import light_flat_face
+from envwrap.render.mesh_rays import meet_planes
+from envwrap.render.projection import center_rays, shifted
+from envwrap.render.sampling import sample_cube, sample_repeating
+from envwrap.render.shapes import to_local, to_world
 from envwrap.render.simd import (
     Floats,
     Vectors,
@@ -21,11 +26,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.lighting import light_flat_face
-from envwrap.render.mesh_rays import meet_planes
-from envwrap.render.projection import center_rays, shifted
-from envwrap.render.sampling import sample_cube, sample_repeating
-from envwrap.render.shapes import to_local, to_world
 from envwrap.render.workspace import LANES, SAMPLES
 
 
@@ -60,7 +60,7 @@ def _blend(corners: Ptr, weights: Vectors) -> Vectors:
     )
 
 
-@routine
+@noinline
 def spots_on_mesh(
     work: Ptr, projector: Ptr, hits: Ptr, surface: int, share: Floats
 ) -> tuple[Vectors, Vectors]:
@@ -98,7 +98,7 @@ def spots_on_mesh(
     return point, normal
 
 
-@routine
+@noinline
 def light_facets(work: Ptr, geom: Ptr, lights: int, tint: float, glows: bool, eye: Ptr, lit: Floats) -> None:
     """Add a pass of lights to each sample's colour."""
     for sample in range(SAMPLES):
@@ -113,7 +113,7 @@ def light_facets(work: Ptr, geom: Ptr, lights: int, tint: float, glows: bool, ey
             store_vectors(work.spot_colors, sample, load_vectors(work.spot_colors, sample) + added)
 
 
-@routine
+@noinline
 def mesh_texture(work: Ptr, projector: Ptr, geom: Ptr, share: Floats) -> Vectors:
     """From the triangle of one sample a pixel. A mesh without uvs has its own x and y, or a cube map."""
     mesh, texture, facet = geom.mesh, work.scene.textures[geom.texture], work.facets[0]

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import Array, Pointer, Struct, aligned_zeros
-from envwrap.render.simd_types import WIDTH
 from envwrap.render.simd import Vectors, keep, least, load_vectors, maximum, minimum, store_vectors, vector
+from envwrap.render.simd_types import WIDTH
 
 _EMPTY = 1e30
 _MARGIN = 1e-6  # of a box, so that rounding never hides a triangle that lies in its side

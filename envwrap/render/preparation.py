@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
 from envwrap.jit.structs import as_words
-from envwrap.render.simd import cross, dot, first_lane, floats, store, unit, vector, vector_at
 from envwrap.render.projection import aim, set_sample_offsets, write_bound, write_outlines
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, SCENE
 from envwrap.render.shapes import BOX, PLANE, axis
+from envwrap.render.simd import cross, dot, first_lane, floats, store, unit, vector, vector_at
 from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, LANES, MIRROR_VIEW, SAMPLES
 
 _OPAQUE = 0.995
@@ -109,7 +109,7 @@ def _set_up_lights(work: Ptr) -> None:
             aim(projector, vector_at(light.position, 0), cross(forward, up), up, forward, light.spot * 1.0)
 
 
-@routine
+@noinline
 def _differ(now: Ptr, before: Ptr, words: int) -> bool:
     difference = 0
     for word in range(words):
@@ -117,7 +117,7 @@ def _differ(now: Ptr, before: Ptr, words: int) -> bool:
     return difference != 0
 
 
-@routine
+@noinline
 def update(now: Ptr, before: Ptr, words: int) -> bool:
     """Copy `now` over `before`, and say whether they differed."""
     differed = _differ(now, before, words)

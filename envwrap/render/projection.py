@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
+from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, PLANE
 from envwrap.render.simd import (
     Floats,
     Mask,
@@ -24,7 +25,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, PLANE
 from envwrap.render.workspace import BOUND_COLUMNS, LANES, OUTLINE_COLUMNS, SAMPLES
 
 _ENDLESS = 1e15
@@ -33,7 +33,7 @@ SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
 SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
 
 
-@routine
+@noinline
 def aim(
     projector: Ptr, position: Vectors, right: Vectors, up: Vectors, forward: Vectors, spread: float
 ) -> None:
@@ -64,7 +64,7 @@ def center_rays(projector: Ptr) -> tuple[Vectors, Vectors]:
     return load_vectors(projector.centers, 0), load_vectors(projector.centers, 1)
 
 
-@routine
+@noinline
 def set_sample_offsets(projector: Ptr, pixel_width: float, pixel_height: float) -> None:
     for k in range(3):
         for sample in range(SAMPLES):
@@ -88,7 +88,7 @@ def project(projector: Ptr, point: Vectors) -> Vectors:
     return vector(x * shrink, dot(offset, vector_at(projector.up, 0)) * shrink, depth)
 
 
-@routine
+@noinline
 def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
     """Enter a capsule that holds the geom, along its longest axis."""
     size = geom.size
@@ -112,7 +112,7 @@ def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
     bounds[at + LANES * 6] = radius
 
 
-@routine
+@noinline
 def write_outlines(projector: Ptr, bounds: Ptr, count: int, outlines: Ptr) -> None:
     for first in range(0, count, LANES):
         at = first * BOUND_COLUMNS

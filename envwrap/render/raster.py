@@ -7,9 +7,14 @@ right, y down and z ahead.
 
 import numpy as np
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
 from envwrap.jit.structs import as_words
+from envwrap.render.mesh_rays import OVERLAP
+from envwrap.render.preparation import GEOM_WORDS, update
+from envwrap.render.projection import SAMPLE_X, SAMPLE_Y
+from envwrap.render.scene import CAMERA
+from envwrap.render.shapes import MESH, MISS, to_local
 from envwrap.render.simd import (
     Floats,
     Mask,
@@ -32,11 +37,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.mesh_rays import OVERLAP
-from envwrap.render.preparation import GEOM_WORDS, update
-from envwrap.render.projection import SAMPLE_X, SAMPLE_Y
-from envwrap.render.scene import CAMERA
-from envwrap.render.shapes import MESH, MISS, to_local
 from envwrap.render.workspace import CAMERA_VIEW, LANES, SAMPLES, TILE
 
 _CAMERA_WORDS = CAMERA.record.itemsize // 4
@@ -140,7 +140,7 @@ def _fill(work: Ptr, a: Vectors, first: Vectors, second: Vectors, geom: int, lea
         live &= row <= bottom
 
 
-@routine
+@noinline
 def _fill_mesh(work: Ptr, index: int) -> None:
     geom, camera = work.scene.geoms[index], work.projectors[CAMERA_VIEW]
     right, down = to_local(geom, vector_at(camera.right, 0)), to_local(geom, -vector_at(camera.up, 0))

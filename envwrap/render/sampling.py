@@ -1,7 +1,7 @@
 """Looking colours up in textures, with OpenGL's trilinear filter."""
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
 from envwrap.render.simd import (
     Floats,
     Ints,
@@ -51,7 +51,7 @@ def _bilinear(
     return top * (1.0 - down) + bottom * down
 
 
-@routine
+@noinline
 def sample(scene: Ptr, texture: Ptr, face: Ints, u: Floats, v: Floats, footprint: Floats) -> Vectors:
     """`footprint` is the square of a pixel's width in texels. u and v are clamped to [0, 1]."""
     u = minimum(maximum(u, 0.0), 1.0)
@@ -107,7 +107,7 @@ def sample_repeating(scene: Ptr, texture: Ptr, u: Floats, v: Floats, footprint: 
     return sample(scene, texture, ints(0), u - floor(u), v - floor(v), footprint)
 
 
-@routine
+@noinline
 def sample_cube(scene: Ptr, texture: Ptr, direction: Vectors, beside: Vectors, above: Vectors) -> Vectors:
     """`beside` and `above` are the directions one pixel away."""
     face = cube_face(direction)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
+from envwrap.render.scene import Shape
 from envwrap.render.simd import (
     Floats,
     Ints,
@@ -21,7 +22,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.scene import Shape
 
 MISS = math.inf
 PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX, MESH = map(int, Shape)
@@ -116,7 +116,7 @@ def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, 
     return where(entry <= minimum(minimum(leaves.x, leaves.y), leaves.z), entry, MISS), face
 
 
-@routine
+@noinline
 def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     return intersect_locally(
         geom, to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)

@@ -1,7 +1,10 @@
 """The sky, and the haze where an endless plane meets it."""
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
+from envwrap.render.projection import center_rays, shifted
+from envwrap.render.sampling import pack, sample_cube
+from envwrap.render.shapes import axis
 from envwrap.render.simd import (
     Floats,
     Ints,
@@ -19,9 +22,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.projection import center_rays, shifted
-from envwrap.render.sampling import pack, sample_cube
-from envwrap.render.shapes import axis
 from envwrap.render.workspace import CAMERA_VIEW, LANES, SAMPLES
 
 _SKY_DISTANCE = 0.7  # of the far plane's: the sky is an upright cylinder about the camera
@@ -45,7 +45,7 @@ def _cube_direction(work: Ptr, x: Floats, y: Floats) -> Vectors:
     return vector(way.x, way.z, -way.y)
 
 
-@routine
+@noinline
 def _look_up(work: Ptr, x: Floats, y: Floats) -> Ints:
     texture = work.scene.textures[work.scene.sky]
     beside = _cube_direction(work, x + work.pixel_width, y)
@@ -62,7 +62,7 @@ def sky_texels(work: Ptr, tile: int, x: Floats, y: Floats) -> Ints:
     return load(work.sky, tile * LANES)
 
 
-@routine
+@noinline
 def add_haze(work: Ptr, color: Vectors) -> Vectors:
     """The haze is a cone from the plane up to the sky at eye level, densest where the plane is cut off."""
     scene, camera = work.scene, work.projectors[CAMERA_VIEW]

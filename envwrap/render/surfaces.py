@@ -1,8 +1,12 @@
 """The colour of one surface within a tile: its light, shadows and texture."""
 
-from envwrap.jit.kernels import Ptr
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr
+from envwrap.render.lighting import in_shadow, light_flat_face, light_samples, mean_of_samples
 from envwrap.render.mesh_shading import light_facets, mesh_texture, spots_on_mesh
+from envwrap.render.projection import center_rays
+from envwrap.render.sampling import cube_coordinates, cube_face, sample, screen_footprint
+from envwrap.render.shapes import CAPSULE, MESH, PLANE, ROUND, flat_coordinates, to_local
 from envwrap.render.simd import (
     Floats,
     Vectors,
@@ -18,10 +22,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.lighting import in_shadow, light_flat_face, light_samples, mean_of_samples
-from envwrap.render.projection import center_rays
-from envwrap.render.sampling import cube_coordinates, cube_face, sample, screen_footprint
-from envwrap.render.shapes import CAPSULE, MESH, PLANE, ROUND, flat_coordinates, to_local
 from envwrap.render.vertex_lighting import spots_on_flat_face, spots_on_round_face
 
 NO_SHADOWS = -1  # in place of a tile's number

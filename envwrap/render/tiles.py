@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.functions import inline, routine
+from envwrap.render.mesh_rays import cast
+from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
+from envwrap.render.raster import rasterized
+from envwrap.render.sampling import pack, unpack
+from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_locally, to_local
 from envwrap.render.simd import (
     Floats,
     Ints,
@@ -26,11 +31,6 @@ from envwrap.render.simd import (
     vector_at,
     where,
 )
-from envwrap.render.mesh_rays import cast
-from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
-from envwrap.render.raster import rasterized
-from envwrap.render.sampling import pack, unpack
-from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_locally, to_local
 from envwrap.render.sky import add_haze, farthest_depth, sky_texels
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
 from envwrap.render.workspace import CAMERA_VIEW, LANES, MIRROR_VIEW, SAMPLES, TILE
@@ -51,7 +51,7 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
     return vector(work.left + (column + 0.5) * width, work.top - (row + 0.5) * height, radius)
 
 
-@routine
+@noinline
 def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
     """Enter a geom where it is nearer than what `hits` holds. Returns whether any ray meets it."""
     geom = work.scene.geoms[index]
@@ -93,7 +93,7 @@ def _look_up(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
     return seen != 0
 
 
-@routine
+@noinline
 def _shade(
     work: Ptr, projector: Ptr, hits: Ptr, index: int, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
@@ -113,7 +113,7 @@ def _shade(
     return color, covered
 
 
-@routine
+@noinline
 def _opaque(
     work: Ptr, projector: Ptr, skipped: int, far: Floats, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
@@ -141,7 +141,7 @@ def _opaque(
     return color, covered
 
 
-@routine
+@noinline
 def _add_transparent(work: Ptr, projector: Ptr, tint: float, color: Vectors) -> Vectors:
     """MuJoCo blends transparent geoms twice: nearest to farthest, and back again."""
     added, through = vector(0.0, 0.0, 0.0), floats(1.0)

@@ -1,7 +1,9 @@
 """Where to light a surface so that it looks as it does when OpenGL lights its vertices."""
 
-from envwrap.jit.kernels import Ptr
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr
+from envwrap.render.projection import shifted
+from envwrap.render.shapes import ELLIPSOID, MISS, TOP, axis, flat_face, outward
 from envwrap.render.simd import (
     Floats,
     Vectors,
@@ -19,8 +21,6 @@ from envwrap.render.simd import (
     vector,
     where,
 )
-from envwrap.render.projection import shifted
-from envwrap.render.shapes import ELLIPSOID, MISS, TOP, axis, flat_face, outward
 from envwrap.render.workspace import LANES, SAMPLES
 
 _MIRRORED = 0b100110  # the faces of a box whose cells are cut along the other diagonal

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.jit.structs import aligned_zeros
-from envwrap.render.kernels import STRIDES, draw_colors, draw_geometry
+from envwrap.render.kernels import STRIDES, render_colors, render_geometry
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
 from envwrap.render.workspace import (
     BOUND_COLUMNS,
@@ -67,11 +67,11 @@ class View:
         """(height, width, 3)."""
         picture = np.empty((*self._size, 3), np.uint8)
         strides = STRIDES.new(channel=1, row=picture.strides[0], pixel=3)
-        draw_colors.call(self.address, picture.ctypes.data, strides.ctypes.data)
+        render_colors.call(self.address, picture.ctypes.data, strides.ctypes.data)
         return picture
 
-    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Distances along the line of sight, (height, width), and each pixel's geom's label or (-1, -1)."""
         depths, labels = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
-        draw_geometry.call(self.address, depths.ctypes.data, labels.ctypes.data)
+        render_geometry.call(self.address, depths.ctypes.data, labels.ctypes.data)
         return depths, labels

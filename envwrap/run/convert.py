@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from envwrap.core.extras import require
+from envwrap.core.extras import require_installed
 from envwrap.data.conversion.options import checked_options
 from envwrap.data.conversion.relabelling import PushT
 from envwrap.data.conversion.run import Conversion
@@ -15,7 +15,7 @@ from envwrap.data.loading import open_dataset
 def check_target(to: str) -> None:
     """Raises for an unknown format, or one whose library is missing. It imports no library."""
     for module, extra in find_format(to).libraries.items():
-        require(module, extra)
+        require_installed(module, extra)
 
 
 def _pusht() -> PushT:

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from envwrap.run.replay.frames import Redrawer
-from envwrap.core.errors import switch
-from envwrap.core.spaces import EMBEDDING
-from envwrap.core.spaces import Path as KeyPath
+from envwrap.core.checks import check_bool
+from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.core.tree import KeyPath
 from envwrap.data.formats.envwrap_hdf5 import amending
 from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.envwrap_hdf5.header import NAME as HEADER_NAME
@@ -22,8 +21,9 @@ from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
 from envwrap.embed.protocol import Frame, VideoTextModel
 from envwrap.embed.settings import EmbedSettings, embed_settings
 from envwrap.embed.windows import Embedder
+from envwrap.run.replay.frames import Redrawer
 
-_KEY = (EMBEDDING,)
+_KEY = (EMBEDDING_KEY,)
 _BEARS_ON_VECTORS = ("embed", "embed_weights", "embed_precision", "embed_size", "embed_stride")
 _PROBE_NUMBERS = 16
 _PROBE_TOLERANCE = 2e-3  # devices round differently
@@ -55,7 +55,7 @@ def embed_dataset(
     if not os.access(folder, os.W_OK):
         raise PermissionError(f"Cannot add embeddings to {folder}: it is read-only.")
     embedder = Embedder(settings)
-    planner = _Planner(header, settings, embedder, switch("overwrite", overwrite))
+    planner = _Planner(header, settings, embedder, check_bool("overwrite", overwrite))
     # Every episode is looked at before the first one changes.
     jobs = [job for file in amending.episode_files(folder) if (job := planner.job(file))]
     with (
@@ -115,7 +115,7 @@ class _Planner:
         self._header, self._settings, self._overwrite = header, settings, overwrite
         space = header["observation_space"]
         self._images = dict(_images(space))
-        self._recorded_with_one = space["type"] == "Dict" and EMBEDDING in space["spaces"]
+        self._recorded_with_one = space["type"] == "Dict" and EMBEDDING_KEY in space["spaces"]
         # A name says little of the weights behind it, so a model is known by what it gives for one clip.
         clip = np.random.RandomState(0).randint(0, 256, (embedder.num_frames, 3, *OWN_SIZE)).astype(np.uint8)
         self._probe = embedder.clips([clip])[0, :_PROBE_NUMBERS].round(6).tolist()

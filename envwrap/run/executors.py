@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from envwrap.core.checks import check_int, unknown_name_error
 from envwrap.run.jobs import Executor, pack_work
 from envwrap.run.local_executor import LocalExecutor
 from envwrap.run.ray_executor import RayExecutor
-from envwrap.core.errors import unknown, whole_number
 from envwrap.vector.runners import available_cores
 
 
@@ -24,7 +24,7 @@ class Machines(NamedTuple):
 
 def machines(executor: str, workers: int | None, address: str | None) -> Machines:
     if executor not in ("local", "ray"):
-        raise unknown("executor", executor, ("local", "ray"))
+        raise unknown_name_error("executor", executor, ("local", "ray"))
     if address is not None and executor != "ray":
         raise ValueError("An address is that of a Ray cluster, so it needs the executor ray.")
-    return Machines(executor, None if workers is None else whole_number("workers", workers), address)
+    return Machines(executor, None if workers is None else check_int("workers", workers), address)

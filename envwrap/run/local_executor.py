@@ -27,11 +27,7 @@ class LocalExecutor:
 
     def submit(self, job: Any, retries: int = 0) -> None:
         messages = [job] if self._idle else [self._work, job]
-        process = (
-            self._idle.pop()
-            if self._idle
-            else Process("envwrap.run.worker_main", [self._scratch.name])
-        )
+        process = self._idle.pop() if self._idle else Process("envwrap.run.worker_main", [self._scratch.name])
         self._busy[process] = job, retries
         with contextlib.suppress(ConnectionError):  # found when its result is awaited
             for message in messages:

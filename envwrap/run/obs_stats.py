@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from envwrap.run.policies import BUILT_IN
-from envwrap.wrappers.running_stats import RunningStats, read_saved
+from envwrap.wrappers.running_stats import RunningStats, read_stats_file
 
 Statistics = RunningStats | str | os.PathLike[str] | None
 
@@ -13,7 +13,7 @@ Statistics = RunningStats | str | os.PathLike[str] | None
 def statistics_state(given: Statistics) -> dict[str, Any] | None:
     if given is None or isinstance(given, RunningStats):
         return None if given is None else given.state_dict()
-    return read_saved(given)
+    return read_stats_file(given)
 
 
 def freeze(found: Iterable[tuple[str, RunningStats]], obs_stats: dict[str, Any] | None, policy: Any) -> None:

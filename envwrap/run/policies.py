@@ -14,7 +14,8 @@ from gymnasium import spaces
 from envwrap.api import expert
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import Space, map_leaves
+from envwrap.core.spaces import Space
+from envwrap.core.tree import map_leaves
 
 Policy = Callable[[Any, Info], Any]
 BUILT_IN = ("random", "zero", "expert")

@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from envwrap.core.environ import temporary_environ
+from envwrap.core.extras import missing_extra_error
 from envwrap.run.jobs import RETRIES, Crashed, perform, unwrapped
-from envwrap.core.extras import missing
-from envwrap.core.environ import with_variables
 
 _POLL_SECONDS = 1.0
 
@@ -38,7 +38,7 @@ def _import_ray() -> Any:
     try:
         return importlib.import_module("ray")
     except ModuleNotFoundError as error:
-        raise missing("The Ray executor needs Ray", "ray") from error
+        raise missing_extra_error("The Ray executor needs Ray", "ray") from error
 
 
 class RayExecutor:
@@ -52,7 +52,7 @@ class RayExecutor:
             if address is None:
                 home = closing.enter_context(tempfile.TemporaryDirectory(prefix="envwrap-"))
                 variables = private_cluster_variables(Path(home))
-            with with_variables(variables):  # Ray reads some as it is imported
+            with temporary_environ(variables):  # Ray reads some as it is imported
                 self._ray = ray = _import_ray()
                 starts = not ray.is_initialized()
                 if starts:

@@ -5,16 +5,16 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from envwrap.run.policies import Policy
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env, Simulator
 from envwrap.data.video import video_file
 from envwrap.options import Options
+from envwrap.run.policies import Policy
 
 EPISODE_MARK = "{episode}"
 
 
-class Outcome(NamedTuple):
+class EpisodeResult(NamedTuple):
     steps: int
     total_reward: float
     terminated: bool
@@ -28,7 +28,7 @@ def success_in(info: Info) -> bool | None:
     return None if success is None else bool(success)
 
 
-def require_an_end(options: Options) -> None:
+def require_time_limit(options: Options) -> None:
     if options.time_limit is None and options.task.endless:
         raise ValueError(
             f"{options.task.name} has no time limit, so it could run for ever. Give --time-limit."
@@ -41,7 +41,7 @@ def watch(env: Env, shoot: Callable[[], None] | None) -> None:
         env.render()  # a backend that cannot draw says why
         raise ValueError('A video needs an env with render_mode="rgb_array".')
     if isinstance(env.unwrapped, Simulator):
-        env.unwrapped.watch(shoot, env.metadata.get("render_fps"))
+        env.unwrapped.set_frame_callback(shoot, env.metadata.get("render_fps"))
 
 
 def _nothing() -> None:
@@ -49,7 +49,7 @@ def _nothing() -> None:
 
 
 @contextlib.contextmanager
-def filming(env: Env, path: str | os.PathLike[str] | None) -> Iterator[Callable[[], None]]:
+def record_video(env: Env, path: str | os.PathLike[str] | None) -> Iterator[Callable[[], None]]:
     """Gives a function that adds the present state to the video, if there is one."""
     if path is None:
         yield _nothing
@@ -73,7 +73,7 @@ def play(
     start: tuple[Any, Info],
     shoot: Callable[[], None],
     on_step: Callable[[], Any] = _nothing,
-) -> Outcome:
+) -> EpisodeResult:
     """From what a reset gave, to the episode's end."""
     (observation, info), steps, total = start, 0, 0.0
     shoot()
@@ -83,7 +83,7 @@ def play(
         on_step()
         shoot()
         if terminated or truncated:
-            return Outcome(steps, total, terminated, success_in(info))
+            return EpisodeResult(steps, total, terminated, success_in(info))
 
 
 def roll_out(
@@ -92,11 +92,11 @@ def roll_out(
     episodes: int,
     video: str | None,
     on_step: Callable[[], Any],
-    on_end: Callable[[Outcome], Any],
+    on_end: Callable[[EpisodeResult], Any],
 ) -> None:
     """`video` takes all episodes in turn, or one each if its name holds `{episode}`."""
     films, each = (episodes, 1) if video and EPISODE_MARK in video else (1, episodes)
     for index in range(films):
-        with filming(env, video and video.replace(EPISODE_MARK, str(index))) as shoot:
+        with record_video(env, video and video.replace(EPISODE_MARK, str(index))) as shoot:
             for _ in range(each):
                 on_end(play(env, policy_for(env), env.reset(), shoot, on_step))

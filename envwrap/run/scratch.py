@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from envwrap.data.files import replacing
+from envwrap.data.files import atomic_path
 from envwrap.data.formats.envwrap_hdf5 import header
 
 
@@ -49,7 +49,7 @@ class Scratch:
 
 def write_whole(path: Path, content: bytes) -> None:
     try:
-        with replacing(path) as partial:
+        with atomic_path(path) as partial:
             partial.write_bytes(content)
     except OSError as error:  # its own message names a hidden file, or none
         raise OSError(error.errno, f"Could not write in {path.parent}: {error.strerror}") from error

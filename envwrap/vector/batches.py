@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.core.batch import Info
-from envwrap.core.spaces import ARRAY_SPACES, Space, leaves, map_leaves
-from envwrap.jit.structs import CACHE_LINE
+from envwrap.core.spaces import ARRAY_SPACES, Space
+from envwrap.core.tree import leaves, map_leaves
+
+CACHE_LINE = 64  # bytes; arrays that different workers write to start on separate lines
 
 
 def empty_rows(space: Space, count: int) -> Any:
@@ -91,10 +93,10 @@ def _column(values: Mapping[int, Any], count: int, numeric: bool) -> NDArray[Any
     return column
 
 
-def info_of_row(joined: Info, row: int) -> Info:
+def info_of_env(joined: Info, row: int) -> Info:
     """The reverse of `join_infos`, for one env."""
     keys = [key for key in joined if f"_{key}" in joined and joined[f"_{key}"][row]]
     return {
-        key: info_of_row(joined[key], row) if isinstance(joined[key], dict) else joined[key][row]
+        key: info_of_env(joined[key], row) if isinstance(joined[key], dict) else joined[key][row]
         for key in keys
     }

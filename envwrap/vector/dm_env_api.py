@@ -9,8 +9,8 @@ from envwrap.core.batch import Info
 from envwrap.core.errors import ResetNeeded
 from envwrap.vector.batches import put, take
 from envwrap.vector.vector_env import VectorEnv
-from envwrap.wrappers.validate import checked_action
 from envwrap.wrappers.dm_env_api import DmEnvApi, TimeStep
+from envwrap.wrappers.validate import check_action
 
 
 class DmVectorEnv(DmEnvApi):
@@ -37,7 +37,7 @@ class DmVectorEnv(DmEnvApi):
             return self.reset()
         kinds = np.select([first, terminated | truncated], [StepType.FIRST, StepType.LAST], StepType.MID)
         space = self.env.single_action_space
-        taken = checked_action(space, actions, (self.num_envs,))
+        taken = check_action(space, actions, (self.num_envs,))
         put(space, taken, first, take(space, self._no_action(), first))
         return TimeStep(kinds, rewards, _discounts(terminated, info), observations)._carrying(taken, info)
 

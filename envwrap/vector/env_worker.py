@@ -10,11 +10,12 @@ import numpy as np
 
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import ARRAY_SPACES, at, leaves
-from envwrap.workers.errors import Failure
-from envwrap.vector.runners import Description, describe, running_stats
+from envwrap.core.spaces import ARRAY_SPACES
+from envwrap.core.tree import get_in, leaves
 from envwrap.vector.batches import put, shared_rows
+from envwrap.vector.runners import Description, describe, running_stats
 from envwrap.vector.shared_model import Answer, Question, take_turns
+from envwrap.workers.errors import Failure
 
 
 class EnvFailure(NamedTuple):
@@ -96,7 +97,7 @@ class Crew:
     def _publish(self, row: int, observation: Any) -> list[Any]:
         """Returns the leaves that shared memory cannot hold."""
         put(self._space, self._observations, row, observation)
-        return [(path, at(observation, path)) for path in self._unshared]
+        return [(path, get_in(observation, path)) for path in self._unshared]
 
     def _apply(self, row: int, function: Callable[[Env, Any], Any], argument: Any) -> Any:
         return function(self._envs[row], argument)

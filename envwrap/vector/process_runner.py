@@ -13,13 +13,13 @@ import numpy as np
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import at
+from envwrap.core.tree import get_in
 from envwrap.embed.windows import Embedder
-from envwrap.vector.env_worker import Crew, EnvFailure, Report
-from envwrap.vector.runners import Group
-from envwrap.workers.processes import Process, WorkerDied, exchange, pack, stop
 from envwrap.vector.batches import shared_rows, take
+from envwrap.vector.env_worker import Crew, EnvFailure, Report
+from envwrap.vector.runners import EnvRunner
 from envwrap.vector.shared_model import ModelServer, Questions
+from envwrap.workers.processes import Process, WorkerDied, exchange, pack, stop
 
 
 def _nameless_file() -> IO[bytes]:
@@ -29,7 +29,7 @@ def _nameless_file() -> IO[bytes]:
     )
 
 
-class Workers(Group):
+class ProcessRunner(EnvRunner):
     """With no workers, the envs run in this process: for debugging, and for those that cannot be pickled."""
 
     def __init__(
@@ -129,7 +129,7 @@ class Workers(Group):
         infos = {}
         for row, (unshared, info, *_) in zip(self._indices[rows].tolist(), results, strict=True):
             for path, value in unshared:
-                at(self._observations, path)[row] = value
+                get_in(self._observations, path)[row] = value
             if info:
                 infos[row] = info
         return take(self.description.observation_space, self._observations, rows), infos

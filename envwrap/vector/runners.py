@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from envwrap.core.batch import Info, Many, Step
+from envwrap.core.batch import Info, Step, VectorBatch
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import Space
 from envwrap.wrappers.base import layers
@@ -39,7 +39,7 @@ def describe(env: Env) -> Description:
     )
 
 
-class Group(abc.ABC):
+class EnvRunner(abc.ABC):
     """`rows` is `ALL` or an array of env indices, and arrays have a row for each. Infos are by index."""
 
     description: Description
@@ -59,26 +59,26 @@ class Group(abc.ABC):
     def close(self) -> None: ...
 
 
-class BatchedStack(Group):
+class ThreadRunner(EnvRunner):
     """One stack of wrappers over a backend that runs the whole batch."""
 
     shares_layers = True
 
-    def __init__(self, stack: Env, batch: Many) -> None:
+    def __init__(self, stack: Env, batch: VectorBatch) -> None:
         self._stack, self._batch = stack, batch
         self.description = describe(stack)
 
     def reset(self, rows: Any, seeds: list[int | None], options: Info | None) -> tuple[Any, Info]:
-        self._batch.rows = rows
+        self._batch.env_ids = rows
         return self._stack.reset(seed=seeds, options=options)  # type: ignore[arg-type]
 
     def step(self, rows: Any, actions: Any) -> Step:
-        self._batch.rows = rows
+        self._batch.env_ids = rows
         return self._stack.step(actions)
 
     def apply(self, function: Callable[[Env, Any], Any], arguments: Mapping[int, Any]) -> list[Any]:
         results = []
-        for self._batch.rows, argument in arguments.items():
+        for self._batch.env_ids, argument in arguments.items():
             results.append(function(self._stack, argument))
         return results
 

@@ -12,27 +12,30 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from envwrap.core.batch import ALL, Info, Step
-from envwrap.core.errors import ResetNeeded, unknown, whole_number
+from envwrap.core.checks import check_int, unknown_name_error
+from envwrap.core.errors import ResetNeeded
 from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
-from envwrap.vector.runners import Group
 from envwrap.vector.batches import empty_rows, join_infos, put, take
+from envwrap.vector.runners import EnvRunner
 from envwrap.wrappers import snapshots
-from envwrap.wrappers.validate import checked_action
 from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.running_stats import RunningStats
+from envwrap.wrappers.validate import check_action
 
 
 def autoreset_mode_of(mode: Any) -> AutoresetMode:
     for known in AutoresetMode:
         if mode in (known, known.value, known.name.lower(), known.name.lower().replace("_", "-")):
             return known
-    raise unknown("autoreset_mode", mode, [known.name.lower() for known in AutoresetMode])
+    raise unknown_name_error("autoreset_mode", mode, [known.name.lower() for known in AutoresetMode])
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
-    def __init__(self, group: Group, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None) -> None:
-        self._group, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
+    def __init__(
+        self, group: EnvRunner, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None
+    ) -> None:
+        self._runner, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
         described = group.description
         self.single_observation_space = self._space = described.observation_space
         self.single_action_space = copy.deepcopy(described.action_space)
@@ -74,16 +77,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _seeds(self, seed: Any) -> list[int | None]:
         if seed is None or np.ndim(seed) == 0:
-            first = None if seed is None else whole_number("seed", seed, least=0)
+            first = None if seed is None else check_int("seed", seed, least=0)
             return [None if first is None else first + row for row in range(self.num_envs)]
         if len(seed) != self.num_envs:
             raise ValueError(f"Expected one seed or {self.num_envs}; got {len(seed)}.")
-        return [None if each is None else whole_number("seed", each, least=0) for each in seed]
+        return [None if each is None else check_int("seed", each, least=0) for each in seed]
 
     def _reset_rows(
         self, rows: Any, seeds: list[int | None] | None = None, options: Info | None = None
     ) -> Info:
-        observations, infos = self._group.reset(rows, seeds or [None] * len(rows), options)
+        observations, infos = self._runner.reset(rows, seeds or [None] * len(rows), options)
         put(self._space, self._observations, rows, observations)
         self._ended[rows] = False
         return infos
@@ -92,7 +95,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._require_open()
         if not self._running:
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
-        actions = checked_action(self.single_action_space, actions, (self.num_envs,))
+        actions = check_action(self.single_action_space, actions, (self.num_envs,))
         waiting = np.count_nonzero(self._ended)
         if waiting and self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
@@ -102,7 +105,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if waiting:
             observations, rewards, terminated, truncated, infos = self._step_and_reset(actions)
         else:
-            observations, rewards, terminated, truncated, infos = self._group.step(ALL, actions)
+            observations, rewards, terminated, truncated, infos = self._runner.step(ALL, actions)
             put(self._space, self._observations, ALL, observations)
         self._ended = terminated | truncated
         if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self._ended):
@@ -115,7 +118,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         rows = np.flatnonzero(~self._ended)
         infos: Info = {}
         if len(rows):
-            result = self._group.step(rows, take(self.single_action_space, actions, rows))
+            result = self._runner.step(rows, take(self.single_action_space, actions, rows))
             observations, rewards[rows], terminated[rows], truncated[rows], infos = result
             put(self._space, self._observations, rows, observations)
         infos |= self._reset_rows(np.flatnonzero(self._ended))
@@ -137,7 +140,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, ...]:
         """`function(env, argument)` for each (env index, argument)."""
         self._require_open()
-        return tuple(self._group.apply(function, dict(arguments)))
+        return tuple(self._runner.apply(function, dict(arguments)))
 
     def _for_all(self, function: Callable[[Env, Any], Any], argument: Any = None) -> tuple[Any, ...]:
         return self._apply(function, ((row, argument) for row in range(self.num_envs)))
@@ -146,7 +149,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Call a method of each env, or read an attribute."""
         if name in ("reset", "step", "close"):
             raise ValueError(f"Use the vector env's own {name}().")
-        if name in dict(self._group.description.stats):  # a worker's would be a copy
+        if name in dict(self._runner.description.stats):  # a worker's would be a copy
             return (self._stats(name),) * self.num_envs
         return self._for_all(call_attribute, (name, args, kwargs))
 
@@ -165,7 +168,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         alike = len(values) == self.num_envs and all(
             np.array_equal(first, value) for value in values.values()
         )
-        if self._group.shares_layers and not alike:
+        if self._runner.shares_layers and not alike:
             raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
         self._apply(_set_attribute, ((row, (name, value)) for row, value in values.items()))
 
@@ -209,7 +212,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self._stats("reward_stats")
 
     def _stats(self, name: str) -> RunningStats:
-        for found, stats in self._group.description.stats:
+        for found, stats in self._runner.description.stats:
             if found == name:
                 return stats
         raise AttributeError(f"These envs keep no {name}.")
@@ -225,7 +228,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         self._running = False
         if os.getpid() == self._process:
-            self._group.close()
+            self._runner.close()
 
     def __enter__(self) -> Self:
         return self
@@ -234,7 +237,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<VectorEnv of {self.num_envs} {self._group.description.text}>"
+        return f"<VectorEnv of {self.num_envs} {self._runner.description.text}>"
 
 
 def call_attribute(env: Env, call: tuple[str, tuple[Any, ...], dict[str, Any]]) -> Any:
@@ -257,4 +260,4 @@ def ask_expert(env: Any, _: None) -> Any:
 
 
 def _take_snapshot(env: Env, _: None) -> snapshots.Snapshot:
-    return snapshots.take(env)
+    return snapshots.take_snapshot(env)

@@ -8,9 +8,9 @@ from multiprocessing.connection import Connection
 import cloudpickle
 
 from envwrap.vector.env_worker import Crew, EnvFailure
+from envwrap.vector.shared_model import Answer, Question, Questions
 from envwrap.workers.errors import Failure
 from envwrap.workers.processes import join_parent
-from envwrap.vector.shared_model import Answer, Question, Questions
 
 
 def _answer(crew: Crew, message: bytes) -> bytes:

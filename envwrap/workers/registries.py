@@ -12,7 +12,7 @@ import cloudpickle
 from gymnasium.envs.registration import EnvSpec
 
 
-def carrying(tables: Sequence[str], build: Callable[[], Any]) -> Callable[[], Any]:
+def with_registries(tables: Sequence[str], build: Callable[[], Any]) -> Callable[[], Any]:
     """`build`, after filling the dicts at these "module:name" places as they are here."""
     entries = []
     for table in tables:

@@ -6,16 +6,17 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import whole_number
+from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env, Simulator
-from envwrap.core.spaces import ARRAY_SPACES, EMBEDDING, Path, Space, at, leaves, map_leaves, replaced
+from envwrap.core.spaces import ARRAY_SPACES, EMBEDDING_KEY, Space
+from envwrap.core.tree import KeyPath, get_in, leaves, map_leaves, set_in
 from envwrap.wrappers.action_repeat import as_one_step
 from envwrap.wrappers.base import Wrapper
 
 
-def _lengthened(space: Space, paths: list[Path], count: int) -> Any:
+def _lengthened(space: Space, paths: list[KeyPath], count: int) -> Any:
     for path in paths:
-        space = replaced(space, path, batch_space(at(space, path), count))
+        space = set_in(space, path, batch_space(get_in(space, path), count))
     return space
 
 
@@ -28,25 +29,25 @@ class ActionChunk(Wrapper):
 
     def __init__(self, env: Env, obs_steps: int = 2, action_steps: int = 8) -> None:
         super().__init__(env)
-        self.obs_steps = whole_number("obs_steps", obs_steps)
-        self.action_steps = whole_number("action_steps", action_steps)
+        self.obs_steps = check_int("obs_steps", obs_steps)
+        self.action_steps = check_int("action_steps", action_steps)
         acted = dict(leaves(env.action_space))
         if not all(isinstance(leaf, ARRAY_SPACES) for leaf in acted.values()):
             raise ValueError(f"action_chunk needs actions that are arrays; got {env.action_space}.")
         self._paths = [
             path
             for path, leaf in leaves(env.observation_space)
-            if isinstance(leaf, ARRAY_SPACES) and path != (EMBEDDING,)
+            if isinstance(leaf, ARRAY_SPACES) and path != (EMBEDDING_KEY,)
         ]
         self.observation_space = _lengthened(env.observation_space, self._paths, self.obs_steps)
         self.action_space = _lengthened(env.action_space, list(acted), self.action_steps)
-        spaces = [at(self.observation_space, path) for path in self._paths]
+        spaces = [get_in(self.observation_space, path) for path in self._paths]
         self._history = [np.zeros(space.shape, space.dtype) for space in spaces]
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         for path, rows in zip(self._paths, self._history, strict=True):
-            rows[:] = at(observation, path)
+            rows[:] = get_in(observation, path)
         return self._with_history(observation), info
 
     def step(self, action: Any) -> Step:
@@ -55,18 +56,18 @@ class ActionChunk(Wrapper):
 
     def _take(self, actions: Any, index: int) -> Step:
         backend = self.unwrapped
-        if index and isinstance(backend, Simulator) and backend.watcher:
-            backend.watcher()  # a video shows the states inside a chunk too
+        if index and isinstance(backend, Simulator) and backend.frame_callback:
+            backend.frame_callback()  # a video shows the states inside a chunk too
         result: Step = self.env.step(
             map_leaves(lambda _, rows: np.array(rows)[index], self.env.action_space, actions)
         )
         for path, rows in zip(self._paths, self._history, strict=True):
-            rows[:-1], rows[-1] = rows[1:], at(result[0], path)
+            rows[:-1], rows[-1] = rows[1:], get_in(result[0], path)
         return result
 
     def _with_history(self, observation: Any) -> Any:
         for path, rows in zip(self._paths, self._history, strict=True):
-            observation = replaced(observation, path, rows.copy())
+            observation = set_in(observation, path, rows.copy())
         return observation
 
     def _current_observation(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.batch import Step, discount_of
-from envwrap.core.errors import whole_number
+from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
 from envwrap.wrappers.base import Wrapper
 
@@ -31,7 +31,7 @@ class ActionRepeat(Wrapper):
 
     def __init__(self, env: Env, repeat: int) -> None:
         super().__init__(env)
-        self.repeat = whole_number("action_repeat", repeat)
+        self.repeat = check_int("action_repeat", repeat)
         self._held_step = env._step_many if getattr(env, "_repeats_actions", False) else None  # type: ignore[attr-defined]
         if fps := env.metadata.get("render_fps"):
             self.metadata = {**env.metadata, "render_fps": fps / self.repeat}

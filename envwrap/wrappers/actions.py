@@ -8,7 +8,8 @@ from gymnasium import spaces
 
 from envwrap.core.batch import Step
 from envwrap.core.simulator import Env, Simulator
-from envwrap.core.spaces import Space, at, is_floating, leaves, replaced
+from envwrap.core.spaces import Space, is_floating
+from envwrap.core.tree import get_in, leaves, set_in
 from envwrap.data.normalization import center_and_radius, read_range
 from envwrap.wrappers.base import Wrapper
 from envwrap.wrappers.dtypes import ActionDtype
@@ -47,7 +48,7 @@ class ClipAction(Wrapper):
 
     def step(self, action: Any) -> Step:
         for path, low, high in self._limits:
-            action = replaced(action, path, np.minimum(np.maximum(at(action, path), low), high))
+            action = set_in(action, path, np.minimum(np.maximum(get_in(action, path), low), high))
         return self.env.step(action)
 
 
@@ -72,22 +73,22 @@ class NormalizeAction(Wrapper):
             if center.any() or (radius != 1).any():
                 self._scales.append((where, center, radius, leaf))
             unit = np.where(bounded, -1, leaf.low), np.where(bounded, 1, leaf.high)
-            space = replaced(space, where, spaces.Box(*unit, leaf.shape, leaf.dtype))
+            space = set_in(space, where, spaces.Box(*unit, leaf.shape, leaf.dtype))
         self.action_space = space
         self._changes_actions = bool(self._scales)
 
     def step(self, action: Any) -> Step:
         for path, center, radius, box in self._scales:
             # Rounding can carry a full action past its bound.
-            scaled = np.minimum(np.maximum(at(action, path) * radius + center, box.low), box.high)
-            action = replaced(action, path, np.asarray(scaled, box.dtype))
+            scaled = np.minimum(np.maximum(get_in(action, path) * radius + center, box.low), box.high)
+            action = set_in(action, path, np.asarray(scaled, box.dtype))
         return self.env.step(action)
 
     def _action_for(self, inner: Any) -> Any:
         for path, center, radius, box in self._scales:
             unit, space = (
-                (at(inner, path) - center) / np.where(radius > 0, radius, np.inf),
-                at(self.action_space, path),
+                (get_in(inner, path) - center) / np.where(radius > 0, radius, np.inf),
+                get_in(self.action_space, path),
             )
-            inner = replaced(inner, path, unit.clip(space.low, space.high).astype(box.dtype))
+            inner = set_in(inner, path, unit.clip(space.low, space.high).astype(box.dtype))
         return inner

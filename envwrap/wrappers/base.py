@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from envwrap.core.batch import SINGLE, Batch, Info, Step
+from envwrap.core.batch import SINGLE_ENV, EnvBatch, Info, Step
 from envwrap.core.simulator import Env, Simulator
 
 
@@ -18,7 +18,7 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         backend = env.unwrapped
-        self._batch: Batch = backend.batch if isinstance(backend, Simulator) else SINGLE
+        self.env_batch: EnvBatch = backend.batch if isinstance(backend, Simulator) else SINGLE_ENV
 
     @property
     def physics(self) -> Any:

@@ -36,8 +36,10 @@ def _undeclared(given: str, declared: Any) -> ValueError:
     )
 
 
-class Isolate(Wrapper):
+class CopyOutputs(Wrapper):
     """Copies what an env returns, which it may reuse, into the declared types. Remembers it for snapshots."""
+
+    state_name = "Isolate"  # its name in stored snapshots
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)

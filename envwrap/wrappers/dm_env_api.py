@@ -9,8 +9,9 @@ from gymnasium import spaces
 
 from envwrap.core.batch import Info, discount_of
 from envwrap.core.errors import ResetNeeded
-from envwrap.core.spaces import Space, leaves, map_leaves
-from envwrap.wrappers.validate import checked_action
+from envwrap.core.spaces import Space
+from envwrap.core.tree import leaves, map_leaves
+from envwrap.wrappers.validate import check_action
 
 
 class TimeStep(dm_env.TimeStep):
@@ -130,7 +131,7 @@ class DmEnv(DmEnvApi):
         step = TimeStep(
             kind, np.float64(reward), np.float64(discount_of(terminated, info)), self._typed(observation)
         )
-        return step._carrying(checked_action(self.env.action_space, action), info)
+        return step._carrying(check_action(self.env.action_space, action), info)
 
     def _typed(self, observation: Any) -> Any:
         return (

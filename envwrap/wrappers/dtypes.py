@@ -8,16 +8,8 @@ from numpy.typing import DTypeLike
 
 from envwrap.core.batch import Step
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import (
-    Path,
-    Space,
-    at,
-    channel_axis,
-    is_floating,
-    leaves,
-    replaced,
-    with_channel_axis,
-)
+from envwrap.core.spaces import Space, channel_axis, is_floating, with_channel_axis
+from envwrap.core.tree import KeyPath, get_in, leaves, set_in
 from envwrap.wrappers.base import ObservationWrapper, Wrapper
 
 
@@ -28,7 +20,7 @@ def floating_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     raise ValueError(f"dtype must be float16, float32 or float64; got {dtype!r}.")
 
 
-def to_convert(space: Space, dtype: DTypeLike) -> list[tuple[Path, spaces.Box]]:
+def to_convert(space: Space, dtype: DTypeLike) -> list[tuple[KeyPath, spaces.Box]]:
     wanted = floating_dtype(dtype)
     return [(path, leaf) for path, leaf in leaves(space) if is_floating(leaf) and leaf.dtype != wanted]
 
@@ -40,7 +32,7 @@ def _converted(space: Space, dtype: DTypeLike) -> Any:
                 leaf.low.astype(dtype), leaf.high.astype(dtype), leaf.shape, floating_dtype(dtype).type
             )
         axis = channel_axis(leaf)
-        space = replaced(space, path, box if axis is None else with_channel_axis(box, axis))
+        space = set_in(space, path, box if axis is None else with_channel_axis(box, axis))
     return space
 
 
@@ -53,7 +45,7 @@ class ObservationDtype(ObservationWrapper):
 
     def observation(self, observation: Any) -> Any:
         for path in self._paths:
-            observation = replaced(observation, path, np.asarray(at(observation, path), self._dtype))
+            observation = set_in(observation, path, np.asarray(get_in(observation, path), self._dtype))
         return observation
 
 
@@ -67,10 +59,12 @@ class ActionDtype(Wrapper):
 
     def step(self, action: Any) -> Step:
         for path, dtype in self._own_types:
-            action = replaced(action, path, np.asarray(at(action, path), dtype))
+            action = set_in(action, path, np.asarray(get_in(action, path), dtype))
         return self.env.step(action)
 
     def _action_for(self, inner: Any) -> Any:
         for path, _ in self._own_types:
-            inner = replaced(inner, path, np.asarray(at(inner, path), at(self.action_space, path).dtype))
+            inner = set_in(
+                inner, path, np.asarray(get_in(inner, path), get_in(self.action_space, path).dtype)
+            )
         return inner

@@ -18,8 +18,8 @@ class EpisodeStatistics(Wrapper):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self._returns = np.zeros(self._batch.shape)
-        self._lengths = np.zeros(self._batch.shape, int)
+        self._returns = np.zeros(self.env_batch.shape)
+        self._lengths = np.zeros(self.env_batch.shape, int)
         normalizers = [layer for layer in layers(env) if isinstance(layer, NormalizeReward)]
         self._sums_rewards = not normalizers
         if normalizers:
@@ -32,18 +32,18 @@ class EpisodeStatistics(Wrapper):
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         if self._sums_rewards:
-            self._returns[self._batch.rows] += reward
-        self._lengths[self._batch.rows] += 1
-        for row, _ in self._batch.each(terminated | truncated):
+            self._returns[self.env_batch.env_ids] += reward  # type: ignore[call-overload]
+        self._lengths[self.env_batch.env_ids] += 1
+        for row, _ in self.env_batch.each(terminated | truncated):
             info = dict(info)
-            self._batch.info_of(info, row)["episode"] = self._totals(row)
+            self.env_batch.info_of(info, row)["episode"] = self._totals(row)
         return observation, reward, terminated, truncated, info
 
     def _totals(self, row: Any) -> dict[str, Any]:
         return {"r": float(self._returns[row]), "l": int(self._lengths[row])}
 
     def state_dict(self) -> dict[str, Any]:
-        return self._totals(self._batch.rows)
+        return self._totals(self.env_batch.env_ids)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._returns[self._batch.rows], self._lengths[self._batch.rows] = state["r"], state["l"]
+        self._returns[self.env_batch.env_ids], self._lengths[self.env_batch.env_ids] = state["r"], state["l"]

@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import Space, at, leaves, ordered_dict
+from envwrap.core.spaces import Space, ordered_dict
+from envwrap.core.tree import get_in, leaves
 from envwrap.wrappers.base import ObservationWrapper
 
 
@@ -37,11 +38,11 @@ class FlattenObservation(ObservationWrapper):
         self.observation_space = spaces.Box(low, high, dtype=self._dtype.type)
 
     def observation(self, observation: Any) -> Any:
-        parts = [_flat(leaf, at(observation, path)) for path, leaf in self._leaves]
+        parts = [_flat(leaf, get_in(observation, path)) for path, leaf in self._leaves]
         return np.concatenate(parts, axis=-1, dtype=self._dtype)
 
 
-class NameEntries(ObservationWrapper):
+class UnflattenObservation(ObservationWrapper):
     """Cuts a simulator's vector into its named entries, and adds those that it derives from the vector."""
 
     def __init__(
@@ -70,7 +71,7 @@ class NameEntries(ObservationWrapper):
         return self._cut(observation) | {name: derive(observation) for name, derive in self._derived.items()}
 
 
-class NameObservation(ObservationWrapper):
+class DictObservation(ObservationWrapper):
     """Makes a dict of one entry."""
 
     def __init__(self, env: Env, name: str) -> None:

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envwrap.core.batch import Batch, Info, Step
-from envwrap.core.errors import whole_number
+from envwrap.core.batch import EnvBatch, Info, Step
+from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import EMBEDDING, Path, at, channel_axis, leaves, replaced, with_channel_axis
+from envwrap.core.spaces import EMBEDDING_KEY, channel_axis, with_channel_axis
+from envwrap.core.tree import KeyPath, get_in, leaves, set_in
 from envwrap.wrappers.base import Wrapper
 
 
 class _Stack:
     """One entry's history. Its axis is counted from the end, so a batch's leading one is no matter."""
 
-    def __init__(self, path: Path, box: spaces.Box, count: int, batch: Batch) -> None:
-        self.path, self._count, self._batch = path, count, batch
+    def __init__(self, path: KeyPath, box: spaces.Box, count: int, batch: EnvBatch) -> None:
+        self.path, self._count, self.env_batch = path, count, batch
         self._new_axis = len(box.shape) != 1 and channel_axis(box) is None
         shape = (1, *box.shape) if self._new_axis else box.shape
         self._axis = -1 if channel_axis(box) == -1 else -len(shape)
@@ -29,8 +30,10 @@ class _Stack:
 
     def add(self, frame: Any, first: bool) -> Any:
         frame = np.expand_dims(frame, self._axis) if self._new_axis else frame
-        parts = [frame] * self._count if first else [self.frames[self._batch.rows][self._newer], frame]
-        self.frames[self._batch.rows] = joined = np.concatenate(parts, self._axis, dtype=self.frames.dtype)
+        parts = [frame] * self._count if first else [self.frames[self.env_batch.env_ids][self._newer], frame]  # type: ignore[index]
+        self.frames[self.env_batch.env_ids] = joined = np.concatenate(
+            parts, self._axis, dtype=self.frames.dtype
+        )
         return joined
 
 
@@ -42,16 +45,16 @@ class FrameStack(Wrapper):
 
     def __init__(self, env: Env, count: int) -> None:
         super().__init__(env)
-        count = whole_number("frame_stack", count)
+        count = check_int("frame_stack", count)
         self._stacks = [
-            _Stack(path, leaf, count, self._batch)
+            _Stack(path, leaf, count, self.env_batch)
             for path, leaf in leaves(env.observation_space)
-            if isinstance(leaf, spaces.Box) and path != (EMBEDDING,)
+            if isinstance(leaf, spaces.Box) and path != (EMBEDDING_KEY,)
         ]
         if not self._stacks:
             raise ValueError(f"frame_stack needs array observations; got {env.observation_space}.")
         for stack in self._stacks:
-            self.observation_space = replaced(self.observation_space, stack.path, stack.space)
+            self.observation_space = set_in(self.observation_space, stack.path, stack.space)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -63,18 +66,18 @@ class FrameStack(Wrapper):
 
     def _add(self, observation: Any, first: bool) -> Any:
         for stack in self._stacks:
-            observation = replaced(observation, stack.path, stack.add(at(observation, stack.path), first))
+            observation = set_in(observation, stack.path, stack.add(get_in(observation, stack.path), first))
         return observation
 
     def _current_observation(self) -> Any:
         observation = super()._current_observation()
         for stack in self._stacks:
-            observation = replaced(observation, stack.path, stack.frames[self._batch.rows].copy())
+            observation = set_in(observation, stack.path, stack.frames[self.env_batch.env_ids].copy())
         return observation
 
     def state_dict(self) -> dict[str, Any]:
-        return {"frames": [stack.frames[self._batch.rows].copy() for stack in self._stacks]}
+        return {"frames": [stack.frames[self.env_batch.env_ids].copy() for stack in self._stacks]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for stack, frames in zip(self._stacks, state["frames"], strict=True):
-            stack.frames[self._batch.rows] = frames
+            stack.frames[self.env_batch.env_ids] = frames

@@ -10,7 +10,8 @@ from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import EMBEDDING, at, channel_axis, is_floating, leaves, replaced
+from envwrap.core.spaces import EMBEDDING_KEY, channel_axis, is_floating
+from envwrap.core.tree import get_in, leaves, set_in
 from envwrap.data.normalization import center_and_radius, read_range
 from envwrap.wrappers.base import ObservationWrapper, Wrapper
 from envwrap.wrappers.running_stats import RunningStats
@@ -29,7 +30,7 @@ class NormalizeObservation(ObservationWrapper):
         boxes = {
             where: leaf
             for where, leaf in leaves(env.observation_space)
-            if is_floating(leaf) and channel_axis(leaf) is None and where != (EMBEDDING,)
+            if is_floating(leaf) and channel_axis(leaf) is None and where != (EMBEDDING_KEY,)
         }
         if not boxes:
             raise ValueError(f"normalize_obs acts on floating entries, and {env.observation_space} has none.")
@@ -39,8 +40,8 @@ class NormalizeObservation(ObservationWrapper):
         ]
         for where, box in boxes.items():
             unbounded = spaces.Box(-np.inf, np.inf, box.shape, box.dtype)
-            self.observation_space = replaced(self.observation_space, where, unbounded)
-        self._latest = np.zeros((*self._batch.shape, edges[-1]))
+            self.observation_space = set_in(self.observation_space, where, unbounded)
+        self._latest = np.zeros((*self.env_batch.shape, edges[-1]))
         self._range = None
         if path is None:
             self.obs_stats = RunningStats((edges[-1],))
@@ -49,37 +50,37 @@ class NormalizeObservation(ObservationWrapper):
             self._range = center, np.where(radius > 0, radius, 1.0)  # a constant feature maps to 0
 
     def observation(self, observation: Any) -> Any:
-        first = at(observation, self._parts[0][0])
+        first = get_in(observation, self._parts[0][0])
         leading = np.shape(first)[: np.ndim(first) - len(self._parts[0][1].shape)]
-        entries = [np.reshape(at(observation, where), (*leading, -1)) for where, _, _ in self._parts]
+        entries = [np.reshape(get_in(observation, where), (*leading, -1)) for where, _, _ in self._parts]
         values = np.concatenate(entries, axis=-1, dtype=np.float64)
         if self._range is None:
             center, var = self.obs_stats._learn(values)
             values = (values - center) / np.sqrt(var + _EPSILON)
         else:
             values = (values - self._range[0]) / self._range[1]
-        self._latest[self._batch.rows] = values
+        self._latest[self.env_batch.env_ids] = values
         return self._with(observation, values)
 
     def _with(self, observation: Any, values: Any) -> Any:
         for where, box, part in self._parts:
-            observation = replaced(
+            observation = set_in(
                 observation, where, values[..., part].astype(box.dtype).reshape(values.shape[:-1] + box.shape)
             )
         return observation
 
     def _current_observation(self) -> Any:
-        return self._with(Wrapper._current_observation(self), self._latest[self._batch.rows])
+        return self._with(Wrapper._current_observation(self), self._latest[self.env_batch.env_ids])
 
     def state_dict(self) -> dict[str, Any]:
         """The statistics may have moved on since the latest observation, so that is kept too."""
         stats = self.obs_stats.state_dict() if self._range is None else {}
-        return {**stats, "latest": self._latest[self._batch.rows].copy()}
+        return {**stats, "latest": self._latest[self.env_batch.env_ids].copy()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if self._range is None:
             self.obs_stats.load_state_dict(state)
-        self._latest[self._batch.rows] = state["latest"]
+        self._latest[self.env_batch.env_ids] = state["latest"]
 
 
 class NormalizeReward(Wrapper):
@@ -91,25 +92,33 @@ class NormalizeReward(Wrapper):
             raise ValueError(f"gamma must be from 0 to 1; got {gamma!r}.")
         self.gamma = gamma
         self.reward_stats = RunningStats()
-        self._returns = np.zeros(self._batch.shape)
+        self._returns = np.zeros(self.env_batch.shape)
         self._tallies: list[Any] = []
         """The sums of `EpisodeStatistics` further out, which take each reward before it is scaled."""
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._returns[self._batch.rows] = 0.0
+        self._returns[self.env_batch.env_ids] = 0.0
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         for tally in self._tallies:
-            tally[self._batch.rows] += reward
-        self._returns[self._batch.rows] = returns = self._returns[self._batch.rows] * self.gamma + reward
+            tally[self.env_batch.env_ids] += reward
+        self._returns[self.env_batch.env_ids] = returns = (
+            self._returns[self.env_batch.env_ids] * self.gamma + reward  # type: ignore[operator]
+        )
         _, var = self.reward_stats._learn(returns)
-        return observation, self._batch.numbers(reward / np.sqrt(var + _EPSILON)), terminated, truncated, info
+        return (
+            observation,
+            self.env_batch.as_floats(reward / np.sqrt(var + _EPSILON)),
+            terminated,
+            truncated,
+            info,
+        )
 
     def state_dict(self) -> dict[str, Any]:
-        return {**self.reward_stats.state_dict(), "return": float(self._returns[self._batch.rows])}
+        return {**self.reward_stats.state_dict(), "return": float(self._returns[self.env_batch.env_ids])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.reward_stats.load_state_dict(state)
-        self._returns[self._batch.rows] = state["return"]
+        self._returns[self.env_batch.env_ids] = state["return"]

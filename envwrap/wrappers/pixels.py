@@ -7,30 +7,31 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from envwrap.core.simulator import Camera, Env, Shot, Simulator, camera_list, image_size
+from envwrap.core.checks import CameraId, check_cameras, check_image_size
+from envwrap.core.simulator import Env, RenderSpec, Simulator
 from envwrap.core.spaces import ordered_dict, with_channel_axis
 from envwrap.wrappers.base import ObservationWrapper
 
 
-class Photographer:
+class FrameSource:
     """envwrap's simulators draw at the size asked for. Any other env's `render()` is resized."""
 
-    def __init__(self, env: Env, shot: Shot, purpose: str) -> None:
-        self._env, self._shot = env, shot
+    def __init__(self, env: Env, render_spec: RenderSpec, purpose: str) -> None:
+        self._env, self._render_spec = env, render_spec
         self._simulator = env.unwrapped if isinstance(env.unwrapped, Simulator) else None
         if self._simulator:
-            self._simulator.prepare(shot)
-        elif shot.cameras != (None,):
+            self._simulator.prepare_rendering(render_spec)
+        elif render_spec.cameras != (None,):
             raise ValueError("This env has no cameras to choose from: its pixels come from render().")
         elif env.render_mode != "rgb_array":
             raise ValueError(f'{purpose} need an env with render_mode="rgb_array"; got {env.render_mode!r}.')
 
     def take(self) -> Any:
         if self._simulator:
-            return self._simulator.photograph(self._shot)
+            return self._simulator.render_rgb(self._render_spec)
         image = Image.fromarray(np.asarray(self._env.render())).convert("RGB")
-        frame = np.asarray(image.resize(self._shot.size[::-1], Image.Resampling.BOX))
-        return np.array(frame if self._shot.channels_last else frame.transpose(2, 0, 1), order="C")
+        frame = np.asarray(image.resize(self._render_spec.size[::-1], Image.Resampling.BOX))
+        return np.array(frame if self._render_spec.channels_last else frame.transpose(2, 0, 1), order="C")
 
 
 class Pixels(ObservationWrapper):
@@ -40,21 +41,25 @@ class Pixels(ObservationWrapper):
         self,
         env: Env,
         img_size: int | Sequence[int] = 64,
-        cameras: Camera | Sequence[Camera] = None,
+        cameras: CameraId | Sequence[CameraId] = None,
         channels_last: bool = False,
         keep_state: bool = False,
     ) -> None:
         super().__init__(env)
-        self._shot = shot = Shot(camera_list(cameras), image_size("img_size", img_size), bool(channels_last))
-        self._photographer, self._keep_state = Photographer(env, shot, "Pixels"), keep_state
-        pixels = with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1 if channels_last else 0)
+        self._render_spec = render_spec = RenderSpec(
+            check_cameras(cameras), check_image_size("img_size", img_size), bool(channels_last)
+        )
+        self._frame_source, self._keep_state = FrameSource(env, render_spec, "Pixels"), keep_state
+        pixels = with_channel_axis(
+            spaces.Box(0, 255, render_spec.shape, np.uint8), -1 if channels_last else 0
+        )
         self._is_dict = isinstance(env.observation_space, spaces.Dict)
         self.observation_space = (
             ordered_dict(self._beside(env.observation_space, pixels)) if keep_state else pixels
         )
 
     def observation(self, observation: Any) -> Any:
-        pixels = self._photographer.take()
+        pixels = self._frame_source.take()
         return self._beside(observation, pixels) if self._keep_state else pixels
 
     def _beside(self, state: Any, pixels: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from envwrap.core.simulator import Env
 from envwrap.embed.frames import example_clip
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.normalize import NormalizeReward
-from envwrap.wrappers.video_embedding import embedding_in
+from envwrap.wrappers.video_embedding import find_embedding
 
 
 class PromptReward(Wrapper):
@@ -22,7 +22,7 @@ class PromptReward(Wrapper):
             raise ValueError("prompt_reward takes either text or video.")
         if video is None and not (isinstance(text, str) and text.strip()):
             raise ValueError(f"prompt_reward's text must be some words; got {text!r}.")
-        embedding = embedding_in(env)
+        embedding = find_embedding(env)
         if embedding is None:
             raise ValueError('prompt_reward needs an env with embeddings, such as from embed="xclip".')
         if embedding._deferred:
@@ -41,7 +41,7 @@ class PromptReward(Wrapper):
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         info = dict(info)
-        for row, place in self._batch.each():
-            self._batch.info_of(info, row)["task_reward"] = float(self._batch.pick(reward, place))
+        for row, place in self.env_batch.each():
+            self.env_batch.info_of(info, row)["task_reward"] = float(self.env_batch.take(reward, place))
         similarity = (self._embedding._latest() * self._prompt).sum(-1)
-        return observation, self._batch.numbers(similarity), terminated, truncated, info
+        return observation, self.env_batch.as_floats(similarity), terminated, truncated, info

@@ -6,7 +6,7 @@ from typing import Any
 _ATTRIBUTE = "_envwrap_recipe"
 
 
-def stamp(layer: Any, recipe: dict[str, Any] | str) -> None:
+def set_recipe(layer: Any, recipe: dict[str, Any] | str) -> None:
     """Give the recipe of the stack up to this layer, or the reason why it has none."""
     setattr(layer, _ATTRIBUTE, copy.deepcopy(recipe))
 

@@ -11,7 +11,7 @@ from envwrap.data.normalization import read_arrays, write_arrays
 _PRIOR_COUNT = 1e-4  # the weight of the starting guess, as in Gymnasium and Stable-Baselines3
 
 
-def read_saved(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_stats_file(path: str | os.PathLike[str]) -> dict[str, Any]:
     return read_arrays(path, ("mean", "var", "count"))
 
 
@@ -33,7 +33,7 @@ class RunningStats:
 
     def load(self, path: str | os.PathLike[str]) -> None:
         """Take saved statistics. Whether they are frozen stays as it was."""
-        self.load_state_dict({**read_saved(path), "frozen": self.frozen})
+        self.load_state_dict({**read_stats_file(path), "frozen": self.frozen})
 
     def _learn(self, samples: NDArray[np.float64]) -> tuple[Any, Any]:
         """Take in one sample, or a batch. Returns for each the mean and variance with it alone added.

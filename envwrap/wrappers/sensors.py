@@ -7,7 +7,7 @@ from envwrap.core.spaces import ordered_dict
 from envwrap.wrappers.base import ObservationWrapper
 
 
-class ReadSensors(ObservationWrapper):
+class SensorObservation(ObservationWrapper):
     """Outside action repeat, so that they are read once an agent step."""
 
     def __init__(self, env: Env, sensors: Sensors) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 from envwrap.core.simulator import Env
 from envwrap.wrappers.attributes import read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, layers
-from envwrap.wrappers.validate import Checked
-from envwrap.wrappers.copy_outputs import Isolate
+from envwrap.wrappers.copy_outputs import CopyOutputs
 from envwrap.wrappers.recipes import unwatched_recipe
+from envwrap.wrappers.validate import ValidateStep
 
 Snapshot = dict[str, Any]
 
@@ -33,7 +33,7 @@ def _holders(env: Env) -> list[Any]:
     return [
         layer
         for layer in layers(env)
-        if isinstance(layer, Isolate) or not isinstance(layer, Wrapper) or layer.state_dict()
+        if isinstance(layer, CopyOutputs) or not isinstance(layer, Wrapper) or layer.state_dict()
     ]
 
 
@@ -50,9 +50,9 @@ def _kind(layer: Any) -> str:
     return str(getattr(layer, "state_name", type(layer).__name__))
 
 
-def take(env: Env, ended: bool | None = None) -> Snapshot:
+def take_snapshot(env: Env, ended: bool | None = None) -> Snapshot:
     if ended is None:
-        guard = next((layer for layer in layers(env) if isinstance(layer, Checked)), None)
+        guard = next((layer for layer in layers(env) if isinstance(layer, ValidateStep)), None)
         if guard is None:
             raise TypeError("Snapshots need an env from envwrap.make or envwrap.wrap.")
         ended = guard._ended

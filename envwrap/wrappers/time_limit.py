@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import ResetNeeded, whole_number
+from envwrap.core.checks import check_int
+from envwrap.core.errors import ResetNeeded
 from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.base import Wrapper
 
@@ -15,22 +16,22 @@ class TimeLimit(Wrapper):
 
     def __init__(self, env: Env, limit: int) -> None:
         super().__init__(env)
-        self.limit = whole_number("time_limit", limit)
+        self.limit = check_int("time_limit", limit)
         self._repeats_actions = getattr(env, "_repeats_actions", False)
         if isinstance(env, Simulator):
             env.lift_step_limit()
-        self._elapsed = np.full(self._batch.shape, self.limit)
+        self._elapsed = np.full(self.env_batch.shape, self.limit)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._elapsed[self._batch.rows] = 0
+        self._elapsed[self.env_batch.env_ids] = 0
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
         return self._step_many(action, 1)
 
     def _step_many(self, action: Any, count: Any) -> Step:
-        batch = self._batch
-        elapsed = self._elapsed[batch.rows] + count
+        batch = self.env_batch
+        elapsed = self._elapsed[batch.env_ids] + count
         late = elapsed >= self.limit
         if batch.any(late):
             count = count - np.maximum(elapsed - self.limit, 0)
@@ -38,12 +39,12 @@ class TimeLimit(Wrapper):
                 raise ResetNeeded("There is no episode in progress: call reset() before step().")
         env: Any = self.env
         result = env._step_many(action, count) if self._repeats_actions else env.step(action)
-        self._elapsed[batch.rows] = elapsed
+        self._elapsed[batch.env_ids] = elapsed
         observation, reward, terminated, truncated, info = result
-        return observation, reward, terminated, truncated | batch.flags(late), info
+        return observation, reward, terminated, truncated | batch.as_flags(late), info
 
     def state_dict(self) -> dict[str, Any]:
-        return {"elapsed": int(self._elapsed[self._batch.rows])}
+        return {"elapsed": int(self._elapsed[self.env_batch.env_ids])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._elapsed[self._batch.rows] = state["elapsed"]
+        self._elapsed[self.env_batch.env_ids] = state["elapsed"]

@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.errors import ActionError, Refusal, ResetNeeded, whole_number
+from envwrap.core.checks import check_int
+from envwrap.core.errors import ActionError, RecoverableError, ResetNeeded
 from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES, Space
@@ -18,20 +19,18 @@ from envwrap.wrappers.one_hot import OneHot
 from envwrap.wrappers.specs import spec_of
 
 
-def checked_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> Any:
+def check_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> Any:
     """A copy in the space's own type. A Box's bounds are not checked: such actions are clipped."""
     if type(space) is spaces.Box and space.dtype.kind == "f":
         return _checked_floats(space, action, leading)
     if isinstance(space, spaces.Dict):
         if not hasattr(action, "keys") or set(action.keys()) != set(space.keys()):
             raise ActionError(f"The action must be a dict of {', '.join(map(str, space))}; got {action!r}.")
-        return {
-            key: checked_action(part, _as_pose(part, action[key]), leading) for key, part in space.items()
-        }
+        return {key: check_action(part, _as_pose(part, action[key]), leading) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         if not hasattr(action, "__len__") or len(action) != len(space):
             raise ActionError(f"The action must have {len(space)} parts; got {action!r}.")
-        return tuple(checked_action(*pair, leading) for pair in zip(space, action, strict=True))
+        return tuple(check_action(*pair, leading) for pair in zip(space, action, strict=True))
     if isinstance(space, ARRAY_SPACES):
         return _checked_array(space, action, leading)
     return copy.deepcopy(action)
@@ -73,7 +72,7 @@ def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
     return array[()]
 
 
-class Checked(Wrapper):
+class ValidateStep(Wrapper):
     """Refuses bad actions and steps outside an episode. `seed` serves the first reset that brings none."""
 
     def __init__(self, env: Env, seed: int | None = None, arguments: dict[str, Any] | None = None) -> None:
@@ -83,8 +82,8 @@ class Checked(Wrapper):
         self._first_seed = seed
         if seed is not None:
             self.action_space.seed(policy_seed(seed))
-        self._stopped = np.ones(self._batch.shape, bool)
-        self._has_state = np.zeros(self._batch.shape, bool)
+        self._stopped = np.ones(self.env_batch.shape, bool)
+        self._has_state = np.zeros(self.env_batch.shape, bool)
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
@@ -92,40 +91,40 @@ class Checked(Wrapper):
 
     @property
     def _ended(self) -> bool:
-        if not self._has_state[self._batch.rows]:
+        if not self._has_state[self.env_batch.env_ids]:
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
-        return bool(self._stopped[self._batch.rows])
+        return bool(self._stopped[self.env_batch.env_ids])
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         if seed is None:
             seed = self._first_seed
-        elif not self._batch.shape:
-            seed = whole_number("seed", seed, least=0)
+        elif not self.env_batch.shape:
+            seed = check_int("seed", seed, least=0)
         self._invalidate()
         result = self.env.reset(seed=seed, options=options)
         self._resume(ended=False)
         return result
 
     def step(self, action: Any) -> Step:
-        batch = self._batch
-        stopped = self._stopped[batch.rows]
+        batch = self.env_batch
+        stopped = self._stopped[batch.env_ids]
         if batch.any(stopped):
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
         # A vector env has checked its whole batch, before any env moves.
-        action = action if batch.shape else checked_action(self._space, action)
+        action = action if batch.shape else check_action(self._space, action)
         try:
             result = self.env.step(action)
-        except Refusal:
+        except RecoverableError:
             raise
         except BaseException:
             self._invalidate()  # some layers have taken the step, and some have not
             raise
-        self._stopped[batch.rows] = result[2] | result[3]
+        self._stopped[batch.env_ids] = result[2] | result[3]
         return result
 
     def _resume(self, ended: bool) -> None:
-        self._stopped[self._batch.rows], self._has_state[self._batch.rows] = ended, True
+        self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = ended, True
         self._first_seed = None
 
     def _invalidate(self) -> None:
-        self._stopped[self._batch.rows], self._has_state[self._batch.rows] = True, False
+        self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = True, False

@@ -8,15 +8,17 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.simulator import Camera, Env, Shot, camera_list
-from envwrap.core.spaces import EMBEDDING, at, channel_axis, leaves, ordered_dict
+from envwrap.core.checks import CameraId, check_cameras
+from envwrap.core.simulator import Env, RenderSpec
+from envwrap.core.spaces import EMBEDDING_KEY, channel_axis, ordered_dict
+from envwrap.core.tree import get_in, leaves
 from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
 from envwrap.embed.protocol import Vectors, VideoTextModel
 from envwrap.embed.settings import embed_settings
 from envwrap.embed.windows import Embedder, Track
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.frame_stack import FrameStack
-from envwrap.wrappers.pixels import Photographer, Pixels
+from envwrap.wrappers.pixels import FrameSource, Pixels
 
 
 class VideoEmbedding(Wrapper):
@@ -38,26 +40,26 @@ class VideoEmbedding(Wrapper):
         stride: int = 1,
         deferred: bool = False,
         batch_size: int | None = None,
-        camera: Camera = None,
+        camera: CameraId = None,
     ) -> None:
         super().__init__(env)
         settings = embed_settings(model, weights, device, precision, size, stride, deferred, batch_size)
         space = env.observation_space
         self._flat_key = "state" if channel_axis(space) is None else "pixels"
         self._is_dict = isinstance(space, spaces.Dict)
-        if EMBEDDING in list(self._entries(space)):  # `in` on a space asks about samples
-            raise ValueError(f"This env's observation already has {EMBEDDING}.")
+        if EMBEDDING_KEY in list(self._entries(space)):  # `in` on a space asks about samples
+            raise ValueError(f"This env's observation already has {EMBEDDING_KEY}.")
         self._picture = None if settings.size else _observed_picture(env)
-        self._photographer = None
+        self._frame_source = None
         if self._picture is None:
-            shot = Shot(camera_list([camera]), settings.size or OWN_SIZE, channels_last=False)
-            self._photographer = Photographer(env, shot, "Embeddings")
+            render_spec = RenderSpec(check_cameras([camera]), settings.size or OWN_SIZE, channels_last=False)
+            self._frame_source = FrameSource(env, render_spec, "Embeddings")
         self._embedder, self._deferred = Embedder(settings), settings.deferred
         self._reports_at_end = self._deferred
         """Whether the last info gets the episode's rows. Without that, a `_track` gives them on request."""
         vector = spaces.Box(-1, 1, (self._embedder.size,), np.float32)
-        self.observation_space = ordered_dict({**self._entries(space), EMBEDDING: vector})
-        self._vectors: Vectors = np.zeros((*self._batch.shape, self._embedder.size), np.float32)
+        self.observation_space = ordered_dict({**self._entries(space), EMBEDDING_KEY: vector})
+        self._vectors: Vectors = np.zeros((*self.env_batch.shape, self._embedder.size), np.float32)
         self._tracks: dict[Any, Track] = {}
 
     @property
@@ -69,10 +71,10 @@ class VideoEmbedding(Wrapper):
         return self._tracks.get(row) or Track(self._embedder, self._deferred)
 
     def _latest(self) -> Vectors:
-        return np.array(self._vectors[self._batch.rows])
+        return np.array(self._vectors[self.env_batch.env_ids])
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        for row, _ in self._batch.each():
+        for row, _ in self.env_batch.each():
             self._tracks[row], self._vectors[row] = Track(self._embedder, self._deferred), 0
         observation, info = self.env.reset(seed=seed, options=options)
         return self._watch(observation), info
@@ -80,21 +82,21 @@ class VideoEmbedding(Wrapper):
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         observation = self._watch(observation)
-        for row, _ in self._batch.each(self._reports_at_end and (terminated | truncated)):
+        for row, _ in self.env_batch.each(self._reports_at_end and (terminated | truncated)):
             info = dict(info)
-            self._batch.info_of(info, row)[EMBEDDING] = self._tracks[row].vectors()
+            self.env_batch.info_of(info, row)[EMBEDDING_KEY] = self._tracks[row].vectors()
         return observation, reward, terminated, truncated, info
 
     def _watch(self, observation: Any) -> Any:
-        if self._photographer:
-            pictures, axis = self._photographer.take(), 0
+        if self._frame_source:
+            pictures, axis = self._frame_source.take(), 0
         else:
             assert self._picture
-            pictures, axis = at(observation, self._picture[0]), self._picture[1]
+            pictures, axis = get_in(observation, self._picture[0]), self._picture[1]
         due = []
-        for row, place in self._batch.each():
+        for row, place in self.env_batch.each():
             track = self._tracks[row]
-            track.add(first_camera(self._batch.pick(pictures, place), axis))
+            track.add(first_camera(self.env_batch.take(pictures, place), axis))
             if not self._deferred and self._embedder.is_due(track.seen):
                 due.append(row)
         for row, vector in zip(due, self._embedder.clips([self._tracks[r].frames for r in due]), strict=True):
@@ -105,13 +107,13 @@ class VideoEmbedding(Wrapper):
         return observation if self._is_dict else {self._flat_key: observation}
 
     def _beside(self, observation: Any) -> dict[str, Any]:
-        return {**self._entries(observation), EMBEDDING: self._latest()}
+        return {**self._entries(observation), EMBEDDING_KEY: self._latest()}
 
     def _current_observation(self) -> Any:
         return self._beside(super()._current_observation())
 
     def state_dict(self) -> dict[str, Any]:
-        track = self._track(self._batch.rows)
+        track = self._track(self.env_batch.env_ids)
         vector = None if self._deferred else self._latest()
         return {"frames": list(track.frames), "seen": track.seen, "vector": vector}
 
@@ -125,7 +127,7 @@ class VideoEmbedding(Wrapper):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A recording's recipe embeds at each step, so that mode also takes a deferred env's state."""
-        row, frames, vector = self._batch.rows, state["frames"], state["vector"]
+        row, frames, vector = self.env_batch.env_ids, state["frames"], state["vector"]
         self._tracks[row] = Track(self._embedder, self._deferred, frames, state["seen"])
         if self._deferred:
             self._vectors[row] = 0
@@ -137,7 +139,7 @@ def _observed_picture(env: Env) -> tuple[tuple[Any, ...], int] | None:
     """Its place and its channel axis."""
     if any(isinstance(layer, FrameStack) for layer in layers(env)):
         return None
-    cameras = next((len(layer._shot.cameras) for layer in layers(env) if isinstance(layer, Pixels)), 1)
+    cameras = next((len(layer._render_spec.cameras) for layer in layers(env) if isinstance(layer, Pixels)), 1)
     images = {
         path: (leaf.shape or (), axis)
         for path, leaf in leaves(env.observation_space)
@@ -147,5 +149,5 @@ def _observed_picture(env: Env) -> tuple[tuple[Any, ...], int] | None:
     return None if path is None else (path, images[path][1])
 
 
-def embedding_in(env: Env) -> VideoEmbedding | None:
+def find_embedding(env: Env) -> VideoEmbedding | None:
     return next((layer for layer in layers(env) if isinstance(layer, VideoEmbedding)), None)

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import check_env
 
 import envwrap
 from envwrap_tests.support.helpers import arrays_in, assert_same, play, random_actions, sampled
-from envwrap_tests.vector.test_vector_env import assert_like_singles
+from envwrap_tests.support.vector_checks import assert_like_singles
 
 # test_rlbench.py runs these on a stand-in for CoppeliaSim.
 NAMES = [name for name in envwrap.names() if not name.startswith("rlbench_")]

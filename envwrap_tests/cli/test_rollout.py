@@ -2,20 +2,13 @@ import re
 import subprocess
 import sys
 
-import imageio_ffmpeg
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
 import envwrap
 from envwrap.cli.main import main
-from envwrap_tests.support.helpers import ROOT, environment, run_python
-
-
-def mp4_frames(path):
-    reader = imageio_ffmpeg.read_frames(str(path))
-    about = next(reader)
-    return about, [np.frombuffer(frame, np.uint8).reshape(*about["size"][::-1], 3) for frame in reader]
+from envwrap_tests.support.helpers import ROOT, environment, mp4_frames, run_python
 
 
 def test_the_main_job_with_gl_disabled(tmp_path):

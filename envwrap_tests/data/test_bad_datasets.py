@@ -17,7 +17,14 @@ import zarr
 import envwrap
 from envwrap.cli.main import main
 from envwrap.data.conversion.preparation import Preparer
-from envwrap_tests.support.toy_datasets import TARGETS, contents, counting, record, two_counts, write_robomimic
+from envwrap_tests.support.toy_datasets import (
+    TARGETS,
+    contents,
+    counting,
+    record,
+    two_counts,
+    write_robomimic,
+)
 
 
 @pytest.fixture(scope="module")

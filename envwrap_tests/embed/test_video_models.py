@@ -17,8 +17,7 @@ import envwrap
 from envwrap.cli.main import main
 from envwrap.compat import genrl
 from envwrap.embed import catalog, load_model
-from envwrap_tests.conftest import lacking
-from envwrap_tests.support.helpers import assert_same, random_actions
+from envwrap_tests.support.helpers import assert_same, lacking, random_actions
 from envwrap_tests.support.seeded_checkpoints import TEXTS, seeded_clips, seeded_tensor
 from envwrap_tests.support.toy_models import watch
 

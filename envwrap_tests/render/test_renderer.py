@@ -18,7 +18,7 @@ def test_a_plain_scene_needs_no_simulator():
     scene.add_light((1, 0, -1), diffuse=0.8, casts_shadow=1, shadow_reach=50, position=(-9, 0, 9))
     scene.look((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, 2), orthographic=1)
     view = View(scene, 40, 40)
-    picture, (depth, labels) = view.rgb(), view.depth_and_labels()
+    picture, (depth, labels) = view.rgb(), view.depth_and_segmentation()
     lit = round(255 * 0.8 / np.sqrt(2))
     assert [picture[20, x].tolist() for x in (5, 20, 30, 38)] == [
         [0, 0, lit],
@@ -42,7 +42,7 @@ def test_every_triangle_of_a_mesh_is_found_from_its_front(faces):
         scene = Scene(1)
         scene.add_mesh(Mesh(corners[:, order].reshape(-1, 3), np.arange(3 * faces).reshape(-1, 3)), (0, 0, 0))
         scene.look((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, side / 2), orthographic=1)
-        assert_same(View(scene, side, side).depth_and_labels()[0].ravel(), expected, 1e-4)
+        assert_same(View(scene, side, side).depth_and_segmentation()[0].ravel(), expected, 1e-4)
         expected[pixels] = 10 - heights
 
 

@@ -4,14 +4,14 @@ import pytest
 
 import envwrap
 from envwrap import registry
+from envwrap.core.task import TaskSpec
 from envwrap.run import jobs
-from envwrap.core.task import Task
 from envwrap_tests.support import faulty_envs
 
 NOISY = "envwrap_tests.support.faulty_envs:noisy"
 
 
-class Varied(Task):
+class Varied(TaskSpec):
     def __init__(self, name, count):
         self.name, self.count = name, count
 

@@ -6,12 +6,32 @@ import textwrap
 import time
 from pathlib import Path
 
+import imageio_ffmpeg
 import numpy as np
 import pytest
 
 import envwrap
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
+
+
+def lacking(reason):
+    """Skip the test, since a user's machine may lack a dependency. In CI, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared_file(name):
+    """The path of a public sample or of reference numbers, which are kept beside the repository."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        lacking(f"../shared/{name} is absent")
+    return path
+
+
+def mp4_frames(path):
+    reader = imageio_ffmpeg.read_frames(str(path))
+    about = next(reader)
+    return about, [np.frombuffer(frame, np.uint8).reshape(*about["size"][::-1], 3) for frame in reader]
 
 
 def sampled(names, turn=0):

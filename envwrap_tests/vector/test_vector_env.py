@@ -6,54 +6,30 @@ import gymnasium
 import numpy as np
 import pytest
 from dm_control import suite
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode
 
 import envwrap
 from envwrap.backends.dmc.tasks.table import is_compiled
 from envwrap_tests.support.helpers import arrays_in, assert_same, random_actions
 from envwrap_tests.support.toys import unchanged
+from envwrap_tests.support.vector_checks import assert_like_singles
 
 THREADS = {"workers": 2}
 PROCESSES = {"workers": 2, "wrappers": [unchanged]}
 BOTH_PATHS = pytest.mark.parametrize("path", [THREADS, PROCESSES], ids=["threads", "processes"])
 
 
-def in_order(info):
-    return {key: in_order(info[key]) for key in sorted(info)} if isinstance(info, dict) else info
-
-
-def assert_same_results(ours, theirs):
-    assert_same(ours[:-1], theirs[:-1])
-    assert_same(in_order(ours[-1]), in_order(theirs[-1]))
-
-
-def assert_like_singles(envs, name, steps, mode=AutoresetMode.NEXT_STEP, **options):
-    """Against Gymnasium's own vector env, with partial resets that put the envs out of step."""
-    count = envs.num_envs
-    singles = SyncVectorEnv([lambda: envwrap.make(name, **options)] * count, autoreset_mode=mode)
-    assert_same_results(envs.reset(), singles.reset(seed=3))
-    for index, actions in enumerate(random_actions(envs.action_space, steps)):
-        result = envs.step(actions)
-        assert_same_results(result, singles.step(actions))
-        assert envs.observation_space.contains(result[0])
-        mask = (result[2] | result[3]) & (mode is AutoresetMode.DISABLED) | (np.arange(count) == index - 1)
-        if mask.any():
-            assert_same_results(
-                envs.reset(options={"reset_mask": mask}), singles.reset(options={"reset_mask": mask})
-            )
-
-
 @pytest.mark.parametrize(("domain", "task"), [pair for pair in suite.ALL_TASKS if is_compiled(*pair)])
 def test_each_batched_task(make, domain, task):
     name, options = f"dmc_{domain}_{task}", {"dtype": "float64", "time_limit": 50, "action_repeat": 3}
     envs = make(name, 3, seed=3, **options)
-    assert envs._group.shares_layers
+    assert envs._runner.shares_layers
     assert_like_singles(envs, name, 45, **options)
 
 
 @pytest.mark.parametrize("name", ["dmc_walker_lunge_pose", "dmc_stickman_run", "dmc_jaco_reach_top_left"])
 def test_the_extra_tasks_are_batched(make, name):
-    assert make(name, 2)._group.shares_layers
+    assert make(name, 2)._runner.shares_layers
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_an_info_is_not_rounded_to_the_first_envs_type(envs):
 
 def test_an_exception_brings_its_env_and_traceback(envs):
     with pytest.raises(
-        ZeroDivisionError, match=r"(?s)In env 3: the gripper fell off.*test_workers.py.*in step"
+        ZeroDivisionError, match=r"(?s)In env 3: the gripper fell off.*test_processes.py.*in step"
     ):
         envs.step(only(3, 1))
     with pytest.raises(gymnasium.error.ResetNeeded):

@@ -12,7 +12,14 @@ import pytest
 
 import envwrap
 from envwrap.data.formats.envwrap_hdf5 import columns, episode_writer
-from envwrap_tests.support.helpers import assert_same, environment, play, python_command, random_actions, run_python
+from envwrap_tests.support.helpers import (
+    assert_same,
+    environment,
+    play,
+    python_command,
+    random_actions,
+    run_python,
+)
 from envwrap_tests.support.toys import Counter
 
 ACTION = np.zeros(2)

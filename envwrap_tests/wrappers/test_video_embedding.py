@@ -14,8 +14,7 @@ from envwrap.compat import genrl
 from envwrap.data.video import write_video
 from envwrap.embed import embed_frames
 from envwrap_tests.support import toys
-from envwrap_tests.conftest import lacking
-from envwrap_tests.support.helpers import assert_same, play, random_actions, run_python
+from envwrap_tests.support.helpers import assert_same, lacking, play, random_actions, run_python
 from envwrap_tests.support.toy_models import Brightness, vector_of, vectors_of, watch
 
 CLOSE = 1e-6

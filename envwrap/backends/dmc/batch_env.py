@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from envwrap.backends.checks import reset_options
 from envwrap.backends.dmc.compiled_env import CompiledEnv
-from envwrap.backends.mujoco.fast_renderer import FastCameras
+from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.model_variants import ModelVariants
-from envwrap.backends.mujoco.sim_pool import Sims
+from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.backends.mujoco.stepper import Stepper
-from envwrap.core.batch import Info, Many, Step
+from envwrap.core.batch import Info, Step, VectorBatch
+from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
-from envwrap.core.simulator import Camera, Shot, Simulator
+from envwrap.core.simulator import RenderSpec, Simulator
 
 
 class BatchEnv(Simulator):
@@ -23,27 +24,27 @@ class BatchEnv(Simulator):
 
     _repeats_actions = True
 
-    def __init__(self, single: CompiledEnv, batch: Many, threads: int) -> None:
+    def __init__(self, single: CompiledEnv, batch: VectorBatch, threads: int) -> None:
         self.batch = batch
         self._single = single
         self.observation_space, self.action_space = single.observation_space, single.action_space
         self.entries, self.metadata, self.render_mode = single.entries, single.metadata, single.render_mode
         model, (size,) = single.sims.model, batch.shape
-        self._sims = Sims(model, [mujoco.MjData(model) for _ in range(size)], batch, threads)
+        self._sims = SimPool(model, [mujoco.MjData(model) for _ in range(size)], batch, threads)
         self._models = ModelVariants(self._sims, single.model_changes)
         self._stepper = Stepper(
             self._sims, single.compiled_task, single.substeps, len(single._current_observation())
         )
         self._task_randoms = [np.random.RandomState(np.random.MT19937()) for _ in range(size)]
         self._generators = [seeding.np_random() for _ in range(size)]
-        self._cameras: dict[Shot, FastCameras] = {}
+        self._cameras: dict[RenderSpec, FastRenderer] = {}
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         reset_options(options)
         settling = 0
         for row, place in self.batch.each():
             self._select(row)
-            if (own_seed := self.batch.pick(seed, place)) is not None:
+            if (own_seed := self.batch.take(seed, place)) is not None:
                 self._single.reseed(own_seed)
                 self._generators[row] = seeding.np_random(own_seed)
             try:
@@ -62,14 +63,14 @@ class BatchEnv(Simulator):
 
     def _step_many(self, action: Any, count: Any = 1) -> Step:
         self._stepper.step(action, count)
-        rewards = self._stepper.rewards[self.batch.rows].copy()
+        rewards = self._stepper.rewards[self.batch.env_ids].copy()
         never = np.zeros(rewards.shape, bool)
         return self._current_observation(), rewards, never, never.copy(), {}
 
     step = _step_many
 
     def _current_observation(self) -> Any:
-        return self._stepper.observations[self.batch.rows].copy()
+        return self._stepper.observations[self.batch.env_ids].copy()
 
     def _select(self, row: int) -> None:
         self._models.load(row)
@@ -81,8 +82,8 @@ class BatchEnv(Simulator):
 
     def _visit(self) -> CompiledEnv:
         """The ordinary env, standing for the batch's one row."""
-        self._select(self.batch.rows)
-        mujoco.mj_copyData(self._single.sims.datas[0], self._sims.model, self._sims.datas[self.batch.rows])
+        self._select(self.batch.env_ids)
+        mujoco.mj_copyData(self._single.sims.datas[0], self._sims.model, self._sims.datas[self.batch.env_ids])
         return self._single
 
     def state_dict(self) -> dict[str, Any]:
@@ -90,8 +91,8 @@ class BatchEnv(Simulator):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._visit().load_state_dict(state)
-        self._store(self.batch.rows)
-        self._stepper.observations[self.batch.rows] = state["observation"]
+        self._store(self.batch.env_ids)
+        self._stepper.observations[self.batch.env_ids] = state["observation"]
 
     @property
     def physics(self) -> Any:
@@ -100,27 +101,27 @@ class BatchEnv(Simulator):
 
     @property
     def np_random(self) -> np.random.Generator:
-        generator: np.random.Generator = self._generators[self.batch.rows][0]
+        generator: np.random.Generator = self._generators[self.batch.env_ids][0]
         return generator
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._generators[self.batch.rows] = generator, -1
+        self._generators[self.batch.env_ids] = generator, -1
 
     @property
     def np_random_seed(self) -> int:
-        return int(self._generators[self.batch.rows][1])
+        return int(self._generators[self.batch.env_ids][1])
 
-    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+    def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         self._single.set_up_rendering(renderer, camera, size)
 
-    def prepare(self, shot: Shot) -> None:
-        if shot not in self._cameras:
-            self._cameras[shot] = FastCameras(self._sims, self._single.by_index(shot), {})
+    def prepare_rendering(self, render_spec: RenderSpec) -> None:
+        if render_spec not in self._cameras:
+            self._cameras[render_spec] = FastRenderer(self._sims, self._single.by_index(render_spec), {})
 
-    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
-        self.prepare(shot)
-        return self._cameras[shot].rgb()
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
+        self.prepare_rendering(render_spec)
+        return self._cameras[render_spec].rgb()
 
     def render(self) -> Any:
         return self._visit().render()

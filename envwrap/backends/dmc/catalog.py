@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.dmc.extras.formulas import BRICK_PLACES, REWARDS
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 SUITE = {
     "acrobot": ("swingup", "swingup_sparse"),
@@ -59,7 +59,7 @@ def default_camera(domain: str, task: str) -> int:
     return {"quadruped": 2, "rodent": 1}.get(domain, 0)
 
 
-class DmcTask(Task):
+class DmcTask(TaskSpec):
     obs_type = "states"
     normalize_actions = True
     endless = True
@@ -81,7 +81,7 @@ class DmcTask(Task):
         return lambda batch, threads: _loading().load_batch(*self._which, options, batch, threads)
 
 
-def tasks() -> list[Task]:
+def tasks() -> list[TaskSpec]:
     listed = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_PLACES), *COMPOSER.items()]
     return [DmcTask(domain, task) for domain, names in listed for task in names]
 

@@ -14,9 +14,9 @@ from envwrap.backends.dmc.control_env import random_state, without_new_gl_contex
 from envwrap.backends.dmc.named_env import NamedEnv
 from envwrap.backends.global_random import as_global
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
-from envwrap.backends.mujoco.simulator import reporting_blow_ups
+from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.batch import Info, Step
-from envwrap.core.simulator import Shot
+from envwrap.core.simulator import RenderSpec
 from envwrap.core.spaces import Space, with_channel_axis
 
 
@@ -45,9 +45,11 @@ class ComposerEnv(NamedEnv):
         self.derived_entries = {name: self._picture_entry(eye) for name, eye in self._eyes.items()}
 
     def _picture_entry(self, eye: Any) -> tuple[Space, Any]:
-        shot = Shot((eye._mjcf_element.full_identifier,), (eye.height, eye.width), channels_last=True)
-        space = with_channel_axis(spaces.Box(0, 255, shot.shape, np.uint8), -1)
-        return space, lambda _: self.photograph(shot)
+        render_spec = RenderSpec(
+            (eye._mjcf_element.full_identifier,), (eye.height, eye.width), channels_last=True
+        )
+        space = with_channel_axis(spaces.Box(0, 255, render_spec.shape, np.uint8), -1)
+        return space, lambda _: self.render_rgb(render_spec)
 
     def camera_options(self) -> dict[int, Any]:
         return {
@@ -67,20 +69,20 @@ class ComposerEnv(NamedEnv):
     def _start_episode(self) -> Any:
         self._origin, origin = None, self._memory()
         with (
-            reporting_blow_ups(" during a reset"),
+            raise_physics_error(" during a reset"),
             without_deprecation_notices(),
             as_global(self._global),
             self._resetting,
         ):
             tasks.renew_maze(self.task)
             first = self._source.reset()
-        self.adopt(self._source._physics)
+        self.set_physics(self._source._physics)
         self._origin = origin
         return first
 
     def step(self, action: Any) -> Step:
         self._source._reset_next_step = False  # a restored episode may have ended here before
-        with reporting_blow_ups(), as_global(self._global):
+        with raise_physics_error(), as_global(self._global):
             step = self._source.step(action)
         return self._join(step.observation), float(step.reward), *ending(step.last(), step.discount)
 

@@ -13,7 +13,7 @@ from envwrap.backends.dm_env_adapter import ending
 from envwrap.backends.dmc.environments import load_environment
 from envwrap.backends.dmc.named_env import NamedEnv
 from envwrap.backends.mujoco.model_changes import ModelChanges
-from envwrap.backends.mujoco.simulator import reporting_blow_ups
+from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.batch import Info, Step
 
 # Snapshots hold a model's difference from the one of this seed, so it is part of the stored format.
@@ -84,7 +84,7 @@ class ControlEnv(NamedEnv):
         if self.physics.data.ptr is not self.sims.datas[0]:
             raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
         with (
-            reporting_blow_ups(" during a reset"),
+            raise_physics_error(" during a reset"),
             without_new_gl_context(self.physics),
             self.physics.reset_context(),
         ):

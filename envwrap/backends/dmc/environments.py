@@ -8,7 +8,7 @@ from envwrap.backends.checks import without_nones
 from envwrap.backends.dmc.catalog import COMPOSER, SUITE
 from envwrap.backends.dmc.extras import bodies, jaco
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
-from envwrap.core.errors import switch
+from envwrap.core.checks import check_bool
 
 _SET_BY_ENVWRAP = ("time_limit", "random", "environment_kwargs")
 
@@ -23,7 +23,7 @@ def option_names(domain: str, task: str) -> list[str]:
 
 def load_environment(domain: str, task: str, options: dict[str, Any], random: Any) -> Any:
     arguments = {**without_nones(options), "random": random, "time_limit": math.inf}
-    visualize_reward = switch("visualize_reward", arguments.pop("visualize_reward", False))
+    visualize_reward = check_bool("visualize_reward", arguments.pop("visualize_reward", False))
     with without_deprecation_notices():
         if task in SUITE.get(domain, ()):
             loaded = dm_control_module("suite").load(domain, task, arguments)

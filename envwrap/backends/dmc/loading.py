@@ -9,7 +9,7 @@ from envwrap.backends.dmc.composer_env import ComposerEnv
 from envwrap.backends.dmc.control_env import ControlEnv
 from envwrap.backends.dmc.environments import option_names
 from envwrap.backends.dmc.tasks.table import is_compiled
-from envwrap.core.batch import Many
+from envwrap.core.batch import VectorBatch
 
 __all__ = ["can_batch", "load", "load_batch", "option_names"]
 
@@ -25,5 +25,5 @@ def load(domain: str, task: str, options: dict[str, Any]) -> ControlEnv | Compos
     return (CompiledEnv if can_batch(domain, task, options) else ControlEnv)(domain, task, options)
 
 
-def load_batch(domain: str, task: str, options: dict[str, Any], batch: Many, threads: int) -> BatchEnv:
+def load_batch(domain: str, task: str, options: dict[str, Any], batch: VectorBatch, threads: int) -> BatchEnv:
     return BatchEnv(CompiledEnv(domain, task, options), batch, threads)

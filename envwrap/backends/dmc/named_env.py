@@ -32,7 +32,7 @@ class NamedEnv(MujocoSimulator, abc.ABC):
         return self._observation.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding(self._arguments)
+        return self._reduce_by_rebuilding(self._arguments)
 
     def __str__(self) -> str:
         return "<DMC {} {}>".format(*self._arguments)

@@ -35,7 +35,7 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         else:
             self._observation, info = super().reset(seed=seed)
         if self.source.physics.data.ptr is not self.sims.datas[0]:  # composer compiles a model each episode
-            self.adopt(_physics_of(self.source))
+            self.set_physics(_physics_of(self.source))
         return self._observation, info
 
     def step(self, action: Any) -> Step:

@@ -5,12 +5,12 @@ from typing import Any
 
 from envwrap.backends.checks import without_nones
 from envwrap.backends.kitchen.goals import GOALS
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 _OPTIONS = ["reward", "mode", "noise"]
 
 
-class KitchenTask(Task):
+class KitchenTask(TaskSpec):
     obs_type = "states"
     time_limit = 280
     endless = True
@@ -28,5 +28,5 @@ class KitchenTask(Task):
         )
 
 
-def tasks() -> list[Task]:
+def tasks() -> list[TaskSpec]:
     return [KitchenTask(goal) for goal in [*GOALS, "multi"]]

@@ -8,11 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.backends.arrays import Floats, unbounded
-from envwrap.backends.checks import one_of, reset_options
+from envwrap.backends.checks import reset_options
 from envwrap.backends.kitchen.goals import GOALS, goal_names
 from envwrap.backends.kitchen.model import CAMERA, START, shared_model
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.core.batch import Info, Step
+from envwrap.core.checks import check_choice
 
 _JOINTS = 9
 _SUBSTEPS = 40
@@ -31,9 +32,9 @@ class Kitchen(MujocoSimulator):
         mode: str = "train",
         noise: float = 0.1,
     ) -> None:
-        one_of("mode", mode, ("train", "eval"))
+        check_choice("mode", mode, ("train", "eval"))
         if reward is not None:
-            one_of("reward", reward, ("dense", "sparse"))
+            check_choice("reward", reward, ("dense", "sparse"))
         if (
             isinstance(noise, bool)
             or not isinstance(noise, int | float | np.number)
@@ -98,7 +99,7 @@ class Kitchen(MujocoSimulator):
         self._seen, self._done = state["seen"].copy(), state["done"].copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding(self._arguments)
+        return self._reduce_by_rebuilding(self._arguments)
 
     def __str__(self) -> str:
         return f"<Kitchen {', '.join(self.goals)}>"

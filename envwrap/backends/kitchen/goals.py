@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from envwrap.backends.checks import one_of, split_at_commas
+from envwrap.backends.checks import split_at_commas
+from envwrap.core.checks import check_choice
 
 
 class Goal(NamedTuple):
@@ -35,7 +36,7 @@ def goal_names(goals: Any) -> tuple[str, ...]:
         raise ValueError(f"goals must list some of {', '.join(GOALS)}; got {goals!r}.")
     names = tuple(_ELEMENTS.get(str(name), str(name)) for name in listed)
     for name in names:
-        one_of("goal", name, GOALS)
+        check_choice("goal", name, GOALS)
         if names.count(name) > 1:
             raise ValueError(f"goals names {name!r} twice.")
     return names

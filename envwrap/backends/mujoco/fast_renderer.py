@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.render.mujoco.assets import textures_of
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.core.cameras import Lens
-from envwrap.render.mujoco.mesh_cache import MeshShelf
+from envwrap.backends.mujoco.sim_pool import SimPool
+from envwrap.core.cameras import Frustum
+from envwrap.core.simulator import RenderSpec
+from envwrap.render.kernels import STRIDES, render_colors
+from envwrap.render.mujoco.assets import textures_of
 from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_of
+from envwrap.render.mujoco.mesh_cache import MeshShelf
 from envwrap.render.mujoco.scene_conversion import FILM, JOB, LENS, draw_env
-from envwrap.backends.mujoco.sim_pool import Sims
-from envwrap.core.simulator import Shot
-from envwrap.render.kernels import STRIDES, draw_colors
 from envwrap.render.scene import NO_TEXTURE, Scene
 from envwrap.render.view import View
 
@@ -39,42 +39,42 @@ def _most_geoms(model: Any) -> int:
     return int(model.ngeom + model.nskin + model.nsite + 2 * model.nwrap + slack_tendons + 2 * cranks + 1)
 
 
-class FastCameras:
+class FastRenderer:
     """Takes one shot, whose cameras are indices, of the sims in the batch's rows."""
 
     def __init__(
         self,
-        sims: Sims,
-        shot: Shot,
+        sims: SimPool,
+        render_spec: RenderSpec,
         options: Mapping[Any, Any],
-        lenses: Mapping[Any, Lens] | None = None,
+        lenses: Mapping[Any, Frustum] | None = None,
         rasterize: bool = False,
     ) -> None:
         """`options` has dm_control's `MjvOption` for each camera that does not show the usual things."""
         if sims.model.nflex:
             raise _cannot_draw("it has a flex")
-        self._sims, self._shot, self._rasterize = sims, shot, rasterize
+        self._sims, self._render_spec, self._rasterize = sims, render_spec, rasterize
         self._textures = textures_of(sims.model)
         self._shelves = [MeshShelf(sims.model) for _ in sims.table]
-        self._films = FILM.new(len(sims.table) * len(shot.cameras))
+        self._films = FILM.new(len(sims.table) * len(render_spec.cameras))
         self._views: list[View] = []
         self._owned: list[Any] = []
         usual = mujoco.MjvOption()
         for film, (shelf, camera) in zip(
-            self._films, itertools.product(self._shelves, shot.cameras), strict=True
+            self._films, itertools.product(self._shelves, render_spec.cameras), strict=True
         ):
             self._load(film, camera, options[camera].ptr if camera in options else usual, shelf)
             if lenses:
                 film["lens"] = LENS.new(**lenses[camera]._asdict())[0]
 
         self._places = np.zeros(sims.batch.shape, np.int64)
-        self._shape, self._bytes = shot.shape, int(np.prod(shot.shape))
-        strides = np.empty(shot.shape, np.uint8).strides
-        row, pixel, channel = strides if shot.channels_last else np.roll(strides, -1)
+        self._shape, self._bytes = render_spec.shape, int(np.prod(render_spec.shape))
+        strides = np.empty(render_spec.shape, np.uint8).strides
+        row, pixel, channel = strides if render_spec.channels_last else np.roll(strides, -1)
         self._job = JOB.new(
             sims=sims.table,
             films=self._films,
-            camera_count=len(shot.cameras),
+            camera_count=len(render_spec.cameras),
             places=self._places,
             camera_stride=3 * channel,
             strides=STRIDES.new(channel=channel, row=row, pixel=pixel),
@@ -89,7 +89,7 @@ class FastCameras:
         skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)
         view = View(
             Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE),
-            *self._shot.size,
+            *self._render_spec.size,
             self._rasterize,
         )
         listed, viewpoint = mujoco.MjvScene(model, capacity), _viewpoint(model, camera)
@@ -103,18 +103,18 @@ class FastCameras:
     def rgb(self) -> NDArray[np.uint8]:
         shape = self._shape
         if self._places.ndim:
-            rows = self._sims.batch.rows
+            rows = self._sims.batch.env_ids
             shape = self._places[rows].shape + shape
             self._places[rows] = 0 if isinstance(rows, int) else np.arange(shape[0]) * self._bytes
         pictures = np.empty(shape, np.uint8)
         self._out[0] = pictures.ctypes.data
-        self._describe_and(draw_colors.address)
+        self._describe_and(render_colors.address)
         return pictures
 
-    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """From the first camera of the first sim."""
         self._describe_and(0)
-        return self._views[0].depth_and_labels()
+        return self._views[0].depth_and_segmentation()
 
     def _describe_and(self, draw: int) -> None:
         self._draw[0] = draw

@@ -6,9 +6,9 @@ import functools
 import numpy as np
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.render.mujoco.c_api import LIBRARY, mujoco_kernel
 from envwrap.jit.kernels import Ptr, c_function
 from envwrap.jit.structs import Pointer, Struct
+from envwrap.render.mujoco.c_api import LIBRARY, mujoco_kernel
 
 _ADDRESS = Pointer(np.uint8)
 _apply = c_function(np.int32, "mjb_apply")

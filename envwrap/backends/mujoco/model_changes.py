@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.render.mujoco.c_api import MODEL, memory_at, model_struct
 from envwrap.jit.structs import Pointer
+from envwrap.render.mujoco.c_api import MODEL, memory_at, model_struct
 
 # Too large to compare at every reset.
 _ASSETS = ("tex_data", "mesh_", "skin_", "bvh_", "oct_")

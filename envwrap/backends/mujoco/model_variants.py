@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.model_changes import ModelChanges, settings_of
+from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.render.mujoco.c_api import model_struct
-from envwrap.backends.mujoco.sim_pool import Sims
 
 
 class ModelVariants:
     """Python works on the one full model; `store` and `load` move an env's variant out of it and back in."""
 
-    def __init__(self, sims: Sims, changes: ModelChanges) -> None:
+    def __init__(self, sims: SimPool, changes: ModelChanges) -> None:
         self._sims = sims
         self._changes = changes
         self._structs = np.repeat(model_struct(sims.model), len(sims.table))

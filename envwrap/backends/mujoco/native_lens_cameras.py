@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.core.cameras import Lens
-from envwrap.backends.mujoco.native_renderer import NativeCameras
-from envwrap.core.simulator import Shot
+from envwrap.backends.mujoco.native_renderer import NativeRenderer
+from envwrap.core.cameras import Frustum
+from envwrap.core.simulator import RenderSpec
 
 _CODED = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 _SHADOW = int(mujoco.mjtRndFlag.mjRND_SHADOW)
 
 
-class NativeLensCameras(NativeCameras):
+class NativeLensCameras(NativeRenderer):
     """Depth comes from the segmentation's pass, which alone is sampled at the centres of pixels."""
 
-    def __init__(self, physics: Any, shot: Shot, lenses: Mapping[Any, Lens]) -> None:
-        super().__init__(physics, shot, {})
+    def __init__(self, physics: Any, render_spec: RenderSpec, lenses: Mapping[Any, Frustum]) -> None:
+        super().__init__(physics, render_spec, {})
         self._lenses = lenses
         model = physics.model.ptr
         self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + 1)
@@ -38,7 +38,7 @@ class NativeLensCameras(NativeCameras):
             eye.frustum_center, eye.frustum_width = x, across
             eye.frustum_bottom, eye.frustum_top = y - up, y + up
         scene.flags[_CODED], scene.flags[_SHADOW] = depth is not None, depth is None
-        height, width = self._shot.size
+        height, width = self._render_spec.size
         colors, window = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
         with physics.contexts.gl.make_current() as gl:
             gl.call(mujoco.mjr_render, window, scene, physics.contexts.mujoco.ptr)
@@ -48,9 +48,9 @@ class NativeLensCameras(NativeCameras):
     def _render(self, camera: Any, **kind: bool) -> Any:
         return self._draw(camera, None)[::-1]
 
-    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        camera = self._shot.cameras[0]
-        buffer, lens = np.empty(self._shot.size, np.float32), self._lenses[camera]
+    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        camera = self._render_spec.cameras[0]
+        buffer, lens = np.empty(self._render_spec.size, np.float32), self._lenses[camera]
         codes = self._draw(camera, buffer)[::-1] @ np.array([1, 1 << 8, 1 << 16])
         labels = np.full((self._scene.ngeom + 1, 2), -1, np.int32)
         for geom in self._scene.geoms[: self._scene.ngeom]:

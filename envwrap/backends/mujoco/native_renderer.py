@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.core.simulator import Shot
+from envwrap.core.simulator import RenderSpec
 
 _with_contexts: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -33,13 +33,13 @@ def upload_terrain(physics: Any) -> None:
             context.call(mujoco.mjr_uploadHField, physics.model.ptr, physics.contexts.mujoco.ptr, index)
 
 
-class NativeCameras:
+class NativeRenderer:
     """Takes one shot, whose cameras are indices."""
 
-    def __init__(self, physics: Any, shot: Shot, options: Mapping[Any, Any]) -> None:
-        self._physics, self._shot, self._options = physics, shot, options
+    def __init__(self, physics: Any, render_spec: RenderSpec, options: Mapping[Any, Any]) -> None:
+        self._physics, self._render_spec, self._options = physics, render_spec, options
         buffer = physics.model.vis.global_
-        height, width = shot.size
+        height, width = render_spec.size
         if height > buffer.offheight or width > buffer.offwidth:
             buffer.offheight, buffer.offwidth = max(height, buffer.offheight), max(width, buffer.offwidth)
             free_contexts(physics)
@@ -59,14 +59,14 @@ class NativeCameras:
 
     def _render(self, camera: Any, **kind: bool) -> Any:
         return self._physics.render(
-            *self._shot.size, camera, scene_option=self._options.get(camera), **kind
+            *self._render_spec.size, camera, scene_option=self._options.get(camera), **kind
         ).copy()
 
     def rgb(self) -> NDArray[np.uint8]:
-        return self._shot.join([self._render(camera) for camera in self._shot.cameras])
+        return self._render_spec.join([self._render(camera) for camera in self._render_spec.cameras])
 
-    def depth_and_labels(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        model, camera = self._physics.model, self._shot.cameras[0]
+    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        model, camera = self._physics.model, self._render_spec.cameras[0]
         depth = self._render(camera, depth=True)
         if camera != -1 and model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC:
             # dm_control has decoded the depth buffer as if the camera had perspective.

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.launching import CLOCK, LAUNCH, default_clock, launch, stopped_clock
-from envwrap.render.mujoco.c_api import LIBRARY, SIM
-from envwrap.core.batch import Batch
-from envwrap.jit.kernels import Kernel
+from envwrap.core.batch import EnvBatch
 from envwrap.core.errors import PhysicsError
+from envwrap.jit.kernels import Kernel
+from envwrap.render.mujoco.c_api import LIBRARY, SIM
 
 _ADDRESS = ctypes.c_void_p
 LIBRARY.mjb_makeBatch.restype = _ADDRESS
@@ -24,14 +24,14 @@ class _Config(ctypes.Structure):
     _fields_ = (("nthread", ctypes.c_int), ("persistent", ctypes.c_bool))
 
 
-class Sims:
+class SimPool:
     """A table of (model, data) pairs, one an env.
 
     MuJoCo's batch supplies the threads and catches `mju_error`, which would otherwise end the process. Its
     own simulations are of an empty model: it would copy their state in and out around every call.
     """
 
-    def __init__(self, model: Any, datas: Sequence[Any], batch: Batch, threads: int = 1) -> None:
+    def __init__(self, model: Any, datas: Sequence[Any], batch: EnvBatch, threads: int = 1) -> None:
         self.batch = batch
         self.model = model
         self.datas = datas
@@ -56,10 +56,10 @@ class Sims:
         call, address, failures, batch = launch.call, order.ctypes.data, order["failures"], self.batch
 
         def run() -> None:
-            if type(batch.rows) in (tuple, slice):
+            if type(batch.env_ids) in (tuple, slice):
                 call(address, None, None)
             else:
-                ids = np.array(batch.rows, np.int32, ndmin=1)
+                ids = np.array(batch.env_ids, np.int32, ndmin=1)
                 call(address, ids.ctypes.data, len(ids))
             if failures[0]:
                 raise self._failure()
@@ -69,6 +69,6 @@ class Sims:
     def _failure(self) -> PhysicsError:
         errors = {row: LIBRARY.mjb_error(self._pool, row or 0).decode() for row, _ in self.batch.each()}
         named = (
-            f"MuJoCo failed in {self.batch.describe(row)}: {text}" for row, text in errors.items() if text
+            f"MuJoCo failed in {self.batch._describe(row)}: {text}" for row, text in errors.items() if text
         )
         return PhysicsError("; ".join(named))

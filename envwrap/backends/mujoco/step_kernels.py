@@ -3,10 +3,10 @@
 import numpy as np
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.render.mujoco.c_api import DATA, MODEL, SIM, mujoco_kernel
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr, c_function
-from envwrap.jit.functions import inline, routine
 from envwrap.jit.structs import Pointer, Struct, advance
+from envwrap.render.mujoco.c_api import DATA, MODEL, SIM, mujoco_kernel
 
 _EULER = int(mujoco.mjtIntegrator.mjINT_EULER)
 _RK4 = int(mujoco.mjtIntegrator.mjINT_RK4)
@@ -47,7 +47,7 @@ JOB = Struct(
 )
 
 
-@routine
+@noinline
 def advance_physics(m: Ptr, d: Ptr, substeps: int, private: bool) -> None:
     """The same numbers as dm_control's `physics.step`, without the sensor readings that nobody sees.
 

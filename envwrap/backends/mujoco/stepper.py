@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.sim_pool import Sims
+from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.backends.mujoco.step_kernels import JOB, settle_env, step_env
-from envwrap.jit.kernels import Kernel
 from envwrap.core.errors import PhysicsError
+from envwrap.jit.kernels import Kernel
 
 
 class CompiledTask(NamedTuple):
@@ -24,7 +24,7 @@ class CompiledTask(NamedTuple):
 class Stepper:
     """Steps the sims in the batch's rows. `observations` holds the latest of each."""
 
-    def __init__(self, sims: Sims, task: CompiledTask, substeps: int, observation_size: int) -> None:
+    def __init__(self, sims: SimPool, task: CompiledTask, substeps: int, observation_size: int) -> None:
         self._batch = batch = sims.batch
         self._sims, self._task = sims, task
         self._controls = np.zeros((*batch.shape, sims.model.nu))
@@ -51,7 +51,7 @@ class Stepper:
         self._run = sims.runner(step_env, self._job)
 
     def step(self, action: Any, count: Any) -> None:
-        rows = self._batch.rows
+        rows = self._batch.env_ids
         self._controls[rows] = action
         self._counts[rows] = count
         self._run()
@@ -59,7 +59,7 @@ class Stepper:
             raise self._blow_up()
 
     def settle(self, physics_steps: int) -> None:
-        self._counts[self._batch.rows] = physics_steps
+        self._counts[self._batch.env_ids] = physics_steps
         self._sims.runner(settle_env, self._job)()
         if self._warned[0]:
             raise self._blow_up()
@@ -70,8 +70,8 @@ class Stepper:
     def _blow_up(self) -> PhysicsError:
         self._warned[0] = 0
         reports = []
-        for row, _ in self._batch.each(self._warnings[self._batch.rows] != 0):
+        for row, _ in self._batch.each(self._warnings[self._batch.env_ids] != 0):
             kinds = mujoco.mjtWarning.__members__.items()
             names = [name for name, kind in kinds if self._warnings[row] >> int(kind) & 1]
-            reports.append(f"{self._batch.describe(row)} ({', '.join(names)})")
+            reports.append(f"{self._batch._describe(row)} ({', '.join(names)})")
         return PhysicsError(f"The physics blew up in {', '.join(reports)}. Reset to go on.")

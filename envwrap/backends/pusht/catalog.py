@@ -4,11 +4,11 @@ import importlib
 from typing import Any
 
 from envwrap.backends.checks import without_nones
-from envwrap.core.extras import missing
-from envwrap.core.task import Task
+from envwrap.core.extras import missing_extra_error
+from envwrap.core.task import TaskSpec
 
 
-class PushTTask(Task):
+class PushTTask(TaskSpec):
     name = "pusht"
     obs_type = "states"
     time_limit = 300
@@ -22,11 +22,11 @@ class PushTTask(Task):
         try:
             version = importlib.import_module("pymunk").version
         except ModuleNotFoundError as error:
-            raise missing("PushT needs pymunk", "pusht") from error
+            raise missing_extra_error("PushT needs pymunk", "pusht") from error
         if tuple(map(int, version.split(".")[:2])) < (7, 4):
-            raise missing(f"PushT needs a pymunk newer than {version}", "pusht")
+            raise missing_extra_error(f"PushT needs a pymunk newer than {version}", "pusht")
         return importlib.import_module("envwrap.backends.pusht.env").PushT(**without_nones(options))
 
 
-def tasks() -> list[Task]:
+def tasks() -> list[TaskSpec]:
     return [PushTTask()]

@@ -25,7 +25,8 @@ from envwrap.backends.pusht.geometry import (
 from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, Table
 from envwrap.backends.pusht.picture import Picture
 from envwrap.core.batch import Info, Step
-from envwrap.core.simulator import Camera, Shot, Simulator
+from envwrap.core.checks import CameraId
+from envwrap.core.simulator import RenderSpec, Simulator
 
 
 def _checked(name: str, value: Any, meaning: Sequence[str]) -> list[float]:
@@ -72,7 +73,7 @@ class PushT(Simulator):
             "keypoints": (unbounded((9, 2)), _keypoints),
             "environment_state": (unbounded((16,)), _corners),
         }
-        self._pictures: dict[Shot, Picture] = {}
+        self._pictures: dict[RenderSpec, Picture] = {}
         self._poses = np.array([*self.goal, *self.goal, 0.0])  # the block's, the goal's, and the coverage
         self._cover_arguments = [self._poses[index:].ctypes.data for index in (0, 3, 6)]
         self._begin([SIDE / 2, SIDE - 50, *self.goal])
@@ -116,24 +117,24 @@ class PushT(Simulator):
         agent, (x, y, angle) = self.table.position, self.block_pose
         return np.array([agent.real, agent.imag, x, y, angle % math.tau])
 
-    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+    def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         if renderer != "fast":
             raise ValueError('PushT has one renderer, "fast", which imitates the original.')
         super().set_up_rendering(renderer, camera, size)
         self._check_cameras([camera])
 
-    def _check_cameras(self, cameras: Sequence[Camera]) -> None:
+    def _check_cameras(self, cameras: Sequence[CameraId]) -> None:
         if list(cameras) not in ([None], [0]):
             raise ValueError(f"Unknown camera in {list(cameras)}: PushT has one, 0.")
 
-    def prepare(self, shot: Shot) -> None:
-        self._check_cameras(shot.cameras)
-        self._pictures[shot] = Picture(self.goal, shot.size, shot.channels_last)
+    def prepare_rendering(self, render_spec: RenderSpec) -> None:
+        self._check_cameras(render_spec.cameras)
+        self._pictures[render_spec] = Picture(self.goal, render_spec.size, render_spec.channels_last)
 
-    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
-        if shot not in self._pictures:
-            self.prepare(shot)
-        return self._pictures[shot].draw(self.table.position, self.block_pose)
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
+        if render_spec not in self._pictures:
+            self.prepare_rendering(render_spec)
+        return self._pictures[render_spec].draw(self.table.position, self.block_pose)
 
     def expert(self, repeat: int) -> Callable[[], Any]:
         return Expert(self, repeat)
@@ -148,7 +149,7 @@ class PushT(Simulator):
             self.step(target)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding((self.goal,))
+        return self._reduce_by_rebuilding((self.goal,))
 
     def __str__(self) -> str:
         return "<PushT>"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import Pointer
 
 SIDE = 512

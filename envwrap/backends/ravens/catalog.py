@@ -1,22 +1,24 @@
 """The entries in the registry. Reading this imports no simulator."""
 
 import importlib
+from collections.abc import Mapping
 from typing import Any
 
 from envwrap.backends.ravens.poses import GRID
 from envwrap.backends.ravens.settings import MODES, checked_mode, option_names
 from envwrap.backends.ravens.specs import SPECS
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 
 def _name(upstream: str) -> str:
     return f"ravens_{upstream.replace('-', '_')}"
 
 
-class RavensTask(Task):
+class RavensTask(TaskSpec):
     obs_type = "dict"
     img_size = GRID
     dict_img_size = render_size = (480, 640)
+    window_options: Mapping[str, bool] = {"headless": False, "shared_memory": True}
     observation_options = ("segmentation", "heightmap")
     """They only add entries to the dict."""
 
@@ -35,7 +37,7 @@ class RavensTask(Task):
         return MODES[checked_mode(options.get("mode"))]
 
 
-def tasks() -> list[Task]:
+def tasks() -> list[TaskSpec]:
     return [RavensTask(upstream) for upstream in SPECS]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from envwrap.backends.display import require_display
-from envwrap.core.extras import missing
+from envwrap.core.extras import missing_extra_error
 
 
 def _import_quietly() -> Any:
@@ -23,7 +23,7 @@ def _import_quietly() -> Any:
             os.dup2(nowhere.fileno(), 2)
         return importlib.import_module("pybullet")
     except ModuleNotFoundError as error:
-        raise missing("The Ravens tasks need PyBullet", "ravens") from error
+        raise missing_extra_error("The Ravens tasks need PyBullet", "ravens") from error
     finally:
         os.dup2(errors, 2)
         os.close(errors)

@@ -12,17 +12,18 @@ from envwrap.backends.checks import reset_options
 from envwrap.backends.ravens import oracle
 from envwrap.backends.ravens.client import Client
 from envwrap.backends.ravens.episode import Episode
+from envwrap.backends.ravens.poses import HIGH, LOW
 from envwrap.backends.ravens.rendering.cameras import AGENT_CAMERAS, Lens, camera_name
 from envwrap.backends.ravens.rendering.fast import FastRenderer
 from envwrap.backends.ravens.rendering.native import NativeRenderer
 from envwrap.backends.ravens.rendering.sensors import Renderer, read_sensors, sensor_spaces
-from envwrap.backends.ravens.poses import HIGH, LOW
 from envwrap.backends.ravens.settings import read_settings
 from envwrap.backends.ravens.specs import SPECS
 from envwrap.backends.ravens.world import FRAME_RATE
 from envwrap.core.batch import Info, Step
+from envwrap.core.checks import CameraId
 from envwrap.core.errors import ActionError
-from envwrap.core.simulator import Camera, Sensors, Shot, Simulator
+from envwrap.core.simulator import RenderSpec, Sensors, Simulator
 from envwrap.core.spaces import ordered_dict
 
 _POSES = ("pose0", "pose1")
@@ -95,7 +96,7 @@ class Ravens(Simulator):
 
     def step(self, action: Any) -> Step:
         poses, episode = _checked(action), self.episode
-        episode.world.watcher = self._pass_moment if self.watcher else None
+        episode.world.frame_callback = self._emit_frame if self.frame_callback else None
         reward = episode.act(poses)
         terminated = episode.progress.success or bool(episode.failure)
         truncated = self.step_limit is not None and len(episode.actions) >= episode.max_steps
@@ -127,7 +128,7 @@ class Ravens(Simulator):
     def expert(self, repeat: int) -> Callable[[], Any]:
         return lambda: oracle.act(self.episode)
 
-    def set_up_rendering(self, renderer: str, camera: Camera, size: tuple[int, int]) -> None:
+    def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         if renderer != self.renderer:  # PyBullet is only told how things look if it is to draw them
             self._put_away()
         super().set_up_rendering(renderer, camera_name("front" if camera is None else camera), size)
@@ -137,15 +138,17 @@ class Ravens(Simulator):
         self._painter.show(self.episode.world)
         return self._painter
 
-    def prepare(self, shot: Shot) -> None:
-        for camera in shot.cameras:
+    def prepare_rendering(self, render_spec: RenderSpec) -> None:
+        for camera in render_spec.cameras:
             camera_name(camera)
 
-    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
         painter = self._showing()
-        return shot.join([painter.color(Lens(camera_name(camera), shot.size)) for camera in shot.cameras])
+        return render_spec.join(
+            [painter.color(Lens(camera_name(camera), render_spec.size)) for camera in render_spec.cameras]
+        )
 
-    def sensors(self, cameras: tuple[Camera, ...] | None, size: tuple[int, int]) -> Sensors:
+    def sensors(self, cameras: tuple[CameraId, ...] | None, size: tuple[int, int]) -> Sensors:
         self._lenses = [Lens(camera_name(camera), size) for camera in cameras or AGENT_CAMERAS]
         return Sensors(sensor_spaces(self._lenses, self._settings), self._read_sensors)
 
@@ -175,7 +178,7 @@ class Ravens(Simulator):
             self._client = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding((self._name, self._options), "_lenses")
+        return self._reduce_by_rebuilding((self._name, self._options), "_lenses")
 
     def __str__(self) -> str:
         return f"<Ravens {self._name}>"

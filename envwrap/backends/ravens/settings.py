@@ -5,11 +5,11 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from envwrap.backends.checks import one_of, switch_or, without_nones
+from envwrap.backends.checks import switch_or, without_nones
 from envwrap.backends.ravens.objects.household import Collection, Household
 from envwrap.backends.ravens.objects.scans import Scans
 from envwrap.backends.ravens.specs import Spec
-from envwrap.core.errors import switch, whole_number
+from envwrap.core.checks import check_bool, check_choice, check_int
 
 MODES = {"train": range(0, 2**31, 2), "val": range(1, 10001, 2), "test": range(10001, 2**31, 2)}
 """With CLIPort's seeds for each."""
@@ -34,7 +34,7 @@ def option_names(spec: Spec) -> list[str]:
 
 
 def checked_mode(mode: Any) -> str:
-    return "train" if mode is None else one_of("mode", mode, MODES)
+    return "train" if mode is None else check_choice("mode", mode, MODES)
 
 
 def _fields(template: str) -> list[str]:
@@ -52,7 +52,7 @@ def _templates(given: Any, own: str) -> tuple[str, ...]:
         )
     for template in templates:
         for field in _fields(template):
-            one_of("field of an instruction", field, _fields(own))
+            check_choice("field of an instruction", field, _fields(own))
         template.format_map(dict.fromkeys(_fields(own), ""))
     return tuple(templates)
 
@@ -62,11 +62,11 @@ def read_settings(spec: Spec, options: Mapping[str, Any]) -> Settings:
     server = given.get("shared_memory", False)
     return Settings(
         mode=checked_mode(given.get("mode")),
-        hz=whole_number("hz", given.get("hz", 480), 120, 4800),
+        hz=check_int("hz", given.get("hz", 480), 120, 4800),
         instructions=_templates(given.get("instructions", spec.instruction), spec.instruction),
-        segmentation=switch("segmentation", given.get("segmentation", False)),
+        segmentation=check_bool("segmentation", given.get("segmentation", False)),
         heightmap=switch_or("fused", "heightmap", given.get("heightmap", False)),
-        headless=switch("headless", given.get("headless", True)),
-        shared_memory=server if isinstance(server, bool) else whole_number("A shared_memory key", server),
+        headless=check_bool("headless", given.get("headless", True)),
+        shared_memory=server if isinstance(server, bool) else check_int("A shared_memory key", server),
         assets=Scans(given["assets"]) if "assets" in given else Household(),
     )

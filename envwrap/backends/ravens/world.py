@@ -39,7 +39,7 @@ class World:
     def __init__(self, client: Client, layout: Layout, pushes: bool, hz: int, with_looks: bool) -> None:
         self.client, self.bodies, self.hz = client, layout.bodies, hz
         self.links, self.tool_kind = robot.arm(pushes), robot.SPATULA if pushes else robot.SUCTION
-        self.watcher: Callable[[], None] | None = None
+        self.frame_callback: Callable[[], None] | None = None
         self.ticks = 0
         client.resetSimulation(pybullet.RESET_USE_DEFORMABLE_WORLD)
         client.setGravity(0, 0, -9.8)
@@ -105,8 +105,8 @@ class World:
         # Bullet would wake only what is touched, and freeze it in mid-fall once the tool had left.
         if self._asleep and (self._touches_loose(self.tool) or self._touches_loose(self.arm)):
             self.wake()
-        if self.watcher and self.ticks * FRAME_RATE % self.hz < FRAME_RATE:
-            self.watcher()
+        if self.frame_callback and self.ticks * FRAME_RATE % self.hz < FRAME_RATE:
+            self.frame_callback()
 
     def _aim(self, angles: Sequence[float]) -> None:
         self.client.setJointMotorControlArray(

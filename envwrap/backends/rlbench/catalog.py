@@ -9,7 +9,7 @@ from envwrap.backends.rlbench.actions import POSITION
 from envwrap.backends.rlbench.family import ArmTask
 from envwrap.backends.rlbench.names import PERACT_ONLY, UPSTREAM
 from envwrap.backends.rlbench.settings import checked_variation, read_settings
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 LONGEST_DEMONSTRATION = 4000
 _CUSTOM = "custom"
@@ -31,7 +31,7 @@ class RLBenchTask(ArmTask):
         limit = {"time_limit": LONGEST_DEMONSTRATION} if given.get("action_mode") == POSITION else {}
         return {"renderer": "native", **super().defaults(given), **limit}
 
-    def check_drawing(self, options: dict[str, Any], renderer: str, obs_type: str | None) -> None:
+    def check_renderer(self, options: dict[str, Any], renderer: str, obs_type: str | None) -> None:
         installation.require_native(renderer)
         if obs_type != "states" and (obs_type != "dict" or read_settings(options).pictures):
             installation.require_rlbench()
@@ -53,5 +53,5 @@ class RLBenchTask(ArmTask):
         return adapter.RLBench(self.name, self._task_class(options), count, settings)
 
 
-def tasks() -> list[Task]:
+def tasks() -> list[TaskSpec]:
     return [RLBenchTask(task) for task in [*UPSTREAM, *PERACT_ONLY, _CUSTOM]]

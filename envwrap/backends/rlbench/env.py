@@ -16,8 +16,9 @@ from envwrap.backends.rlbench.optics import Size, camera_names
 from envwrap.backends.rlbench.session import Session
 from envwrap.backends.rlbench.settings import Settings, choose_variation
 from envwrap.core.batch import Info, Step
+from envwrap.core.checks import CameraId
 from envwrap.core.errors import DemonstrationError, ResetNeeded
-from envwrap.core.simulator import Camera, Sensors, Shot, Simulator
+from envwrap.core.simulator import RenderSpec, Sensors, Simulator
 
 
 class RLBench(Simulator):
@@ -75,8 +76,8 @@ class RLBench(Simulator):
         scene_seed = int(self.np_random.integers(1 << 32))
         self._set_scene(variation, scene_seed)
         if self._plays_demonstrations:
-            if self.watcher and self.render_mode:  # there will be a video
-                self.prepare(self._render_shot)
+            if self.frame_callback and self.render_mode:  # there will be a video
+                self.prepare_rendering(self._render_spec)
             with self._session.random.installed():
                 self._demonstration = Demonstration(self._session.scene, self._live, self._views)
         self._observer.instruments = self._present
@@ -94,7 +95,7 @@ class RLBench(Simulator):
             if (pose := actions.unit_pose(action)) is None:
                 return self._result(unreachable=True)
             action = np.append(pose, action[7:])
-            session.scene.register_step_callback(self._pass_moment)
+            session.scene.register_step_callback(self._emit_frame)
         try:
             with session.random.installed():
                 observation, reward, ended = session.task.step(action)
@@ -113,7 +114,7 @@ class RLBench(Simulator):
     def _current_observation(self) -> Floats:
         return state_vector(self._present.low_dim())
 
-    def set_up_rendering(self, renderer: str, camera: Camera, size: Size) -> None:
+    def set_up_rendering(self, renderer: str, camera: CameraId, size: Size) -> None:
         require_native(renderer)
         super().set_up_rendering(renderer, camera_names([camera])[0], size)
 
@@ -121,19 +122,21 @@ class RLBench(Simulator):
         self._live.sensor(camera, size)
         self._views.setdefault((camera, size), set()).update(kinds)
 
-    def sensors(self, cameras: tuple[Camera, ...] | None, size: Size) -> Sensors:
+    def sensors(self, cameras: tuple[CameraId, ...] | None, size: Size) -> Sensors:
         sensors = self._observer.sensors(cameras, size)
         for camera in self._observer.cameras:
             self._expect(camera, size, self._observer.drawn)
         return sensors
 
-    def prepare(self, shot: Shot) -> None:
-        for camera in camera_names(shot.cameras):
-            self._expect(camera, shot.size, {"rgb"})
+    def prepare_rendering(self, render_spec: RenderSpec) -> None:
+        for camera in camera_names(render_spec.cameras):
+            self._expect(camera, render_spec.size, {"rgb"})
 
-    def photograph(self, shot: Shot) -> NDArray[np.uint8]:
-        names = camera_names(shot.cameras)
-        return shot.join([self._present.pictures(name, shot.size, ["rgb"])["rgb"] for name in names])
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
+        names = camera_names(render_spec.cameras)
+        return render_spec.join(
+            [self._present.pictures(name, render_spec.size, ["rgb"])["rgb"] for name in names]
+        )
 
     def play_demonstrations(self) -> None:
         if self._settings.action_mode != actions.POSITION:

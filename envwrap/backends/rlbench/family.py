@@ -6,10 +6,10 @@ from typing import Any
 
 from envwrap.backends.rlbench.actions import PLANNING
 from envwrap.backends.rlbench.settings import OBSERVATION_OPTIONS, OPTIONS
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 
-class ArmTask(Task, abc.ABC):
+class ArmTask(TaskSpec, abc.ABC):
     obs_type = "dict"
     endless = True
     img_size = (128, 128)

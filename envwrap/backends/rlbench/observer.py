@@ -11,7 +11,8 @@ from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.rlbench.optics import CAMERAS, Calibration, Size, camera_names, point_cloud
 from envwrap.backends.rlbench.settings import STATE_FIELDS, Settings
 from envwrap.core.batch import Info
-from envwrap.core.simulator import Camera, Sensors
+from envwrap.core.checks import CameraId
+from envwrap.core.simulator import Sensors
 from envwrap.core.spaces import ordered_dict, with_channel_axis
 
 Arrays = dict[str, NDArray[Any]]
@@ -57,7 +58,7 @@ class Observer:
         self.cameras: tuple[str, ...] = ()
         self.size: Size = (0, 0)
 
-    def sensors(self, cameras: tuple[Camera, ...] | None, size: Size) -> Sensors:
+    def sensors(self, cameras: tuple[CameraId, ...] | None, size: Size) -> Sensors:
         settings, names = self._settings, camera_names(cameras or CAMERAS)
         if len(set(names)) < len(names):
             raise ValueError(f"cameras names one camera twice: {', '.join(names)}.")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import camera_index
-from envwrap.core.simulator import Camera
+from envwrap.core.checks import CameraId
 
 CAMERAS = ("left_shoulder", "right_shoulder", "overhead", "wrist", "front")
 Size = tuple[int, int]
@@ -22,7 +22,7 @@ class Calibration(NamedTuple):
     far: float
 
 
-def camera_names(cameras: Sequence[Camera]) -> tuple[str, ...]:
+def camera_names(cameras: Sequence[CameraId]) -> tuple[str, ...]:
     return tuple(CAMERAS[camera_index(camera, CAMERAS, CAMERAS.index("front"))] for camera in cameras)
 
 

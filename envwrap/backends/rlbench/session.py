@@ -12,7 +12,7 @@ from envwrap.backends.rlbench.installation import upstream
 from envwrap.backends.rlbench.optics import CAMERAS
 from envwrap.backends.rlbench.own_random import OwnRandom
 from envwrap.backends.rlbench.settings import Settings
-from envwrap.core.environ import with_variables
+from envwrap.core.environ import temporary_environ
 
 _running: list[str] = []  # the task's name, while there is one
 
@@ -65,7 +65,7 @@ class Session:
         self.close = weakref.finalize(self, _shut_down, environment, name, os.getpid())
         try:
             with (
-                with_variables(qt if self.has_cameras else qt | {"QT_QPA_PLATFORM": "offscreen"}),
+                temporary_environ(qt if self.has_cameras else qt | {"QT_QPA_PLATFORM": "offscreen"}),
                 self.random.installed(),
             ):
                 environment.launch()

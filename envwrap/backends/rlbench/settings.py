@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.checks import one_of, reset_options, split_at_commas, switch_or, without_nones
+from envwrap.backends.checks import reset_options, split_at_commas, switch_or, without_nones
 from envwrap.backends.rlbench.actions import ACTION_MODES, BY_ACTION, PLANNING, VELOCITY
-from envwrap.core.errors import switch, whole_number
+from envwrap.core.checks import check_bool, check_choice, check_int
 
 PICTURES = ("rgb", "depth", "mask", "point_cloud")
 # In the order of RLBench's own flat vector, which leaves out the matrix.
@@ -57,7 +57,7 @@ def _low_dim(fields: Any) -> tuple[str, ...]:
     if not isinstance(fields, list | tuple):
         raise ValueError(f'low_dim must be "all", "none" or a list of fields; got {fields!r}.')
     for name in fields:
-        one_of("field of low_dim", name, LOW_DIM_FIELDS)
+        check_choice("field of low_dim", name, LOW_DIM_FIELDS)
     return tuple(name for name in LOW_DIM_FIELDS if name in fields)
 
 
@@ -67,18 +67,18 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
         if name == "collision_checking":
             given[name] = switch_or(BY_ACTION, name, value)
         elif isinstance(getattr(Settings, name), bool):
-            given[name] = switch(name, value)
+            given[name] = check_bool(name, value)
     given["low_dim"] = _low_dim(given.get("low_dim", "all"))
     settings = Settings(**given)
-    one_of("action_mode", settings.action_mode, ACTION_MODES)
-    one_of("shading", settings.shading, _SHADINGS)
+    check_choice("action_mode", settings.action_mode, ACTION_MODES)
+    check_choice("shading", settings.shading, _SHADINGS)
     if settings.collision_checking and settings.action_mode != PLANNING:
         raise ValueError(f'collision_checking needs action_mode="{PLANNING}".')
     return settings
 
 
 def checked_variation(task: str, variation: Any, count: int) -> int | None:
-    return None if variation is None else whole_number(f"variation of {task}", variation, 0, count - 1)
+    return None if variation is None else check_int(f"variation of {task}", variation, 0, count - 1)
 
 
 def choose_variation(

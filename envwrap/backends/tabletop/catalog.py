@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from envwrap.backends.rlbench.family import ArmTask
 from envwrap.backends.rlbench.settings import checked_variation, read_settings
-from envwrap.core.task import Task
+from envwrap.core.task import TaskSpec
 
 
 class Entry(NamedTuple):
@@ -45,5 +45,5 @@ class TabletopTask(ArmTask):
         return importlib.import_module("envwrap.backends.tabletop.env").Tabletop(self.name, settings)
 
 
-def tasks() -> list[Task]:
+def tasks() -> list[TaskSpec]:
     return [TabletopTask(name) for name in ENTRIES]

@@ -6,12 +6,12 @@ import weakref
 from typing import Any
 
 from envwrap.backends.arrays import Floats, unbounded
-from envwrap.core.cameras import Lens
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.observer import Observer, state_vector
 from envwrap.backends.rlbench.optics import CAMERAS, Size, camera_names
 from envwrap.backends.rlbench.settings import Settings, choose_variation
+from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
 from envwrap.backends.tabletop.arm import Arm
 from envwrap.backends.tabletop.catalog import ENTRIES
 from envwrap.backends.tabletop.clearance import Clearance
@@ -20,12 +20,13 @@ from envwrap.backends.tabletop.instruments import MujocoInstruments, lens
 from envwrap.backends.tabletop.kinematics import Kinematics
 from envwrap.backends.tabletop.planning import find_path, timed
 from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
 from envwrap.backends.tabletop.tasks.script import Script
 from envwrap.backends.tabletop.window import Window
 from envwrap.backends.tabletop.world import World
 from envwrap.core.batch import Info, Step
-from envwrap.core.simulator import Camera, Sensors, Shot
+from envwrap.core.cameras import Frustum
+from envwrap.core.checks import CameraId
+from envwrap.core.simulator import RenderSpec, Sensors
 
 
 @functools.lru_cache(maxsize=2)  # each takes 25 MB
@@ -114,7 +115,7 @@ class Tabletop(MujocoSimulator):
     def _tick(self) -> None:
         if self._moved:  # the step's caller sees its last moment
             self._show()
-            self._pass_moment()
+            self._emit_frame()
         self._moved = True
         self.advance(SUBSTEPS)
 
@@ -125,19 +126,19 @@ class Tabletop(MujocoSimulator):
     def _current_observation(self) -> Floats:
         return state_vector(self.instruments.low_dim())
 
-    def with_own_sensors(self, info: Info) -> Info:
+    def replace_sensor_info(self, info: Info) -> Info:
         return self._observer.with_cameras(info)
 
-    def sensors(self, cameras: tuple[Camera, ...] | None, size: Size) -> Sensors:
+    def sensors(self, cameras: tuple[CameraId, ...] | None, size: Size) -> Sensors:
         sensors = self._observer.sensors(cameras, size)
         for camera in self._observer.cameras:
-            self.prepare(Shot((camera,), size, channels_last=True))
+            self.prepare_rendering(RenderSpec((camera,), size, channels_last=True))
         return sensors
 
-    def by_index(self, shot: Shot) -> Shot:
-        return super().by_index(shot._replace(cameras=camera_names(shot.cameras)))
+    def by_index(self, render_spec: RenderSpec) -> RenderSpec:
+        return super().by_index(render_spec._replace(cameras=camera_names(render_spec.cameras)))
 
-    def lenses(self, size: Size) -> dict[int, Lens]:
+    def frustums(self, size: Size) -> dict[int, Frustum]:
         return {self.world.model.camera(name).id: lens(name, size) for name in CAMERAS}
 
     def expert(self, repeat: int) -> Expert:
@@ -157,7 +158,7 @@ class Tabletop(MujocoSimulator):
         super().close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._rebuilding((self._name, self._settings), "_observer")
+        return self._reduce_by_rebuilding((self._name, self._settings), "_observer")
 
     def __str__(self) -> str:
         return f"<Tabletop {self._name.removeprefix('tabletop_')}>"

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.cameras import Lens
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.rlbench.optics import Calibration, Size, intrinsics
-from envwrap.backends.tabletop.panda import OPEN
 from envwrap.backends.tabletop.arena import MOUNTS, NEAR, SCENERY
+from envwrap.backends.tabletop.panda import OPEN
 from envwrap.backends.tabletop.vertices import body_vertices
 from envwrap.backends.tabletop.world import World
-from envwrap.core.simulator import Shot
+from envwrap.core.cameras import Frustum
+from envwrap.core.simulator import RenderSpec
 
 _HALF_TURN = np.array([-1, 1, -1])  # MuJoCo's cameras look along -z, with x to the right
 
 
-def lens(camera: str, size: Size) -> Lens:
+def lens(camera: str, size: Size) -> Frustum:
     """RLBench's intrinsics put the axis through pixel (width / 2, height / 2), half a pixel off centre."""
     mount, (height, width) = MOUNTS[camera], size
     pixel = -1 / intrinsics(mount.field_of_view, size)[0, 0]
-    return Lens((-pixel / 2, pixel / 2), (pixel * width / 2, pixel * height / 2), NEAR, mount.far)
+    return Frustum((-pixel / 2, pixel / 2), (pixel * width / 2, pixel * height / 2), NEAR, mount.far)
 
 
 class MujocoInstruments:
@@ -67,10 +67,10 @@ class MujocoInstruments:
         return Calibration(extrinsics, intrinsics(mount.field_of_view, size), NEAR, mount.far)
 
     def pictures(self, camera: str, size: Size, kinds: Collection[str]) -> Arrays:
-        shot = Shot((camera,), size, channels_last=True)
-        pictures: Arrays = {"rgb": self._simulator.photograph(shot)} if "rgb" in kinds else {}
+        render_spec = RenderSpec((camera,), size, channels_last=True)
+        pictures: Arrays = {"rgb": self._simulator.render_rgb(render_spec)} if "rgb" in kinds else {}
         if "depth" in kinds or "mask" in kinds:
-            metres, labels = self._simulator.survey(shot)
+            metres, labels = self._simulator.render_depth_and_segmentation(render_spec)
             pictures["depth"] = ((metres - NEAR) / (MOUNTS[camera].far - NEAR)).clip(0, 1)
             pictures["mask"] = self._handles.take(labels[..., 0])
         return pictures

@@ -8,10 +8,10 @@ import numpy as np
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, TOP_SPEED
+from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.kinematics import Kinematics
 from envwrap.backends.tabletop.panda import BASE, START
 from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.arena import TABLE
 
 Clear = Callable[[Floats], bool]
 """Whether the arm may take these joint angles."""

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.editing import (
-    changed,
     cut,
     has_final,
     has_own_discounts,
     instructions,
+    replace_fields,
     successes,
     without_last_step,
 )
+from envwrap.data.errors import Notes, listed
 from envwrap.data.formats.base import Format, Part
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes, listed
-from envwrap.data.lazy_arrays import Array, Key, Rows, chained, label
+from envwrap.data.lazy_arrays import Array, Key, LazyArray, chained, label
 
 _SUCCESS = ("success",)
 _INSTRUCTION = ("lang_goal",)
@@ -30,7 +30,7 @@ def with_final(episode: LazyEpisode, rule: str, notes: Notes) -> LazyEpisode:
         notes.add("The source lacks each episode's final observation, so a copy of the one before stands in")
         columns = episode.columns("observations").items()
         longer = {key: chained(rows, rows.cut(len(rows) - 1, len(rows))) for key, rows in columns}
-        return changed(episode, observations=longer)
+        return replace_fields(episode, observations=longer)
     notes.add(
         "The source lacks each episode's final observation, so its last step is left out and it ends as "
         "truncated. --final-obs repeat keeps that step"
@@ -72,9 +72,9 @@ class Fitter:
                 )
         if not kept:
             self._notes.add("There are no observations to write")
-        return changed(episode, observations=kept)
+        return replace_fields(episode, observations=kept)
 
-    def _bytes(self, key: Key, rows: Rows) -> Rows:
+    def _bytes(self, key: Key, rows: LazyArray) -> LazyArray:
         """Diffusion Policy's PushT has floats from 0 to 255."""
 
         def whole(frames: Array) -> bool:
@@ -108,7 +108,7 @@ class Fitter:
         self._lost("recipe", meta["recipe"], "the recipe")
         if "start" not in holds:
             self._lost("start", meta["recipe"], "starting states")
-            episode = changed(episode, start=None)
+            episode = replace_fields(episode, start=None)
         return episode if "infos" in holds else self._without_infos(episode)
 
     def _without_infos(self, episode: LazyEpisode) -> LazyEpisode:
@@ -121,12 +121,12 @@ class Fitter:
             if self._keeps_success and success is None:
                 self._notes.add("Some episodes do not report success, so it is False in them")
             if self._keeps_success:
-                kept[_SUCCESS] = Rows.of(np.zeros(len(episode), bool) if success is None else success)
+                kept[_SUCCESS] = LazyArray.of(np.zeros(len(episode), bool) if success is None else success)
         lost = [key[0] for key in infos if key not in kept and not key[-1].startswith("_")]
         lost += [name for name in episode.meta["reset_info"] if (name,) not in (*kept, _INSTRUCTION)]
         if lost:
             self._notes.add(f"The {self._format.name} format cannot hold these infos", lost)
-        return changed(episode, infos=kept)
+        return replace_fields(episode, infos=kept)
 
     def _filled(self, episode: LazyEpisode) -> LazyEpisode:
         name, needs, actions = self._format.name, self._format.needs, episode.columns("actions")
@@ -134,10 +134,10 @@ class Fitter:
             raise ValueError(f"it has no actions made of numbers, which the {name} format needs.")
         if "rewards" in needs and episode.rewards is None:
             self._notes.add(f"The {name} format needs rewards and the source has none, so they are 0")
-            episode = changed(episode, rewards=np.zeros(len(episode), np.float32))
+            episode = replace_fields(episode, rewards=np.zeros(len(episode), np.float32))
         if "terminated" in needs and episode.terminated is None:
             self._notes.add("The source does not say how episodes ended, so they are marked as truncated")
-            episode = changed(episode, terminated=False, truncated=True)
+            episode = replace_fields(episode, terminated=False, truncated=True)
         return episode
 
     def _check_alike(self, episode: LazyEpisode) -> None:

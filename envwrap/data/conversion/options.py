@@ -6,7 +6,7 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 
-from envwrap.core.errors import switch, unknown, whole_number
+from envwrap.core.checks import check_bool, check_int, unknown_name_error
 
 FINAL_RULES = ("drop", "repeat")
 
@@ -42,9 +42,9 @@ class Options:
 
     def __post_init__(self) -> None:
         self.keys, self.cameras = _names("keys", self.keys), _names("cameras", self.cameras)
-        self.seed, self.normalize = whole_number("seed", self.seed, 0), switch("normalize", self.normalize)
+        self.seed, self.normalize = check_int("seed", self.seed, 0), check_bool("normalize", self.normalize)
         if self.max_episodes is not None:
-            self.max_episodes = whole_number("max_episodes", self.max_episodes)
+            self.max_episodes = check_int("max_episodes", self.max_episodes)
         if self.rename is not None and not (
             isinstance(self.rename, Mapping)
             and all(isinstance(name, str) and name for pair in self.rename.items() for name in pair)
@@ -57,9 +57,9 @@ class Options:
         if os.sep in self.prefix or self.prefix.startswith(".") or not self.prefix.isprintable():
             raise ValueError(f"prefix must be the start of a visible file's name; got {self.prefix!r}.")
         if self.final_obs not in FINAL_RULES:
-            raise unknown("final_obs", self.final_obs, FINAL_RULES)
+            raise unknown_name_error("final_obs", self.final_obs, FINAL_RULES)
         if self.relabel not in (None, "pusht"):
-            raise unknown("relabel", self.relabel, ["pusht"])
+            raise unknown_name_error("relabel", self.relabel, ["pusht"])
         if self.goal is not None:
             if not self.relabel:
                 raise ValueError("goal has a meaning only with relabel.")
@@ -72,5 +72,5 @@ def checked_options(given: Mapping[str, object]) -> Options:
     known = [field.name for field in dataclasses.fields(Options)]
     for name in given:
         if name not in known:
-            raise unknown("option", name, known)
+            raise unknown_name_error("option", name, known)
     return Options(**given)  # type: ignore[arg-type]

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from envwrap.data.files import partial_path, visible
+from envwrap.data.errors import DatasetError, listed
+from envwrap.data.files import list_visible, partial_path
 from envwrap.data.formats.base import Format
 from envwrap.data.loading import recognised
-from envwrap.data.errors import DatasetError, listed
 
 
 def dataset_at(path: Path) -> Format | None:
@@ -49,7 +49,7 @@ def in_the_way(place: Path, format: Format, names: Sequence[str], overwrite: boo
     if format.adds:
         return going + added_earlier(place, format, names)
     taken = parts_of(place, format)
-    if not overwrite and not going and visible(place):
+    if not overwrite and not going and list_visible(place):
         raise FileExistsError(f"{place} is not empty. Choose a new folder, or add to it with --overwrite.")
     if strangers := sorted(path.name for path in set(taken).difference(going)):
         raise FileExistsError(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from envwrap.data.conversion.options import Options
 from envwrap.data.conversion.output import added_earlier, dataset_at, in_the_way, replaceable
+from envwrap.data.errors import DatasetError
 from envwrap.data.files import read_json
 from envwrap.data.formats.base import Format
-from envwrap.data.errors import DatasetError
 
 SUMMARY, NORMALIZATION = "summary.json", "normalization.npz"
 SPLITS = ("train", "val")

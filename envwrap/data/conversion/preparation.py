@@ -5,10 +5,10 @@ from typing import Any
 from envwrap.data.conversion import relabelling, selection
 from envwrap.data.conversion.fitting import Fitter, with_final
 from envwrap.data.conversion.options import Options
-from envwrap.data.editing import changed
+from envwrap.data.editing import replace_fields
+from envwrap.data.errors import Notes
 from envwrap.data.formats.base import Format
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import Notes
 from envwrap.data.lazy_arrays import label
 
 _SMALL = 1 << 20  # bytes
@@ -50,7 +50,9 @@ class Preparer:
             notes.add(
                 "The recipe would not give the changed values, so it and the starting states are left out"
             )
-        episode = self._fitter.fitted(changed(episode, meta={"fps": options.fps or episode.meta["fps"]}))
+        episode = self._fitter.fitted(
+            replace_fields(episode, meta={"fps": options.fps or episode.meta["fps"]})
+        )
         self.keys = self.keys or {
             field: [
                 {"key": label(key), "shape": list(rows.shape), "dtype": str(rows.dtype)}
@@ -67,4 +69,4 @@ class Preparer:
             }
             for field in ("observations", "actions")
         }
-        return changed(episode, **small)
+        return replace_fields(episode, **small)

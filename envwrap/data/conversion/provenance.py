@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from envwrap.data.conversion.places import NORMALIZATION, SUMMARY
-from envwrap.data.files import read_json, visible
+from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.dppo.reader import split_files
 from envwrap.data.formats.registry import find_format
 from envwrap.data.lazy import LazyDataset
@@ -38,6 +38,6 @@ def ranges_of(source: LazyDataset) -> str | None:
             return str(ranges[0])
         nearby = []
     else:
-        own, nearby = (visible(folder, f"*{SUMMARY}") for folder in (source.path, source.path.parent))
+        own, nearby = (list_visible(folder, f"*{SUMMARY}") for folder in (source.path, source.path.parent))
     found = (_ranges_in(summary, source, summary in own) for summary in (*own, *nearby))
     return next(filter(None, found), None)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from envwrap.data.conversion.selection import with_observations
-from envwrap.data.editing import changed, replayless
+from envwrap.data.editing import replace_fields, without_recipe
+from envwrap.data.errors import Notes, listed
 from envwrap.data.images import turned
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes, listed
-from envwrap.data.lazy_arrays import Array, Columns, Rows, label
+from envwrap.data.lazy_arrays import Array, Columns, LazyArray, label
 
 _BLOCK = ("block_pose",)
 _FAR = 0.5  # of the goal, covered: a demonstration that ends with less was likely aimed elsewhere
@@ -47,11 +47,11 @@ def relabelled(
     stale = [(mark + name,) for name in judged for mark in ("", "_")]
     infos = {key: rows for key, rows in episode.columns("infos").items() if key not in stale}
     at_reset = episode.meta["reset_info"] | {name: values[0].item() for name, values in judged.items()}
-    return changed(
-        replayless(episode),
+    return replace_fields(
+        without_recipe(episode),
         rewards=np.minimum(covered[1:] / task.success, 1.0),
         discounts=None,
-        infos=infos | {(name,): Rows.of(values[1:]) for name, values in judged.items()},
+        infos=infos | {(name,): LazyArray.of(values[1:]) for name, values in judged.items()},
         terminated=bool(success[-1]),
         truncated=not success[-1],
         meta={"reset_info": at_reset, "goal": list(goal)},
@@ -71,4 +71,6 @@ def as_lerobot_tree(episode: LazyEpisode) -> LazyEpisode:
         else:
             columns[key] = rows
     assert episode.rewards is not None
-    return changed(with_observations(episode, columns, axes), rewards=episode.rewards.astype(np.float32))
+    return replace_fields(
+        with_observations(episode, columns, axes), rewards=episode.rewards.astype(np.float32)
+    )

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 import envwrap
-from envwrap.core.errors import switch
+from envwrap.core.checks import check_bool
 from envwrap.data.conversion import splits
 from envwrap.data.conversion.options import Options
 from envwrap.data.conversion.output import Stage, check_removal, parts_of
@@ -19,13 +19,13 @@ from envwrap.data.conversion.preparation import Preparer
 from envwrap.data.conversion.provenance import ranges_of
 from envwrap.data.conversion.relabelling import PushT
 from envwrap.data.conversion.scaling import Ranges
-from envwrap.data.editing import changed, detached
-from envwrap.data.formats.envwrap_hdf5.encoding import as_json
+from envwrap.data.editing import detached, replace_fields
+from envwrap.data.errors import DatasetError, Notes, printable
 from envwrap.data.formats.base import TRAIN, VALID, Target
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.registry import VARIANTS, find_format
 from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
 from envwrap.data.normalization import write_arrays
-from envwrap.data.errors import DatasetError, Notes, printable
 
 _KEPT_BYTES = 256 << 20  # of episodes that are held between the two passes of `normalize`
 _SMALL_EPISODE = 4 << 20
@@ -51,7 +51,7 @@ class Conversion:
         self._origin: str | None = None
 
     def run(self, destination: Path, overwrite: bool) -> dict[str, Any]:
-        overwrite = switch("overwrite", overwrite)
+        overwrite = check_bool("overwrite", overwrite)
         source = parts_of(self._dataset.path, find_format(self._dataset.format))
         first, adds = self._dataset[0], self._format.adds
         places = Places(
@@ -121,7 +121,7 @@ class Conversion:
     def _finished(self, indices: Sequence[int]) -> Iterator[LazyEpisode]:
         for index, episode in self._each(indices, "writing"):
             episode = self._ranges.normalized(episode) if self._options.normalize else episode
-            yield changed(episode, meta={"masks": self._masks[index]})
+            yield replace_fields(episode, meta={"masks": self._masks[index]})
 
     def _write(self, paths: Sequence[Path]) -> None:
         everything, variant = range(len(self._dataset)), self._to if self._to in VARIANTS else None

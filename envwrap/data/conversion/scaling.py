@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.spaces import EMBEDDING
-from envwrap.data.editing import changed, replayless
+from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.data.editing import replace_fields, without_recipe
+from envwrap.data.errors import Notes
 from envwrap.data.images import is_picture
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes
-from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, as_vectors, label
+from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, as_vectors, label
 from envwrap.data.statistics import Statistics, plain_numbers
 
 _PREFIXES = {"observations": "obs", "actions": "action"}
@@ -20,17 +20,17 @@ _MOST_DIMENSIONS = 4096  # of an array whose statistics are worth listing
 
 def _scaled_columns(episode: LazyEpisode, field: str) -> Columns:
     """The same entries, in the same order, as `NormalizeObservation` and `NormalizeAction` take."""
-    exempt = [EMBEDDING, *episode.meta["images"]] if field == "observations" else []
+    exempt = [EMBEDDING_KEY, *episode.meta["images"]] if field == "observations" else []
     columns = episode.columns(field).items()
     return {key: rows for key, rows in columns if rows.dtype.kind == "f" and label(key) not in exempt}
 
 
-def _is_listed(episode: LazyEpisode, field: str, key: Key, rows: Rows) -> bool:
+def _is_listed(episode: LazyEpisode, field: str, key: Key, rows: LazyArray) -> bool:
     picture = field == "observations" and is_picture(episode, key, rows)
     return rows.numeric and not picture and 0 < math.prod(rows.shape) <= _MOST_DIMENSIONS
 
 
-def _check_finite(name: str, rows: Rows) -> None:
+def _check_finite(name: str, rows: LazyArray) -> None:
     start = 0
     for block in rows.blocks():
         if not np.isfinite(block).all():
@@ -63,9 +63,9 @@ class Ranges:
                     self._count(name, rows)
         if training and episode.rewards is not None:
             self._listed["rewards",] = None
-            self._count(("rewards",), Rows.of(episode.rewards))
+            self._count(("rewards",), LazyArray.of(episode.rewards))
 
-    def _count(self, name: Key, rows: Rows) -> None:
+    def _count(self, name: Key, rows: LazyArray) -> None:
         statistics = self._statistics[name]
         if statistics.count and len(statistics.mean) != math.prod(rows.shape):
             if name in self._scaled:
@@ -100,7 +100,7 @@ class Ranges:
                 for key, rows in _scaled_columns(episode, field).items()
             }
             fields[field] = episode.columns(field) | scaled
-        return changed(replayless(episode), **fields, meta={"action_mode": None})
+        return replace_fields(without_recipe(episode), **fields, meta={"action_mode": None})
 
     def described(self) -> dict[str, Any]:
         return {
@@ -112,7 +112,7 @@ class Ranges:
         }
 
 
-def _onto_unit(rows: Rows, statistics: Statistics) -> Rows:
+def _onto_unit(rows: LazyArray, statistics: Statistics) -> LazyArray:
     """Measured from the least value, so that both ends of the range come out exactly."""
 
     def read(start: int, stop: int) -> Array:
@@ -122,4 +122,4 @@ def _onto_unit(rows: Rows, statistics: Statistics) -> Rows:
         unit -= radius > 0
         return unit.astype(rows.dtype, copy=False).reshape(stop - start, *rows.shape)
 
-    return Rows(len(rows), read, empty=rows.empty)
+    return LazyArray(len(rows), read, empty=rows.empty)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from envwrap.data.editing import changed, replayless
+from envwrap.data.editing import replace_fields, without_recipe
+from envwrap.data.errors import Notes, listed
 from envwrap.data.images import channel_axis, is_picture
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes, listed
-from envwrap.data.lazy_arrays import Columns, Key, Rows, label
+from envwrap.data.lazy_arrays import Columns, Key, LazyArray, label
 
 _STREAMS = ("", "_image", "_rgb", "_depth", "_mask", "_point_cloud")
 _RAVENS_CAMERAS = ("front", "left", "right")
@@ -31,7 +31,7 @@ def _joined_cameras(episode: LazyEpisode, pictures: Columns) -> list[str]:
     return []
 
 
-def _some_cameras(rows: Rows, axis: int | None, places: list[int]) -> Rows:
+def _some_cameras(rows: LazyArray, axis: int | None, places: list[int]) -> LazyArray:
     """They are joined along channels if there is an `axis`, and otherwise stacked."""
     wanted = places if axis is None else [3 * place + color for place in places for color in range(3)]
     return rows.map(lambda frames: frames.take(wanted, -1 if axis == -1 else 1))
@@ -84,7 +84,7 @@ def with_observations(
 ) -> LazyEpisode:
     axes = episode.meta["images"] | dict(axes or {})
     images = {label(key): axes[label(key)] for key in columns if label(key) in axes}
-    return changed(replayless(episode), observations=columns, meta={"images": images})
+    return replace_fields(without_recipe(episode), observations=columns, meta={"images": images})
 
 
 def renamed(episode: LazyEpisode, names: Mapping[str, str] | None) -> LazyEpisode:
@@ -101,5 +101,7 @@ def renamed(episode: LazyEpisode, names: Mapping[str, str] | None) -> LazyEpisod
     axes = {
         label(new): channel_axis(episode, old, columns[old]) for old, new in zip(columns, keys, strict=True)
     }
-    plain = changed(episode, meta={"images": {name: axis for name, axis in axes.items() if axis is not None}})
+    plain = replace_fields(
+        episode, meta={"images": {name: axis for name, axis in axes.items() if axis is not None}}
+    )
     return with_observations(plain, dict(zip(keys, columns.values(), strict=True)))

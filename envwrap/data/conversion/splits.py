@@ -3,9 +3,9 @@
 import numpy as np
 
 from envwrap.data.conversion.options import Options
+from envwrap.data.errors import DatasetError, Notes
 from envwrap.data.formats.base import TRAIN, VALID
 from envwrap.data.lazy import LazyDataset
-from envwrap.data.errors import DatasetError, Notes
 
 
 def chosen_episodes(dataset: LazyDataset, options: Options) -> LazyDataset:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.errors import Notes
+from envwrap.data.lazy import LazyDataset, LazyEpisode
 
 Part = Literal[
     "actions",

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from envwrap.data.editing import has_own_discounts
-from envwrap.data.files import visible
+from envwrap.data.errors import Notes, listed
+from envwrap.data.files import list_visible
+from envwrap.data.formats.base import Format, Target
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members, read_archive, write_archive
-from envwrap.data.formats.base import Format, Target
 from envwrap.data.images import guess_axis
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import Notes, listed
-from envwrap.data.lazy_arrays import Array, Key, Rows, chained
+from envwrap.data.lazy_arrays import Array, Key, LazyArray, chained
 
 _STEP_KEYS = ("action", "reward", "discount", "is_first", "is_last", "is_terminal")
 _DRQ_STACK = 3
@@ -25,7 +25,7 @@ _DRQ_STACK = 3
 
 def _files(path: Path) -> list[Path]:
     """Oldest first. A DreamerV2 name starts with the time, and the digits in its random part mean nothing."""
-    files = [path] if path.is_file() else visible(path, "*.npz")
+    files = [path] if path.is_file() else list_visible(path, "*.npz")
     files = [file for file in files if not file.name.endswith("normalization.npz")]
     return sorted(files) if all(re.match(r"\d{8}T\d{6}-", file.name) for file in files) else files
 
@@ -39,7 +39,7 @@ def _read(path: Path) -> LazyDataset:
     return LazyDataset(_files(path), functools.partial(_open, legend))
 
 
-def _unstacked(rows: Rows) -> Rows:
+def _unstacked(rows: LazyArray) -> LazyArray:
     """DrQ-v2 stores a stack in every row. It starts as copies of one frame, and moves on by one a step."""
     if guess_axis("", rows) != 0:
         return rows
@@ -90,7 +90,7 @@ def _open(legend: legends.Legend, path: Path) -> LazyEpisode:
     )
 
 
-def _single(name: str, rows: Rows, notes: Notes) -> Rows:
+def _single(name: str, rows: LazyArray, notes: Notes) -> LazyArray:
     def cast(values: Array) -> Array:
         single: Array = values.astype(np.float32)
         if not np.array_equal(single, values, equal_nan=True):
@@ -100,17 +100,17 @@ def _single(name: str, rows: Rows, notes: Notes) -> Rows:
     return rows.map(cast) if rows.dtype == np.float64 else rows
 
 
-def _stacked(rows: Rows) -> Rows:
+def _stacked(rows: LazyArray) -> LazyArray:
     def read(start: int, stop: int) -> Array:
         first = max(start - _DRQ_STACK + 1, 0)
         chosen = (np.arange(start, stop)[:, None] + np.arange(1 - _DRQ_STACK, 1)).clip(0) - first
         stacks: Array = rows.read(first, stop)[chosen]
         return stacks.reshape(stop - start, _DRQ_STACK * rows.shape[0], *rows.shape[1:])
 
-    return Rows(len(rows), read)
+    return LazyArray(len(rows), read)
 
 
-def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str, Rows], legends.Legend]:
+def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str, LazyArray], legends.Legend]:
     dreamer, images = variant == "dreamerv2", episode.meta["images"]
     main = "pixels" if "pixels" in images or dreamer else "state"
     names = {main: "image" if dreamer else "observation"}
@@ -121,7 +121,7 @@ def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str,
     if stacked:
         arrays["observation"] = _stacked(arrays["observation"])
     actions, parts = legends.store_actions(episode, notes)
-    arrays["action"] = chained(Rows.of(np.zeros((1, *actions.shape), actions.dtype)), actions)
+    arrays["action"] = chained(LazyArray.of(np.zeros((1, *actions.shape), actions.dtype)), actions)
     assert episode.rewards is not None
     index = np.arange(len(episode) + 1)
     terminal = (index == len(episode)) & bool(episode.terminated)
@@ -130,10 +130,10 @@ def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str,
         numbers["discount"] = (
             1.0 - terminal if episode.discounts is None else np.append(1.0, episode.discounts)
         )
-    arrays |= {name: Rows.of(values if dreamer else values[:, None]) for name, values in numbers.items()}
+    arrays |= {name: LazyArray.of(values if dreamer else values[:, None]) for name, values in numbers.items()}
     if variant != "drqv2":
         flags = {"is_first": index == 0, "is_last": index == len(episode), "is_terminal": terminal}
-        arrays |= {name: Rows.of(values) for name, values in flags.items()}
+        arrays |= {name: LazyArray.of(values) for name, values in flags.items()}
     return arrays, legend | parts | {"stacked": stacked}
 
 

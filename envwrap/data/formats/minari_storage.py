@@ -13,29 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.extras import library
+from envwrap.core.extras import import_optional
+from envwrap.core.forks import PerProcess
+from envwrap.core.tree import flatten_dict, unflatten_dict
+from envwrap.data.errors import Notes
 from envwrap.data.files import read_json
-from envwrap.data.formats.envwrap_hdf5.encoding import as_json, hdf5_path, key_of, to_json
 from envwrap.data.formats.base import Format, Target, matching
+from envwrap.data.formats.envwrap_hdf5.encoding import as_json, hdf5_path, key_of, to_json
 from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, hdf5_rows, open_file
 from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
-from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded, guess_axis, guess_images
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import Notes
-from envwrap.data.lazy_arrays import (
-    Array,
-    Columns,
-    Key,
-    Rows,
-    Space,
-    flattened,
-    label,
-    nested,
-    objects,
-    one_by_one,
-    spans,
-)
+from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, Space, label, objects, one_by_one, spans
 
 _METADATA = "metadata.json"
 _OWN = "envwrap"
@@ -74,7 +63,9 @@ def _read(path: Path) -> LazyDataset:
         handle = PerProcess(open_file, folder / "main_data.hdf5")
         stored, count = functools.partial(_in_hdf5, handle), len(handle())
     else:
-        handle = PerProcess(library("minari.dataset.minari_storage", "minari").MinariStorage.read, folder)
+        handle = PerProcess(
+            import_optional("minari.dataset.minari_storage", "minari").MinariStorage.read, folder
+        )
         stored, count = (
             functools.partial(_in_arrow, handle),
             sum(part.name.isdigit() for part in folder.iterdir()),
@@ -85,11 +76,11 @@ def _read(path: Path) -> LazyDataset:
 
 
 def _in_hdf5(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
-    def rows(dataset: Any) -> Rows:
+    def rows(dataset: Any) -> LazyArray:
         shape, _ = checked_layout(dataset.name, dataset.id)
         plain = hdf5_rows(handle().id, dataset.name, shape[0])
         if dataset.dtype.metadata and dataset.dtype.metadata.get("vlen") == np.uint8:
-            return Rows(shape[0], lambda start, stop: objects(list(dataset[start:stop])))
+            return LazyArray(shape[0], lambda start, stop: objects(list(dataset[start:stop])))
         return plain
 
     group = handle()[f"episode_{index}"]
@@ -108,17 +99,17 @@ def _in_arrow(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, A
             f"lengths disagree. It claims {attributes['total_steps']} steps, but Minari reads others."
         )
     return {
-        key: Rows.of(values) for key, values in flattened(named(episode)).items() if key != ("id",)
+        key: LazyArray.of(values) for key, values in flatten_dict(named(episode)).items() if key != ("id",)
     }, attributes
 
 
-def _with_space(rows: Rows, space: Space) -> Rows:
+def _with_space(rows: LazyArray, space: Space) -> LazyArray:
     def picture(index: int) -> Array:
         return decoded(rows.read(index, index + 1)[0].tobytes())
 
     if len(space.get("shape", ())) >= 2 and len(rows.shape) < 2:  # JPEG, one file a row
         return one_by_one(len(rows), picture, space, rows.seekable)
-    return Rows(len(rows), rows.read, seekable=rows.seekable, space=space)
+    return LazyArray(len(rows), rows.read, seekable=rows.seekable, space=space)
 
 
 def _open(
@@ -140,13 +131,13 @@ def _open(
     with_reset = {key: rows for key, rows in infos.items() if len(rows) == length + 1}
     infos |= {key: rows.cut(1, length + 1) for key, rows in with_reset.items()}
     flags = {name: stored[name,].read().astype(bool).reshape(length) for name in _FLAGS}
-    infos |= {(name,): Rows.of(values) for name, values in flags.items() if values[:-1].any()}
+    infos |= {(name,): LazyArray.of(values) for name, values in flags.items() if values[:-1].any()}
     fields |= {"rewards": stored["rewards",], "infos": infos}
     seed = attributes.get("seed")
     meta = own.get("meta") or {
         "seed": int(seed) if isinstance(seed, int | np.integer) else None,
         "images": guess_images(fields["observations"]),
-        "reset_info": as_json(nested({key: rows.read(0, 1)[0] for key, rows in with_reset.items()})),
+        "reset_info": as_json(unflatten_dict({key: rows.read(0, 1)[0] for key, rows in with_reset.items()})),
     }
     terminated, truncated = (bool(values[-1:].any()) for values in flags.values())
     return LazyEpisode(length, fields.get, terminated, truncated, meta)
@@ -157,7 +148,7 @@ def _escaped(columns: Columns) -> Columns:
 
 
 def _infos(episode: LazyEpisode, notes: Notes) -> Columns:
-    at_reset, columns = flattened(episode.meta["reset_info"]), {}
+    at_reset, columns = flatten_dict(episode.meta["reset_info"]), {}
     for key, rows in episode.columns("infos").items():
         values = rows.read()
         if not rows.row_bytes or not (rows.numeric or all(isinstance(value, str) for value in values)):
@@ -167,7 +158,7 @@ def _infos(episode: LazyEpisode, notes: Notes) -> Columns:
         if first.shape != rows.shape or first.dtype.kind not in ("biuf" if rows.numeric else "U"):
             notes.add("Minari's infos begin with the reset's, so row 0 is blank in these", [label(key)])
             first = np.full(rows.shape, 0 if rows.numeric else "")
-        columns[key] = Rows.of(np.concatenate([first[None].astype(rows.dtype), values]))
+        columns[key] = LazyArray.of(np.concatenate([first[None].astype(rows.dtype), values]))
     return columns
 
 
@@ -184,15 +175,17 @@ def _buffers(episode: LazyEpisode, index: int, notes: Notes) -> Iterator[Any]:
     fields: dict[str, Any] = (
         each_frame
         | {"actions": episode.columns("actions")}
-        | {name: {(): Rows.of(values)} for name, values in numbers.items()}
+        | {name: {(): LazyArray.of(values)} for name, values in numbers.items()}
     )
     for start, stop in spans(length, sum(rows.row_bytes for rows in each_frame["observations"].values())):
         blocks = {}
         for field, columns in fields.items():
             end = stop + (stop == length and field in each_frame)
-            blocks[field] = nested({key: rows.read(start, end) for key, rows in _escaped(columns).items()})
+            blocks[field] = unflatten_dict(
+                {key: rows.read(start, end) for key, rows in _escaped(columns).items()}
+            )
         fits = start == 0 and isinstance(seed, int) and seed.bit_length() < 64
-        yield library("minari.data_collector", "minari").EpisodeBuffer(
+        yield import_optional("minari.data_collector", "minari").EpisodeBuffer(
             id=index, seed=seed if fits else None, **blocks
         )
 
@@ -211,7 +204,7 @@ def _attributes(episode: LazyEpisode) -> dict[str, Any]:
 
 
 def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
-    minari, remaining, attributes = library("minari", "minari"), iter(episodes), []
+    minari, remaining, attributes = import_optional("minari", "minari"), iter(episodes), []
     first = next(remaining)
     fields = as_the_env_gave(first.columns("observations")), first.columns("actions")
     spaces = [

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.files import visible
+from envwrap.data.files import list_visible
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.shared.pickling import write_pickle
 from envwrap.data.formats.shared.records import first_record, to_columns, to_records
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import Array, LazyArray, label
 from envwrap.data.raw import RawArray
-from envwrap.data.lazy_arrays import Array, Rows, label
 
 _NAME = re.compile(r"[0-9]+-(-?[0-9]+)\.pkl")
 _LISTS = ("action", "reward", "info")
@@ -29,7 +29,7 @@ _SOLVED = 0.99  # the return above which CLIPort keeps a demonstration
 
 
 def _files(folder: Path) -> list[Path]:
-    return [path for path in visible(folder / "action", "*.pkl") if _NAME.fullmatch(path.name)]
+    return [path for path in list_visible(folder / "action", "*.pkl") if _NAME.fullmatch(path.name)]
 
 
 def _successes(rewards: Array) -> list[bool]:
@@ -38,7 +38,9 @@ def _successes(rewards: Array) -> list[bool]:
 
 
 def _read(folder: Path) -> LazyDataset:
-    fields = [path.name for path in visible(folder) if path.name not in _LISTS and visible(path, "*.pkl")]
+    fields = [
+        path.name for path in list_visible(folder) if path.name not in _LISTS and list_visible(path, "*.pkl")
+    ]
     return LazyDataset(_files(folder), functools.partial(_open, legends.read_legend(folder), fields))
 
 
@@ -67,7 +69,7 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
     def load(field: str) -> Any:
         values = read_pickle(folder / field / path.name, lazy=field not in _LISTS)
         if field not in _LISTS:
-            values = values.rows() if isinstance(values, RawArray) else Rows.of(values)
+            values = values.rows() if isinstance(values, RawArray) else LazyArray.of(values)
         if len(values) != count:
             raise ValueError(f"lengths disagree. {field} has {len(values)} rows, but action has {count}.")
         return values
@@ -90,7 +92,7 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
         "observations": observations,
         "actions": to_columns(taken, mark=False),
         "rewards": rewards,
-        "infos": to_columns(infos[1:]) | ({(_NO_ACTION,): Rows.of(idle)} if idle.any() else {}),
+        "infos": to_columns(infos[1:]) | ({(_NO_ACTION,): LazyArray.of(idle)} if idle.any() else {}),
     }
     seed = legend.get("seeds", {}).get(path.name, int(path.stem.partition("-")[2]))
     meta = {"seed": seed, "fps": legend.get("fps"), "images": images, "reset_info": as_json(infos[0])}
@@ -123,7 +125,7 @@ def _lists(episode: LazyEpisode) -> tuple[dict[str, Any], bool]:
     """The pickled lists, and whether success is left out of them because the return tells it."""
     assert episode.rewards is not None
     columns = dict(episode.columns("infos"))
-    idle = columns.pop((_NO_ACTION,), Rows.of(np.zeros(len(episode), bool))).read()
+    idle = columns.pop((_NO_ACTION,), LazyArray.of(np.zeros(len(episode), bool))).read()
     infos = [first_record(episode), *to_records(columns, len(episode))]
     by_return = as_json([info.get("success") for info in infos]) == _successes(episode.rewards)
     for info in infos if by_return else ():

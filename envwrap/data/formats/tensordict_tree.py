@@ -17,14 +17,15 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from envwrap.core.tree import unflatten_dict
 from envwrap.data.editing import successes
-from envwrap.data.files import read_json, visible
-from envwrap.data.formats.shared import legend as legends
+from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.base import Format, Target, matching
+from envwrap.data.formats.shared import legend as legends
 from envwrap.data.images import guess_images
 from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, chained, label
 from envwrap.data.raw import RawArray, Spool
-from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, chained, label, nested
 
 _RESERVED = ("shape", "device", "_type")
 _FLAGS = ("done", "terminated", "truncated")
@@ -41,7 +42,7 @@ def _leaves(folder: Path, batch: list[int], parent: Key = ()) -> dict[Key, RawAr
     leaves: dict[Key, RawArray] = {}
     if "TensorDict" not in meta.get("_type", "TensorDict"):  # text or objects, which may be pickled
         return {}
-    files = {unquote(path.name.removesuffix(".memmap")): path for path in visible(folder)}
+    files = {unquote(path.name.removesuffix(".memmap")): path for path in list_visible(folder)}
     for name in dict.fromkeys([*meta, *files]):
         entry, path, key = meta.get(name), files.get(name), (*parent, name)
         if path is not None and not path.is_symlink() and (path / "meta.json").is_file():
@@ -143,9 +144,9 @@ def _step_columns(episode: LazyEpisode, index: int) -> Columns:
             later[name] = values[:, None]
     return {
         **{("action", *key): rows for key, rows in episode.columns("actions").items()},
-        ("episode",): Rows.of(np.full(length, index, np.int64)),
-        ("frame_id",): Rows.of(np.arange(length, dtype=np.int64)),
-        **{("next", name): Rows.of(values) for name, values in later.items()},
+        ("episode",): LazyArray.of(np.full(length, index, np.int64)),
+        ("frame_id",): LazyArray.of(np.arange(length, dtype=np.int64)),
+        **{("next", name): LazyArray.of(values) for name, values in later.items()},
     }
 
 
@@ -175,7 +176,7 @@ def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
     spools: dict[Key, Spool] = {}
     with contextlib.ExitStack() as stack:
 
-        def spool(key: Key, like: Rows) -> Spool:
+        def spool(key: Key, like: LazyArray) -> Spool:
             if key not in spools:
                 if any(name in (*_RESERVED, "") or name[0] == "." for name in key):
                     raise ValueError(f"A TensorDict cannot have the key {label(key[1:])!r}. Use --rename.")
@@ -199,7 +200,7 @@ def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
                 spool(key, rows).extend(rows)
             if index == 0:
                 legends.write_legend(target.path, {name: episode.meta[name] for name in ("images", "fps")})
-    _write_meta(target.path, nested(spools), spools["episode",].length)
+    _write_meta(target.path, unflatten_dict(spools), spools["episode",].length)
 
 
 FORMAT = Format(

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.extras import library
+from envwrap.core.extras import import_optional
+from envwrap.core.forks import PerProcess
+from envwrap.data.errors import Notes, check_size
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.archives import members
-from envwrap.data.formats.base import Format, Target, matching
-from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import Notes, check_size
-from envwrap.data.lazy_arrays import Array, Rows, allocate
+from envwrap.data.lazy_arrays import Array, LazyArray, allocate
 
 _ROOTS = (".zgroup", "zarr.json")
 _CHUNK_BYTES = 2_000_000
@@ -36,7 +36,7 @@ def _recognises(path: Path) -> bool:
 
 
 def _open_root(path: Path) -> Any:
-    zarr = library("zarr", "zarr")
+    zarr = import_optional("zarr", "zarr")
     if path.is_dir():
         return zarr.open_group(path, mode="r")
     return zarr.open_group(zarr.storage.ZipStore(path, mode="r"), mode="r", path=_root_in_zip(path))
@@ -58,21 +58,21 @@ def _chunk_sizes(path: Path, array: Any) -> list[int]:
     return [size for name, size in found if name[:1].isdigit()]
 
 
-def _as_rows(array: Any) -> Rows:
+def _as_rows(array: Any) -> LazyArray:
     def read(start: int, stop: int) -> Array:
         allocate(stop - start, array.shape[1:], array.dtype)  # refuses what memory cannot hold
         return np.asarray(array[start:stop])
 
-    return Rows(array.shape[0], read, empty=np.empty((0, *array.shape[1:]), array.dtype))
+    return LazyArray(array.shape[0], read, empty=np.empty((0, *array.shape[1:]), array.dtype))
 
 
-def _contents(path: Path) -> tuple[dict[str, Rows], list[int], legends.Legend, list[str]]:
+def _contents(path: Path) -> tuple[dict[str, LazyArray], list[int], legends.Legend, list[str]]:
     root, notes = _open_root(path), []
     if "meta/episode_ends" not in root or "data" not in root:
         raise ValueError("it is a Zarr store, but lacks the data and meta/episode_ends of a ReplayBuffer.")
     try:
         found = sorted(root["data"].members(max_depth=None), key=lambda member: member[0])
-    except library("numcodecs.errors", "zarr").UnknownCodecError as error:
+    except import_optional("numcodecs.errors", "zarr").UnknownCodecError as error:
         raise ValueError(
             f"it needs the codec {error.codec_id}. Register that with numcodecs first."
         ) from error
@@ -126,8 +126,8 @@ def _open(handle: PerProcess[Any], span: tuple[int, int]) -> LazyEpisode:
 class _Growing:
     """Writes whole chunks, since Zarr would read and compress a part-filled one again for each episode."""
 
-    def __init__(self, group: Any, name: str, like: Rows) -> None:
-        blosc = library("numcodecs", "zarr").Blosc
+    def __init__(self, group: Any, name: str, like: LazyArray) -> None:
+        blosc = import_optional("numcodecs", "zarr").Blosc
         self._chunk_rows = min(max(_CHUNK_BYTES // max(like.row_bytes, 1), 1), _MOST_CHUNK_ROWS)
         self._array = group.create_array(
             name,
@@ -140,7 +140,7 @@ class _Growing:
         self._held: list[Array] = []
         self._count = 0
 
-    def extend(self, rows: Rows) -> None:
+    def extend(self, rows: LazyArray) -> None:
         for block in rows.blocks():
             self._held.append(block)
             self._count += len(block)
@@ -155,7 +155,7 @@ class _Growing:
 
 
 def _write_folder(episodes: Iterable[LazyEpisode], folder: Path, notes: Notes) -> None:
-    root = library("zarr", "zarr").open_group(folder, mode="w-", zarr_format=2)
+    root = import_optional("zarr", "zarr").open_group(folder, mode="w-", zarr_format=2)
     data, arrays = root.create_group("data"), {}
     lengths: list[int] = []
     for episode in episodes:
@@ -164,7 +164,7 @@ def _write_folder(episodes: Iterable[LazyEpisode], folder: Path, notes: Notes) -
         )
         stored["action"], parts = legends.store_actions(episode, notes)
         if episode.rewards is not None:
-            stored["reward"] = Rows.of(episode.rewards)
+            stored["reward"] = LazyArray.of(episode.rewards)
         if not lengths:
             arrays = {name: _Growing(data, name, rows) for name, rows in stored.items()}
             root.attrs[legends.ATTRIBUTE] = legend | parts

@@ -20,10 +20,10 @@ from torchrl.data import (
     TensorStorage,
 )
 
-from envwrap.core.errors import whole_number
+from envwrap.core.checks import check_int
+from envwrap.data.errors import DatasetError
 from envwrap.data.formats.tensordict_tree import read_tree
 from envwrap.data.loading import open_dataset
-from envwrap.data.errors import DatasetError
 from envwrap.data.raw import RawArray
 
 _MASK = ("collector", "mask")
@@ -107,9 +107,9 @@ class ReplayBuffer(TensorDictReplayBuffer):
         pin_memory: bool = False,
     ) -> None:
         sizes = {"num_slices": num_slices, "slice_len": slice_len}
-        slicing = {name: whole_number(name, size) for name, size in sizes.items() if size is not None}
+        slicing = {name: check_int(name, size) for name, size in sizes.items() if size is not None}
         for name, size in slicing.items() if batch_size is not None else ():
-            if whole_number("batch_size", batch_size) % size:
+            if check_int("batch_size", batch_size) % size:
                 raise ValueError(f"batch_size {batch_size} is not a multiple of {name} {size}.")
         self._padding = None if pad is None or pad is False else 0 if pad is True else pad
         if sampler is None:

@@ -13,19 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from envwrap.core.errors import whole_number
-from envwrap.core.spaces import EMBEDDING
+from envwrap.core.checks import check_int
+from envwrap.core.forks import PerProcess
+from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.core.tree import unflatten_dict
 from envwrap.data.conversion.selection import selected
 from envwrap.data.editing import has_final
-from envwrap.data.episode import Episode, unread
+from envwrap.data.episode import Episode, as_lazy
+from envwrap.data.errors import DatasetError, Notes, error_context, listed
 from envwrap.data.files import remove_with
-from envwrap.data.handles import PerProcess
 from envwrap.data.images import channel_axis
 from envwrap.data.lazy import LazyEpisode
+from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, label
 from envwrap.data.loading import load
-from envwrap.data.errors import DatasetError, Notes, blaming, listed
 from envwrap.data.raw import RawArray, Spool
-from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, label, nested
 
 _HELD_BYTES = 512 << 20
 _VECTOR_BYTES = 2048  # a row of an array that is worth holding in memory
@@ -60,9 +61,9 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         keys: Sequence[str] | None = None,
         next_observations: bool = False,
     ) -> None:
-        self._length, self._stack = whole_number("length", length), whole_number("frame_stack", frame_stack)
-        self._before = whole_number("pad_before", pad_before, 0, self._length - 1)
-        after = whole_number("pad_after", pad_after, 0, self._length - 1)
+        self._length, self._stack = check_int("length", length), check_int("frame_stack", frame_stack)
+        self._before = check_int("pad_before", pad_before, 0, self._length - 1)
+        after = check_int("pad_after", pad_after, 0, self._length - 1)
         self._dataset = load(dataset) if isinstance(dataset, str | os.PathLike) else dataset
         self._keys, self._with_next = [keys] if isinstance(keys, str) else keys, next_observations
         self._sources: PerProcess[dict[int, Columns]] = PerProcess(dict)
@@ -80,7 +81,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             raise ValueError(f"No window of {length} steps fits: the longest episode has {longest}.")
 
     def _columns(self, episode: LazyEpisode) -> Columns:
-        with blaming(episode.origin):
+        with error_context(episode.origin):
             episode = selected(episode, self._keys, None, Notes())
         columns = {
             (field, *key): rows
@@ -89,10 +90,10 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             if rows.numeric
         }
         numbers = {(field,): getattr(episode, field) for field in ("rewards", "discounts")}
-        return columns | {key: Rows.of(values) for key, values in numbers.items() if values is not None}
+        return columns | {key: LazyArray.of(values) for key, values in numbers.items() if values is not None}
 
     def _opened(self, index: int) -> _Opened:
-        episode = unread(self._dataset[index])
+        episode = as_lazy(self._dataset[index])
         if not len(episode):
             return _Opened(0, {}, (False, False))
         columns = self._columns(episode)
@@ -102,7 +103,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             self._axes = {
                 key: channel_axis(episode, key[1:], rows)
                 for key, rows in columns.items()
-                if (rows.space or {}).get("type", "Box") == "Box" and key[1:] != (EMBEDDING,)
+                if (rows.space or {}).get("type", "Box") == "Box" and key[1:] != (EMBEDDING_KEY,)
             }
         if unlike := [
             label(key) for key in layout | self._layout if layout.get(key) != self._layout.get(key)
@@ -114,7 +115,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             return _Opened(len(episode) - 1, arrays, ends)
         return _Opened(len(episode), arrays, (episode.terminated, episode.truncated))
 
-    def _held(self, rows: Rows) -> Array | RawArray | None:
+    def _held(self, rows: LazyArray) -> Array | RawArray | None:
         """Vectors stay in memory. What cannot be read in parts is unpacked to a temporary file."""
         if rows.row_bytes <= _VECTOR_BYTES and rows.nbytes <= self._room:
             self._room -= rows.nbytes
@@ -135,7 +136,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         if isinstance(held, np.ndarray):
             return held[places]
         if held is None and index not in self._sources():
-            columns, arrays = self._columns(unread(self._dataset[index])), self._episodes[index].arrays
+            columns, arrays = self._columns(as_lazy(self._dataset[index])), self._episodes[index].arrays
             self._sources()[index] = {name: rows for name, rows in columns.items() if arrays[name] is None}
         first, last = int(places.flat[0]), int(places.flat[-1])
         block = (self._sources()[index][key] if held is None else held).read(first, last + 1)
@@ -166,7 +167,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         ):
             arrays[name,] = (wanted == episode.length - 1) & bool(flag)
         arrays |= {("mask",): real, ("step",): steps, ("episode",): np.array(number)}
-        window: dict[str, Any] = nested({key: _tensor(values) for key, values in arrays.items()})
+        window: dict[str, Any] = unflatten_dict({key: _tensor(values) for key, values in arrays.items()})
         return window
 
     def _observed(self, index: int, key: Key, steps: Array) -> Array:

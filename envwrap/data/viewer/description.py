@@ -7,9 +7,9 @@ import numpy as np
 from tqdm import tqdm
 
 from envwrap.data.editing import has_final, successes
-from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.errors import Notes
-from envwrap.data.lazy_arrays import Rows, label, mask_of
+from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import LazyArray, label, mask_of
 from envwrap.data.statistics import plain_numbers
 
 _FIELDS = ("observations", "actions", "rewards", "discounts", "infos")
@@ -37,7 +37,7 @@ class _Key:
     episodes: int = 0
     not_finite: int = 0
 
-    def add(self, rows: Rows, present: Rows | None) -> None:
+    def add(self, rows: LazyArray, present: LazyArray | None) -> None:
         self.shapes[rows.shape] = self.dtypes[str(rows.dtype) if rows.numeric else "text"] = None
         self.episodes += 1
         if not rows.numeric:

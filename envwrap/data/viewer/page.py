@@ -12,12 +12,12 @@ from PIL import Image
 from tqdm import tqdm
 
 from envwrap.data.editing import instructions
-from envwrap.data.files import replacing
+from envwrap.data.errors import Notes
+from envwrap.data.files import atomic_path
 from envwrap.data.images import channel_axis, each_camera, encoded, is_picture, turned
 from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import Array, LazyArray, as_vectors, label
 from envwrap.data.viewer.description import ending, episode_return, succeeded
-from envwrap.data.errors import Notes
-from envwrap.data.lazy_arrays import Array, Rows, as_vectors, label
 
 PAGE_BYTES = 100_000_000
 MOST_STEPS = 100_000  # of one episode
@@ -26,7 +26,7 @@ _MOST_LINES = 64  # in one plot
 _MARK = "/*DATA*/"
 
 
-def _as_bytes(rows: Rows) -> Rows:
+def _as_bytes(rows: LazyArray) -> LazyArray:
     """Floats run to 1 or to 255. The first frame tells which."""
     if rows.dtype == np.uint8:
         return rows
@@ -34,8 +34,8 @@ def _as_bytes(rows: Rows) -> Rows:
     return rows.map(lambda frames: np.nan_to_num(frames * scale).clip(0, 255).round().astype(np.uint8))
 
 
-def _cameras(episode: LazyEpisode) -> dict[str, Rows]:
-    cameras: dict[str, Rows] = {}
+def _cameras(episode: LazyEpisode) -> dict[str, LazyArray]:
+    cameras: dict[str, LazyArray] = {}
     for key, rows in episode.columns("observations").items():
         axis = channel_axis(episode, key, rows)
         if axis is None or len(rows.shape) < 3:
@@ -54,7 +54,7 @@ def _jpeg(frame: Array) -> str:
     return base64.b64encode(encoded(image, "JPEG", quality=90, subsampling=0)).decode()
 
 
-def _frames(cameras: dict[str, Rows], count: int, room: int) -> dict[str, list[str]]:
+def _frames(cameras: dict[str, LazyArray], count: int, room: int) -> dict[str, list[str]]:
     """From the first step on, for as long as there is room. Each camera has an equal share of it."""
     frames: dict[str, list[str]] = {name: [] for name in cameras}
     for name, rows in cameras.items():
@@ -66,7 +66,7 @@ def _frames(cameras: dict[str, Rows], count: int, room: int) -> dict[str, list[s
     return frames
 
 
-def _lines(name: str, rows: Rows, count: int, notes: Notes) -> list[dict[str, Any]]:
+def _lines(name: str, rows: LazyArray, count: int, notes: Notes) -> list[dict[str, Any]]:
     values = as_vectors(rows.read(0, min(count, len(rows))))
     if values.shape[1] > _MOST_LINES:
         notes.add(f"Only the first {_MOST_LINES} dimensions are plotted of", [name or "the action"])
@@ -110,7 +110,7 @@ def _episode(episode: LazyEpisode, number: int, room: int, notes: Notes) -> dict
         "cameras": list(frames.items()),
         "rewards": []
         if episode.rewards is None
-        else _lines("reward", Rows.of(episode.rewards), steps, notes),
+        else _lines("reward", LazyArray.of(episode.rewards), steps, notes),
         "actions": [line for name, rows in actions for line in _lines(name or "action", rows, steps, notes)],
         "states": list(states.items()),
     }
@@ -129,7 +129,7 @@ def write_page(dataset: LazyDataset, shown: range, path: Path) -> tuple[int, lis
     )
     head, _, tail = template.partition(_MARK)
     notes, room, count = Notes(dataset.notes), PAGE_BYTES, 0
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(head + '{"episodes":[')
         for index in tqdm(shown, unit="episode", disable=None, leave=False):
             text = _inert(_episode(dataset[index], index, room, notes))

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.render.mujoco.assets import mesh_of, skin_of, terrain_of
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr, c_function
-from envwrap.jit.functions import inline, routine
 from envwrap.jit.structs import Pointer, Struct, advance
 from envwrap.render.meshes import MESH, Mesh, fit
+from envwrap.render.mujoco.assets import mesh_of, skin_of, terrain_of
 
 _KINDS = mujoco.mjtGeom
 _HFIELD, _SKIN = int(_KINDS.mjGEOM_HFIELD), int(_KINDS.mjGEOM_SKIN)
@@ -46,7 +46,7 @@ class MeshShelf:
         return len(self._kept) - before
 
 
-@routine
+@noinline
 def _take(source: Ptr, scale: float, target: Ptr, step: int, count: int) -> bool:
     """Returns whether anything changed."""
     changed, factor = False, np.float32(scale)
@@ -70,7 +70,7 @@ def _follow_terrain(m: Ptr, index: int, mesh: Ptr) -> bool:
     return _take(heights, m.hfield_size[4 * index + 2], advance(mesh.vertices, 2), 3, count)
 
 
-@routine
+@noinline
 def describe_mesh(m: Ptr, listed: Ptr, shelf: Ptr, source: Ptr, geom: Ptr) -> bool:
     """Finish a geom that is made of triangles. Returns whether they are on the shelf."""
     skin, terrain = source.type == _SKIN, source.type == _HFIELD

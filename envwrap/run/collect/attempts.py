@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envwrap import api, registry
-from envwrap.run.obs_stats import freeze
-from envwrap.run.jobs import close_envs, deadline, kept_env
-from envwrap.run.policies import Policy, find_policy
-from envwrap.run.rollout import filming, play
-from envwrap.run.scratch import Files, Scratch
 from envwrap.core.errors import DemonstrationError, PhysicsError
 from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
+from envwrap.run.jobs import close_envs, deadline, kept_env
+from envwrap.run.obs_stats import freeze
+from envwrap.run.policies import Policy, find_policy
+from envwrap.run.rollout import play, record_video
+from envwrap.run.scratch import Files, Scratch
 from envwrap.vector.runners import running_stats
 from envwrap.wrappers.base import layers
 from envwrap.wrappers.recorder import Recorder
@@ -92,7 +92,7 @@ class Attempter:
                 env = kept_env(attempt[:2], functools.partial(self._build, attempt))
             video, start = self._scratch.video if self.films and self.saves else None, None
             try:
-                with deadline(self.timeout), filming(env, video) as shoot:
+                with deadline(self.timeout), record_video(env, video) as shoot:
                     _seed_everything(env, attempt.seed)
                     start = env.reset(seed=attempt.seed)
                     outcome = play(env, policy_for(env), start, shoot)
@@ -105,6 +105,6 @@ class Attempter:
                 return Result(FAILED, str(error), self._scratch.files(with_episode=False))
             for layer in layers(env):
                 if isinstance(layer, Recorder):  # it has not seen an end that came from further out
-                    layer._cut_short()
+                    layer._truncate_episode()
             kept = outcome.success is not False or self.keep_failures
             return Result(KEPT if kept else FAILED, "" if kept else "no success", self._scratch.files(kept))

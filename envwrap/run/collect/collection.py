@@ -11,17 +11,18 @@ from typing import Any
 
 from tqdm import tqdm
 
+from envwrap.core.checks import check_bool, check_int
+from envwrap.core.errors import ShortfallError
 from envwrap.run.collect import planning
 from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, Attempter, Result
-from envwrap.run.executors import Machines, machines
 from envwrap.run.collect.export import Destination
-from envwrap.run.obs_stats import Statistics, statistics_state
-from envwrap.run.jobs import Crashed, results
-from envwrap.run.policies import Policy, policy_name
-from envwrap.run.seeds import attempt_seeds
 from envwrap.run.collect.folder import Store
 from envwrap.run.collect.scheduler import Stream
-from envwrap.core.errors import ShortfallError, switch, whole_number
+from envwrap.run.executors import Machines, machines
+from envwrap.run.jobs import Crashed, results
+from envwrap.run.obs_stats import Statistics, statistics_state
+from envwrap.run.policies import Policy, policy_name
+from envwrap.run.seeds import attempt_seeds
 
 _MOST_EPISODES = 10_000_000  # their names have seven digits
 
@@ -53,12 +54,12 @@ def collect(
     Further keywords are `make`'s. The report has an entry for each task and variation, with the seeds that
     were `kept`, `failed` and `crashed`. If episodes are lacking, a `ShortfallError` carries it.
     """
-    episodes, seed = whole_number("episodes", episodes, most=_MOST_EPISODES), whole_number("seed", seed, 0)
-    limit, offset = episodes * whole_number("attempts", attempts), whole_number("offset", offset, 0)
-    overwrite, dry_run = switch("overwrite", overwrite), switch("dry_run", dry_run)
-    keep_failures, video = switch("keep_failures", keep_failures), switch("video", video)
+    episodes, seed = check_int("episodes", episodes, most=_MOST_EPISODES), check_int("seed", seed, 0)
+    limit, offset = episodes * check_int("attempts", attempts), check_int("offset", offset, 0)
+    overwrite, dry_run = check_bool("overwrite", overwrite), check_bool("dry_run", dry_run)
+    keep_failures, video = check_bool("keep_failures", keep_failures), check_bool("video", video)
     if variations not in (None, planning.DRAWN):
-        whole_number(f'variations, if not "{planning.DRAWN}",', variations)
+        check_int(f'variations, if not "{planning.DRAWN}",', variations)
     if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < timeout < 1e9):
         raise ValueError(f"timeout must be a positive number of seconds; got {timeout!r}.")
     if not out and not dry_run:

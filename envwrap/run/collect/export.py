@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+from envwrap.options import Options
+from envwrap.run.collect.folder import SETTINGS, WORK
 from envwrap.run.convert import check_target, convert
 from envwrap.run.scratch import write_whole
-from envwrap.run.collect.folder import SETTINGS, WORK
-from envwrap.options import Options
 
 _NATIVE = "envwrap"
 _SHARED_ROOT = ("rlbench", "peract")  # these layouts have a folder for each task themselves

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from envwrap.run.scratch import Files, write_whole
 from envwrap.data.formats.envwrap_hdf5 import header
+from envwrap.run.scratch import Files, write_whole
 
 SETTINGS = "collect.json"
 VIDEOS = "videos"

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from envwrap import registry
-from envwrap.run.rollout import require_an_end
-from envwrap.core.errors import unknown, whole_number
+from envwrap.core.checks import check_int, unknown_name_error
 from envwrap.options import Options, resolve
+from envwrap.run.rollout import require_time_limit
 
 DRAWN = "random"
 _PATTERN = re.compile(r"[*?\[]")
@@ -28,7 +28,7 @@ def task_names(name: str | Sequence[str]) -> list[str]:
     for entry in [name] if isinstance(name, str) else name:
         if isinstance(entry, str) and _PATTERN.search(entry):
             if not (matches := [known for known in registry.names() if fnmatch.fnmatchcase(known, entry)]):
-                raise unknown("tasks", entry, registry.names())
+                raise unknown_name_error("tasks", entry, registry.names())
             found.update(matches)
         else:
             found.add(registry.find_task(entry).name)
@@ -50,7 +50,7 @@ def task_options(name: str, given: dict[str, Any], policy: Any) -> tuple[dict[st
         if keywords.setdefault(option, value) != value:
             raise ValueError(f"{name}'s demonstrations have {option}={value!r}, not {keywords[option]!r}.")
     resolved = resolve(task, keywords)
-    require_an_end(resolved)
+    require_time_limit(resolved)
     return keywords, resolved
 
 
@@ -64,7 +64,7 @@ def chosen_variations(options: Options, variations: int | str | None, offset: in
     if count is None or variations == DRAWN:
         return [] if offset else [None]
     if fixed is not None:
-        return [whole_number(f"{options.task.name}'s variation", fixed, 0, count - 1)]
+        return [check_int(f"{options.task.name}'s variation", fixed, 0, count - 1)]
     return range(count)[offset:][: None if variations is None else int(variations)]
 
 

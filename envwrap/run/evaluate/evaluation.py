@@ -12,13 +12,13 @@ from scipy import special
 from tqdm import tqdm
 
 from envwrap import api, registry
+from envwrap.core.checks import check_bool, check_int
+from envwrap.options import resolve
+from envwrap.run.evaluate.vector_rollout import SideBySide
 from envwrap.run.obs_stats import Statistics, freeze, statistics_state
 from envwrap.run.policies import BUILT_IN, Policy, users_policy
-from envwrap.run.rollout import Outcome, require_an_end
+from envwrap.run.rollout import EpisodeResult, require_time_limit
 from envwrap.run.seeds import reserved_seeds
-from envwrap.run.evaluate.vector_rollout import SideBySide
-from envwrap.core.errors import switch, whole_number
-from envwrap.options import resolve
 from envwrap.vector.runners import available_cores
 
 _UPPER = 0.975  # of a 95% interval
@@ -42,7 +42,7 @@ def _rate(successes: int, count: int) -> dict[str, float]:
     return {"mean": successes / count, "low": low, "high": high}
 
 
-def _report(name: str, seeds: Sequence[int], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _report(name: str, seeds: Sequence[int], outcomes: Sequence[EpisodeResult]) -> dict[str, Any]:
     has_goal = any(outcome.success is not None for outcome in outcomes)
     episodes = [
         {"seed": seed, "return": total, "length": steps, "success": bool(success) if has_goal else None}
@@ -77,15 +77,15 @@ def evaluate(
     Further keywords are `make`'s. The JSON-ready report has `episodes`, each with its `seed`, `return`,
     `length` and `success`, and for the last three a `mean` with the `low` and `high` of its 95% interval.
     """
-    episodes, seed = whole_number("episodes", episodes), whole_number("seed", seed, 0)
-    num_envs = min(available_cores() if num_envs is None else whole_number("num_envs", num_envs), episodes)
-    batched, own = switch("batched", batched), None if policy in BUILT_IN else users_policy(policy)
+    episodes, seed = check_int("episodes", episodes), check_int("seed", seed, 0)
+    num_envs = min(available_cores() if num_envs is None else check_int("num_envs", num_envs), episodes)
+    batched, own = check_bool("batched", batched), None if policy in BUILT_IN else users_policy(policy)
     if inspect.isroutine(own) and hasattr(own, "reset") and not batched:
         num_envs = 1  # it has a memory, and a function cannot be copied
     resolved = resolve(registry.find_task(name), options)
     if resolved.api != "gymnasium":
         raise ValueError("evaluate calls a policy as policy(obs, info), so it takes no api.")
-    require_an_end(resolved)
+    require_time_limit(resolved)
     seeds = reserved_seeds(resolved, seed, episodes) or range(seed, seed + episodes)
     statistics = statistics_state(obs_stats)
     # Returns are in the task's own units.
@@ -94,7 +94,7 @@ def evaluate(
         api.make_vec(name, num_envs, **given) as envs,
         tqdm(total=episodes, unit="episode", disable=None, leave=False) as progress,
     ):
-        freeze(envs._group.description.stats, statistics, policy)
+        freeze(envs._runner.description.stats, statistics, policy)
         runner = SideBySide(envs, policy, batched, None if video is None else Path(video))
         outcomes = runner.run(seeds, progress.update)
     return _report(resolved.task.name, seeds, outcomes)

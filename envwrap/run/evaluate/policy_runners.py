@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.run.policies import BUILT_IN, Policy, consult, find_policy, users_policy
 from envwrap.core.batch import Info
 from envwrap.core.seeds import policy_seed
+from envwrap.run.policies import BUILT_IN, Policy, consult, find_policy, users_policy
 from envwrap.vector.batches import empty_rows, join_infos, put, take
 from envwrap.vector.vector_env import VectorEnv, ask_expert, hire_expert
-from envwrap.wrappers.validate import checked_action
+from envwrap.wrappers.validate import check_action
 
 
 class Driver:
@@ -40,7 +40,7 @@ class Driver:
         space = self._envs.single_action_space
         joined = empty_rows(space, len(rows))
         for place, action in enumerate(self._actions(rows, observations, infos)):
-            put(space, joined, place, checked_action(space, action))
+            put(space, joined, place, check_action(space, action))
         return joined
 
 
@@ -55,9 +55,7 @@ class _Batched(Driver):
         envs, count = self._envs, self._envs.num_envs
         own = take(envs.single_observation_space, observations, slice(None))
         actions = consult(self._policy, own, join_infos(infos, count))
-        return take(
-            envs.single_action_space, checked_action(envs.single_action_space, actions, (count,)), rows
-        )
+        return take(envs.single_action_space, check_action(envs.single_action_space, actions, (count,)), rows)
 
 
 class _Blind(Driver):

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.run.evaluate.policy_runners import driver_for
-from envwrap.run.policies import Policy
-from envwrap.run.rollout import Outcome, success_in, watch
-from envwrap.run.collect.folder import episode_name
 from envwrap.core.batch import ALL, Info
 from envwrap.data.video import AddFrame, video_file
+from envwrap.run.collect.folder import episode_name
+from envwrap.run.evaluate.policy_runners import driver_for
+from envwrap.run.policies import Policy
+from envwrap.run.rollout import EpisodeResult, success_in, watch
 from envwrap.vector.batches import empty_rows, put
 from envwrap.vector.vector_env import VectorEnv
 
@@ -47,7 +47,7 @@ class SideBySide:
         self._infos: dict[int, Info] = {}
         self._running: dict[int, _Running] = {}
 
-    def run(self, seeds: Sequence[int], on_end: Callable[[], Any]) -> list[Outcome]:
+    def run(self, seeds: Sequence[int], on_end: Callable[[], Any]) -> list[EpisodeResult]:
         waiting, outcomes = enumerate(seeds), {}
         with contextlib.ExitStack() as on_error:
             on_error.push(self._abandon)
@@ -78,15 +78,15 @@ class SideBySide:
             self._running[row] = _Running(index, closing, film)
         if seeds:
             self._see(
-                list(seeds), *self._envs._group.reset(np.array(list(seeds)), list(seeds.values()), None)
+                list(seeds), *self._envs._runner.reset(np.array(list(seeds)), list(seeds.values()), None)
             )
             self._driver.begin(seeds)
 
-    def _step(self) -> dict[int, Outcome]:
+    def _step(self) -> dict[int, EpisodeResult]:
         rows = sorted(self._running)
         actions = self._driver.actions(rows, self._observations, self._infos)
         chosen = ALL if len(rows) == self._envs.num_envs else np.array(rows)
-        observations, rewards, terminated, truncated, infos = self._envs._group.step(chosen, actions)
+        observations, rewards, terminated, truncated, infos = self._envs._runner.step(chosen, actions)
         self._see(rows, observations, infos)
         ended = {}
         for place, row in enumerate(rows):
@@ -94,7 +94,7 @@ class SideBySide:
             episode.steps, episode.total = episode.steps + 1, episode.total + float(rewards[place])
             if terminated[place] or truncated[place]:
                 success = success_in(self._infos[row])
-                ended[row] = Outcome(episode.steps, episode.total, bool(terminated[place]), success)
+                ended[row] = EpisodeResult(episode.steps, episode.total, bool(terminated[place]), success)
         return ended
 
     def _see(self, rows: list[int], observations: Any, infos: Info) -> None:

@@ -12,16 +12,16 @@ from tqdm import tqdm
 
 import envwrap
 from envwrap import registry
-from envwrap.run.replay import rerender
-from envwrap.run.executors import machines
-from envwrap.run.jobs import Crashed, close_envs, kept_env, results
-from envwrap.run.replay.verify import Strayed, make_for_replay, retrace
-from envwrap.run.rollout import filming
-from envwrap.run.scratch import Files, Scratch, write_whole
 from envwrap.core.errors import ActionError, PhysicsError
 from envwrap.data.episode import Episode
 from envwrap.data.formats.envwrap_hdf5 import header
 from envwrap.data.formats.envwrap_hdf5.reader import open_episode
+from envwrap.run.executors import machines
+from envwrap.run.jobs import Crashed, close_envs, kept_env, results
+from envwrap.run.replay import rerender
+from envwrap.run.replay.verify import Strayed, make_for_replay, retrace
+from envwrap.run.rollout import record_video
+from envwrap.run.scratch import Files, Scratch, write_whole
 
 
 class Replayed(NamedTuple):
@@ -89,7 +89,7 @@ class _Replayer:
         if self.saves or self.films:
             options = dataclasses.replace(options, record=str(self._scratch.folder) if self.saves else None)
             env = kept_env(recipe, functools.partial(rerender.build, options), slot="changed")
-            with filming(env, self._scratch.video if self.films else None) as shoot:
+            with record_video(env, self._scratch.video if self.films else None) as shoot:
                 rerender.reobserve(env, episode, shoot)
 
 

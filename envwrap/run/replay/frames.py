@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from envwrap.run.replay.verify import Strayed, make_for_replay, retrace
-from envwrap.core.simulator import Env, Shot
+from envwrap.core.simulator import Env, RenderSpec
 from envwrap.data.episode import Episode
 from envwrap.embed.protocol import Frame
-from envwrap.wrappers.pixels import Photographer
+from envwrap.run.replay.verify import Strayed, make_for_replay, retrace
+from envwrap.wrappers.pixels import FrameSource
 
 
 class Redrawer:
@@ -25,10 +25,10 @@ class Redrawer:
             self.close()
             self._env, self._recipe = make_for_replay(recipe, self._device), recipe
         camera = (recipe.get("cameras") or [None])[0]
-        photographer = Photographer(self._env, Shot((camera,), size, channels_last=False), "Embeddings")
+        frame_source = FrameSource(self._env, RenderSpec((camera,), size, channels_last=False), "Embeddings")
         try:
             for _ in retrace(self._env, episode, exact=False):
-                yield photographer.take()
+                yield frame_source.take()
         except Strayed as error:
             raise ValueError(
                 f"{error}, so its frames cannot be drawn again. "

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from envwrap import registry, stack
-from envwrap.run.replay.verify import Comparer, recorded_actions
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env, Simulator
 from envwrap.data.episode import Episode
 from envwrap.embed.settings import EMBED_OPTIONS
 from envwrap.options import Options, resolve
+from envwrap.run.replay.verify import Comparer, recorded_actions
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.base import Wrapper
 
@@ -26,7 +26,7 @@ class _StartAsRecorded(Wrapper):
             return self.env.reset(seed=seed)
         observation = snapshots.restore(self, snapshots.inner_part(self, self.source.start))
         backend, info = self.unwrapped, dict(self.source.meta["reset_info"])
-        return observation, backend.with_own_sensors(info) if isinstance(backend, Simulator) else info
+        return observation, backend.replace_sensor_info(info) if isinstance(backend, Simulator) else info
 
     def replay(self, episode: Episode) -> None:
         self.source = episode

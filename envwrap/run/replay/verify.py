@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from envwrap import api
-from envwrap.run.rollout import success_in
 from envwrap.core.batch import Step, discount_of
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import EMBEDDING, at, leaves, map_leaves
+from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.episode import Episode
-from envwrap.wrappers.video_embedding import embedding_in
+from envwrap.run.rollout import success_in
+from envwrap.wrappers.video_embedding import find_embedding
 
 
 class Strayed(ValueError):
@@ -23,7 +24,7 @@ def make_for_replay(recipe: dict[str, Any], device: Any = None) -> Env:
     """If it embeds, its starting states need that layer, but nothing needs the layer's vectors."""
     options: dict[str, Any] = {**recipe, "embed_deferred": True, "embed_device": device}
     env: Env = api.make(**options)
-    if embedding := embedding_in(env):
+    if embedding := find_embedding(env):
         embedding._reports_at_end = False
     return env
 
@@ -66,8 +67,8 @@ class Comparer:
         recorded: Any = self._episode.observations
         for path, _ in leaves(env.observation_space):
             key = tuple(map(str, path)) or ("pixels" if "pixels" in recorded else "state",)
-            if key != (EMBEDDING,):
-                self._compare(step, "/".join(key), at(observation, path), at(recorded, key)[step])
+            if key != (EMBEDDING_KEY,):
+                self._compare(step, "/".join(key), get_in(observation, path), get_in(recorded, key)[step])
 
     def result(self, step: int, result: Step) -> None:
         """An episode that was cut short is truncated on record, though its env would go on."""

@@ -8,8 +8,7 @@ from dm_control.rl import control
 import envwrap
 from benchmarks import fidelity
 from envwrap.backends.mujoco import gl_choice
-from envwrap_tests.conftest import lacking
-from envwrap_tests.support.helpers import assert_same, run_python, sampled
+from envwrap_tests.support.helpers import assert_same, lacking, run_python, sampled
 
 
 @pytest.mark.parametrize("name", sampled(fidelity.primitive_scenes()))

@@ -14,8 +14,8 @@ import envwrap
 from envwrap.backends.ravens.client import pybullet
 from envwrap.backends.ravens.objects.colors import COLORS
 from envwrap.backends.ravens.objects.scans import Scans
-from envwrap.backends.ravens.rendering.fast import FastRenderer
 from envwrap.backends.ravens.poses import from_vector
+from envwrap.backends.ravens.rendering.fast import FastRenderer
 from envwrap_tests.support.helpers import assert_same
 
 CELL = 0.003125

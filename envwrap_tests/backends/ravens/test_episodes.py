@@ -13,9 +13,8 @@ from envwrap import registry
 from envwrap.core.errors import ActionError, ResetNeeded
 from envwrap.data.formats.envwrap_hdf5.encoding import pack_state, unpack_state
 from envwrap_tests.support.helpers import assert_same, run_python
+from envwrap_tests.support.ravens_actions import IDLE, UPRIGHT
 
-UPRIGHT = (0, 0, 0, 1)
-IDLE = {"pose0": (0.25, 0.0, 0, *UPRIGHT), "pose1": (0.25, 0.0, 0, *UPRIGHT)}
 TASK_TYPES = [
     name.removeprefix("ravens_")
     for name in envwrap.names("ravens_")
@@ -176,7 +175,7 @@ def test_a_replay_needs_no_oracle_and_pictures_change_nothing(make, states):
     other = make("ravens_stack_block_pyramid_seq_full", **options)
     other.reset(seed=0)
     other.unwrapped.load_state_dict(unpack_state(start))
-    other.unwrapped.watcher = lambda: other.unwrapped.episode.world.vectors()
+    other.unwrapped.frame_callback = lambda: other.unwrapped.episode.world.vectors()
     assert_same([other.step(action)[1:] for action in actions], results)
 
 

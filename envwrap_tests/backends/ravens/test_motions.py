@@ -10,7 +10,7 @@ from envwrap.backends.ravens import kinematics, world
 from envwrap.backends.ravens.client import pybullet
 from envwrap.backends.ravens.poses import Pose, X, Y, at, from_vector, turn
 from envwrap_tests.support.helpers import assert_same
-from envwrap_tests.backends.ravens.test_episodes import IDLE, UPRIGHT
+from envwrap_tests.support.ravens_actions import IDLE, UPRIGHT
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_the_watcher_sees_the_motion(states):
     env, frames = states("block_insertion", render_size=(48, 64)), []
     env.reset(seed=0)
     start = env.unwrapped.episode.world.ticks
-    env.unwrapped.watcher = lambda: frames.append(env.render())
+    env.unwrapped.frame_callback = lambda: frames.append(env.render())
     env.step(envwrap.expert(env)())
     seconds = (env.unwrapped.episode.world.ticks - start) / 480
     assert abs(len(frames) - seconds * env.metadata["render_fps"]) <= 1 and world.FRAME_RATE * seconds > 20

@@ -13,11 +13,11 @@ import envwrap
 from envwrap import registry
 from envwrap.backends.rlbench import session
 from envwrap.backends.rlbench.actions import ACTION_MODES
-from envwrap_tests.support import rlbench_fixtures
 from envwrap_tests.backends import test_conformance as conformance
+from envwrap_tests.support import rlbench_fixtures
 from envwrap_tests.support.helpers import assert_same, play, run_python
 from envwrap_tests.support.rlbench_fixtures import INSTALLED, NAME, both_versions, simulation
-from envwrap_tests.vector.test_vector_env import assert_like_singles
+from envwrap_tests.support.vector_checks import assert_like_singles
 
 standin, make = rlbench_fixtures.standin, rlbench_fixtures.make
 
@@ -64,7 +64,7 @@ def test_conformance_holds_up_to_the_refused_snapshot(make, many_at_once):
 def test_each_env_of_a_vector_has_a_process(make, many_at_once):
     options = {"obs_type": "both", "img_size": 16, **conformance.SHORT}
     envs = make(NAME, 3, seed=3, **options)
-    assert len({process.child.pid for process in envs._group._processes}) == 3
+    assert len({process.child.pid for process in envs._runner._processes}) == 3
     assert_like_singles(envs, NAME, 7, **options)
     for workers in (0, 2):
         with pytest.raises(ValueError, match="3 envs need 3 workers"):
@@ -173,7 +173,7 @@ def test_variations(make):
 @pytest.mark.parametrize("mode", ["ee_pose_ik", "ee_pose_planning"])
 def test_poses_success_failure_and_the_watcher(make, mode):
     env, moments = make(NAME, obs_type="states", action_mode=mode), []
-    env.unwrapped.watcher = lambda: moments.append(env.render()[0, 0, 0])
+    env.unwrapped.frame_callback = lambda: moments.append(env.render()[0, 0, 0])
     start, _ = env.reset(seed=0)
     for action in ([0.8, 0, 1, *DOWN, 0], [0.3, 0, 1, 0, 0, 0, 0, 0]):
         state, *flags, info = env.step(action)

@@ -112,14 +112,14 @@ def test_mesh_points_outline_what_the_cameras_see(make):
     ("options", "drawn"),
     [
         ({"obs_type": "states"}, []),
-        ({"obs_type": "pixels"}, ["photograph"]),
-        ({"cameras": "wrist", "rgb": False}, ["survey"]),
-        ({"cameras": [0, 1], "depth": False, "mask": False}, ["photograph"] * 2),
+        ({"obs_type": "pixels"}, ["render_rgb"]),
+        ({"cameras": "wrist", "rgb": False}, ["render_depth_and_segmentation"]),
+        ({"cameras": [0, 1], "depth": False, "mask": False}, ["render_rgb"] * 2),
     ],
 )
 def test_only_what_is_asked_for_is_drawn_once_an_agent_step(make, monkeypatch, options, drawn):
     calls = []
-    for name in ("photograph", "survey"):
+    for name in ("render_rgb", "render_depth_and_segmentation"):
         draw = getattr(MujocoSimulator, name)
         monkeypatch.setattr(
             MujocoSimulator, name, lambda *given, f=draw: calls.append(f.__name__) or f(*given)
@@ -154,7 +154,7 @@ def test_rasterized_meshes_are_what_rays_find(seed):
         scene.look((position, 0, 0), (1, 0.2, -0.1), (0, 0, 1), (0, 0.7), near=0.3, far=2.5)
         scene.geoms["position"][1] += 0.05
         (rgb, depth, labels), (our_rgb, our_depth, our_labels) = (
-            (v.rgb(), *v.depth_and_labels()) for v in views
+            (v.rgb(), *v.depth_and_segmentation()) for v in views
         )
         assert {0, 1} <= set(labels[..., 0].flat)
         assert (labels != our_labels).any(-1).sum() <= 2 and (abs(depth - our_depth) > 1e-3).sum() <= 2

@@ -224,7 +224,7 @@ def test_joint_velocities_are_followed_up_to_the_limits(make):
 @pytest.mark.parametrize("mode", ["ee_pose_ik", "ee_pose_planning"])
 def test_poses_are_reached_or_reported(make, mode):
     env, moments = make("tabletop_push_button", action_mode=mode, **BLIND, seed=0), []
-    env.unwrapped.watcher = lambda: moments.append(env.physics.data.time)
+    env.unwrapped.frame_callback = lambda: moments.append(env.physics.data.time)
     start, _ = env.reset()
     for action in ([0.85, 0.7, 1.7, *DOWN, 0], [0.3, 0, 1, 0, 0, 0, 0, 0]):
         observation, reward, *_, info = env.step(action)
@@ -249,7 +249,7 @@ def test_only_planning_turns_the_hand_right_round(make):
 def test_planning_keeps_to_the_workspace_and_goes_round_what_it_must(make):
     env = make("tabletop_open_drawer", action_mode="ee_pose_planning", collision_checking="action", **BLIND)
     world, touches = env.unwrapped.world, []
-    env.unwrapped.watcher = lambda: touches.append(world.data.ncon)
+    env.unwrapped.frame_callback = lambda: touches.append(world.data.ncon)
     env.reset(seed=0)
     assert env.step([0.3, 0, TABLE - 0.5, *DOWN, 1, 1])[4]["unreachable"]
     for ignore in (0, 1):

@@ -11,8 +11,8 @@ import zarr
 
 import envwrap
 from envwrap.cli.main import main
-from envwrap.run.convert import check_target
 from envwrap.data import lazy_arrays
+from envwrap.run.convert import check_target
 from envwrap_tests.support.helpers import assert_same, play, random_actions, run_python
 from envwrap_tests.support.toy_datasets import (
     Script,

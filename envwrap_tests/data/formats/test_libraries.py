@@ -16,7 +16,15 @@ from torchrl.envs import GymWrapper
 
 import envwrap
 from envwrap_tests.support.helpers import assert_same
-from envwrap_tests.support.toy_datasets import TARGETS, assert_identical, counting, noted, record, sample, two_counts
+from envwrap_tests.support.toy_datasets import (
+    TARGETS,
+    assert_identical,
+    counting,
+    noted,
+    record,
+    sample,
+    two_counts,
+)
 
 PUSHT = "pusht_zarr/pusht_cchi_v7_replay.zarr"
 

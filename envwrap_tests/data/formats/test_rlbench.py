@@ -13,11 +13,11 @@ from PIL import Image
 
 import envwrap
 from envwrap.data.episode import Episode
+from envwrap.data.errors import Notes
+from envwrap.data.formats.base import Target
 from envwrap.data.formats.rlbench import layout
 from envwrap.data.formats.rlbench import writer as rlbench_writer
-from envwrap.data.formats.base import Target
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes
 from envwrap_tests.support.helpers import assert_same
 from envwrap_tests.support.toy_datasets import (
     Script,

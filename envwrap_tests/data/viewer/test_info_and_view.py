@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 import envwrap
 from envwrap.cli.main import main
 from envwrap.data.viewer import page as page_module
-from envwrap_tests.conftest import lacking
+from envwrap_tests.support.helpers import lacking
 from envwrap_tests.support.toy_datasets import counting, record, two_counts
 
 HOSTILE = '</script><img src=x onerror="window.ran=1"><!-- \x1b[31m /*DATA*/ é'

@@ -11,14 +11,13 @@ import envwrap
 from envwrap.cli.main import main
 from envwrap.run import executors, jobs
 from envwrap.run.collect.attempts import Result
-from envwrap.run.scratch import Files
 from envwrap.run.collect.folder import Store
 from envwrap.run.collect.scheduler import Stream
+from envwrap.run.scratch import Files
 from envwrap_tests.support import faulty_envs
 from envwrap_tests.support.collect_fixtures import NOISY, collect, lottery, seeds_in  # noqa: F401
-from envwrap_tests.support.helpers import assert_same, contents
+from envwrap_tests.support.helpers import assert_same, contents, mp4_frames
 from envwrap_tests.support.rlbench_fixtures import standin  # noqa: F401
-from envwrap_tests.cli.test_rollout import mp4_frames
 
 
 def test_the_dataset_is_the_first_successes(in_process, tmp_path):

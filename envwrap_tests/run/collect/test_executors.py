@@ -13,12 +13,19 @@ import psutil
 import pytest
 
 import envwrap
-from envwrap.run.ray_executor import private_cluster_variables
-from envwrap.run.seeds import attempt_seeds
 from envwrap.options import resolve
 from envwrap.registry import find_task
-from envwrap_tests.conftest import lacking
-from envwrap_tests.support.helpers import assert_same, contents, environment, python_command, run_python, wait_for
+from envwrap.run.ray_executor import private_cluster_variables
+from envwrap.run.seeds import attempt_seeds
+from envwrap_tests.support.helpers import (
+    assert_same,
+    contents,
+    environment,
+    lacking,
+    python_command,
+    run_python,
+    wait_for,
+)
 
 pytestmark = pytest.mark.slow
 

@@ -67,7 +67,7 @@ def test_planning_a_million_episodes_takes_no_memory(in_process, tmp_path):
 
 
 def test_an_error_in_the_policy_stops_the_run_with_its_traceback(tmp_path, capsys):
-    line = f"collect lottery --policy envwrap_tests.support.faulty_envs:mistaken --workers 1 --out {tmp_path / 'out'}"
+    line = f"collect lottery --policy {faulty_envs.__name__}:mistaken --workers 1 --out {tmp_path / 'out'}"
     assert main(line.split()) == 1
     assert 'in mistaken\n    return observation["no such key"]' in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

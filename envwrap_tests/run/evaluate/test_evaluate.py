@@ -9,8 +9,7 @@ from scipy import stats
 import envwrap
 from envwrap.cli.main import main
 from envwrap_tests.support import faulty_envs
-from envwrap_tests.support.helpers import assert_same, play, random_actions, running_total
-from envwrap_tests.cli.test_rollout import mp4_frames
+from envwrap_tests.support.helpers import assert_same, mp4_frames, play, random_actions, running_total
 
 
 def steer(observation, info):

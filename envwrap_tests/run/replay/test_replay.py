@@ -8,8 +8,7 @@ import pytest
 import envwrap
 from envwrap.cli.main import main
 from envwrap_tests.support import toys
-from envwrap_tests.support.helpers import assert_same, contents, play, random_actions
-from envwrap_tests.cli.test_rollout import mp4_frames
+from envwrap_tests.support.helpers import assert_same, contents, mp4_frames, play, random_actions
 
 FAMILIES = {
     "dmc_reacher_easy": {"obs_type": "pixels", "img_size": 24, "cameras": [1, 0], "action_repeat": 2},

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from envwrap.backends.dmc.extras.formulas import HELPERS, REWARDS
 from envwrap.backends.dmc.tasks.common import INDEX, NUMBER, ZZ, X, Y, Z, reading, reward_of
-from envwrap.jit.kernels import Kernel, Ptr, c_function, kernel
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Kernel, Ptr, c_function, kernel
 from envwrap.jit.structs import Array, Struct, on_stack
 
 # Heights are of bodies' origins, and a plural is the mean of left and right. A body fills those that it has.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.render.mujoco.c_api import DATA, MODEL, mujoco_kernel
-from envwrap.jit.kernels import Kernel, Ptr
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Kernel, Ptr
 from envwrap.jit.structs import Pointer, Struct, advance
+from envwrap.render.mujoco.c_api import DATA, MODEL, mujoco_kernel
 
 INDEX = np.int64
 NUMBER = np.float64

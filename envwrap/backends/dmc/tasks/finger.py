@@ -13,8 +13,8 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
     within,
 )
-from envwrap.jit.kernels import Ptr
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr
 from envwrap.jit.structs import Struct
 
 _SPIN_SPEED = 15.0

@@ -20,8 +20,8 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
     thrift,
 )
-from envwrap.jit.kernels import Ptr
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr
 from envwrap.jit.structs import Array, Struct
 
 _HEAD_HEIGHT = 1.4

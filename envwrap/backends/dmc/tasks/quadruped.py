@@ -15,8 +15,8 @@ from envwrap.backends.dmc.tasks.common import (
     reward_of,
 )
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.jit.kernels import Ptr
 from envwrap.jit.functions import inline
+from envwrap.jit.kernels import Ptr
 from envwrap.jit.structs import Struct
 
 _HINGE = int(mujoco.mjtJoint.mjJNT_HINGE)

@@ -8,7 +8,7 @@ import numpy as np
 from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import camera_index
 from envwrap.backends.ravens.poses import CEILING, HIGH, LOW, Pose, X, Y, turn
-from envwrap.core.simulator import Camera
+from envwrap.core.checks import CameraId
 
 FAR = 10.0
 TOP_HEIGHT = 1.0
@@ -29,7 +29,7 @@ _POSES = {
 }
 
 
-def camera_name(camera: Camera) -> str:
+def camera_name(camera: CameraId) -> str:
     names = list(_POSES)
     return names[camera_index(camera, names, names.index("top"))]
 

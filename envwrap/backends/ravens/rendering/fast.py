@@ -11,8 +11,8 @@ from envwrap.backends.ravens.objects import robot
 from envwrap.backends.ravens.objects.colors import DARK
 from envwrap.backends.ravens.objects.models import Color, Kind, Part
 from envwrap.backends.ravens.objects.surfaces import Surface
-from envwrap.backends.ravens.rendering.cameras import FAR, Lens
 from envwrap.backends.ravens.poses import GROUND, Pose, Y, Z, from_vector
+from envwrap.backends.ravens.rendering.cameras import FAR, Lens
 from envwrap.backends.ravens.world import World
 from envwrap.render.meshes import Mesh
 from envwrap.render.scene import NO_TEXTURE, Scene, Shape
@@ -130,6 +130,6 @@ class FastRenderer:
 
     def geometry(self, lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Depths, and body ids."""
-        depths, labels = self._view(lens).depth_and_labels()
+        depths, labels = self._view(lens).depth_and_segmentation()
         rows = slice(None, None, -1 if lens.orthographic else 1)
         return depths[rows], labels[rows, :, 0]

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.ravens.client import pybullet
-from envwrap.backends.ravens.rendering.cameras import FAR, Lens
 from envwrap.backends.ravens.poses import Y, Z
+from envwrap.backends.ravens.rendering.cameras import FAR, Lens
 from envwrap.backends.ravens.world import World
 
 _TELEPHOTO = 250.0  # It has no orthographic projection, so the top camera backs this far away.

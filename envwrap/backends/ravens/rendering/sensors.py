@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envwrap.backends.ravens.poses import CELL, GRID, HIGH, LOW, Z
 from envwrap.backends.ravens.rendering.cameras import TOP_HEIGHT, Lens
 from envwrap.backends.ravens.rendering.fast import FastRenderer
 from envwrap.backends.ravens.rendering.native import NativeRenderer
-from envwrap.backends.ravens.poses import CELL, GRID, HIGH, LOW, Z
 from envwrap.backends.ravens.settings import Settings
 from envwrap.core.spaces import with_channel_axis
 

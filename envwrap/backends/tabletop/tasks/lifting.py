@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.moves import SHUT, Move, at_height, backed_off, carried_to, pick
 from envwrap.backends.tabletop.parts import GHOST, HIDDEN, Part
-from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.tasks.script import (
     BLOCK,
     COLOR_NAMES,

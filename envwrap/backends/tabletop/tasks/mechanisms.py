@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.moves import OPEN, SHUT, SLOW, Move, approach, backed_off, easiest_yaw
 from envwrap.backends.tabletop.parts import Part
 from envwrap.backends.tabletop.poses import Pose, pointing, turned
-from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.tasks.script import Random, Script, any_yaw, scatter
 from envwrap.backends.tabletop.world import World
 

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
+from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.moves import OPEN, SHUT, Move, at_height, carried_to, easiest_yaw, pick
 from envwrap.backends.tabletop.parts import GHOST, Part
 from envwrap.backends.tabletop.poses import UP, pointing, turned
-from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.tasks.script import (
     BLOCK,
     COLOR_NAMES,

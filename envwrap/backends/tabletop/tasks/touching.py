@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.moves import OPEN, SHUT, SLOW, Move, approach, easiest_yaw
 from envwrap.backends.tabletop.parts import Part
 from envwrap.backends.tabletop.poses import pointing
-from envwrap.backends.tabletop.arena import TABLE
 from envwrap.backends.tabletop.tasks.script import (
     COLOR_NAMES,
     COLORS,

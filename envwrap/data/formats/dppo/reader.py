@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.files import begins_with, visible
-from envwrap.data.formats.shared.archives import members, read_archive
+from envwrap.core.forks import PerProcess
+from envwrap.data.errors import error_context, listed
+from envwrap.data.files import begins_with, list_visible
 from envwrap.data.formats.base import TRAIN, VALID
+from envwrap.data.formats.shared.archives import members, read_archive
 from envwrap.data.formats.shared.unpickling import read_pickle
-from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import blaming, listed
+from envwrap.data.lazy_arrays import LazyArray
 from envwrap.data.raw import RawArray
-from envwrap.data.lazy_arrays import Rows
 
 _OBSERVED = {"states": "state", "observations": "state", "images": "pixels"}
 _STEP_KEYS = (*_OBSERVED, "actions", "rewards", "terminals")
 _LENGTHS = {False: "traj_lengths", True: "traj_length"}
 
-_Contents = tuple[dict[str, Rows], list[tuple[int, int]]]
+_Contents = tuple[dict[str, LazyArray], list[tuple[int, int]]]
 """Arrays with one row a step, and the rows at which each episode starts and stops."""
 
 
@@ -31,7 +31,9 @@ def split_files(path: Path) -> list[Path]:
     """The training file first. A folder with several prefixes is not one dataset."""
     if path.is_file():
         return [path]
-    found = [file for file in visible(path, "*train.*") if file.name.endswith(("train.npz", "train.pkl"))]
+    found = [
+        file for file in list_visible(path, "*train.*") if file.name.endswith(("train.npz", "train.pkl"))
+    ]
     if len(found) != 1:
         return []
     validation = found[0].with_stem(found[0].stem.removesuffix("train") + "val")
@@ -47,9 +49,9 @@ def recognises(path: Path, padded: bool) -> bool:
     return False
 
 
-def _steps(values: Any, axes: int) -> Rows:
+def _steps(values: Any, axes: int) -> LazyArray:
     """Its first `axes` axes become one."""
-    if isinstance(values, Rows):
+    if isinstance(values, LazyArray):
         if axes == 1:
             return values
         values = values.read()
@@ -57,7 +59,7 @@ def _steps(values: Any, axes: int) -> Rows:
     return (
         values._replace(shape=shape).rows()
         if isinstance(values, RawArray)
-        else Rows.of(values.reshape(shape))
+        else LazyArray.of(values.reshape(shape))
     )
 
 
@@ -74,7 +76,7 @@ def _contents(path: Path, padded: bool) -> _Contents:
     if not lengths:
         return {}, []
     shapes = {
-        name: (len(each), *each.shape) if isinstance(each, Rows) else each.shape
+        name: (len(each), *each.shape) if isinstance(each, LazyArray) else each.shape
         for name, each in arrays.items()
     }
     longest = shapes["actions"][1] if padded else sum(lengths)
@@ -98,7 +100,7 @@ def _contents(path: Path, padded: bool) -> _Contents:
 def read(path: Path, padded: bool) -> LazyDataset:
     splits = []
     for file in split_files(path):
-        with blaming(file):
+        with error_context(file):
             handle = PerProcess(_contents, file, padded)
             splits.append([(handle, span) for span in handle()[1]])
     sources, edge = list(itertools.chain(*splits)), len(splits[0])

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from envwrap.core.spaces import EMBEDDING
-from envwrap.data.editing import changed
+from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.data.editing import replace_fields
+from envwrap.data.errors import Notes, listed
+from envwrap.data.formats.base import VALID, Format, Target
 from envwrap.data.formats.dppo import reader
 from envwrap.data.formats.shared.archives import write_archive
-from envwrap.data.formats.base import VALID, Format, Target
 from envwrap.data.formats.shared.pickling import Folded, write_pickle
 from envwrap.data.images import all_cameras, channel_axis, each_camera, is_picture, turned
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes, listed
+from envwrap.data.lazy_arrays import Array, Columns, LazyArray, label, side_by_side
 from envwrap.data.raw import Spool
-from envwrap.data.lazy_arrays import Array, Columns, Rows, label, side_by_side
 
 _FILES = ("train.npz", "val.npz")
 _ARM = ("eef_pos", "eef_quat", "gripper_qpos")
@@ -41,7 +41,7 @@ def _arrange(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
         if found := each_camera(rows, channel_axis(episode, key, rows)):
             cameras += found
             notes.add("DPPO's images join, in order", [label(key)])
-        elif is_picture(episode, key, rows) or key == (EMBEDDING,):
+        elif is_picture(episode, key, rows) or key == (EMBEDDING_KEY,):
             notes.add("DPPO holds only a state vector and RGB images, so these are left out", [label(key)])
         else:
             states[label(key)] = rows
@@ -52,11 +52,11 @@ def _arrange(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
         notes.add("DPPO's state joins, in order", states)
     else:
         notes.add("There is no state, so DPPO's state vectors are empty")
-    state = side_by_side(list(states.values()) or [Rows.of(np.zeros((len(episode), 0), np.float32))])
+    state = side_by_side(list(states.values()) or [LazyArray.of(np.zeros((len(episode), 0), np.float32))])
     actions = episode.columns("actions")
     if () not in actions:
         notes.add("DPPO's action joins, in order", map(label, actions))
-    return changed(
+    return replace_fields(
         episode,
         observations={("state",): state, **observations},
         actions={(): side_by_side(list(actions.values()))},
@@ -66,15 +66,15 @@ def _arrange(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
 
 @contextlib.contextmanager
 def _gathered(
-    episodes: Iterable[LazyEpisode], target: Target, arrays_of: Callable[[LazyEpisode], dict[str, Rows]]
-) -> Iterator[list[tuple[Path, dict[str, Rows], list[int]]]]:
+    episodes: Iterable[LazyEpisode], target: Target, arrays_of: Callable[[LazyEpisode], dict[str, LazyArray]]
+) -> Iterator[list[tuple[Path, dict[str, LazyArray], list[int]]]]:
     """For each split: its file, its episodes' arrays end to end, and their lengths."""
     target.path.mkdir()
     spools: list[dict[str, Spool]] = []
     lengths: list[list[int]] = [[] for _ in _FILES]
     with tempfile.TemporaryDirectory(dir=target.path) as scratch, contextlib.ExitStack() as stack:
 
-        def spool(split: str, name: str, like: Rows) -> Spool:
+        def spool(split: str, name: str, like: LazyArray) -> Spool:
             return stack.enter_context(contextlib.closing(Spool(Path(scratch, split, name), like)))
 
         for episode in episodes:
@@ -96,33 +96,33 @@ def _gathered(
         ]
 
 
-def _arrays(episode: LazyEpisode, state: str, image_axis: int) -> dict[str, Rows]:
+def _arrays(episode: LazyEpisode, state: str, image_axis: int) -> dict[str, LazyArray]:
     observations = episode.columns("observations")
     arrays = {state: observations["state",], "actions": episode.columns("actions")[()]}
     if episode.rewards is not None:
-        arrays["rewards"] = Rows.of(episode.rewards)
+        arrays["rewards"] = LazyArray.of(episode.rewards)
     if ("pixels",) in observations:
         arrays["images"] = turned(observations["pixels",], -1, image_axis)
     return arrays
 
 
 def _write_stitched(episodes: Iterable[LazyEpisode], target: Target) -> None:
-    def arrays_of(episode: LazyEpisode) -> dict[str, Rows]:
+    def arrays_of(episode: LazyEpisode) -> dict[str, LazyArray]:
         if episode.terminated is None:
             target.notes.add("The source does not say how episodes ended, so terminals is False throughout")
         terminals = np.zeros(len(episode), bool)
         terminals[-1] = bool(episode.terminated)
-        return {**_arrays(episode, "states", 0), "terminals": Rows.of(terminals)}
+        return {**_arrays(episode, "states", 0), "terminals": LazyArray.of(terminals)}
 
     with _gathered(episodes, target, arrays_of) as splits:
         for path, arrays, lengths in splits:
             # Deflating would take several times as long as all the rest.
             write_archive(
-                path, {**arrays, "traj_lengths": Rows.of(np.array(lengths, np.int64))}, deflate=False
+                path, {**arrays, "traj_lengths": LazyArray.of(np.array(lengths, np.int64))}, deflate=False
             )
 
 
-def _padded(rows: Rows, lengths: list[int]) -> Folded:
+def _padded(rows: LazyArray, lengths: list[int]) -> Folded:
     starts, longest = [0, *itertools.accumulate(lengths)], max(lengths, default=0)
 
     def read(start: int, stop: int) -> Array:
@@ -135,7 +135,7 @@ def _padded(rows: Rows, lengths: list[int]) -> Folded:
                 out[origin + low - start : origin + high - start] = values
         return out
 
-    return Folded(Rows(len(lengths) * longest, read, empty=rows.empty), (len(lengths), longest))
+    return Folded(LazyArray(len(lengths) * longest, read, empty=rows.empty), (len(lengths), longest))
 
 
 def _write_padded(episodes: Iterable[LazyEpisode], target: Target) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 
 import h5py
 
-from envwrap.core.spaces import Path as KeyPath
-from envwrap.data.files import replacing
+from envwrap.core.tree import KeyPath
+from envwrap.data.files import atomic_path
 from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, to_json
 from envwrap.data.formats.envwrap_hdf5.episode_writer import require_room
 
@@ -50,7 +50,7 @@ def entry_rows(episode: Path, key: KeyPath) -> Iterator[Any]:
 def set_entry(episode: Path, key: KeyPath, rows: Any, meta: dict[str, Any]) -> None:
     """A copy is changed, and takes the original's place once it is safely on disk."""
     require_room(episode.parent, episode.stat().st_size + rows.nbytes)
-    with replacing(episode) as partial:
+    with atomic_path(episode) as partial:
         shutil.copyfile(episode, partial)
         with h5py.File(partial, "r+", locking=False) as file:
             if len(rows) != (count := _row_count(file["observations"])):

@@ -15,8 +15,8 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.errors import DiskFullError, ResetNeeded
-from envwrap.core.spaces import Path as KeyPath
-from envwrap.core.spaces import Space, at
+from envwrap.core.spaces import Space
+from envwrap.core.tree import KeyPath, get_in
 from envwrap.data.files import partial_path, remove_with
 from envwrap.data.formats.envwrap_hdf5.columns import Column, LooseColumn
 from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, pack_state, to_json
@@ -53,9 +53,9 @@ class _Table:
         """Returns the bytes that the row takes."""
         size = self._row_bytes
         for path, column in self.arrays:
-            column.stage(at(value, path) if path else value)
+            column.stage(get_in(value, path) if path else value)
         for path, text in self.texts:
-            size += text.put(row, at(value, path))
+            size += text.put(row, get_in(value, path))
         return size
 
     def commit(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.spaces import ARRAY_SPACES, Space, channel_axis
-from envwrap.data.files import replacing
+from envwrap.data.files import atomic_path
 
 NAME = "envwrap.json"
 VERSION = 1
@@ -63,7 +63,7 @@ def read_header(folder: Path) -> dict[str, Any]:
 
 
 def write_header(folder: Path, entries: dict[str, Any]) -> None:
-    with replacing(folder / NAME) as partial:
+    with atomic_path(folder / NAME) as partial:
         partial.write_text(json.dumps({"format": "envwrap", "version": VERSION, **entries}) + "\n")
 
 

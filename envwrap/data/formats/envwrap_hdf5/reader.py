@@ -12,13 +12,13 @@ import numpy as np
 from isal import isal_zlib
 
 from envwrap.data.episode import Episode
+from envwrap.data.errors import check_size, error_context
 from envwrap.data.formats.envwrap_hdf5.amending import episode_files
 from envwrap.data.formats.envwrap_hdf5.encoding import key_of, unpack_state
 from envwrap.data.formats.envwrap_hdf5.header import read_header
 from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import blaming, check_size
-from envwrap.data.lazy_arrays import Array, Key, Rows, Space, allocate, label, objects
+from envwrap.data.lazy_arrays import Array, Key, LazyArray, Space, allocate, label, objects
 
 _SPACES = {"observations": "observation_space", "actions": "action_space"}
 
@@ -42,7 +42,7 @@ def open_episode(header: dict[str, Any], path: Path) -> Episode:
 
 
 def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
-    with blaming(path), _opened(path) as file:
+    with error_context(path), _opened(path) as file:
         attributes = dict(file.attrs)
         length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
         ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
@@ -76,13 +76,15 @@ def _read_field(header: dict[str, Any], path: Path, field: str) -> Any:
         return {key: _rows(path, names[key], file[names[key]], spaces.get(key)) for key in keys}
 
 
-def _rows(path: Path, name: str, dataset: Any, space: Space | None) -> Rows:
+def _rows(path: Path, name: str, dataset: Any, space: Space | None) -> LazyArray:
     """The file is open only during a read, so that any number of episodes can be held."""
     shape, dtype = checked_layout(name, dataset.id)
     if dtype.hasobject:
         texts = dataset.asstr()[...]
         as_json = dataset.attrs.get("kind") == "json"
-        return Rows.of(objects([json.loads(text or "null") for text in texts]) if as_json else texts, space)
+        return LazyArray.of(
+            objects([json.loads(text or "null") for text in texts]) if as_json else texts, space
+        )
     chunks = _deflated_chunks(dataset)
 
     def read(start: int, stop: int) -> Array:
@@ -94,7 +96,7 @@ def _rows(path: Path, name: str, dataset: Any, space: Space | None) -> Rows:
                 file[name].read_direct(out, np.s_[start:stop])
         return out
 
-    return Rows(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), space=space)
+    return LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), space=space)
 
 
 def _deflated_chunks(dataset: Any) -> tuple[int, dict[int, tuple[int, int]]] | None:

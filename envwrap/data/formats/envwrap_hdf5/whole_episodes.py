@@ -6,16 +6,16 @@ from typing import Any, get_args
 
 import h5py
 
+from envwrap.data.formats.base import Format, Part, Target, matching
 from envwrap.data.formats.envwrap_hdf5 import header, reader
 from envwrap.data.formats.envwrap_hdf5.columns import Column, LooseColumn
 from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, pack_state, to_json
-from envwrap.data.formats.base import Format, Part, Target, matching
 from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Rows, label
+from envwrap.data.lazy_arrays import LazyArray, label
 
 
-def _write_rows(file: Any, name: str, rows: Rows, compressor: Executor) -> None:
+def _write_rows(file: Any, name: str, rows: LazyArray, compressor: Executor) -> None:
     if not rows.numeric:
         loose = LooseColumn(name)
         for index, value in enumerate(rows.read()):
@@ -36,7 +36,7 @@ def _write_episode(file: Any, episode: LazyEpisode, compressor: Executor) -> Non
             _write_rows(file, hdf5_path((field, *key)), rows, compressor)
     for field, values in (("rewards", episode.rewards), ("discounts", episode.discounts)):
         if values is not None:
-            _write_rows(file, field, Rows.of(values), compressor)
+            _write_rows(file, field, LazyArray.of(values), compressor)
     if episode.start is not None:
         file["start"] = pack_state(episode.start)
     ends = {"terminated": episode.terminated, "truncated": episode.truncated}

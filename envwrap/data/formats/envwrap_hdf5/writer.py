@@ -12,8 +12,8 @@ from typing import Any
 
 import envwrap
 from envwrap.core.errors import DiskFullError
-from envwrap.core.spaces import Path as KeyPath
-from envwrap.core.spaces import Space, channel_axis, leaves
+from envwrap.core.spaces import Space, channel_axis
+from envwrap.core.tree import KeyPath, leaves
 from envwrap.data.formats.envwrap_hdf5.encoding import as_json, hdf5_path
 from envwrap.data.formats.envwrap_hdf5.episode_writer import EpisodeWriter, require_room
 from envwrap.data.formats.envwrap_hdf5.header import claim

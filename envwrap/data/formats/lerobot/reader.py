@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.extras import library
-from envwrap.data.files import read_json, visible
+from envwrap.core.extras import import_optional
+from envwrap.core.forks import PerProcess
+from envwrap.data.errors import check_size, error_context
+from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.handles import PerProcess
 from envwrap.data.images import decoded
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import blaming, check_size
-from envwrap.data.lazy_arrays import Array, Key, Rows, allocate, objects, one_by_one
+from envwrap.data.lazy_arrays import Array, Key, LazyArray, allocate, objects, one_by_one
 
 INFO, TASKS, EPISODES = "meta/info.json", "meta/tasks.parquet", "meta/episodes"
 COUNTERS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
@@ -27,8 +27,8 @@ def recognises(path: Path) -> bool:
 
 
 def _parquet(path: Path) -> Any:
-    parquet = library("pyarrow.parquet", "lerobot")
-    with blaming(path):
+    parquet = import_optional("pyarrow.parquet", "lerobot")
+    with error_context(path):
         file = parquet.ParquetFile(path)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         claimed = sum(max(group.total_byte_size, group.num_rows) for group in groups)
@@ -80,19 +80,23 @@ class _Table:
                 )
             first = self._edges[group]
             parts += self._groups[name][1][max(start - first, 0) : stop - first].chunks
-        return library("pyarrow", "lerobot").concat_arrays([getattr(part, "storage", part) for part in parts])
+        return import_optional("pyarrow", "lerobot").concat_arrays(
+            [getattr(part, "storage", part) for part in parts]
+        )
 
 
 def _column(
     table: PerProcess[_Table], path: Path, name: str, feature: dict[str, Any], first: int, length: int
-) -> Rows:
+) -> LazyArray:
     def cells(start: int, stop: int) -> Any:
         return table().read(path, name, first + start, first + stop)
 
     if feature["dtype"] == "image":
         return one_by_one(length, lambda row: np.atleast_3d(decoded(cells(row, row + 1)[0]["bytes"].as_py())))
     if feature["dtype"] == "string":
-        return Rows(length, lambda start, stop: objects(cells(start, stop).to_pylist()), empty=objects([]))
+        return LazyArray(
+            length, lambda start, stop: objects(cells(start, stop).to_pylist()), empty=objects([])
+        )
 
     check_size(name, length * math.prod(feature["shape"]), path.stat().st_size)
 
@@ -105,15 +109,15 @@ def _column(
             raise ValueError(f"the values of {name} do not fill its shape {feature['shape']}.")
         return numbers.reshape(stop - start, *feature["shape"]).astype(feature["dtype"], copy=False)
 
-    return Rows(length, read, empty=np.empty((0, *feature["shape"]), feature["dtype"]))
+    return LazyArray(length, read, empty=np.empty((0, *feature["shape"]), feature["dtype"]))
 
 
-def _video(path: Path, begins: float, fps: float, length: int) -> Rows:
+def _video(path: Path, begins: float, fps: float, length: int) -> LazyArray:
     """Frames are chosen by their times, as LeRobot does it, since episodes share a file."""
 
     def read(start: int, stop: int) -> Array:
-        av = library("av", "lerobot")
-        with blaming(path), path.open("rb") as file, av.open(file, format="mp4") as container:
+        av = import_optional("av", "lerobot")
+        with error_context(path), path.open("rb") as file, av.open(file, format="mp4") as container:
             stream = container.streams.video[0]
             out, done = allocate(stop - start, (stream.height, stream.width, 3), np.uint8), 0
             if len(out):
@@ -129,7 +133,7 @@ def _video(path: Path, begins: float, fps: float, length: int) -> Rows:
                 )
             return out
 
-    return Rows(length, read)
+    return LazyArray(length, read)
 
 
 def read(root: Path) -> LazyDataset:
@@ -139,7 +143,7 @@ def read(root: Path) -> LazyDataset:
             f"it is LeRobot {info['codebase_version']}. envwrap reads v3, to which LeRobot converts it."
         )
     episodes = []
-    for file in map(_parquet, visible(root / EPISODES, "*/*.parquet")):
+    for file in map(_parquet, list_visible(root / EPISODES, "*/*.parquet")):
         episodes += file.read(
             [name for name in file.schema_arrow.names if not name.startswith("stats/")]
         ).to_pylist()
@@ -208,7 +212,7 @@ def _open(
         if name not in left_out
     }
     if len(set(said)) > 1:
-        infos["lang_goal"] = Rows.of(objects([*said[1:], said[-1]]))
+        infos["lang_goal"] = LazyArray.of(objects([*said[1:], said[-1]]))
     meta = {
         "images": images,
         "fps": legend.get("fps", info["fps"]),

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.extras import library
+from envwrap.core.extras import import_optional
 from envwrap.data.editing import instructions, successes
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.lerobot import reader
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.images import as_png
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Array, Rows, spans
+from envwrap.data.lazy_arrays import Array, LazyArray, spans
 from envwrap.data.statistics import Statistics
 from envwrap.data.video import write_video
 
@@ -35,7 +35,7 @@ def _place(number: int) -> dict[str, int]:
 
 def _arrow(values: Array) -> Any:
     """A vector is a list of fixed size, and anything deeper a list of lists."""
-    pa = library("pyarrow", "lerobot")
+    pa = import_optional("pyarrow", "lerobot")
     array = pa.array(values.ravel())
     if values.ndim == 2:
         return array if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(array, values.shape[1])
@@ -57,7 +57,10 @@ def _colors(frames: Array) -> Array:
 class _Writer:
     def __init__(self, target: Target) -> None:
         self._target, self._root = target, target.path
-        self._pa, self._parquet = library("pyarrow", "lerobot"), library("pyarrow.parquet", "lerobot")
+        self._pa, self._parquet = (
+            import_optional("pyarrow", "lerobot"),
+            import_optional("pyarrow.parquet", "lerobot"),
+        )
         self._file: Any = None
         self._files = self._steps = 0
         self._tasks: dict[str, int] = {}
@@ -65,7 +68,7 @@ class _Writer:
         self._features: dict[str, dict[str, Any]] = {}
         self._totals: dict[str, Statistics] = collections.defaultdict(Statistics)
 
-    def _columns(self, episode: LazyEpisode) -> dict[str, Rows]:
+    def _columns(self, episode: LazyEpisode) -> dict[str, LazyArray]:
         length, notes = len(episode), self._target.notes
         stored, legend = legends.store_observations(
             episode,
@@ -100,9 +103,9 @@ class _Writer:
                 [self._tasks.setdefault(text, len(self._tasks)) for text in texts], np.int64
             ),
         }
-        return stored | {name: Rows.of(values) for name, values in numbers.items() if values is not None}
+        return stored | {name: LazyArray.of(values) for name, values in numbers.items() if values is not None}
 
-    def _feature(self, name: str, rows: Rows) -> dict[str, Any]:
+    def _feature(self, name: str, rows: LazyArray) -> dict[str, Any]:
         if not name.startswith(_IMAGES):
             return {"dtype": str(rows.dtype), "shape": rows.shape or (1,), "names": None}
         kind = "video" if self._target.variant else "image"
@@ -142,7 +145,7 @@ class _Writer:
             own[name].add(_colors(block) if name.startswith(_IMAGES) else block.ravel() if large else block)
             return block
 
-        def frames(name: str, rows: Rows) -> Iterator[Array]:
+        def frames(name: str, rows: LazyArray) -> Iterator[Array]:
             return itertools.chain.from_iterable(counted(name, block) for block in rows.blocks())
 
         index, tasks = len(self._episodes), list(self._tasks)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.files import visible
+from envwrap.data.errors import error_context
+from envwrap.data.files import list_visible
 from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.rlbench import layout
 from envwrap.data.formats.shared import legend as legends
@@ -16,8 +17,7 @@ from envwrap.data.formats.shared.records import stacked, to_columns
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.images import decoded
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import blaming
-from envwrap.data.lazy_arrays import Array, Columns, Rows, objects, one_by_one, side_by_side
+from envwrap.data.lazy_arrays import Array, Columns, LazyArray, objects, one_by_one, side_by_side
 
 # From the folder of all episodes up to the folder of all tasks.
 DEPTHS = ("episode*", "episodes/episode*", "*variation*/episodes/episode*", "*/*variation*/episodes/episode*")
@@ -28,7 +28,9 @@ def episode_folders(path: Path) -> list[Path]:
     if (path / layout.DEMO).is_file():
         return [path]
     for pattern in DEPTHS:
-        folders = [folder for folder in visible(path, pattern) if re.fullmatch("episode[0-9]+", folder.name)]
+        folders = [
+            folder for folder in list_visible(path, pattern) if re.fullmatch("episode[0-9]+", folder.name)
+        ]
         if any((folder / layout.DEMO).is_file() for folder in folders):
             return folders
     return []
@@ -39,15 +41,15 @@ def read(path: Path) -> LazyDataset:
 
 
 def _check_count(folder: Path, pattern: str, count: int) -> None:
-    if (found := len(visible(folder, pattern))) != count:
+    if (found := len(list_visible(folder, pattern))) != count:
         raise ValueError(
             f"lengths disagree. {folder.name} has {found} files, but the demo has {count} frames."
         )
 
 
-def _pictures(folder: Path, count: int) -> Rows:
+def _pictures(folder: Path, count: int) -> LazyArray:
     def frame(index: int) -> Array:
-        with blaming(path := folder / f"{index}.png"):
+        with error_context(path := folder / f"{index}.png"):
             return layout.from_colors(folder.name.rpartition("_")[2], decoded(path.read_bytes()))
 
     _check_count(folder, "*.png", count)
@@ -64,11 +66,11 @@ def _meshes(folder: Path, count: int) -> Columns:
         )
         return {name: (bracket[1:] + color, np.asarray(points)) for (name, bracket, color), points in named}
 
-    def points(name: str) -> Rows:
+    def points(name: str) -> LazyArray:
         return one_by_one(count, lambda index: shapes(index)[name][1])
 
-    def colors(name: str) -> Rows:
-        return Rows(
+    def colors(name: str) -> LazyArray:
+        return LazyArray(
             count, lambda start, stop: objects([shapes(index)[name][0] for index in range(start, stop)])
         )
 
@@ -100,7 +102,7 @@ def _labels(folder: Path, demo: dict[str, Any]) -> dict[str, Any]:
 
 
 def _actions(
-    miscs: list[dict[str, Any]], low_dim: dict[str, Rows], meta: dict[str, Any], notes: list[str]
+    miscs: list[dict[str, Any]], low_dim: dict[str, LazyArray], meta: dict[str, Any], notes: list[str]
 ) -> Columns:
     """Takes them out of `miscs`."""
     for name in (layout.OTHER_ACTION, layout.JOINT_ACTION):
@@ -125,14 +127,16 @@ def _open(folder: Path) -> LazyEpisode:
     names = [
         name for name, value in frames[0].items() if value is not None and name not in legend.get("added", ())
     ]
-    low_dim = {name: Rows.of(stacked([frame[name] for frame in frames])) for name in names}
+    low_dim = {name: LazyArray.of(stacked([frame[name] for frame in frames])) for name in names}
     meta = as_json({name: demo.get(name) for name in ("random_seed", "num_reset_attempts")})
     notes: list[str] = []
     actions = _actions(miscs, low_dim, meta, notes)
     meta["reset_info"] = as_json(miscs[0] if legend else miscs[0] | _labels(folder, demo))
     meta |= {"task": folder.parent.parent.parent.name, "fps": legend.get("fps"), "seed": legend.get("seed")}
     folders = [
-        path for path in visible(folder) if layout.PICTURES.fullmatch(path.name) and visible(path, "*.png")
+        path
+        for path in list_visible(folder)
+        if layout.PICTURES.fullmatch(path.name) and list_visible(path, "*.png")
     ]
     stored = low_dim | {path.name: _pictures(path, len(frames)) for path in folders}
     observations, meta["images"] = legends.restore_observations(stored, legend)

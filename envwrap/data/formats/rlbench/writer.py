@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.editing import action_mode, changed, instructions, task_name
+from envwrap.data.editing import action_mode, instructions, replace_fields, task_name
+from envwrap.data.errors import Notes
 from envwrap.data.files import safe_name
+from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.envwrap_hdf5.encoding import to_json
 from envwrap.data.formats.rlbench import layout, reader
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.base import Format, Target, matching
 from envwrap.data.formats.shared.pickling import write_pickle
 from envwrap.data.formats.shared.records import first_record, to_records
 from envwrap.data.images import as_png
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes
-from envwrap.data.lazy_arrays import Columns, Rows, label
+from envwrap.data.lazy_arrays import Columns, LazyArray, label
 
 _STREAMS = [
     f"{camera}_{kind}" for camera in layout.CAMERAS for kind in ("rgb", "depth", "mask", "point_cloud")
@@ -35,10 +35,12 @@ def _arrange(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
     columns = episode.columns("observations")
     if clouds := [key for key in columns if label(key) in _STREAMS and label(key).endswith("point_cloud")]:
         notes.add("RLBench works out point clouds from depth, so these are left out", map(label, clouds))
-    return changed(episode, observations={key: rows for key, rows in columns.items() if key not in clouds})
+    return replace_fields(
+        episode, observations={key: rows for key, rows in columns.items() if key not in clouds}
+    )
 
 
-def _write_pictures(folder: Path, rows: Rows, notes: Notes) -> None:
+def _write_pictures(folder: Path, rows: LazyArray, notes: Notes) -> None:
     folder.mkdir(parents=True)
     for index, frame in enumerate(itertools.chain.from_iterable(rows.blocks())):
         colors = layout.to_colors(folder.name, frame)
@@ -80,7 +82,9 @@ def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) 
         pictures.update([name] * is_image)
         return name
 
-    rest = changed(episode, observations={key: rows for key, rows in columns.items() if not _is_mesh(key)})
+    rest = replace_fields(
+        episode, observations={key: rows for key, rows in columns.items() if not _is_mesh(key)}
+    )
     stored, legend = legends.store_observations(rest, name_for, ["misc"], one_camera_each=True)
     for name, rows in list(stored.items()):
         is_map = name.endswith(("_depth", "_mask")) and len(rows.shape) == 2 and rows.numeric

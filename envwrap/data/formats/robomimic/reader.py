@@ -7,14 +7,14 @@ from typing import Any
 
 import h5py
 
+from envwrap.core.forks import PerProcess
+from envwrap.data.errors import error_context, listed
 from envwrap.data.files import begins_with
 from envwrap.data.formats.envwrap_hdf5.encoding import key_of
 from envwrap.data.formats.shared import legend as legends
 from envwrap.data.formats.shared.hdf5 import MAGIC, attribute, dataset_keys, hdf5_rows, names_in, open_file
-from envwrap.data.handles import PerProcess
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.errors import blaming, listed
-from envwrap.data.lazy_arrays import Columns, Key, Rows, chained, label
+from envwrap.data.lazy_arrays import Columns, Key, LazyArray, chained, label
 
 OWN = ("obs", "next_obs", "actions", "rewards")  # a demo's other arrays are infos
 TEXTS = ("model_file", "ep_meta", "camera_info")
@@ -24,7 +24,7 @@ _STATES = "Unlike other infos, states is from before each step"
 def recognises(path: Path) -> bool:
     if not begins_with(path, MAGIC):
         return False
-    with blaming(path), open_file(path) as file:
+    with error_context(path), open_file(path) as file:
         return isinstance(file.get("data"), h5py.Group)
 
 
@@ -39,7 +39,7 @@ def read(path: Path) -> LazyDataset:
         if absent := sorted(named - places.keys()):
             notes.append(f"Mask {mask} names demos that are not in the file: {listed(absent, 5)}.")
     if demos:
-        with blaming(f"Episode 0 ({demos[0]}) in {path}"):
+        with error_context(f"Episode 0 ({demos[0]}) in {path}"):
             opener.look_at(demos[0])
     return LazyDataset(demos, opener, masks, notes)
 
@@ -76,7 +76,7 @@ class _Opener:
             return [(name,) for name in names]
         return list(dataset_keys(group, names))
 
-    def _observations(self, group: Any, names: list[str], length: int) -> dict[str, Rows]:
+    def _observations(self, group: Any, names: list[str], length: int) -> dict[str, LazyArray]:
         if "obs" not in names:  # a raw file, from before its observations were drawn
             return {"state": hdf5_rows(group, "states", length)} if self._has_states else {}
         now = h5py.h5g.open(group, b"obs")

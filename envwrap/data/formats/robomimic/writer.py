@@ -7,22 +7,22 @@ import h5py
 import numpy as np
 
 from envwrap.data.editing import has_final, task_name
+from envwrap.data.formats.base import Format, Target
 from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, to_json
 from envwrap.data.formats.robomimic import reader
 from envwrap.data.formats.shared import legend as legends
-from envwrap.data.formats.base import Format, Target
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Rows, label, objects
+from envwrap.data.lazy_arrays import LazyArray, label, objects
 
 _GYM_ENV = 2
 
 
-def _create(group: Any, name: str, length: int, rows: Rows, image: bool) -> Any:
+def _create(group: Any, name: str, length: int, rows: LazyArray, image: bool) -> Any:
     packing = {"chunks": (1, *rows.shape), "compression": "gzip", "compression_opts": 1} if image else {}
     return group.create_dataset(name, (length, *rows.shape), rows.dtype, **packing)
 
 
-def _write_observations(group: Any, episode: LazyEpisode, stored: dict[str, Rows]) -> None:
+def _write_observations(group: Any, episode: LazyEpisode, stored: dict[str, LazyArray]) -> None:
     length, final = len(episode), has_final(episode)
     group.create_group("obs")
     for name, rows in stored.items():

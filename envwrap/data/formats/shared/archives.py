@@ -11,10 +11,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from envwrap.data.errors import check_size, error_context
 from envwrap.data.files import begins_with
-from envwrap.data.errors import blaming, check_size
+from envwrap.data.lazy_arrays import Array, LazyArray, allocate, as_bytes
 from envwrap.data.raw import RawArray
-from envwrap.data.lazy_arrays import Array, Rows, allocate, as_bytes
 
 _SMALL = 4 << 20  # bytes; a deflated array of this size is read once and kept
 _PIECE = 1 << 20
@@ -24,7 +24,7 @@ def members(path: Path) -> list[str]:
     """The names in a zip file. Empty for anything else."""
     if not begins_with(path, b"PK\3\4"):
         return []
-    with blaming(path), zipfile.ZipFile(path) as archive:
+    with error_context(path), zipfile.ZipFile(path) as archive:
         return archive.namelist()
 
 
@@ -72,7 +72,7 @@ class _Deflated:
         return self._block[start - self._first : stop - self._first]
 
 
-def _arrays(path: Path) -> Iterator[tuple[str, Rows]]:
+def _arrays(path: Path) -> Iterator[tuple[str, LazyArray]]:
     with zipfile.ZipFile(_Reopened(path)) as archive, path.open("rb") as raw:
         for entry in archive.infolist():
             name, file = entry.filename.removesuffix(".npy"), archive.open(entry)
@@ -94,14 +94,14 @@ def _arrays(path: Path) -> Iterator[tuple[str, Rows]]:
                 yield name, RawArray(path, offset, shape, dtype).rows()
             else:
                 read = _Deflated(file, shape, dtype, fortran).read
-                yield name, Rows(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
+                yield name, LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
 
 
-def read_archive(path: Path) -> dict[str, Rows]:
+def read_archive(path: Path) -> dict[str, LazyArray]:
     return dict(_arrays(path))
 
 
-def write_archive(path: Path, arrays: Mapping[str, Rows], deflate: bool) -> None:
+def write_archive(path: Path, arrays: Mapping[str, LazyArray], deflate: bool) -> None:
     method = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
     with zipfile.ZipFile(path, "x", method, compresslevel=1) as archive:
         for name, rows in arrays.items():

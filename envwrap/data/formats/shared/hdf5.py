@@ -1,4 +1,4 @@
-"""HDF5 datasets as `Rows`, through h5py's low level, since its objects cost more than a short read."""
+"""HDF5 datasets as `LazyArray`, through h5py's low level, since its objects cost more than a short read."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from envwrap.data.errors import check_size
-from envwrap.data.lazy_arrays import Array, Key, Rows, allocate
+from envwrap.data.lazy_arrays import Array, Key, LazyArray, allocate
 
 MAGIC = b"\x89HDF"
 _SMALL = 1 << 17  # bytes; an array of this size is read as soon as it is opened, and kept
@@ -95,5 +95,5 @@ class _Reader:
         return out
 
 
-def hdf5_rows(group: Any, name: str, length: int) -> Rows:
-    return Rows(length, _Reader(group, name, length))
+def hdf5_rows(group: Any, name: str, length: int) -> LazyArray:
+    return LazyArray(length, _Reader(group, name, length))

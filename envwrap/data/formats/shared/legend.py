@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from envwrap.data.errors import Notes
 from envwrap.data.files import read_json, safe_name
 from envwrap.data.images import all_cameras, channel_axis, each_camera, guess_images, turned
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.errors import Notes
-from envwrap.data.lazy_arrays import Array, Columns, Key, Rows, label, side_by_side
+from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, label, side_by_side
 
 Legend: TypeAlias = dict[str, Any]
 FILE = "envwrap_keys.json"
@@ -28,7 +28,7 @@ def store_observations(
     reserved: Iterable[str] = (),
     image_axis: int | None = None,
     one_camera_each: bool = False,
-) -> tuple[dict[str, Rows], Legend]:
+) -> tuple[dict[str, LazyArray], Legend]:
     """Names are distinct, and safe in a path. Images are turned to `image_axis`, if one is given."""
     stored, entries, taken = {}, [], {name.casefold() for name in reserved}
     for key, rows in episode.columns("observations").items():
@@ -54,7 +54,7 @@ def _reshaped(shape: tuple[int, ...], values: Array) -> Array:
 
 
 def restore_observations(
-    stored: Mapping[str, Rows], legend: Legend, key_for: Callable[[str], Key] = lambda name: (name,)
+    stored: Mapping[str, LazyArray], legend: Legend, key_for: Callable[[str], Key] = lambda name: (name,)
 ) -> tuple[Columns, dict[str, int]]:
     """The observations and their images' axes. `key_for` places what the legend does not mention."""
     columns, known, others = {}, {}, dict(stored)
@@ -81,7 +81,7 @@ def restore_observations(
     return columns | foreign, known | guess_images(foreign)
 
 
-def store_actions(episode: LazyEpisode, notes: Notes) -> tuple[Rows, Legend]:
+def store_actions(episode: LazyEpisode, notes: Notes) -> tuple[LazyArray, Legend]:
     """One vector a step, which is what loaders take."""
     columns = episode.columns("actions")
     if len(columns) > 1:
@@ -90,8 +90,8 @@ def store_actions(episode: LazyEpisode, notes: Notes) -> tuple[Rows, Legend]:
     return side_by_side(list(columns.values())), {"actions": parts}
 
 
-def restore_actions(rows: Rows, legend: Legend) -> Columns:
-    def part(start: int, stop: int, entry: dict[str, Any]) -> Rows:
+def restore_actions(rows: LazyArray, legend: Legend) -> Columns:
+    def part(start: int, stop: int, entry: dict[str, Any]) -> LazyArray:
         return rows.map(lambda a: a[:, start:stop].reshape(len(a), *entry["shape"]).astype(entry["dtype"]))
 
     entries = legend.get("actions", [])

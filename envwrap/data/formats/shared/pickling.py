@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from envwrap.data.formats.shared.unpickling import Instance
-from envwrap.data.lazy_arrays import Rows, as_bytes
+from envwrap.data.lazy_arrays import LazyArray, as_bytes
 
 _AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)
 
@@ -20,7 +20,7 @@ _AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)
 class Folded(NamedTuple):
     """An array whose leading axes are `rows` laid end to end."""
 
-    rows: Rows
+    rows: LazyArray
     leading: tuple[int, ...]
 
 
@@ -65,8 +65,8 @@ def _dump_items(items: Iterable[Any], closing: bytes, file: BinaryIO) -> None:
 
 def _dump(value: Any, file: BinaryIO) -> None:
     if isinstance(value, np.ndarray):
-        value = Rows.of(value) if value.ndim else value[()]
-    if isinstance(value, Rows) and value.numeric:
+        value = LazyArray.of(value) if value.ndim else value[()]
+    if isinstance(value, LazyArray) and value.numeric:
         value = Folded(value, (len(value),))
     if isinstance(value, _AS_IN_PYTHON):
         file.write(_plain(value.item()))
@@ -78,7 +78,7 @@ def _dump(value: Any, file: BinaryIO) -> None:
         for block in value.rows.blocks():
             file.write(as_bytes(block))
         file.write(pickle.TUPLE + pickle.BUILD)
-    elif isinstance(value, Rows):
+    elif isinstance(value, LazyArray):
         _dump(list(value.read()), file)
     elif isinstance(value, Instance):
         file.write(_global(*value.stands_for) + pickle.EMPTY_TUPLE + pickle.NEWOBJ)

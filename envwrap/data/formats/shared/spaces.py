@@ -7,18 +7,19 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.spaces import Space, ordered_dict
-from envwrap.data.lazy_arrays import Columns, Rows, nested
+from envwrap.core.tree import unflatten_dict
+from envwrap.data.lazy_arrays import Columns, LazyArray
 
 _FLAT = ([("state",)], [("pixels",)])
 _LONGEST_TEXT = 1 << 20
 
 
-def _bound(values: Any, missing: float, rows: Rows) -> Any:
+def _bound(values: Any, missing: float, rows: LazyArray) -> Any:
     given = np.array(values, object)
     return np.broadcast_to(np.where(np.equal(given, None), missing, given), rows.shape).astype(rows.dtype)  # type: ignore[call-overload]
 
 
-def leaf_space(rows: Rows) -> Space:
+def leaf_space(rows: LazyArray) -> Space:
     """The source's own, or else the widest that the type allows."""
     if not rows.numeric:
         return spaces.Text(_LONGEST_TEXT, min_length=0)
@@ -47,7 +48,7 @@ def joined(leaves: Mapping[tuple[str, ...], Space]) -> Space:
             ordered_dict({name: build(part) for name, part in node.items()}) if type(node) is dict else node
         )
 
-    return build(nested(leaves))  # type: ignore[no-any-return]
+    return build(unflatten_dict(leaves))  # type: ignore[no-any-return]
 
 
 def as_the_env_gave(observations: Columns) -> Columns:

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from envwrap.data.errors import blaming
-from envwrap.data.raw import RawArray
+from envwrap.data.errors import error_context
 from envwrap.data.lazy_arrays import objects
+from envwrap.data.raw import RawArray
 
 _LARGE = 1 << 20  # bytes; `pickle` writes anything this long outside its frames
 
@@ -149,5 +149,5 @@ class _Unpickler(pickle._Unpickler):
 
 def read_pickle(path: Path, *classes: type[Instance], lazy: bool = False) -> Any:
     """If `lazy`, a large array comes as a `RawArray`."""
-    with blaming(path), _File(path) as file:
+    with error_context(path), _File(path) as file:
         return _Unpickler(file, classes, lazy).load()
