@@ -13,26 +13,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from envwrap.backends.mujoco.gl_choice import has_display, open_context
-
-
-@contextlib.contextmanager
-def _without_gl() -> Iterator[None]:
-    chosen = os.environ.get("MUJOCO_GL")
-    os.environ["MUJOCO_GL"] = "disable"
-    try:
-        yield
-    finally:
-        del os.environ["MUJOCO_GL"]
-        if chosen is not None:
-            os.environ["MUJOCO_GL"] = chosen
-
-
-def _import_mujoco() -> Any:
-    try:
-        return importlib.import_module("mujoco")
-    except (AttributeError, OSError):  # how PyOpenGL reports a missing library
-        with _without_gl():
-            return importlib.import_module("mujoco")
+from envwrap.core.environ import temporary_environ
+from envwrap.render.mujoco.imports import NO_GL
+from envwrap.render.mujoco.imports import mujoco as mujoco
 
 
 def _import_dm_control() -> None:
@@ -42,7 +25,7 @@ def _import_dm_control() -> None:
         with contextlib.suppress(ImportError, AttributeError, OSError, RuntimeError):
             importlib.import_module("dm_control._render")
             return
-    with _without_gl():
+    with temporary_environ(NO_GL):
         contexts: Any = importlib.import_module("dm_control._render")
     contexts.Renderer = open_context
 
@@ -66,5 +49,4 @@ def dm_control_module(name: str) -> Any:
     return importlib.import_module(f"dm_control.{name}")
 
 
-mujoco = _import_mujoco()
 _import_dm_control()

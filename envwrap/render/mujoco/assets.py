@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.imports import mujoco
 from envwrap.render.meshes import Mesh
+from envwrap.render.mujoco.imports import mujoco
 from envwrap.render.textures import TextureSet
 
 _Made = TypeVar("_Made")

@@ -10,9 +10,9 @@ import numpy as np
 from llvmlite import binding
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.imports import mujoco
 from envwrap.jit.kernels import kernel
 from envwrap.jit.structs import Array, Pointer, Struct
+from envwrap.render.mujoco.imports import mujoco
 
 _DECLARATIONS = importlib.import_module("mujoco.introspect.structs").STRUCTS
 _SCALARS = {

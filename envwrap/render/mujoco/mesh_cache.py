@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.mujoco.imports import mujoco
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr, c_function
 from envwrap.jit.structs import Pointer, Struct, advance
 from envwrap.render.meshes import MESH, Mesh, fit
 from envwrap.render.mujoco.assets import mesh_of, skin_of, terrain_of
+from envwrap.render.mujoco.imports import mujoco
 
 _KINDS = mujoco.mjtGeom
 _HFIELD, _SKIN = int(_KINDS.mjGEOM_HFIELD), int(_KINDS.mjGEOM_SKIN)

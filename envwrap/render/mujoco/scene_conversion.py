@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from envwrap.backends.mujoco.imports import mujoco
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, c_function
 from envwrap.jit.structs import Array, Pointer, Struct, advance
@@ -18,6 +17,7 @@ from envwrap.render.mujoco.c_api import (
     SIM,
     mujoco_kernel,
 )
+from envwrap.render.mujoco.imports import mujoco
 from envwrap.render.mujoco.mesh_cache import SHELF, describe_mesh
 from envwrap.render.scene import MAX_LIGHTS, NO_TEXTURE
 from envwrap.render.shapes import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
