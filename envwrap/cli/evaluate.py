@@ -5,30 +5,32 @@ import json
 from typing import Any
 
 import envwrap
+from envwrap.cli.defaults import given_keywords, with_python_defaults
 from envwrap.cli.env_flags import OBS_STATS_FLAG, POLICY_HELP, add_env_flags, env_options
-from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, keywords
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
 from envwrap.cli.tables import table
 
 _FLAGS: Flags = {
-    "policy": {"required": True, "help": POLICY_HELP},
-    "episodes": {**NUMBER, "default": 10},
-    "seed": {"type": int, "default": 0, "help": "of the first episode"},
-    "num_envs": {**NUMBER, "help": "by default one a core"},
-    "workers": NUMBER,
-    "batched": {**SWITCH, "help": "the policy takes all envs' observations at once"},
+    "policy": {"required": True, "help": f"the policy to score: {POLICY_HELP}"},
+    "episodes": {**NUMBER, "help": "how many episodes to play (default: %(default)s)"},
+    "seed": {"type": int, "help": "the first episode's seed; the others count up (default: %(default)s)"},
+    "num_envs": {**NUMBER, "help": "how many envs play at once (default: one a core)"},
+    "workers": {**NUMBER, "help": "how many threads or processes run the envs (default: one a core)"},
+    "batched": {**SWITCH, "help": "give the policy all envs' observations at once"},
     "obs_stats": OBS_STATS_FLAG,
-    "video": {"metavar": "FOLDER", "help": "film each episode"},
+    "video": {"metavar": "FOLDER", "help": "save a video of each episode in this folder"},
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="a task, as in `envwrap list`")
-    add_flags(parser, _FLAGS)
+    parser.add_argument("name", help="the task's name, as `envwrap list` prints it")
+    add_flags(parser, with_python_defaults("evaluate", _FLAGS))
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     add_env_flags(parser, without=("seed", "normalize_reward"))
 
 
-def _tables(report: dict[str, Any]) -> str:
+def _format_report(report: dict[str, Any]) -> str:
+    """Return a table of the episodes, and one of their means."""
     outcome = {True: "yes", False: "no", None: "-"}
     episodes = [
         (index, each["seed"], f"{each['return']:.3f}", each["length"], outcome[each["success"]])
@@ -44,7 +46,8 @@ def _tables(report: dict[str, Any]) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = env_options(arguments) | keywords(arguments, _FLAGS)
+    """Evaluate, and print the report."""
+    options = env_options(arguments) | given_keywords(arguments, _FLAGS)
     report = envwrap.evaluate(name=arguments.name, **options)
-    print(json.dumps(report) if arguments.json else _tables(report))
+    print(json.dumps(report) if arguments.json else _format_report(report))
     return 0

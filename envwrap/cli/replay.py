@@ -1,9 +1,10 @@
-"""Step a recording's actions again: to check it, film it, or observe it with other cameras."""
+"""Step a recording's actions again: to check it, make videos, or render it with other cameras."""
 
 import argparse
 from pathlib import Path
 
 from envwrap.cli.env_flags import add_env_flags, env_options
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
 from envwrap.cli.tables import table
 
 _FIXED = (
@@ -16,27 +17,34 @@ def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
 
+_FLAGS: Flags = {
+    "check": {**SWITCH, "help": "demand exactly the recorded values, with no room for rounding"},
+    "out": {"type": _path, "metavar": "FOLDER", "help": "save the episodes here, with the new observations"},
+    "video": {"type": _path, "metavar": "FOLDER", "help": "save a video of each episode in this folder"},
+    "max_episodes": {**NUMBER, "help": "replay only the first N episodes"},
+    "workers": {**NUMBER, "help": "how many worker processes to use (default: one a core)"},
+}
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=_path, help="a folder that envwrap recorded or collected")
-    parser.add_argument("--check", action="store_true", help="demand exactly the recorded values")
-    parser.add_argument("--out", type=_path, metavar="FOLDER", help="save the episodes as observed now")
-    parser.add_argument("--video", type=_path, metavar="FOLDER", help="film each episode")
-    parser.add_argument("--max-episodes", type=int, metavar="N")
-    parser.add_argument("--workers", type=int, metavar="N", help="by default one a core")
+    add_flags(parser, _FLAGS)
     add_env_flags(parser, without=_FIXED)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Replay, and print what differs. Raise ValueError if any episode does."""
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.core.checks import check_int
     from envwrap.run.replay.dataset import replay
 
     changes = {name: value for name, value in env_options(arguments).items() if value is not None}
-    most = arguments.max_episodes
-    most = most if most is None else check_int("--max-episodes", most)
-    found = replay(
-        arguments.dataset, arguments.check, changes, arguments.out, arguments.video, most, arguments.workers
-    )
+    out, video, count = arguments.out, arguments.video, arguments.max_episodes
+    if changes and not (out or video):
+        raise ValueError(f"{next(iter(changes))} has no effect without --out or --video.")
+    if count is not None:
+        check_int("--max-episodes", count)
+    found = replay(arguments.dataset, arguments.check, changes, out, video, count, arguments.workers)
     if not arguments.check:
         rows = [
             (name, each.steps, f"{each.total_reward:.3f}") for name, each in found.items() if not each.problem
@@ -48,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name, problem in problems.items():
         print(f"{name}: {problem}")
     if problems:
-        left_out = ", and were left out" if arguments.out or arguments.video else ""
+        left_out = ", and were left out" if out or video else ""
         raise ValueError(f"{len(problems):,} of {len(found):,} episodes do not replay as recorded{left_out}.")
     how_near = "no difference" if arguments.check else "no difference beyond rounding"
     print(f"episodes replayed: {len(found):,}, with {how_near}")

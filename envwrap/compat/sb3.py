@@ -1,21 +1,21 @@
-"""Stable-Baselines3's `VecEnv`."""
+"""A vector env behind Stable-Baselines3's `VecEnv` interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from envwrap.core.extras import missing_extra_error
+from envwrap.core.extras import require_installed
 from envwrap.core.simulator import Env
 from envwrap.vector.batches import info_of_env, take
-from envwrap.vector.vector_env import VectorEnv, call_attribute
+from envwrap.vector.runners import call_attribute
+from envwrap.vector.vector_env import VectorEnv, awaiting_reset, runner_of
 from envwrap.wrappers.base import layers
 
-try:
-    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
-except ModuleNotFoundError as error:
-    raise missing_extra_error("This needs Stable-Baselines3", "sb3") from error
+require_installed("stable_baselines3", "sb3")
+
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices  # noqa: E402
 
 
 def _attribute(env: Env, name: str) -> Any:
@@ -27,7 +27,17 @@ def _is_wrapped(env: Env, kind: type) -> bool:
 
 
 class SB3VecEnv(VecEnv):
-    """Takes the result of `envwrap.make_vec`, in any autoreset mode."""
+    """A Stable-Baselines3 `VecEnv` over envwrap's vector env. `VecEnv` documents the methods.
+
+    As SB3 expects, an env is reset on the step that ends its episode, and its info then holds
+    "terminal_observation". Every info holds "TimeLimit.truncated".
+
+    Args:
+        envs: The result of `envwrap.make_vec`, in Gymnasium's API and in any autoreset mode.
+
+    Raises:
+        TypeError: If `envs` is anything else.
+    """
 
     def __init__(self, envs: VectorEnv) -> None:
         if not isinstance(envs, VectorEnv):
@@ -37,11 +47,19 @@ class SB3VecEnv(VecEnv):
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def reset(self) -> Any:
+        """Reset every env, with the seeds and options that `seed` and `set_options` gave.
+
+        Returns:
+            The observations. The infos are in `reset_infos`.
+
+        Raises:
+            ValueError: If the envs were given different options.
+        """
         if any(options != self._options[0] for options in self._options):
             raise ValueError("All envs must have the same reset options.")
         seeds = None if all(seed is None for seed in self._seeds) else self._seeds
         observations, info = self.envs.reset(seed=seeds, options=self._options[0])
-        self.reset_infos = [info_of_env(info, row) for row in range(self.num_envs)]
+        self.reset_infos = [info_of_env(info, env_id) for env_id in range(self.num_envs)]
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -50,42 +68,47 @@ class SB3VecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> Any:
+        """Take the step that `step_async` set up.
+
+        Returns:
+            The observations, the rewards as float32, the `dones`, and a list with each env's info.
+        """
         observations, rewards, terminated, truncated, joined = self.envs.step(self._actions)
-        infos = [info_of_env(joined, row) for row in range(self.num_envs)]
+        infos = [info_of_env(joined, env_id) for env_id in range(self.num_envs)]
         dones = terminated | truncated
         ended = np.flatnonzero(dones).tolist()
-        if self.envs._ended.any():
-            for row in ended:
-                infos[row]["terminal_observation"] = take(self.observation_space, observations, row)
+        if awaiting_reset(self.envs).any():
+            for env_id in ended:
+                infos[env_id]["terminal_observation"] = take(self.observation_space, observations, env_id)
             observations, joined = self.envs.reset(options={"reset_mask": dones})
-            for row in ended:
-                self.reset_infos[row] = info_of_env(joined, row)
+            for env_id in ended:
+                self.reset_infos[env_id] = info_of_env(joined, env_id)
         else:  # the same step has reset them
-            for row in ended:
-                self.reset_infos[row] = first = infos[row]
-                infos[row] = {**first.pop("final_info"), "terminal_observation": first.pop("final_obs")}
+            for env_id in ended:
+                self.reset_infos[env_id] = first = infos[env_id]
+                infos[env_id] = {**first.pop("final_info"), "terminal_observation": first.pop("final_obs")}
         for info, cut_off in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = cut_off
         return observations, rewards.astype(np.float32), dones, infos
 
-    def _apply(self, function: Any, argument: Any, indices: VecEnvIndices) -> list[Any]:
-        return list(self.envs._apply(function, ((row, argument) for row in self._get_indices(indices))))
+    def _apply(self, indices: VecEnvIndices, function: Callable[..., Any], *arguments: object) -> list[Any]:
+        return runner_of(self.envs).apply(function, dict.fromkeys(self._get_indices(indices), arguments))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return self._apply(_attribute, attr_name, indices)
+        return self._apply(indices, _attribute, attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self.envs._set_attr_of(attr_name, dict.fromkeys(self._get_indices(indices), value))
+        runner_of(self.envs).set_attr(attr_name, dict.fromkeys(self._get_indices(indices), value))
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
     ) -> list[Any]:
-        return self._apply(call_attribute, (method_name, method_args, method_kwargs), indices)
+        return self._apply(indices, call_attribute, method_name, method_args, method_kwargs)
 
     def env_is_wrapped(
         self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        return self._apply(_is_wrapped, wrapper_class, indices)
+        return self._apply(indices, _is_wrapped, wrapper_class)
 
     def get_images(self) -> Sequence[Any]:
         return self.envs.render()

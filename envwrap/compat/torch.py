@@ -1,4 +1,4 @@
-"""Tensors in and out, on a chosen device."""
+"""A vector env that takes and returns torch tensors."""
 
 from typing import Any
 
@@ -6,28 +6,30 @@ import gymnasium
 import numpy as np
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.extras import missing_extra_error
+from envwrap.core.extras import require_installed
+from envwrap.core.tree import map_values
 
-try:
-    import torch
-except ModuleNotFoundError as error:
-    raise missing_extra_error("This needs PyTorch", "torch") from error
+require_installed("torch", "torch")
+
+import torch  # noqa: E402
 
 
-def _to_numpy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _to_numpy(part) for key, part in value.items()}
-    if isinstance(value, tuple):
-        return tuple(map(_to_numpy, value))
+def _as_array(value: Any) -> Any:
+    """Return a tensor as an array, and anything else as it is. NumPy has no bfloat16."""
     if isinstance(value, torch.Tensor):
         return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
     return value
 
 
 class ToTorch(gymnasium.vector.VectorWrapper[Any, Any, Any, Any, Any]):
-    """Observations, rewards and flags become tensors, as does `info["final_obs"]`. Other infos stay NumPy's.
+    """Makes a vector env return tensors on a device, and take tensors from any device as actions.
 
-    Rewards take torch's default type. Actions may be tensors on any device.
+    Observations, rewards, flags and `info["final_obs"]` become tensors. Rewards take torch's default type.
+    Other infos, and observations that are not numbers, stay as they are.
+
+    Args:
+        envs: Any Gymnasium vector env.
+        device: Where the returned tensors are.
     """
 
     def __init__(
@@ -37,27 +39,22 @@ class ToTorch(gymnasium.vector.VectorWrapper[Any, Any, Any, Any, Any]):
         self.device = torch.device(device)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        observations, info = self.env.reset(seed=seed, options=_to_numpy(options))
+        observations, info = self.env.reset(seed=seed, options=map_values(_as_array, options))
         return self._to_torch(observations), info
 
     def step(self, actions: Any) -> Step:
-        observations, rewards, terminated, truncated, info = self.env.step(_to_numpy(actions))
+        """Step the envs with tensors or arrays, and return the result as tensors."""
+        observations, rewards, terminated, truncated, info = self.env.step(map_values(_as_array, actions))
         if "final_obs" in info:
             info["final_obs"] = np.fromiter(map(self._to_torch, info["final_obs"]), object, self.num_envs)
         rewards = torch.as_tensor(rewards, dtype=torch.get_default_dtype(), device=self.device)
-        return (
-            self._to_torch(observations),
-            rewards,
-            self._to_torch(terminated),
-            self._to_torch(truncated),
-            info,
-        )
+        observations, terminated, truncated = self._to_torch((observations, terminated, truncated))
+        return observations, rewards, terminated, truncated, info
 
     def _to_torch(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._to_torch(part) for key, part in value.items()}
-        if isinstance(value, tuple):
-            return tuple(map(self._to_torch, value))
+        return map_values(self._as_tensor, value)
+
+    def _as_tensor(self, value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             return torch.as_tensor(value, device=self.device)
         return value

@@ -1,1 +1,1 @@
-"""Running policies."""
+"""Running policies and recordings: collect, evaluate, replay and rollout."""

@@ -1,15 +1,16 @@
 """Adding video embeddings to recorded episodes."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from envwrap.core.checks import check_bool
+from envwrap.core.progress import progress_bar
 from envwrap.core.spaces import EMBEDDING_KEY
 from envwrap.core.tree import KeyPath
 from envwrap.data.formats.envwrap_hdf5 import amending
@@ -21,10 +22,12 @@ from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
 from envwrap.embed.protocol import Frame, VideoTextModel
 from envwrap.embed.settings import EmbedSettings, embed_settings
 from envwrap.embed.windows import Embedder
-from envwrap.run.replay.frames import Redrawer
+from envwrap.run.jobs import EnvCache
+from envwrap.run.replay.frames import replay_frames
+from envwrap.run.replay.verify import make_for_replay
 
 _KEY = (EMBEDDING_KEY,)
-_BEARS_ON_VECTORS = ("embed", "embed_weights", "embed_precision", "embed_size", "embed_stride")
+_OPTIONS_THAT_CHANGE_VECTORS = ("embed", "embed_weights", "embed_precision", "embed_size", "embed_stride")
 _PROBE_NUMBERS = 16
 _PROBE_TOLERANCE = 2e-3  # devices round differently
 
@@ -41,9 +44,30 @@ def embed_dataset(
     batch_size: int | None = None,
     overwrite: bool = False,
 ) -> int:
-    """Give each episode of a recording the `clip_video` that `make` would have. Returns how many changed.
+    """Add to each episode of a recording the `clip_video` that `make(embed=...)` would have given it.
 
-    Those that have it already are passed over. `overwrite` replaces embeddings that were made differently.
+    Episodes that have it already are skipped, so an interrupted run can be repeated. Frames come from the
+    recorded images. Without those, or with a `size`, they are rendered by replaying the episode.
+
+    Args:
+        path: A folder that envwrap recorded.
+        model: "viclip", "viclip-l14", "internvideo2", "xclip", or a `VideoTextModel` of your own.
+        weights: The path of the model's checkpoint, if it is not to be downloaded.
+        device: The torch device of the model. By default it is CUDA, if there is one.
+        precision: "float32", "float16" or "bfloat16".
+        size: The side, or (height, width), of frames to render for the model.
+        stride: Embed one clip in this many, and repeat its embedding in between.
+        batch_size: The most clips in one forward pass.
+        overwrite: Whether to replace embeddings that were added with other settings.
+
+    Returns:
+        The number of episodes that changed.
+
+    Raises:
+        FileNotFoundError: If `path` does not exist.
+        PermissionError: If the folder is read-only.
+        ValueError: If it is not an envwrap dataset, if an episode's frames cannot be had, or if an episode
+            has other embeddings that may not be replaced.
     """
     settings = embed_settings(model, weights, device, precision, size, stride, None, batch_size)
     folder = Path(path).expanduser().absolute()
@@ -55,34 +79,39 @@ def embed_dataset(
     if not os.access(folder, os.W_OK):
         raise PermissionError(f"Cannot add embeddings to {folder}: it is read-only.")
     embedder = Embedder(settings)
-    planner = _Planner(header, settings, embedder, check_bool("overwrite", overwrite))
+    planner = _EmbedPlanner(header, settings, embedder, check_bool("overwrite", overwrite))
     # Every episode is looked at before the first one changes.
-    jobs = [job for file in amending.episode_files(folder) if (job := planner.job(file))]
+    jobs = [job for file in amending.episode_files(folder) if (job := planner.plan(file))]
     with (
-        contextlib.closing(Redrawer(device)) as redrawer,
-        tqdm(total=sum(job.frames for job in jobs), unit="frame", disable=None, leave=False) as progress,
+        contextlib.closing(EnvCache()) as envs,
+        progress_bar(total=sum(job.frames for job in jobs), unit="frame") as progress,
     ):
         for job in jobs:
-            with _naming(job.file):
+            with _naming_file(job.file):
                 frames: Iterable[Frame]
-                if job.picture:
-                    key, axis = job.picture
+                if job.image:
+                    key, axis = job.image
                     frames = (first_camera(row, axis) for row in amending.entry_rows(job.file, key))
                 else:
-                    frames = redrawer.frames(open_episode(header, job.file), settings.size or OWN_SIZE)
+                    episode = open_episode(header, job.file)
+                    recipe = episode.meta["recipe"]
+                    env = envs.get(recipe, functools.partial(make_for_replay, recipe, device))
+                    frames = replay_frames(env, episode, settings.size or OWN_SIZE)
                 vectors = embedder.episode(_counted(frames, progress.update))
-                amending.set_entry(job.file, _KEY, vectors, {"embedding": job.about})
+                amending.set_entry(job.file, _KEY, vectors, {"embedding": job.provenance})
     return len(jobs)
 
 
-def _counted(frames: Iterable[Frame], count: Callable[[], Any]) -> Iterator[Frame]:
+def _counted(frames: Iterable[Frame], count: Callable[[], object]) -> Iterator[Frame]:
+    """Yield the frames, and call `count` after each."""
     for frame in frames:
         yield frame
         count()
 
 
 @contextlib.contextmanager
-def _naming(file: Path) -> Iterator[None]:
+def _naming_file(file: Path) -> Iterator[None]:
+    """Put the file's name into the message of a ValueError or OSError from the `with` block."""
     try:
         yield
     except (ValueError, OSError) as error:
@@ -92,7 +121,7 @@ def _naming(file: Path) -> Iterator[None]:
 
 
 def _images(space: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, tuple[list[int], int]]]:
-    """Of a header's space: each image of bytes, with its shape and channel axis."""
+    """Yield the path of each uint8 image in a header's space, with its shape and channel axis."""
     parts = space.get("spaces", {})
     for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
         yield from _images(part, (*path, key))
@@ -100,64 +129,74 @@ def _images(space: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath
         yield path or ("pixels",), (space["shape"], space["channel_axis"])
 
 
-class _Job(NamedTuple):
+class _EmbedJob(NamedTuple):
+    """An episode that needs embeddings. `provenance` says how they are made, and is saved with them."""
+
     file: Path
     frames: int
-    picture: tuple[KeyPath, int] | None
-    """Its key and its channel axis, or None if frames must be drawn."""
-    about: dict[str, Any]
+    image: tuple[KeyPath, int] | None
+    """Its key and its channel axis, or None if frames must be rendered."""
+    provenance: dict[str, Any]
 
 
-class _Planner:
+class _EmbedPlanner:
+    """Decides which episodes need embeddings, and where their frames come from."""
+
     def __init__(
         self, header: dict[str, Any], settings: EmbedSettings, embedder: Embedder, overwrite: bool
     ) -> None:
         self._header, self._settings, self._overwrite = header, settings, overwrite
         space = header["observation_space"]
         self._images = dict(_images(space))
-        self._recorded_with_one = space["type"] == "Dict" and EMBEDDING_KEY in space["spaces"]
+        self._recorded_with_embeddings = space["type"] == "Dict" and EMBEDDING_KEY in space["spaces"]
         # A name says little of the weights behind it, so a model is known by what it gives for one clip.
         clip = np.random.RandomState(0).randint(0, 256, (embedder.num_frames, 3, *OWN_SIZE)).astype(np.uint8)
         self._probe = embedder.clips([clip])[0, :_PROBE_NUMBERS].round(6).tolist()
 
-    def job(self, file: Path) -> _Job | None:
-        with _naming(file):
+    def plan(self, file: Path) -> _EmbedJob | None:
+        """Return the job for an episode, or None if it has these embeddings already."""
+        with _naming_file(file):
             episode, settings = open_episode(self._header, file), self._settings
             recipe, done = episode.meta.get("recipe") or {}, amending.has_entry(file, _KEY)
-            if self._recorded_with_one:
+            if self._recorded_with_embeddings:
                 self._check_as_recorded(recipe)
                 if done:
                     return None
-            picture = None if settings.size else self._picture(recipe)
-            about = {
+            image = None if settings.size else self._choose_image(recipe)
+            provenance = {
                 "model": settings.source.name if settings.source else type(settings.model).__name__,
-                "size": None if picture else list(settings.size or OWN_SIZE),
+                "size": None if image else list(settings.size or OWN_SIZE),
                 "stride": settings.stride,
                 "probe": self._probe,
             }
-            if done and not self._is_stale(episode.meta.get("embedding") or {}, about):
+            if done and not self._is_stale(episode.meta.get("embedding") or {}, provenance):
                 return None
             count = amending.observation_count(file)
-            if picture is None and not (recipe and episode.start and count > len(episode)):
+            if image is None and not (recipe and episode.start and count > len(episode)):
                 raise ValueError(
-                    "it has no recipe or no starting state, so its frames cannot be drawn again, and "
-                    + ("a size needs that." if settings.size else "it holds no single colour picture a step.")
+                    "it has no recipe or no starting state, so its frames cannot be rendered, and "
+                    + ("a size needs that." if settings.size else "it holds no single colour image a step.")
                 )
-            return _Job(file, count, picture, about)
+            return _EmbedJob(file, count, image, provenance)
 
-    def _picture(self, recipe: dict[str, Any]) -> tuple[KeyPath, int] | None:
+    def _choose_image(self, recipe: dict[str, Any]) -> tuple[KeyPath, int] | None:
+        """Return the key and channel axis of the recorded image for the model, or None if none fits."""
         key = choose_picture(self._images, len(recipe.get("cameras") or [None]))
         return None if key is None else (key, self._images[key][1])
 
     def _check_as_recorded(self, recipe: dict[str, Any]) -> None:
-        """Only gaps may be filled in, or the recipe would no longer give the recorded observations."""
+        """Raise ValueError unless the settings are those that the episode was recorded with.
+
+        Only gaps may be filled in, or the recipe would no longer give the recorded observations.
+        """
         asked = as_json(self._settings.arguments())
-        recorded = {name: recipe.get(name) for name in _BEARS_ON_VECTORS}
-        if recorded != {name: asked[name] for name in _BEARS_ON_VECTORS}:
+        recorded = {name: recipe.get(name) for name in _OPTIONS_THAT_CHANGE_VECTORS}
+        if recorded != {name: asked[name] for name in _OPTIONS_THAT_CHANGE_VECTORS}:
             how = f", by {recorded}" if recipe.get("embed") else ""
             raise ValueError(f"it was recorded with embeddings{how}. Those cannot be replaced.")
 
     def _is_stale(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        """Return whether existing embeddings were made in another way. Without `overwrite`, raise if so."""
         differences = [
             f"{key} {old.get(key)}" for key in ("model", "size", "stride") if old.get(key) != new[key]
         ]
@@ -166,6 +205,6 @@ class _Planner:
             differences = ["other weights or another precision"]
         if differences and not self._overwrite:
             raise ValueError(
-                f"it has embeddings made with {', '.join(differences)}. Use overwrite to replace them."
+                f"it has embeddings made with {', '.join(differences)}. Use overwrite=True to replace them."
             )
         return bool(differences)

@@ -1,66 +1,57 @@
-"""Jobs on this machine's cores, one process a worker."""
+"""The executor that runs jobs on this machine's cores."""
 
-import contextlib
-import os
+import functools
+import pickle
 import tempfile
-from multiprocessing.connection import wait
 from typing import Any
 
-from envwrap.run.jobs import RETRIES, Crashed, unwrapped
-from envwrap.workers.processes import Process, stop
+from envwrap.run.jobs import RETRIES, Crashed
+from envwrap.workers.commands import Handler, pack, result_or_raise
+from envwrap.workers.processes import WorkerDied, WorkerProcess, receive, stop_workers
 
-_POLL_SECONDS = 0.5
+
+def _make_with_temporary_folder(folder: str, make_handler: bytes) -> Handler:
+    tempfile.tempdir = folder
+    handler: Handler = pickle.loads(make_handler)()
+    return handler
 
 
 class LocalExecutor:
-    """A worker starts when it has a job, and a dead one is replaced."""
+    """Runs one job at a time in each worker. A worker starts when there is a job for it, or one has died."""
 
-    def __init__(self, work: bytes, workers: int) -> None:
-        self._work, self._workers = work, workers
-        self._idle: list[Process] = []
-        self._busy: dict[Process, tuple[Any, int]] = {}  # a job, and how often it was retried
-        # Whatever a killed worker leaves goes with this.
-        self._scratch = tempfile.TemporaryDirectory(prefix="envwrap-", ignore_cleanup_errors=True)
+    def __init__(self, make_handler: bytes, workers: int) -> None:
+        # The workers keep their temporary files here, so that a killed one leaves nothing behind.
+        self._folder = tempfile.TemporaryDirectory(prefix="envwrap-", ignore_cleanup_errors=True)
+        make = functools.partial(_make_with_temporary_folder, self._folder.name, make_handler)
+        self._make_handler, self._workers = pack(make), workers
+        self._idle: list[WorkerProcess] = []
+        self._busy: dict[WorkerProcess, tuple[Any, int]] = {}  # its job, and how often that was retried
 
     def has_room(self) -> bool:
         return len(self._busy) < self._workers
 
     def submit(self, job: Any, retries: int = 0) -> None:
-        messages = [job] if self._idle else [self._work, job]
-        process = self._idle.pop() if self._idle else Process("envwrap.run.worker_main", [self._scratch.name])
-        self._busy[process] = job, retries
-        with contextlib.suppress(ConnectionError):  # found when its result is awaited
-            for message in messages:
-                process.connection.send(message)
+        worker = self._idle.pop() if self._idle else WorkerProcess(self._make_handler)
+        self._busy[worker] = job, retries
+        worker.send(pack((job,)))
 
     def next_result(self) -> tuple[Any, Any]:
         while True:
-            process = self._finished()
             try:
-                if not process.connection.poll():
-                    raise EOFError
-                result = process.connection.recv()
-            except (EOFError, OSError):
-                stop([process], os.getpid())
-                job, retries = self._busy.pop(process)
+                worker, reply = next(receive(self._busy))
+            except WorkerDied as death:
+                stop_workers([death.worker])
+                job, retries = self._busy.pop(death.worker)
                 if retries == RETRIES:
-                    code = process.child.returncode
+                    code = death.worker.child.returncode
                     return job, Crashed(f"its worker died or timed out, with exit code {code}")
                 self.submit(job, retries + 1)
             else:
-                self._idle.append(process)
-                return self._busy.pop(process)[0], unwrapped(result)
-
-    def _finished(self) -> Process:
-        """A process that an env has forked may keep the socket open after its worker's death."""
-        while True:
-            ready = wait([process.connection for process in self._busy], _POLL_SECONDS)
-            for process in self._busy:
-                if process.connection in ready or process.child.poll() is not None:
-                    return process
+                self._idle.append(worker)
+                return self._busy.pop(worker)[0], result_or_raise(reply)
 
     def close(self) -> None:
-        for process in self._busy:
-            process.child.kill()
-        stop([*self._idle, *self._busy], os.getpid())
-        self._scratch.cleanup()
+        for worker in self._busy:
+            worker.child.kill()
+        stop_workers([*self._idle, *self._busy])
+        self._folder.cleanup()

@@ -1,28 +1,41 @@
-"""Jobs as Ray tasks. Ray places them, and retries those whose worker or node is lost."""
+"""The executor that runs jobs as Ray tasks. Ray places them, and retries those whose worker is lost."""
 
 import contextlib
-import importlib
 import os
+import pickle
 import site
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from envwrap.core.environ import temporary_environ
-from envwrap.core.extras import missing_extra_error
-from envwrap.run.jobs import RETRIES, Crashed, perform, unwrapped
+from envwrap.core.extras import import_optional
+from envwrap.run.jobs import RETRIES, Crashed
+from envwrap.workers.commands import CommandServer, pack, result_or_raise
 
 _POLL_SECONDS = 1.0
 
 
-def _perform(home: str | None, work: bytes, job: Any) -> Any:
+_servers: list[CommandServer] = []
+"""In a Ray worker: the server of the current run, which keeps its handler from one task to the next."""
+
+
+def _run_job(home: str | None, make_handler: bytes, command: bytes) -> bytes:
+    """The Ray task: return the pickled reply to a job. `home` undoes the private cluster's HOME."""
     if home:
         os.environ["HOME"] = home
-    return perform(work, job)
+    if _servers and _servers[0].make_handler != make_handler:
+        _servers.pop().close()
+    if not _servers:
+        _servers.append(CommandServer(make_handler))
+    return _servers[0].reply_to(command)
 
 
 def private_cluster_variables(home: Path) -> dict[str, str]:
-    """The environment in which Ray starts on loopback and contacts nobody. `home` must outlast it."""
+    """Return the environment variables under which Ray starts on loopback and contacts nobody.
+
+    `home` is an empty folder, which must outlast the cluster.
+    """
     # Without this file a head asks the clouds' metadata services where it is, even with statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {
@@ -34,37 +47,30 @@ def private_cluster_variables(home: Path) -> dict[str, str]:
     }
 
 
-def _import_ray() -> Any:
-    try:
-        return importlib.import_module("ray")
-    except ModuleNotFoundError as error:
-        raise missing_extra_error("The Ray executor needs Ray", "ray") from error
-
-
 class RayExecutor:
-    """Uses the connection that the caller has, or joins the cluster at `address`, or starts its own."""
+    """Runs jobs on the caller's own connection to Ray, on the cluster at `address`, or on a new one."""
 
-    def __init__(self, work: bytes, workers: int | None, address: str | None) -> None:
+    def __init__(self, make_handler: bytes, workers: int | None, address: str | None) -> None:
         self._workers, self._home = workers, None
-        self._running: dict[Any, Any] = {}
+        self._running: dict[Any, Any] = {}  # each job, by its Ray object reference
         with contextlib.ExitStack() as closing:
             variables = {}
             if address is None:
                 home = closing.enter_context(tempfile.TemporaryDirectory(prefix="envwrap-"))
                 variables = private_cluster_variables(Path(home))
             with temporary_environ(variables):  # Ray reads some as it is imported
-                self._ray = ray = _import_ray()
-                starts = not ray.is_initialized()
-                if starts:
+                self._ray = ray = import_optional("ray", "ray")
+                connects = not ray.is_initialized()
+                if connects:
                     closing.callback(ray.shutdown)
                     own = {"num_cpus": workers, "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
                     ray.init(address or "local", logging_level="error", **({} if address else own))
                 elif address is not None:
                     raise ValueError("This process is connected to Ray already, so leave out the address.")
-            if starts and address is None:
+            if connects and address is None:
                 self._home = str(Path.home())
-            self._work = ray.put(work)
-            self._task = ray.remote(num_cpus=1, max_retries=RETRIES)(_perform)
+            self._make_handler = ray.put(make_handler)
+            self._task = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_job)
             self._closing = closing.pop_all()
         self._count_cores()
 
@@ -72,11 +78,11 @@ class RayExecutor:
         self._cores = int(self._ray.cluster_resources().get("CPU", 0))
 
     def has_room(self) -> bool:
-        """By default twice the cores: the queue hides the network's delay, and makes an autoscaler act."""
+        """Allow twice the cores by default: a queue hides network delays, and makes an autoscaler act."""
         return len(self._running) < (self._workers or max(2 * self._cores, 1))
 
     def submit(self, job: Any) -> None:
-        self._running[self._task.remote(self._home, self._work, job)] = job
+        self._running[self._task.remote(self._home, self._make_handler, pack((job,)))] = job
 
     def next_result(self) -> tuple[Any, Any]:
         ray = self._ray
@@ -86,7 +92,7 @@ class RayExecutor:
         self._count_cores()
         job, errors = self._running.pop(ready[0]), ray.exceptions
         try:
-            result = ray.get(ready[0])
+            reply = ray.get(ready[0])
         except (
             errors.WorkerCrashedError,
             errors.NodeDiedError,
@@ -94,7 +100,7 @@ class RayExecutor:
             errors.ObjectLostError,
         ) as error:
             return job, Crashed(f"its worker died or timed out (Ray's {type(error).__name__})")
-        return job, unwrapped(result)
+        return job, result_or_raise(pickle.loads(reply))
 
     def close(self) -> None:
         with self._closing:

@@ -1,20 +1,22 @@
-"""Running a policy for an episode, on film if asked."""
+"""Running a policy in one env, with a video if asked."""
 
 import contextlib
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from envwrap.core.batch import Info
+from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env, Simulator
 from envwrap.data.video import video_file
 from envwrap.options import Options
-from envwrap.run.policies import Policy
+from envwrap.run.policies import Policy, start_policy
 
-EPISODE_MARK = "{episode}"
+_EPISODE_MARK = "{episode}"
 
 
 class EpisodeResult(NamedTuple):
+    """How an episode went."""
+
     steps: int
     total_reward: float
     terminated: bool
@@ -23,7 +25,7 @@ class EpisodeResult(NamedTuple):
 
 
 def success_in(info: Info) -> bool | None:
-    """Gymnasium-Robotics and Stable-Baselines3 call it `is_success`."""
+    """Return the success that an info reports, or None. Gymnasium-Robotics and SB3 call it `is_success`."""
     success = info.get("success", info.get("is_success"))
     return None if success is None else bool(success)
 
@@ -35,68 +37,75 @@ def require_time_limit(options: Options) -> None:
         )
 
 
-def watch(env: Env, shoot: Callable[[], None] | None) -> None:
-    """Have `shoot` called for the frames that fall inside a step."""
-    if shoot and env.render_mode != "rgb_array":
-        env.render()  # a backend that cannot draw says why
+def set_frame_callback(env: Env, capture_frame: Callable[[], None] | None) -> None:
+    """Have `capture_frame` called for the video frames that fall inside a step. None turns that off."""
+    if capture_frame and env.render_mode != "rgb_array":
+        env.render()  # a backend that cannot render says why
         raise ValueError('A video needs an env with render_mode="rgb_array".')
     if isinstance(env.unwrapped, Simulator):
-        env.unwrapped.set_frame_callback(shoot, env.metadata.get("render_fps"))
-
-
-def _nothing() -> None:
-    pass
+        env.unwrapped.set_frame_callback(capture_frame, env.metadata.get("render_fps"))
 
 
 @contextlib.contextmanager
 def record_video(env: Env, path: str | os.PathLike[str] | None) -> Iterator[Callable[[], None]]:
-    """Gives a function that adds the present state to the video, if there is one."""
+    """Open a video for a `with` block, and give a function that adds a frame of the env's current state.
+
+    Without a path, the function does nothing.
+    """
     if path is None:
-        yield _nothing
+        yield lambda: None
         return
-    with video_file(path, env.metadata.get("render_fps")) as add:
+    with video_file(path, env.metadata.get("render_fps")) as add_frame:
 
-        def shoot() -> None:
+        def capture_frame() -> None:
             frame: Any = env.render()
-            add(frame)
+            add_frame(frame)
 
-        watch(env, shoot)
+        set_frame_callback(env, capture_frame)
         try:
-            yield shoot
+            yield capture_frame
         finally:
-            watch(env, None)
+            set_frame_callback(env, None)
 
 
-def play(
+def episode_steps(env: Env, policy: Policy, observation: Any, info: Info) -> Iterator[Step]:
+    """Yield the result of each step, from the given observation and info to the episode's end."""
+    terminated = truncated = False
+    while not (terminated or truncated):
+        step = env.step(policy(observation, info))
+        observation, _, terminated, truncated, info = step
+        yield step
+
+
+def play_episode(
     env: Env,
     policy: Policy,
     start: tuple[Any, Info],
-    shoot: Callable[[], None],
-    on_step: Callable[[], Any] = _nothing,
+    capture_frame: Callable[[], None],
+    on_step: Callable[[], object] = lambda: None,
 ) -> EpisodeResult:
-    """From what a reset gave, to the episode's end."""
-    (observation, info), steps, total = start, 0, 0.0
-    shoot()
-    while True:
-        observation, reward, terminated, truncated, info = env.step(policy(observation, info))
-        steps, total = steps + 1, total + float(reward)
+    """Play from `start`, which is what `reset` returned, to the episode's end."""
+    steps, total_reward = 0, 0.0
+    capture_frame()
+    for step in episode_steps(env, policy, *start):
+        _, reward, terminated, _, info = step
+        steps, total_reward = steps + 1, total_reward + float(reward)
         on_step()
-        shoot()
-        if terminated or truncated:
-            return EpisodeResult(steps, total, terminated, success_in(info))
+        capture_frame()
+    return EpisodeResult(steps, total_reward, terminated, success_in(info))
 
 
 def roll_out(
     env: Env,
-    policy_for: Callable[[Env], Policy],
+    policy: str | Policy,
     episodes: int,
     video: str | None,
-    on_step: Callable[[], Any],
-    on_end: Callable[[EpisodeResult], Any],
+    on_step: Callable[[], object],
+    on_end: Callable[[EpisodeResult], object],
 ) -> None:
-    """`video` takes all episodes in turn, or one each if its name holds `{episode}`."""
-    films, each = (episodes, 1) if video and EPISODE_MARK in video else (1, episodes)
-    for index in range(films):
-        with record_video(env, video and video.replace(EPISODE_MARK, str(index))) as shoot:
-            for _ in range(each):
-                on_end(play(env, policy_for(env), env.reset(), shoot, on_step))
+    """Play episodes one after another. They share one video, unless its name holds `{episode}`."""
+    videos, episodes_each = (episodes, 1) if video and _EPISODE_MARK in video else (1, episodes)
+    for index in range(videos):
+        with record_video(env, video and video.replace(_EPISODE_MARK, str(index))) as capture_frame:
+            for _ in range(episodes_each):
+                on_end(play_episode(env, start_policy(policy, env), env.reset(), capture_frame, on_step))

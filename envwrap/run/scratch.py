@@ -1,4 +1,4 @@
-"""A worker's own folder to record in."""
+"""The temporary folder in which a worker records, and the files that it sends back."""
 
 import secrets
 import shutil
@@ -10,44 +10,49 @@ from envwrap.data.files import atomic_path
 from envwrap.data.formats.envwrap_hdf5 import header
 
 
-class Files(NamedTuple):
-    """They travel as bytes, since a worker may share no disk with the dataset."""
+class EpisodeFiles(NamedTuple):
+    """The contents of an episode's files. They travel as bytes, since a worker may be on another machine."""
 
     header: bytes | None = None
     episode: bytes | None = None
     video: bytes | None = None
 
 
-class Scratch:
-    """It exists only during a job, since Ray ends its workers without notice."""
+class ScratchFolder:
+    """A folder that exists only inside a `with` block, since Ray ends its workers without notice.
+
+    Its path is the same in every block, so one env can record there for many jobs.
+    """
 
     def __init__(self) -> None:
-        self.folder = Path(tempfile.gettempdir(), f"envwrap-{secrets.token_hex(8)}")
-        self.video = self.folder / ".video.mp4"
+        self.path = Path(tempfile.gettempdir(), f"envwrap-{secrets.token_hex(8)}")
+        self.video = self.path / ".video.mp4"
         self._header: bytes | None = None
 
     def __enter__(self) -> None:
-        self.folder.mkdir(0o700)
+        self.path.mkdir(0o700)
 
     def __exit__(self, *_: object) -> None:
-        self._note_header()
-        shutil.rmtree(self.folder)
+        self._keep_header()
+        shutil.rmtree(self.path)
 
-    def _note_header(self) -> None:
-        """A recorder writes it once, when its env is built."""
-        self._header = _content(self.folder / header.NAME) or self._header
+    def _keep_header(self) -> None:
+        """Remember the dataset's header, which a recorder writes only when its env is built."""
+        self._header = _read_if_present(self.path / header.NAME) or self._header
 
-    def files(self, with_episode: bool = True) -> Files:
-        self._note_header()
+    def read_files(self, with_episode: bool = True) -> EpisodeFiles:
+        """Return the header, and unless told otherwise the episode and its video."""
+        self._keep_header()
         if not with_episode:
-            return Files(self._header)
-        episodes = [path.read_bytes() for path in self.folder.glob("*.h5")]
+            return EpisodeFiles(self._header)
+        episodes = [path.read_bytes() for path in self.path.glob("*.h5")]
         if len(episodes) > 1:
             raise ValueError(f"A wrapper reset the env by itself, so one run gave {len(episodes)} episodes.")
-        return Files(self._header, episodes[0] if episodes else None, _content(self.video))
+        return EpisodeFiles(self._header, episodes[0] if episodes else None, _read_if_present(self.video))
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write a file that appears whole or not at all."""
     try:
         with atomic_path(path) as partial:
             partial.write_bytes(content)
@@ -55,5 +60,5 @@ def write_whole(path: Path, content: bytes) -> None:
         raise OSError(error.errno, f"Could not write in {path.parent}: {error.strerror}") from error
 
 
-def _content(path: Path) -> bytes | None:
+def _read_if_present(path: Path) -> bytes | None:
     return path.read_bytes() if path.exists() else None

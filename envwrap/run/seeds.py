@@ -1,15 +1,18 @@
-"""Which seed an attempt has."""
+"""The seeds of `collect`'s attempts and of `evaluate`'s episodes."""
 
 import hashlib
 from collections.abc import Callable
 
 from envwrap.options import Options
 
-_SEEDS = 2**31
+_SEED_COUNT = 2**31
 
 
 def reserved_seeds(options: Options, first: int, count: int) -> range | None:
-    """`count` seeds from the benchmark's own list, if it has one. Its end is where another split starts."""
+    """Return `count` seeds from the benchmark's own list, starting at index `first`, or None if it has none.
+
+    Raises ValueError if they would run past the list's end, where another split starts.
+    """
     listed = options.task.episode_seeds(options.task_options)
     if listed is not None and first + count > len(listed):
         raise ValueError(
@@ -20,9 +23,12 @@ def reserved_seeds(options: Options, first: int, count: int) -> range | None:
 
 
 def attempt_seeds(options: Options, seed: int, variation: int | None, count: int) -> Callable[[int], int]:
-    """From an attempt's number to its seed. An odd stride never repeats one, as random draws would."""
+    """Return the function from an attempt's number to its seed, for up to `count` attempts.
+
+    An odd stride never repeats a seed, as random draws would.
+    """
     if (reserved := reserved_seeds(options, seed, count)) is not None:
         return reserved.__getitem__
     digest = hashlib.sha256(f"{seed} {options.task.name} {variation}".encode()).digest()
     start, stride = int.from_bytes(digest[:4]), int.from_bytes(digest[4:8]) | 1
-    return lambda attempt: (start + attempt * stride) % _SEEDS
+    return lambda attempt: (start + attempt * stride) % _SEED_COUNT

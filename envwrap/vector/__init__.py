@@ -1,1 +1,1 @@
-"""Many envs at once."""
+"""Many envs at once. `VectorEnv` does the autoreset, and an `EnvRunner` runs the envs."""

@@ -1,77 +1,84 @@
-"""Observations and infos with a row for each env."""
+"""Batches: nested observations, actions and infos whose arrays have a row for each env."""
 
+import itertools
 import math
 import mmap
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.batch import Info
+from envwrap.core.batch import EnvIds, Info
 from envwrap.core.spaces import ARRAY_SPACES, Space
 from envwrap.core.tree import leaves, map_leaves
 
-CACHE_LINE = 64  # bytes; arrays that different workers write to start on separate lines
+_CACHE_LINE = 64  # bytes; arrays that different workers write to start on separate lines
 
 
 def empty_rows(space: Space, count: int) -> Any:
-    """Leaves that are not arrays, such as text, are held as objects."""
+    """Return a batch of `count` zero rows. Leaves that are not arrays, such as text, are held as objects."""
 
-    def empty(leaf: Any) -> NDArray[Any]:
-        return (
-            np.zeros((count, *(leaf.shape or ())), leaf.dtype)
-            if isinstance(leaf, ARRAY_SPACES)
-            else np.empty(count, object)
-        )
+    def empty(leaf: Space) -> NDArray[Any]:
+        if isinstance(leaf, ARRAY_SPACES):
+            return np.zeros((count, *(leaf.shape or ())), leaf.dtype)
+        return np.empty(count, object)
 
     return map_leaves(empty, space)
 
 
+def stack_rows(space: Space, values: Sequence[Any]) -> Any:
+    """Return a batch with a row for each value."""
+    batch = empty_rows(space, len(values))
+    for row, value in enumerate(values):
+        put(space, batch, row, value)
+    return batch
+
+
 def shared_rows(space: Space, count: int, descriptor: int) -> Any:
-    """`empty_rows`, with the arrays in a file that other processes map in the same way."""
+    """Return a batch like `empty_rows`, with its arrays in a file that other processes also map."""
 
-    def size(leaf: Any) -> int:
-        return int(count * math.prod(leaf.shape) * leaf.dtype.itemsize // CACHE_LINE + 1) * CACHE_LINE
+    def padded_size(leaf: Any) -> int:
+        return int(count * math.prod(leaf.shape) * leaf.dtype.itemsize // _CACHE_LINE + 1) * _CACHE_LINE
 
-    total = CACHE_LINE + sum(size(leaf) for _, leaf in leaves(space) if isinstance(leaf, ARRAY_SPACES))
+    sizes = [padded_size(leaf) for _, leaf in leaves(space) if isinstance(leaf, ARRAY_SPACES)]
+    total = _CACHE_LINE + sum(sizes)  # an empty file cannot be mapped
     os.ftruncate(descriptor, total)
-    memory, offset = mmap.mmap(descriptor, total), 0
+    memory, offsets = mmap.mmap(descriptor, total), itertools.accumulate(sizes, initial=0)
 
-    def place(leaf: Any) -> NDArray[Any]:
-        nonlocal offset
-        if not isinstance(leaf, ARRAY_SPACES):
-            return np.empty(count, object)
-        offset += size(leaf)
-        return np.ndarray((count, *(leaf.shape or ())), leaf.dtype, memory, offset - size(leaf))
+    def view(leaf: Space) -> NDArray[Any]:
+        if isinstance(leaf, ARRAY_SPACES):
+            return np.ndarray((count, *(leaf.shape or ())), leaf.dtype, memory, next(offsets))
+        return np.empty(count, object)
 
-    return map_leaves(place, space)
+    return map_leaves(view, space)
 
 
-def take(space: Space, value: Any, rows: Any) -> Any:
-    """A copy of some rows, or of one."""
+def take(space: Space, batch: Any, rows: EnvIds) -> Any:
+    """Return a copy of some rows of a batch, or of one row."""
 
     def part(leaf: Space, array: Any) -> Any:
         if isinstance(leaf, ARRAY_SPACES):
             return array[rows].copy()
         return np.fromiter(array, object, len(array))[rows]
 
-    return map_leaves(part, space, value)
+    return map_leaves(part, space, batch)
 
 
-def put(space: Space, target: Any, rows: Any, value: Any) -> None:
-    map_leaves(lambda _, array, new: array.__setitem__(rows, new), space, target, value)
+def put(space: Space, batch: Any, rows: EnvIds, value: Any) -> None:
+    """Write a value into some rows of a batch, or into one row."""
+    map_leaves(lambda _, array, new: array.__setitem__(rows, new), space, batch, value)
 
 
 def join_infos(infos: Mapping[int, Info], count: int) -> Info:
-    """Gymnasium's layout: an array for each key, and under `_key` the envs that have it.
+    """Return infos by env id in Gymnasium's layout: an array for each key, and its mask under `_key`.
 
     Gymnasium's own merge gives all rows the first one's type, which turns 0.5 into 0 after a 0.
     """
     joined: Info = {}
     for key in {key: None for info in infos.values() for key in info}:
-        values = {row: info[key] for row, info in infos.items() if key in info}
+        values = {env_id: info[key] for env_id, info in infos.items() if key in info}
         if key != "final_obs" and all(isinstance(value, dict) for value in values.values()):
             joined[key] = join_infos(values, count)
         else:
@@ -81,6 +88,7 @@ def join_infos(infos: Mapping[int, Info], count: int) -> Info:
 
 
 def _column(values: Mapping[int, Any], count: int, numeric: bool) -> NDArray[Any]:
+    """Return the values of one key as an array: of numbers where they allow it, and otherwise of objects."""
     numeric = numeric and all(
         isinstance(value, int | float | np.number | np.bool_ | np.ndarray) for value in values.values()
     )
@@ -93,10 +101,10 @@ def _column(values: Mapping[int, Any], count: int, numeric: bool) -> NDArray[Any
     return column
 
 
-def info_of_env(joined: Info, row: int) -> Info:
-    """The reverse of `join_infos`, for one env."""
-    keys = [key for key in joined if f"_{key}" in joined and joined[f"_{key}"][row]]
+def info_of_env(joined: Info, env_id: int) -> Info:
+    """Return one env's info from the result of `join_infos`."""
+    keys = [key for key in joined if f"_{key}" in joined and joined[f"_{key}"][env_id]]
     return {
-        key: info_of_env(joined[key], row) if isinstance(joined[key], dict) else joined[key][row]
+        key: info_of_env(joined[key], env_id) if isinstance(joined[key], dict) else joined[key][env_id]
         for key in keys
     }

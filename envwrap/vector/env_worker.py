@@ -1,4 +1,4 @@
-"""The envs of one worker, and the orders that it takes."""
+"""The worker's side of a vector env: it holds some of the envs, and runs commands on them."""
 
 import contextlib
 import itertools
@@ -11,102 +11,111 @@ import numpy as np
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES
-from envwrap.core.tree import get_in, leaves
+from envwrap.core.tree import KeyPath, get_in, leaves
 from envwrap.vector.batches import put, shared_rows
-from envwrap.vector.runners import Description, describe, running_stats
-from envwrap.vector.shared_model import Answer, Question, take_turns
-from envwrap.workers.errors import Failure
+from envwrap.vector.runners import Arguments, EnvDescription, EnvSlot, describe, running_stats
+from envwrap.vector.shared_model import AskModel, run_interleaved
+from envwrap.workers.errors import add_first_note
+from envwrap.wrappers.running_stats import RunningStats
 
 
-class EnvFailure(NamedTuple):
-    row: int
-    failure: Failure
+class Reply(NamedTuple):
+    """A worker's reply to a command."""
 
-    def error(self) -> Exception:
-        return self.failure.error(f"In env {self.row}: {self.failure.message}\n\n{self.failure.traceback}")
-
-
-class Report(NamedTuple):
     results: dict[int, Any]
+    """By env id."""
     samples: list[list[Any]]
-    """For each set of running statistics: what the envs saw, in order."""
+    """For each set of running statistics: the samples that the envs saw, in env order."""
     stats: list[dict[str, Any]]
-    """The statistics as the last env holds them, if the order may have changed them outright."""
+    """The state of the last env's statistics, after a command that may have replaced it."""
 
 
-class Crew:
-    def __init__(self, progress: int, worker: int, ask: Callable[[list[Question]], list[Answer]]) -> None:
-        self._ask, self._shares_model = ask, False
-        self._envs: dict[int, Env] = {}
-        self._stats: dict[int, list[Any]] = {}
+class EnvWorker:
+    """The handler of a vector env's worker. Its methods that take an `env_id` are the commands.
+
+    Args:
+        progress_file: The descriptor of a file with an int64 for each worker. Each keeps the id of its
+            current env there, so that the parent can name that env if the worker dies.
+        number: This worker's index.
+        ask_model: The way to the parent's video model, if there is one.
+    """
+
+    def __init__(self, progress_file: int, number: int, ask_model: AskModel | None) -> None:
+        self._current_env = np.frombuffer(mmap.mmap(progress_file, 0), np.int64)[number : number + 1]
+        self._ask_model = ask_model
+        self._slots: dict[int, EnvSlot] = {}
+        self._stats: dict[int, list[RunningStats]] = {}
         self._observations: Any = None
-        self.busy_with = np.frombuffer(mmap.mmap(progress, 0), np.int64)[worker : worker + 1]
-        """The env in hand, which the parent reads if this process dies."""
 
-    def obey(
-        self, order: str, shared: Any, arguments: dict[int, Any], stats: list[dict[str, Any]]
-    ) -> Report | EnvFailure:
-        """Run the method named `order` for each env that has an argument."""
-        method = getattr(self, f"_{order}")
-        seen: dict[int, list[list[Any]]] = {row: [[] for _ in stats] for row in arguments}
+    def __call__(
+        self, command: Callable[..., Any], arguments: Arguments, states: list[dict[str, Any]]
+    ) -> Reply:
+        """Run a command for each env in `arguments`.
 
-        def serve(row: int) -> Any:
-            self.busy_with[0] = row
-            for own, state, samples in zip(self._stats.get(row, ()), stats, seen[row], strict=False):
-                own.load_state_dict(state)
-                own._deferred = samples
+        Each env starts from the parent's running statistics, given as `states`. It does not learn from its
+        new samples, but returns them for the parent to merge.
+        """
+        samples: dict[int, list[list[Any]]] = {}
+
+        def run(env_id: int) -> Any:
+            self._current_env[0] = env_id
+            if states:
+                samples[env_id] = [[] for _ in states]
+                for stats, state, seen in zip(
+                    self._stats.get(env_id, ()), states, samples[env_id], strict=False
+                ):
+                    stats.load_state_dict(state)
+                    stats._deferred = seen
             try:
-                return method(row, shared, arguments[row])
+                return command(self, env_id, *arguments[env_id])
             except Exception as error:
-                return EnvFailure(row, Failure.of(error))
+                add_first_note(error, f"In env {env_id}.")
+                raise
 
-        paused = take_turns(serve, arguments, self._ask, self.busy_with) if self._shares_model else None
-        results = {}
-        for row in arguments:
-            results[row] = result = serve(row) if paused is None else paused[row]
-            if isinstance(result, EnvFailure):
-                return result
-        samples = [list(itertools.chain(*each)) for each in zip(*seen.values(), strict=True)]
-        changed = [own.state_dict() for own in self._stats[row]] if order == "apply" else []
-        return Report(results, samples, changed)
+        if self._ask_model:
+            results = run_interleaved(run, arguments, self._ask_model, self._current_env)
+        else:
+            results = {env_id: run(env_id) for env_id in arguments}
+        joined = [list(itertools.chain(*each)) for each in zip(*samples.values(), strict=True)]
+        replaced = self._stats[max(arguments)] if command is EnvWorker.call_slot else []
+        return Reply(results, joined, [stats.state_dict() for stats in replaced])
 
-    def _share_model(self, row: int, *_: None) -> None:
-        self._shares_model = True
-
-    def _build(self, row: int, build: Callable[[], Env], _: None) -> Description:
-        env = self._envs[row] = build()
-        self._stats[row] = [stats for _, stats in running_stats(env)]
+    def build(self, env_id: int, make_env: Callable[[], Env]) -> EnvDescription:
+        """Make an env, and describe it."""
+        env = make_env()
+        self._slots[env_id] = EnvSlot(env)
+        self._stats[env_id] = [stats for _, stats in running_stats(env)]
         return describe(env)
 
-    def _share(self, row: int, memory: tuple[int, int], _: None) -> None:
+    def map_observations(self, env_id: int, num_envs: int, descriptor: int) -> None:
+        """Map the file that holds all envs' observations, once for this worker."""
         if self._observations is None:
-            self._space = self._envs[row].observation_space
-            self._observations = shared_rows(self._space, *memory)
-            self._unshared = [
-                path for path, leaf in leaves(self._space) if not isinstance(leaf, ARRAY_SPACES)
-            ]
+            self._space = space = self._slots[env_id].env.observation_space
+            self._observations = shared_rows(space, num_envs, descriptor)
+            self._unshared = [path for path, leaf in leaves(space) if not isinstance(leaf, ARRAY_SPACES)]
 
-    def _reset(self, row: int, options: Info | None, seed: int | None) -> tuple[Any, ...]:
-        observation, info = self._envs[row].reset(seed=seed, options=options and dict(options))
-        return self._publish(row, observation), info
+    def reset(self, env_id: int, seed: int | None, options: Info | None) -> tuple[Any, ...]:
+        observation, info = self._slots[env_id].env.reset(seed=seed, options=options and dict(options))
+        return self._share(env_id, observation), info
 
-    def _step(self, row: int, _: None, action: Any) -> tuple[Any, ...]:
-        observation, reward, terminated, truncated, info = self._envs[row].step(action)
-        return self._publish(row, observation), info, reward, terminated, truncated
+    def step(self, env_id: int, action: Any) -> tuple[Any, ...]:
+        observation, reward, terminated, truncated, info = self._slots[env_id].env.step(action)
+        return self._share(env_id, observation), info, reward, terminated, truncated
 
-    def _publish(self, row: int, observation: Any) -> list[Any]:
-        """Returns the leaves that shared memory cannot hold."""
-        put(self._space, self._observations, row, observation)
+    def _share(self, env_id: int, observation: Any) -> list[tuple[KeyPath, Any]]:
+        """Write an observation to shared memory. Return the leaves that it cannot hold, such as text."""
+        put(self._space, self._observations, env_id, observation)
         return [(path, get_in(observation, path)) for path in self._unshared]
 
-    def _apply(self, row: int, function: Callable[[Env, Any], Any], argument: Any) -> Any:
-        return function(self._envs[row], argument)
+    def call_slot(self, env_id: int, method: Callable[..., Any], *arguments: object) -> Any:
+        return method(self._slots[env_id], *arguments)
 
-    def _close(self, row: int, *_: None) -> None:
-        if row in self._envs:
-            self._envs.pop(row).close()
+    def close_env(self, env_id: int) -> None:
+        if env_id in self._slots:
+            self._slots.pop(env_id).env.close()
 
-    def close_all(self) -> None:
+    def close(self) -> None:
+        """Close every env that is still open, even if some of them raise."""
         with contextlib.ExitStack() as closing:
-            for env in self._envs.values():
-                closing.callback(env.close)
+            for slot in self._slots.values():
+                closing.callback(slot.env.close)

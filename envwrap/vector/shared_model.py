@@ -1,117 +1,129 @@
-"""One video model, in the parent, for the envs of all workers.
+"""One video model, in the parent process, for the envs of all workers.
 
-An env needs its vector in the middle of its step, below the recorder and any wrapper of the user's. So each
-env runs in a greenlet, which pauses at the model until all the others have paused or finished. Unlike a
+An env needs its embedding in the middle of its step, below the recorder and any wrapper of the user's. So
+each env runs in a greenlet, which pauses at the model until all the others have paused or finished. Unlike a
 thread, a greenlet leaves an env on the thread that owns its GL context.
 """
 
 import contextvars
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from envwrap.embed.catalog import require
+from envwrap.core.extras import require_installed
+from envwrap.embed.protocol import Vectors
 from envwrap.embed.windows import Embedder
 
 
-class Question(NamedTuple):
-    kind: str
-    """The Embedder's method."""
+class EmbedRequest(NamedTuple):
+    """The clips or the texts that one env wants to have embedded."""
+
     items: Any
+    is_text: bool
 
 
-Answer = Any
-"""Vectors, or the exception to raise in their place."""
+EmbedReply: TypeAlias = Vectors | Exception
+"""The embeddings, or the exception for the env to raise."""
 
-
-class Questions(NamedTuple):
-    """A worker's message in the place of its report, when its envs wait for the model."""
-
-    asked: list[Question]
+AskModel: TypeAlias = Callable[[list[EmbedRequest]], list[EmbedReply]]
 
 
 class RemoteModel:
-    """What a worker's envs have in the model's place."""
+    """Takes the video model's place in a worker's envs, and passes each call on to the parent."""
 
     def __init__(self, embedder: Embedder) -> None:
-        require("greenlet")
+        require_installed("greenlet", "embed")
         self.num_frames, self.embedding_size = embedder.num_frames, embedder.size
 
-    def embed_clips(self, clips: Any) -> Any:
-        return _ask(Question("clips", clips))
+    def embed_clips(self, clips: Any) -> Vectors:
+        return _pause_for(EmbedRequest(clips, is_text=False))
 
-    def embed_texts(self, texts: Sequence[str]) -> Any:
-        return _ask(Question("texts", texts))
+    def embed_texts(self, texts: Sequence[str]) -> Vectors:
+        return _pause_for(EmbedRequest(texts, is_text=True))
 
 
-def _ask(question: Question) -> Any:
+def _pause_for(request: EmbedRequest) -> Vectors:
+    """Pause this env's greenlet until `run_interleaved` brings the embeddings."""
     import greenlet
 
-    turn = greenlet.getcurrent()
-    if turn.parent is None:
+    scheduler = greenlet.getcurrent().parent
+    if scheduler is None:
         raise RuntimeError("The video model is in the vector env's own process, which is out of reach.")
-    answer = turn.parent.switch(question)
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
+    reply: EmbedReply = scheduler.switch(request)
+    if isinstance(reply, Exception):
+        raise reply
+    return reply
 
 
-def take_turns(
-    serve: Callable[[int], Any],
-    rows: Iterable[int],
-    ask: Callable[[list[Question]], list[Answer]],
-    busy_with: Any,
+def run_interleaved(
+    run: Callable[[int], Any], env_ids: Iterable[int], ask_model: AskModel, current_env: NDArray[np.int64]
 ) -> dict[int, Any]:
-    """`serve(row)` for each, with their questions asked together."""
+    """Return `run(env_id)` for each env, with their requests to the model sent together.
+
+    If some raise, the others still finish, and then the first env's error is raised. `current_env[0]` is
+    kept at the id of the env that runs.
+    """
     import greenlet
 
-    turns = {row: greenlet.greenlet(serve) for row in rows}
-    for turn in turns.values():
-        turn.gr_context = contextvars.copy_context()  # which holds NumPy's error settings
-    outcomes: dict[int, Any] = {}
-    messages: dict[int, Any] = {row: row for row in turns}
-    while messages:
-        for row, message in messages.items():
-            busy_with[0] = row
-            outcomes[row] = turns[row].switch(message)
-        waiting = [row for row in messages if not turns[row].dead]
-        messages = dict(zip(waiting, ask([outcomes[row] for row in waiting]) if waiting else [], strict=True))
-    return outcomes
-
-
-def _answers(embedder: Embedder, questions: list[Question], alike: bool) -> list[Answer]:
-    """One call of the model for all questions of a kind and size. `alike` ones are worked out once."""
-    groups: dict[tuple[Any, ...], list[int]] = {}
-    for index, (kind, items) in enumerate(questions):
-        groups.setdefault((kind, np.shape(items)[1:]), []).append(index)
-    found: dict[int, Answer] = {}
-    for (kind, _), members in groups.items():
-        embed, parts = getattr(embedder, kind), [questions[index].items for index in members]
-        if alike and all(np.array_equal(part, parts[0]) for part in parts):
-            found |= dict.fromkeys(members, embed(parts[0]))
-        else:
-            edges = list(itertools.accumulate(map(len, parts)))[:-1]
-            found |= zip(members, np.split(embed(list(itertools.chain(*parts))), edges), strict=True)
-    return [found[index] for index in range(len(questions))]
+    greenlets = {env_id: greenlet.greenlet(run) for env_id in env_ids}
+    for each in greenlets.values():
+        each.gr_context = contextvars.copy_context()  # which holds NumPy's error settings
+    inputs: dict[int, Any] = {env_id: env_id for env_id in greenlets}  # `run`'s argument, and later replies
+    outputs: dict[int, Any] = {}  # requests, and at last `run`'s result
+    errors: dict[int, Exception] = {}
+    while True:
+        for env_id, value in inputs.items():
+            current_env[0] = env_id
+            try:
+                outputs[env_id] = greenlets[env_id].switch(value)
+            except Exception as error:
+                errors[env_id] = error
+        if not (paused := [env_id for env_id in inputs if not greenlets[env_id].dead]):
+            break
+        try:
+            inputs = dict(zip(paused, ask_model([outputs[env_id] for env_id in paused]), strict=True))
+        except (EOFError, ConnectionError) as error:  # the parent has gone: unwind, to save the recordings
+            inputs = dict.fromkeys(paused, error)
+    if errors:
+        raise errors[min(errors)]
+    return outputs
 
 
 class ModelServer:
-    """The parent's side."""
+    """The parent's side: answers the requests of all envs with as few calls of the model as it can."""
 
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
         self.building = True
-        """While they are built, all envs ask for the same prompt."""
+        """Whether the envs are being built. They then all ask for the same prompt, which is embedded once."""
         self.error: Exception | None = None
-        """What the model raised, which the envs were told of so that they could finish their order."""
+        """What the model raised during this command. The runner raises it once the envs have finished."""
 
-    def answer(self, questions: list[Question]) -> list[Answer]:
-        assert self._embedder
+    def answer(self, requests: list[EmbedRequest]) -> list[EmbedReply]:
+        """Return a reply to each request."""
         if self.error is None:
             try:
-                return _answers(self._embedder, questions, self.building)
+                return self._embed(requests)
             except Exception as error:
                 self.error = error
-        return [RuntimeError(f"The video model failed: {self.error}") for _ in questions]
+        return [RuntimeError(f"The video model failed: {self.error}") for _ in requests]
+
+    def _embed(self, requests: list[EmbedRequest]) -> list[EmbedReply]:
+        """Call the model once for all texts, and once for all clips of each shape."""
+        assert self._embedder
+        groups: dict[tuple[bool, tuple[int, ...]], list[int]] = {}
+        for index, (items, is_text) in enumerate(requests):
+            groups.setdefault((is_text, np.shape(items)[1:]), []).append(index)
+        replies: dict[int, EmbedReply] = {}
+        for (is_text, _), indices in groups.items():
+            embed = self._embedder.texts if is_text else self._embedder.clips
+            parts = [requests[index].items for index in indices]
+            if self.building and all(np.array_equal(part, parts[0]) for part in parts):
+                replies |= dict.fromkeys(indices, embed(parts[0]))
+            else:
+                edges = list(itertools.accumulate(map(len, parts)))[:-1]
+                replies |= zip(indices, np.split(embed(list(itertools.chain(*parts))), edges), strict=True)
+        return [replies[index] for index in range(len(requests))]

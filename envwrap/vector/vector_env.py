@@ -1,30 +1,30 @@
-"""Gymnasium's vector interface over a group of envs."""
+"""Gymnasium's vector interface, with autoreset, over an `EnvRunner`."""
 
 import copy
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from envwrap.core.batch import ALL, Info, Step
 from envwrap.core.checks import check_int, unknown_name_error
 from envwrap.core.errors import ResetNeeded
+from envwrap.core.forks import ForkGuard
 from envwrap.core.seeds import policy_seed
-from envwrap.core.simulator import Env
-from envwrap.vector.batches import empty_rows, join_infos, put, take
-from envwrap.vector.runners import EnvRunner
+from envwrap.vector.batches import empty_rows, join_infos, put, stack_rows, take
+from envwrap.vector.runners import EnvRunner, call_attribute
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.running_stats import RunningStats
 from envwrap.wrappers.validate import check_action
 
 
-def autoreset_mode_of(mode: Any) -> AutoresetMode:
+def autoreset_mode_of(mode: object) -> AutoresetMode:
+    """Return the `AutoresetMode` for a member of that enum, its value, or a name such as "next_step"."""
     for known in AutoresetMode:
         if mode in (known, known.value, known.name.lower(), known.name.lower().replace("_", "-")):
             return known
@@ -32,77 +32,123 @@ def autoreset_mode_of(mode: Any) -> AutoresetMode:
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
+    """Many envs that step together, as `envwrap.make_vec` returns them. See docs/vector.md.
+
+    An exception in an env reaches the caller as itself. From a worker, its notes hold the env's id and the
+    worker's traceback. Afterwards, reset all envs or restore a snapshot.
+
+    Attributes:
+        num_envs: The number of envs.
+        autoreset_mode: When an env whose episode has ended is reset.
+        single_observation_space: The observation space of one env.
+        single_action_space: The action space of one env.
+        observation_space: The space of a batch of observations.
+        action_space: The space of a batch of actions.
+    """
+
     def __init__(
-        self, group: EnvRunner, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None
+        self, runner: EnvRunner, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None
     ) -> None:
-        self._runner, self.num_envs, self.autoreset_mode = group, num_envs, autoreset_mode
-        described = group.description
-        self.single_observation_space = self._space = described.observation_space
-        self.single_action_space = copy.deepcopy(described.action_space)
+        self._runner, self.num_envs, self.autoreset_mode = runner, num_envs, autoreset_mode
+        description = runner.description
+        self.single_observation_space = self._space = description.observation_space
+        self.single_action_space = copy.deepcopy(description.action_space)
         self.observation_space = batch_space(self._space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self.metadata = {**described.metadata, "autoreset_mode": autoreset_mode}
-        self.render_mode = described.render_mode
+        self.metadata = {**description.metadata, "autoreset_mode": autoreset_mode}
+        self.render_mode = description.render_mode
         if seed is not None:
             self.action_space.seed(policy_seed(seed))
             self.single_action_space.seed(policy_seed(seed))
-        self._first_seed, self._process = seed, os.getpid()
+        self._first_seed, self._fork_guard = seed, ForkGuard()
         self._observations = empty_rows(self._space, num_envs)
-        self._running = False  # every env has a state
+        self._has_state = False  # false before the first reset, and after a failure
         self._ended = np.zeros(num_envs, bool)
         """The envs whose episode is over, and that have not been reset."""
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Any, Info]:
-        self._require_open()
+        """Start a new episode in every env, or in some.
+
+        Args:
+            seed: Env i gets `seed + i`. A list gives each env its own seed, or None.
+            options: Passed to each env's `reset`, except for "reset_mask": a bool for each env, which
+                says whether to reset it.
+
+        Returns:
+            The observations of all envs, and the infos of those that were reset.
+
+        Raises:
+            ValueError: If the seeds or the mask are not valid.
+            gymnasium.error.ResetNeeded: If only some envs are chosen while the others have no state.
+        """
+        self._check_open()
         options = dict(options or {})
-        mask = self._reset_mask(options.pop("reset_mask", None))
-        seeds = self._seeds(self._first_seed if seed is None else seed)
-        rows = np.flatnonzero(mask)
+        mask = self._check_reset_mask(options.pop("reset_mask", None))
+        seeds = self._seed_list(self._first_seed if seed is None else seed)
+        env_ids = np.flatnonzero(mask)
         infos: Info = {}
-        if len(rows):
-            self._running = False
-            infos = self._reset_rows(rows, [seeds[row] for row in rows], options or None)
-            self._running, self._first_seed = True, None
+        if len(env_ids):
+            self._has_state = False
+            infos = self._reset_envs(env_ids, [seeds[env_id] for env_id in env_ids], options or None)
+            self._has_state, self._first_seed = True, None
         return take(self._space, self._observations, ALL), join_infos(infos, self.num_envs)
 
-    def _reset_mask(self, mask: Any) -> NDArray[np.bool_]:
+    def _check_reset_mask(self, mask: ArrayLike | None) -> NDArray[np.bool_]:
+        """Return the mask of the envs to reset. None means all."""
         chosen: NDArray[np.bool_] = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise ValueError(f"reset_mask must be {self.num_envs} booleans; got {mask!r}.")
-        if not self._running and not chosen.all():
+        if not self._has_state and not chosen.all():
             raise ResetNeeded("Reset every env before resetting only some.")
         return chosen
 
-    def _seeds(self, seed: Any) -> list[int | None]:
+    def _seed_list(self, seed: Any) -> list[int | None]:
+        """Return a seed or None for each env, from one seed, a list or None."""
         if seed is None or np.ndim(seed) == 0:
             first = None if seed is None else check_int("seed", seed, least=0)
-            return [None if first is None else first + row for row in range(self.num_envs)]
+            return [None if first is None else first + env_id for env_id in range(self.num_envs)]
         if len(seed) != self.num_envs:
             raise ValueError(f"Expected one seed or {self.num_envs}; got {len(seed)}.")
         return [None if each is None else check_int("seed", each, least=0) for each in seed]
 
-    def _reset_rows(
-        self, rows: Any, seeds: list[int | None] | None = None, options: Info | None = None
+    def _reset_envs(
+        self, env_ids: NDArray[np.intp], seeds: list[int | None] | None = None, options: Info | None = None
     ) -> Info:
-        observations, infos = self._runner.reset(rows, seeds or [None] * len(rows), options)
-        put(self._space, self._observations, rows, observations)
-        self._ended[rows] = False
+        """Reset some envs, keep their observations, and return their infos."""
+        observations, infos = self._runner.reset(env_ids, seeds or [None] * len(env_ids), options)
+        put(self._space, self._observations, env_ids, observations)
+        self._ended[env_ids] = False
         return infos
 
     def step(self, actions: Any) -> Step:
-        self._require_open()
-        if not self._running:
+        """Step every env, and reset those whose episode has ended as `autoreset_mode` says.
+
+        Args:
+            actions: A row for each env.
+
+        Returns:
+            Observations, rewards, terminated and truncated, each with a row for each env, and the infos
+            in Gymnasium's vector layout. The caller owns all these arrays.
+
+        Raises:
+            ValueError: If an action does not fit the action space. No env has then moved.
+            gymnasium.error.ResetNeeded: Before the first reset, after a failure, or if autoreset is
+                disabled and an episode has ended.
+            RuntimeError: If a worker process has died.
+        """
+        self._check_open()
+        if not self._has_state:
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
         actions = check_action(self.single_action_space, actions, (self.num_envs,))
-        waiting = np.count_nonzero(self._ended)
-        if waiting and self.autoreset_mode is AutoresetMode.DISABLED:
+        any_ended = np.count_nonzero(self._ended)
+        if any_ended and self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
                 f"Envs {np.flatnonzero(self._ended).tolist()} have ended: reset them before step()."
             )
-        self._running = False  # a failure leaves some envs stepped and some not
-        if waiting:
+        self._has_state = False  # a failure leaves some envs stepped and some not
+        if any_ended:
             observations, rewards, terminated, truncated, infos = self._step_and_reset(actions)
         else:
             observations, rewards, terminated, truncated, infos = self._runner.step(ALL, actions)
@@ -110,124 +156,154 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._ended = terminated | truncated
         if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self._ended):
             observations = self._reset_ended_now(infos)
-        self._running = True
+        self._has_state = True
         return observations, rewards, terminated, truncated, join_infos(infos, self.num_envs) if infos else {}
 
     def _step_and_reset(self, actions: Any) -> Step:
+        """Next-step autoreset: reset the envs that ended on the last step, and step the others."""
         rewards, terminated, truncated = np.zeros(self.num_envs), *np.zeros((2, self.num_envs), bool)
-        rows = np.flatnonzero(~self._ended)
+        env_ids = np.flatnonzero(~self._ended)
         infos: Info = {}
-        if len(rows):
-            result = self._runner.step(rows, take(self.single_action_space, actions, rows))
-            observations, rewards[rows], terminated[rows], truncated[rows], infos = result
-            put(self._space, self._observations, rows, observations)
-        infos |= self._reset_rows(np.flatnonzero(self._ended))
+        if len(env_ids):
+            result = self._runner.step(env_ids, take(self.single_action_space, actions, env_ids))
+            observations, rewards[env_ids], terminated[env_ids], truncated[env_ids], infos = result
+            put(self._space, self._observations, env_ids, observations)
+        infos |= self._reset_envs(np.flatnonzero(self._ended))
         return take(self._space, self._observations, ALL), rewards, terminated.copy(), truncated.copy(), infos
 
     def _reset_ended_now(self, infos: Info) -> Any:
-        rows = np.flatnonzero(self._ended)
-        for row in rows.tolist():
-            infos[row] = {
-                "final_obs": take(self._space, self._observations, row),
-                "final_info": infos.get(row, {}),
+        """Same-step autoreset: move the last observations and infos into `infos`, and return the new ones."""
+        env_ids = np.flatnonzero(self._ended)
+        for env_id in env_ids.tolist():
+            infos[env_id] = {
+                "final_obs": take(self._space, self._observations, env_id),
+                "final_info": infos.get(env_id, {}),
             }
-        for row, info in self._reset_rows(rows).items():
-            infos[row].update(info)
+        for env_id, info in self._reset_envs(env_ids).items():
+            infos[env_id].update(info)
         return take(self._space, self._observations, ALL)
 
-    def _apply(
-        self, function: Callable[[Env, Any], Any], arguments: Iterable[tuple[int, Any]]
-    ) -> tuple[Any, ...]:
-        """`function(env, argument)` for each (env index, argument)."""
-        self._require_open()
-        return tuple(self._runner.apply(function, dict(arguments)))
-
-    def _for_all(self, function: Callable[[Env, Any], Any], argument: Any = None) -> tuple[Any, ...]:
-        return self._apply(function, ((row, argument) for row in range(self.num_envs)))
+    def _apply_to_all(self, function: Callable[..., Any], *arguments: object) -> list[Any]:
+        return runner_of(self).apply(function, dict.fromkeys(range(self.num_envs), arguments))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of each env, or read an attribute."""
+        """Call a method of each env, or read an attribute that is not callable.
+
+        Args:
+            name: The attribute, which is looked for from the outermost wrapper in.
+            *args: Passed to the method.
+            **kwargs: Passed to the method.
+
+        Returns:
+            Each env's result. Those from worker processes are copies.
+
+        Raises:
+            ValueError: For "reset", "step" and "close". Use the vector env's own.
+            AttributeError: If the envs have no such attribute.
+        """
         if name in ("reset", "step", "close"):
             raise ValueError(f"Use the vector env's own {name}().")
         if name in dict(self._runner.description.stats):  # a worker's would be a copy
             return (self._stats(name),) * self.num_envs
-        return self._for_all(call_attribute, (name, args, kwargs))
+        return tuple(self._apply_to_all(call_attribute, name, args, kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Read an attribute of each env. As in Gymnasium, one that is callable is called.
+
+        Args:
+            name: The attribute, which is looked for from the outermost wrapper in.
+
+        Returns:
+            Each env's value. Those from worker processes are copies.
+
+        Raises:
+            AttributeError: If the envs have no such attribute.
+        """
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """One value for all, or a list or tuple with one for each."""
+        """Set an attribute of each env, as `set_wrapper_attr` does.
+
+        Args:
+            name: The attribute.
+            values: One value for all envs, or a list or tuple with one for each.
+
+        Raises:
+            ValueError: If the number of values is wrong, or if they differ for envs on threads, which share
+                their wrappers.
+        """
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"Expected one value or {self.num_envs}; got {len(values)}.")
-        self._set_attr_of(name, dict(enumerate(values)))
-
-    def _set_attr_of(self, name: str, values: dict[int, Any]) -> None:
-        first = next(iter(values.values()))
-        alike = len(values) == self.num_envs and all(
-            np.array_equal(first, value) for value in values.values()
-        )
-        if self._runner.shares_layers and not alike:
-            raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
-        self._apply(_set_attribute, ((row, (name, value)) for row, value in values.items()))
+        runner_of(self).set_attr(name, dict(enumerate(values)))
 
     def render(self) -> tuple[Any, ...]:
+        """Return an image of each env."""
         return self.call("render")
 
     def _snapshot(self) -> list[snapshots.Snapshot]:
-        if not self._running:
+        """Return a snapshot of each env, for `envwrap.snapshot`."""
+        if not self._has_state:
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
-        return list(self._for_all(_take_snapshot))
+        return self._apply_to_all(snapshots.take_snapshot)
 
-    def _restore(self, saved: Any) -> Any:
-        each = saved if isinstance(saved, list | tuple) else [saved] * self.num_envs
+    def _restore(self, saved: snapshots.Snapshot | Sequence[snapshots.Snapshot]) -> Any:
+        """Restore one snapshot in all envs, or one in each, and return the observations.
+
+        Every snapshot is checked before any env changes.
+        """
+        each: Sequence[Any] = saved if isinstance(saved, list | tuple) else [saved] * self.num_envs
         if len(each) != self.num_envs:
             raise ValueError(f"Expected one snapshot or {self.num_envs}; got {len(each)}.")
-        self._apply(snapshots.check_fit, enumerate(each))
-        self._running = False
-        for row, observation in enumerate(self._apply(snapshots.restore_checked, enumerate(each))):
-            put(self._space, self._observations, row, observation)
+        arguments = {env_id: (snapshot,) for env_id, snapshot in enumerate(each)}
+        runner_of(self).apply(snapshots.check_fit, arguments)
+        self._has_state = False
+        for env_id, observation in enumerate(self._runner.apply(snapshots.restore_checked, arguments)):
+            put(self._space, self._observations, env_id, observation)
         self._ended = np.array([snapshot["ended"] for snapshot in each])
-        self._running, self._first_seed = True, None
+        self._has_state, self._first_seed = True, None
         return take(self._space, self._observations, ALL)
 
     def _expert(self) -> Callable[[Any, Any], Any]:
-        self._for_all(hire_expert)
+        """Return the task's expert for the whole batch. Each env's expert plans in that env's process."""
+        runner_of(self).add_helpers(StackExpert, range(self.num_envs))
 
-        def policy(observations: Any = None, info: Any = None) -> Any:
-            actions = empty_rows(self.single_action_space, self.num_envs)
-            for row, action in enumerate(self._for_all(ask_expert)):
-                put(self.single_action_space, actions, row, action)
-            return actions
+        def policy(observations: Any = None, info: Info | None = None) -> Any:
+            actions = runner_of(self).call_helpers(StackExpert, range(self.num_envs))
+            return stack_rows(self.single_action_space, actions)
 
         return policy
 
     @property
     def obs_stats(self) -> RunningStats:
+        """The running statistics that all envs share under `normalize_obs=True`."""
         return self._stats("obs_stats")
 
     @property
     def reward_stats(self) -> RunningStats:
+        """The running statistics that all envs share under `normalize_reward=True`."""
         return self._stats("reward_stats")
 
     def _stats(self, name: str) -> RunningStats:
+        """Return the outermost running statistics of this name, or raise AttributeError."""
         for found, stats in self._runner.description.stats:
             if found == name:
                 return stats
         raise AttributeError(f"These envs keep no {name}.")
 
-    def _require_open(self) -> None:
+    def _check_open(self) -> None:
+        """Raise if this vector env has been closed, or if this process is a fork of its owner."""
         if self.closed:
             raise gymnasium.error.ClosedEnvironmentError("This vector env has been closed.")
-        if os.getpid() != self._process:
+        if self._fork_guard.forked():
             raise RuntimeError(
                 "A fork has none of this vector env's threads or workers. Make a new one there."
             )
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._running = False
-        if os.getpid() == self._process:
+        """Close the envs, which saves their recordings, and end the workers. `close` calls this."""
+        self._has_state = False
+        if not self._fork_guard.forked():
             self._runner.close()
 
     def __enter__(self) -> Self:
@@ -240,24 +316,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return f"<VectorEnv of {self.num_envs} {self._runner.description.text}>"
 
 
-def call_attribute(env: Env, call: tuple[str, tuple[Any, ...], dict[str, Any]]) -> Any:
-    name, args, kwargs = call
-    found = env.get_wrapper_attr(name)
-    return found(*args, **kwargs) if callable(found) else found
+def runner_of(envs: VectorEnv) -> EnvRunner:
+    """Return the runner of an open vector env, for envwrap's own code that works on some of its envs."""
+    envs._check_open()
+    return envs._runner
 
 
-def _set_attribute(env: Env, assignment: tuple[str, Any]) -> None:
-    env.set_wrapper_attr(*assignment)
-
-
-def hire_expert(env: Any, _: None) -> None:
-    """Each plans beside its env, in the worker."""
-    env._expert = StackExpert(env)
-
-
-def ask_expert(env: Any, _: None) -> Any:
-    return env._expert()
-
-
-def _take_snapshot(env: Env, _: None) -> snapshots.Snapshot:
-    return snapshots.take_snapshot(env)
+def awaiting_reset(envs: VectorEnv) -> NDArray[np.bool_]:
+    """Return a mask of the envs whose episode is over, and that have not been reset."""
+    return envs._ended.copy()

@@ -1,4 +1,4 @@
-"""Starting worker processes, talking to them, and making sure that they end."""
+"""The parent's side: starting worker processes, waiting for their replies, and making sure that they end."""
 
 import contextlib
 import os
@@ -7,116 +7,107 @@ import select
 import socket
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
-import cloudpickle
+from envwrap.workers.commands import Requests, pack
 
-_ONE_THREAD = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "LP_NUM_THREADS",
-)
+_MAIN = "from envwrap.workers.worker_main import main; main()"
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "LP")}
 _POLL_MILLISECONDS = 500
 _EXIT_SECONDS = 3.0
-_GRACE_SECONDS = 2.0  # to save recordings, after the parent has gone
 
 
-class Process:
-    """A new interpreter, rather than a fork or multiprocessing's spawn.
+class WorkerProcess:
+    """A worker in a new interpreter.
 
-    It inherits no GL context or thread, and does not run the user's script again.
+    Unlike a fork, it inherits no GL context or thread. Unlike multiprocessing's spawn, it does not run the
+    user's script again.
+
+    Args:
+        make_handler: A packed `MakeHandler`.
+        descriptors: Open files that the worker inherits, under the same numbers.
     """
 
-    def __init__(self, module: str, arguments: Sequence[Any], descriptors: Sequence[int] = ()) -> None:
-        """The module's `main` starts with `join_parent`."""
+    def __init__(self, make_handler: bytes, descriptors: Sequence[int] = ()) -> None:
         ours, theirs = socket.socketpair()
         self.connection = Connection(ours.detach())
-        arguments = (theirs.fileno(), os.getpid(), *arguments)
+        module_path = os.pathsep.join(map(os.path.abspath, sys.path))
         with theirs:
             self.child = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, *map(str, arguments)],
-                env={**dict.fromkeys(_ONE_THREAD, "1"), **os.environ, "PYTHONPATH": _module_path()},
+                [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno()), str(os.getpid())],
+                env={**_ONE_THREAD, **os.environ, "PYTHONPATH": module_path},
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), *descriptors),
                 start_new_session=True,  # Ctrl-C goes to the parent alone, which then ends its workers
             )
+        self.send(make_handler)
 
-
-def join_parent() -> tuple[Connection, list[str]]:
-    """In a worker: its connection, and its arguments."""
-    descriptor, parent = map(int, sys.argv[1:3])
-    os.set_inheritable(descriptor, False)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    return Connection(descriptor), sys.argv[3:]
-
-
-def _end_with(parent: int) -> None:
-    """An idle worker notices its socket close. This is for one that is stuck in an env."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    time.sleep(_GRACE_SECONDS)
-    os._exit(1)
+    def send(self, message: bytes) -> None:
+        """Send a packed message. If the worker is dead, `receive` will say so."""
+        with contextlib.suppress(ConnectionError):
+            self.connection.send_bytes(message)
 
 
 class WorkerDied(Exception):
-    def __init__(self, process: Process) -> None:
-        self.process = process
+    """A worker ended while its parent waited for its reply."""
+
+    def __init__(self, worker: WorkerProcess) -> None:
+        self.worker = worker
 
 
-def pack(order: Sequence[Any]) -> bytes:
-    try:
-        return cloudpickle.dumps(order)  # type: ignore[no-any-return]
-    except (TypeError, pickle.PicklingError) as error:
-        raise TypeError(f"This cannot be sent to a worker process ({error}). Try workers=0.") from error
-
-
-def exchange(messages: Mapping[Process, bytes]) -> list[Any]:
-    """Send each its order, and wait for all the answers."""
-    for process, message in messages.items():
-        with contextlib.suppress(ConnectionError):  # found below
-            process.connection.send_bytes(message)
-    answers = {}
-    waiting = {process.connection.fileno(): process for process in messages}
+def receive(workers: Iterable[WorkerProcess]) -> Iterator[tuple[WorkerProcess, Any]]:
+    """Yield each worker with its next message, as they arrive. Raise `WorkerDied` if one ends instead."""
+    waiting = {worker.connection.fileno(): worker for worker in workers}
     poller = select.poll()
     for descriptor in waiting:
         poller.register(descriptor, select.POLLIN)
     while waiting:
-        ready = poller.poll(_POLL_MILLISECONDS)
-        for descriptor, _ in ready:
-            process = waiting.pop(descriptor)
+        events = poller.poll(_POLL_MILLISECONDS)
+        for descriptor, _ in events:
+            worker = waiting.pop(descriptor)
             poller.unregister(descriptor)
             try:
-                answers[process] = process.connection.recv_bytes()
+                message = worker.connection.recv_bytes()
             except (EOFError, OSError):
-                raise WorkerDied(process) from None
-        # A process that an env has forked may keep the socket open after its worker's death.
-        for process in () if ready else waiting.values():
-            if process.child.poll() is not None:
-                raise WorkerDied(process)
-    return [pickle.loads(answers[process]) for process in messages]
+                raise WorkerDied(worker) from None
+            yield worker, pickle.loads(message)
+        if not events:  # a fork made by compiled code may keep a dead worker's socket open
+            for worker in waiting.values():
+                if worker.child.poll() is not None:
+                    raise WorkerDied(worker)
 
 
-def _module_path() -> str:
-    return os.pathsep.join(map(os.path.abspath, sys.path))
+def exchange(messages: Mapping[WorkerProcess, bytes], answer: Callable[[list[Any]], list[Any]]) -> list[Any]:
+    """Send each worker its command, and return all their replies in the same order.
+
+    Workers may call `ask_parent` on the way. When each has either asked or replied, `answer` gets all the
+    requests in one list, and returns an answer for each.
+    """
+    replies: dict[WorkerProcess, Any] = dict.fromkeys(messages)
+    while True:
+        for worker, message in messages.items():
+            worker.send(message)
+        replies.update(receive(messages))
+        asking = {worker: reply.items for worker, reply in replies.items() if type(reply) is Requests}
+        if not asking:
+            return list(replies.values())
+        answers = iter(answer([request for requests in asking.values() for request in requests]))
+        messages = {worker: pack([next(answers) for _ in requests]) for worker, requests in asking.items()}
 
 
-def stop(processes: Sequence[Process], owner: int) -> None:
-    if os.getpid() != owner:  # a fork of the parent is exiting
-        return
-    for process in processes:
-        process.connection.close()
+def stop_workers(workers: Sequence[WorkerProcess]) -> None:
+    """Tell workers to end by closing their connections, and kill those that have not within a few seconds."""
+    for worker in workers:
+        worker.connection.close()
     deadline = time.monotonic() + _EXIT_SECONDS
     try:
-        for process in processes:
+        for worker in workers:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.child.wait(max(deadline - time.monotonic(), 0))
+                worker.child.wait(max(deadline - time.monotonic(), 0))
     finally:
-        for process in processes:
-            process.child.kill()
-            process.child.wait()
+        for worker in workers:
+            worker.child.kill()
+            worker.child.wait()

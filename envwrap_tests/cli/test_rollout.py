@@ -51,25 +51,11 @@ def test_two_episodes_of_five_steps_give_two_videos_of_six_frames(tmp_path, suff
 
 def test_policies_and_flags(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    path_before = list(sys.path)
     (tmp_path / "my_policy.py").write_text("def act(obs, info):\n    return [obs[0], 1]\n")
     for policy in ("zero", "my_policy:act"):
-        assert (
-            main(
-                [
-                    "rollout",
-                    "counter",
-                    "--start=2",
-                    "--time-limit",
-                    "2",
-                    "--policy",
-                    policy,
-                    "--record",
-                    "data",
-                ]
-            )
-            == 0
-        )
+        assert main(f"rollout counter --start=2 --time-limit 2 --policy {policy} --record data".split()) == 0
+    assert sys.path == path_before
     assert [episode.actions.tolist() for episode in envwrap.load("data")] == [
         [[0, 0], [0, 0]],
         [[2, 1], [3, 1]],

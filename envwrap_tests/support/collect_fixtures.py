@@ -1,11 +1,13 @@
 """Toy tasks for `collect`, and an executor that needs no process."""
 
+import pickle
+
 import pytest
 
 import envwrap
 from envwrap import registry
 from envwrap.core.task import TaskSpec
-from envwrap.run import jobs
+from envwrap.workers.commands import CommandServer, pack, result_or_raise
 from envwrap_tests.support import faulty_envs
 
 NOISY = "envwrap_tests.support.faulty_envs:noisy"
@@ -28,8 +30,8 @@ class Varied(TaskSpec):
 class InProcess:
     """An executor without the seconds that a worker takes to start. It finishes the newest job first."""
 
-    def __init__(self, work, workers):
-        self.work, self.workers, self.waiting = work, workers, []
+    def __init__(self, make_handler, workers):
+        self.server, self.workers, self.waiting = CommandServer(make_handler), workers, []
 
     def has_room(self):
         return len(self.waiting) < self.workers
@@ -39,11 +41,10 @@ class InProcess:
 
     def next_result(self):
         job = self.waiting.pop()
-        return job, jobs.unwrapped(jobs.perform(self.work, job))
+        return job, result_or_raise(pickle.loads(self.server.reply_to(pack((job,)))))
 
     def close(self):
-        jobs.close_envs()
-        jobs._Bench.packed = b""
+        self.server.close()
 
 
 @pytest.fixture(autouse=True)

@@ -77,3 +77,22 @@ def fatal(observation, info):
     if observation[0] == int(os.environ["FATAL_SEED"]) % 1000:
         os._exit(7)
     return noisy(observation, info)
+
+
+class Jammed(Exception):
+    """Plain pickling cannot restore it, since its `__init__` does not take its `args`."""
+
+    def __init__(self, joint, angle):
+        super().__init__(f"{joint} jammed at {angle}")
+        self.joint = joint
+
+
+class Raises(Lottery):
+    """Its step raises an exception, or the one that a function makes."""
+
+    def __init__(self, error):
+        super().__init__()
+        self.error = error
+
+    def step(self, action):
+        raise self.error() if callable(self.error) else self.error

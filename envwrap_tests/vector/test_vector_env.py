@@ -193,7 +193,7 @@ def test_snapshots_move_between_vector_and_single_envs(make, path):
 @BOTH_PATHS
 def test_call_get_attr_and_render(make, path):
     envs = make("dmc_reacher_easy", 3, seed=5, render_size=20, **path)
-    singles = [make("dmc_reacher_easy", seed=5 + row, render_size=20) for row in range(3)]
+    singles = [make("dmc_reacher_easy", seed=5 + env_id, render_size=20) for env_id in range(3)]
     envs.reset(), [env.reset() for env in singles]
     assert_same(envs.render(), [env.render() for env in singles])
     assert_same(envs.call("draw", 1, 8, kind="depth"), [env.unwrapped.draw(1, 8, "depth") for env in singles])
@@ -246,13 +246,13 @@ def test_a_blow_up_names_its_env(make, path):
 
 def test_batched_time_steps_are_single_ones_side_by_side(make):
     envs = make("drift", 3, api="dm_env", seed=0, time_limit=4, workers=0)
-    singles = [make("drift", api="dm_env", seed=row, time_limit=4) for row in range(3)]
+    singles = [make("drift", api="dm_env", seed=env_id, time_limit=4) for env_id in range(3)]
     assert envs.observation_spec() == singles[0].observation_spec()
     for actions in random_actions(envs.env.action_space, 30):
         batch = envs.step(actions)
-        for row, step in enumerate(env.step(action) for env, action in zip(singles, actions, strict=True)):
+        for env_id, step in enumerate(env.step(action) for env, action in zip(singles, actions, strict=True)):
             expected = step._replace(reward=0.0, discount=1.0) if step.first() else step
-            assert_same([field[row] for field in (*batch, batch.action)], [*expected, expected.action])
+            assert_same([field[env_id] for field in (*batch, batch.action)], [*expected, expected.action])
     with pytest.raises(ValueError, match="next_step"):
         make("drift", 3, api="dm_env", autoreset_mode="same_step")
 

@@ -1,6 +1,7 @@
 """Worker processes: what they see, how they fail, and that they never stay behind."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,9 +12,12 @@ import gymnasium
 import numpy as np
 import psutil
 import pytest
+from gymnasium.envs.registration import EnvSpec
 
 import envwrap
-from envwrap_tests.support.helpers import environment, python_command
+from envwrap.vector.vector_env import runner_of
+from envwrap_tests.support.faulty_envs import Jammed, Raises
+from envwrap_tests.support.helpers import environment, python_command, run_python
 from envwrap_tests.support.toys import Counter
 
 
@@ -42,8 +46,8 @@ def envs(make):
     return envs
 
 
-def only(row, action):
-    return np.outer(np.arange(4) == row, [action, 0])
+def only(env_id, action):
+    return np.outer(np.arange(4) == env_id, [action, 0])
 
 
 def gone(pids, seconds=20):
@@ -76,10 +80,11 @@ def test_an_info_is_not_rounded_to_the_first_envs_type(envs):
 
 
 def test_an_exception_brings_its_env_and_traceback(envs):
-    with pytest.raises(
-        ZeroDivisionError, match=r"(?s)In env 3: the gripper fell off.*test_processes.py.*in step"
-    ):
+    with pytest.raises(ZeroDivisionError) as caught:
         envs.step(only(3, 1))
+    env_note, traceback_note = caught.value.__notes__
+    assert (str(caught.value), env_note) == ("the gripper fell off", "In env 3.")
+    assert re.search(r"test_processes.py.*in step", traceback_note)
     with pytest.raises(gymnasium.error.ResetNeeded):
         envs.step(only(0, 0))
     envs.reset()
@@ -154,3 +159,55 @@ def test_the_parents_end_leaves_no_child_and_no_shared_memory(ending):
         assert len(pids) == 2 and gone(pids)
         assert parent.stderr.read().count("Traceback") == (ending == signal.SIGINT)
     assert not [path for path in mapped if path.startswith("/dev/shm") and os.path.exists(path)]
+
+
+def test_without_workers_the_very_exception_is_raised_from_the_env(make):
+    error = Jammed("elbow", 3)
+    envwrap.register("jammed", lambda: Raises(error))
+    envs = make("jammed", 2, workers=0)
+    for _ in range(2):
+        with pytest.raises(Jammed) as caught:
+            envs.reset(seed=0), envs.step(np.zeros((2, 1)))
+        assert caught.value is error and error.__notes__ == ["In env 0."]
+        assert caught.traceback[-1].name == "step" and caught.traceback[-1].path.name == "faulty_envs.py"
+
+
+def test_an_exception_of_the_users_script_is_caught_as_its_own_class():
+    run_python("""
+        import envwrap
+        from envwrap_tests.support.faulty_envs import Raises
+
+        class Mine(Exception):
+            def __init__(self, code):
+                super().__init__(f"code {code}")
+
+        envwrap.register("mine", lambda: Raises(lambda: Mine(4)))
+        with envwrap.make_vec("mine", 1, workers=1) as envs:
+            try:
+                envs.reset(seed=0), envs.step([[0]])
+            except Mine as error:
+                assert str(error) == "code 4"
+            else:
+                raise SystemExit("nothing was raised")
+    """)
+
+
+def test_a_registration_that_cannot_be_sent_says_why_when_it_is_used(make, monkeypatch):
+    lock = threading.Lock()
+    envwrap.register("locked", lambda: lock and Counter())
+    envwrap.register_wrapper("locking", lambda env: lock and env)
+    monkeypatch.setitem(gymnasium.registry, "Locked-v0", EnvSpec("Locked-v0", lambda: lock and Counter()))
+    envs = make("counter", 1, workers=1)
+
+    def in_worker(function):
+        return runner_of(envs).apply(lambda env: str(function()), {0: ()})[0]
+
+    assert "counter" in in_worker(envwrap.names)
+    assert "CartPole" in in_worker(lambda: gymnasium.make("CartPole-v1"))
+    for name, use in {
+        "locked": lambda: envwrap.make("locked"),
+        "locking": lambda: envwrap.make("counter", wrappers=["locking"]),
+        "Locked-v0": lambda: gymnasium.make("Locked-v0"),
+    }.items():
+        with pytest.raises(TypeError, match=f"registered as '{name}' cannot be sent.*_thread.lock"):
+            in_worker(use)

@@ -1,8 +1,7 @@
-"""One try at a demonstration, as a worker makes it."""
+"""The worker's side of `collect`: one attempt at a demonstration."""
 
 import contextlib
 import dataclasses
-import functools
 import random
 import sys
 from typing import Any, NamedTuple
@@ -13,12 +12,13 @@ from envwrap import api, registry
 from envwrap.core.errors import DemonstrationError, PhysicsError
 from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
-from envwrap.run.jobs import close_envs, deadline, kept_env
-from envwrap.run.obs_stats import freeze
-from envwrap.run.policies import Policy, find_policy
-from envwrap.run.rollout import play, record_video
-from envwrap.run.scratch import Files, Scratch
+from envwrap.run.jobs import EnvCache, deadline
+from envwrap.run.obs_stats import freeze_stats
+from envwrap.run.policies import Policy, load_policy, start_policy
+from envwrap.run.rollout import play_episode, record_video
+from envwrap.run.scratch import EpisodeFiles, ScratchFolder
 from envwrap.vector.runners import running_stats
+from envwrap.workers.errors import noting_errors
 from envwrap.wrappers.base import layers
 from envwrap.wrappers.recorder import Recorder
 
@@ -27,20 +27,24 @@ _START_SECONDS = 300.0  # at least, to load the policy, build the env and compil
 
 
 class Attempt(NamedTuple):
+    """One job of `collect`. `number` counts the attempts at this task and variation, from 0."""
+
     task: str
     variation: int | None
     number: int
     seed: int
 
 
-class Result(NamedTuple):
+class AttemptResult(NamedTuple):
+    """How an attempt ended: `KEPT`, or `FAILED` or `CRASHED` with a reason."""
+
     status: str
     reason: str = ""
-    files: Files = Files()
+    files: EpisodeFiles = EpisodeFiles()
 
 
 def _seed_everything(env: Env, seed: int) -> None:
-    """So that a policy that draws from a global generator repeats itself too."""
+    """Seed the action space and the global generators, so that a policy that uses them repeats itself."""
     seed = policy_seed(seed)
     env.action_space.seed(seed)
     random.seed(seed)
@@ -50,33 +54,36 @@ def _seed_everything(env: Env, seed: int) -> None:
 
 
 @dataclasses.dataclass
-class Attempter:
-    """Called with an `Attempt`. `options` are `make`'s, for each task."""
+class AttemptRunner:
+    """The handler that makes attempts. `options` has `make`'s keywords for each task."""
 
     options: dict[str, dict[str, Any]]
     policy: str | Policy
     obs_stats: dict[str, Any] | None
     keep_failures: bool
-    saves: bool
-    films: bool
+    saves_episode: bool
+    saves_video: bool
     timeout: float | None
 
-    @functools.cached_property
-    def _policy_for(self) -> Any:
-        return find_policy(self.policy)
+    def __post_init__(self) -> None:
+        self._scratch, self._envs, self._closing = ScratchFolder(), EnvCache(), contextlib.ExitStack()
+        self._build_seconds = self.timeout and max(self.timeout, _START_SECONDS)
+        with deadline(self._build_seconds):
+            self.policy = self._closing.enter_context(load_policy(self.policy))
+        self._closing.callback(self._envs.close)
 
-    @functools.cached_property
-    def _scratch(self) -> Scratch:
-        return Scratch()
+    def close(self) -> None:
+        self._closing.close()
 
     def _build(self, attempt: Attempt) -> Env:
-        options = {**self.options[attempt.task], "record": self._scratch.folder if self.saves else None}
+        """Make the env for an attempt's task and variation, recording into the scratch folder."""
+        options = {**self.options[attempt.task], "record": self._scratch.path if self.saves_episode else None}
         if attempt.variation is not None:
             options["variation"] = attempt.variation
         env: Env = api.make(attempt.task, **options)
         with contextlib.ExitStack() as on_error:
             on_error.callback(env.close)
-            freeze(running_stats(env), self.obs_stats, self.policy)
+            freeze_stats(running_stats(env), self.obs_stats, self.policy)
             if self.timeout is not None:  # compiling the renderer is not a hang
                 with contextlib.suppress(DemonstrationError, PhysicsError):
                     env.reset(seed=attempt.seed)
@@ -85,26 +92,32 @@ class Attempter:
             on_error.pop_all()
         return env
 
-    def __call__(self, attempt: Attempt) -> Result:
-        with self._scratch:
-            with deadline(self.timeout and max(self.timeout, _START_SECONDS)):
-                policy_for = self._policy_for
-                env = kept_env(attempt[:2], functools.partial(self._build, attempt))
-            video, start = self._scratch.video if self.films and self.saves else None, None
-            try:
-                with deadline(self.timeout), record_video(env, video) as shoot:
-                    _seed_everything(env, attempt.seed)
-                    start = env.reset(seed=attempt.seed)
-                    outcome = play(env, policy_for(env), start, shoot)
-            except Exception as error:
-                failed = isinstance(error, DemonstrationError | PhysicsError)
-                if start or not failed:
-                    close_envs()  # or the next reset would save half an episode
-                if not failed:
-                    raise
-                return Result(FAILED, str(error), self._scratch.files(with_episode=False))
-            for layer in layers(env):
-                if isinstance(layer, Recorder):  # it has not seen an end that came from further out
-                    layer._truncate_episode()
-            kept = outcome.success is not False or self.keep_failures
-            return Result(KEPT if kept else FAILED, "" if kept else "no success", self._scratch.files(kept))
+    def __call__(self, attempt: Attempt) -> AttemptResult:
+        variation = "" if attempt.variation is None else f", variation {attempt.variation}"
+        note = f"In attempt {attempt.number} of {attempt.task}{variation}, with seed {attempt.seed}."
+        with noting_errors(note), self._scratch:
+            with deadline(self._build_seconds):
+                env = self._envs.get((attempt.task, attempt.variation), lambda: self._build(attempt))
+            return self._play(env, attempt.seed)
+
+    def _play(self, env: Env, seed: int) -> AttemptResult:
+        """Play one episode, and return whether it is kept, with its files."""
+        video, start = self._scratch.video if self.saves_video else None, None
+        try:
+            with deadline(self.timeout), record_video(env, video) as capture_frame:
+                _seed_everything(env, seed)
+                start = env.reset(seed=seed)
+                result = play_episode(env, start_policy(self.policy, env), start, capture_frame)
+        except (DemonstrationError, PhysicsError) as error:
+            if start:
+                self._envs.close()  # or the next reset would save half an episode
+            return AttemptResult(FAILED, str(error), self._scratch.read_files(with_episode=False))
+        except BaseException:
+            self._envs.close()  # while its folder exists
+            raise
+        for layer in layers(env):
+            if isinstance(layer, Recorder):  # it has not seen an end that came from further out
+                layer._truncate_episode()
+        if result.success is False and not self.keep_failures:
+            return AttemptResult(FAILED, "no success", self._scratch.read_files(with_episode=False))
+        return AttemptResult(KEPT, "", self._scratch.read_files())

@@ -1,28 +1,28 @@
-"""`collect`: demonstrations on disk."""
+"""The parent's side of `collect`: it checks the arguments, hands out attempts, and reports."""
 
 import collections
 import contextlib
-import fcntl
+import functools
 import numbers
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from envwrap.core.checks import check_bool, check_int
 from envwrap.core.errors import ShortfallError
+from envwrap.core.progress import progress_bar
 from envwrap.run.collect import planning
-from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, Attempter, Result
+from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, AttemptResult, AttemptRunner
 from envwrap.run.collect.export import Destination
-from envwrap.run.collect.folder import Store
-from envwrap.run.collect.scheduler import Stream
-from envwrap.run.executors import Machines, machines
-from envwrap.run.jobs import Crashed, results
-from envwrap.run.obs_stats import Statistics, statistics_state
+from envwrap.run.collect.folder import CollectionFolder, lock_folder
+from envwrap.run.collect.scheduler import AttemptScheduler
+from envwrap.run.executors import ExecutorConfig
+from envwrap.run.jobs import Crashed
+from envwrap.run.obs_stats import ObsStats, obs_stats_state
 from envwrap.run.policies import Policy, policy_name
 from envwrap.run.seeds import attempt_seeds
+from envwrap.workers.commands import MakeHandler
 
 _MOST_EPISODES = 10_000_000  # their names have seven digits
 
@@ -38,7 +38,7 @@ def collect(
     offset: int = 0,
     attempts: int = 3,
     keep_failures: bool = False,
-    obs_stats: Statistics = None,
+    obs_stats: ObsStats | None = None,
     video: bool = False,
     format: str = "envwrap",
     overwrite: bool = False,
@@ -49,103 +49,120 @@ def collect(
     timeout: float | None = None,
     **options: Any,
 ) -> list[dict[str, Any]]:
-    """Save `episodes` demonstrations of each task and variation, or the rest. See `docs/collecting.md`.
+    """Save demonstrations of each task and variation, or those that an earlier run left undone.
 
-    Further keywords are `make`'s. The report has an entry for each task and variation, with the seeds that
-    were `kept`, `failed` and `crashed`. If episodes are lacking, a `ShortfallError` carries it.
+    The same call gives the same episodes for any workers, executor or interruptions, unless an attempt
+    crashes. See docs/collecting.md.
+
+    Args:
+        name: A task, a pattern such as "tabletop_*", or a list of those.
+        out: The dataset's folder. With a pattern or a list, each task gets a folder inside it.
+        episodes: How many episodes to keep for each task and variation.
+        policy: "expert", "random", "zero", "module:function", or a callable `policy(obs, info)`.
+        seed: The seed of the run, from which each attempt's seed follows.
+        variations: How many of each task's variations, by default all. "random" draws one for each episode.
+        offset: The first variation.
+        attempts: How many attempts are allowed for each episode wanted.
+        keep_failures: Whether to keep episodes that end without success.
+        obs_stats: For `normalize_obs=True`: the policy's `RunningStats`, or the path of their file.
+        video: Whether to save a video of each episode, in the folder `videos`.
+        format: The format of `out`: any that `convert` writes.
+        overwrite: Whether to replace what envwrap wrote in `out`, rather than resume.
+        dry_run: Whether to make the attempts and save nothing.
+        workers: How many processes, by default one a core. 0 runs the attempts in this process, for
+            debugging. On Ray, the most attempts under way.
+        executor: "local" or "ray".
+        address: The address of a Ray cluster. Without it, one is started on this machine.
+        timeout: The seconds after which an attempt's worker is ended, and the attempt is made again.
+        **options: Options of `make`.
+
+    Returns:
+        A dict for each task and variation: `task`, `variation`, `wanted`, the seeds that were `kept`,
+        `failed` and `crashed`, the `reasons` by seed, and the format's `notes`.
+
+    Raises:
+        ShortfallError: If the attempts run out. It holds the report, and the kept episodes are saved.
+        ValueError: If an argument is wrong, or `out` was collected with other settings.
+        OSError: If `out` holds other files, or another run is collecting there.
+        RuntimeError: If the policy raises. An env's exception arrives as itself, with notes that name
+            the attempt and hold the worker's traceback.
     """
     episodes, seed = check_int("episodes", episodes, most=_MOST_EPISODES), check_int("seed", seed, 0)
-    limit, offset = episodes * check_int("attempts", attempts), check_int("offset", offset, 0)
+    max_attempts, offset = episodes * check_int("attempts", attempts), check_int("offset", offset, 0)
     overwrite, dry_run = check_bool("overwrite", overwrite), check_bool("dry_run", dry_run)
     keep_failures, video = check_bool("keep_failures", keep_failures), check_bool("video", video)
-    if variations not in (None, planning.DRAWN):
-        check_int(f'variations, if not "{planning.DRAWN}",', variations)
+    if variations not in (None, planning.RANDOM_VARIATION):
+        check_int(f'variations, if not "{planning.RANDOM_VARIATION}",', variations)
     if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < timeout < 1e9):
         raise ValueError(f"timeout must be a positive number of seconds; got {timeout!r}.")
+    if timeout is not None and workers == 0:
+        raise ValueError("A timeout ends the process of its attempt, so it cannot go with workers=0.")
     if not out and not dry_run:
         raise ValueError("Say where the episodes go, with out.")
-    where, statistics = machines(executor, workers, address), statistics_state(obs_stats)
+    config, stats = ExecutorConfig(executor, workers, address), obs_stats_state(obs_stats)
     destination = Destination(Path(out or ""), format, planning.is_one_task(name), overwrite)
-    shared = {
+    run_settings = {
         "policy": policy_name(policy),
         "seed": seed,
         "keep_failures": keep_failures or None,
         "video": video or None,
         "format": format,
-        "variations": planning.DRAWN if variations == planning.DRAWN else None,
+        "variations": planning.RANDOM_VARIATION if variations == planning.RANDOM_VARIATION else None,
     }
 
-    with contextlib.nullcontext() if dry_run else _locked(destination.root):
-        streams, keywords, stores = [], {}, []
+    with contextlib.nullcontext() if dry_run else lock_folder(destination.root):
+        schedulers, keywords, folders = [], {}, []
         for task in planning.task_names(name):
             keywords[task], resolved = planning.task_options(task, options, policy)
-            chosen, store = planning.chosen_variations(resolved, variations, offset), None
+            chosen, folder = planning.chosen_variations(resolved, variations, offset), None
             if chosen and not dry_run:
-                settings = planning.env_settings(resolved, statistics) | shared
+                settings = planning.env_settings(resolved, stats) | run_settings
                 settings = {key: value for key, value in settings.items() if value is not None}
-                store = Store(destination.folder_for(resolved), settings, overwrite)
-                stores.append((resolved, store))
+                folder = CollectionFolder(destination.folder_for(resolved), settings, overwrite)
+                folders.append((resolved, folder))
             for variation in chosen:
-                seed_of = attempt_seeds(resolved, seed, variation, limit)
-                streams.append(Stream(task, variation, episodes, limit, seed_of, store))
-        if not streams:
+                seed_of = attempt_seeds(resolved, seed, variation, max_attempts)
+                schedulers.append(AttemptScheduler(task, variation, episodes, max_attempts, seed_of, folder))
+        if not schedulers:
             raise ValueError(f"The offset {offset} lies past the last variation of every task.")
-        _run(
-            streams,
-            where,
-            Attempter(keywords, policy, statistics, keep_failures, not dry_run, video, timeout),
+        saves = not dry_run
+        make_runner = functools.partial(
+            AttemptRunner, keywords, policy, stats, keep_failures, saves, saves and video, timeout
         )
-        notes = {resolved.task.name: destination.export(resolved, store.folder) for resolved, store in stores}
+        _make_attempts(schedulers, config, make_runner)
+        notes = {
+            resolved.task.name: destination.export(resolved, folder.path) for resolved, folder in folders
+        }
 
-    report = [stream.report() | {"notes": list(notes.get(stream.task, ()))} for stream in streams]
-    if lacking := sum(max(stream.wanted - stream.kept, 0) for stream in streams):
-        message = (
-            f"{lacking:,} of {episodes * len(streams):,} episodes are lacking. Raise attempts to try further."
-        )
-        raise ShortfallError(message, report)
+    report = [scheduler.report() | {"notes": list(notes.get(scheduler.task, ()))} for scheduler in schedulers]
+    if lacking := sum(max(scheduler.wanted - scheduler.kept, 0) for scheduler in schedulers):
+        shortfall = f"{lacking:,} of {episodes * len(schedulers):,} episodes are lacking."
+        raise ShortfallError(f"{shortfall} Raise attempts to try further.", report)
     return report
 
 
-def _run(streams: list[Stream], where: Machines, attempter: Attempter) -> None:
-    for stream in streams:
-        stream.settle()
-    by_key = {(stream.task, stream.variation): stream for stream in streams}
-    unfinished = collections.deque(stream for stream in streams if stream.is_due())
+def _make_attempts(
+    schedulers: list[AttemptScheduler], config: ExecutorConfig, make_runner: MakeHandler
+) -> None:
+    """Run attempts until no scheduler wants another. Earlier schedulers are served first."""
+    for scheduler in schedulers:
+        scheduler.number_episodes()
+    by_key = {(scheduler.task, scheduler.variation): scheduler for scheduler in schedulers}
+    unfinished = collections.deque(scheduler for scheduler in schedulers if scheduler.is_due())
     if not unfinished:
         return
 
     def next_attempt() -> Attempt | None:
         while unfinished and unfinished[0].is_over():
             unfinished.popleft()
-        return next((stream.start() for stream in unfinished if stream.is_due()), None)
+        return next((scheduler.start() for scheduler in unfinished if scheduler.is_due()), None)
 
-    total, done = sum(max(s.wanted, s.kept) for s in streams), sum(stream.kept for stream in streams)
+    total = sum(max(scheduler.wanted, scheduler.kept) for scheduler in schedulers)
     with (
-        where.start(attempter) as executor,
-        tqdm(total=total, initial=done, unit="episode", disable=None, leave=False) as progress,
+        contextlib.closing(config.run(make_runner, next_attempt)) as results,
+        progress_bar(total=total, initial=sum(scheduler.kept for scheduler in schedulers)) as progress,
     ):
-        for attempt, result in results(executor, next_attempt):
-            outcome = Result(CRASHED, result.reason) if isinstance(result, Crashed) else result
-            by_key[attempt[:2]].finish(attempt, outcome)
+        for attempt, result in results:
+            outcome = AttemptResult(CRASHED, result.reason) if isinstance(result, Crashed) else result
+            by_key[attempt.task, attempt.variation].finish(attempt, outcome)
             progress.update(outcome.status == KEPT)
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Two runs in one folder would give two episodes one number."""
-    if folder.exists() and not folder.is_dir():
-        raise FileExistsError(f"Cannot collect into {folder}: it is a file.")
-    made = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BlockingIOError(f"Another run is collecting into {folder}.") from None
-        try:
-            yield
-        finally:
-            (folder / ".lock").unlink(missing_ok=True)
-            with contextlib.suppress(OSError):  # unless they are empty
-                for path in made:
-                    path.rmdir()

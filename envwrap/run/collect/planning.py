@@ -13,7 +13,7 @@ from envwrap.core.checks import check_int, unknown_name_error
 from envwrap.options import Options, resolve
 from envwrap.run.rollout import require_time_limit
 
-DRAWN = "random"
+RANDOM_VARIATION = "random"
 _PATTERN = re.compile(r"[*?\[]")
 _NOT_HERE = ("record", "record_every", "api")
 
@@ -59,9 +59,9 @@ def chosen_variations(options: Options, variations: int | str | None, offset: in
     count, fixed = options.task.variation_count(options.task_options), options.task_options.get("variation")
     if fixed is not None and (variations is not None or offset):
         raise ValueError("Give either one variation, or variations and an offset.")
-    if variations == DRAWN and offset:
+    if variations == RANDOM_VARIATION and offset:
         raise ValueError("Variations that are drawn at random have no offset.")
-    if count is None or variations == DRAWN:
+    if count is None or variations == RANDOM_VARIATION:
         return [] if offset else [None]
     if fixed is not None:
         return [check_int(f"{options.task.name}'s variation", fixed, 0, count - 1)]

@@ -4,14 +4,15 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from envwrap.run.collect.attempts import CRASHED, FAILED, KEPT, Attempt, Result
-from envwrap.run.collect.folder import Row, Store
+from envwrap.run.collect.attempts import CRASHED, FAILED, KEPT, Attempt, AttemptResult
+from envwrap.run.collect.folder import CollectionFolder, LedgerEntry
 
 
-class Stream:
-    """An attempt starts only if it is needed even when all those under way are kept.
+class AttemptScheduler:
+    """Decides which attempts at one task and variation are made, and numbers those that are kept.
 
-    So the same attempts are made, and the same are kept, in whatever order they finish.
+    An attempt starts only if it is needed even when all those under way are kept. So the same attempts are
+    made, and the same are kept, in whatever order they finish. `folder` is None in a dry run.
     """
 
     def __init__(
@@ -19,65 +20,70 @@ class Stream:
         task: str,
         variation: int | None,
         wanted: int,
-        limit: int,
+        max_attempts: int,
         seed_of: Callable[[int], int],
-        store: Store | None,
+        folder: CollectionFolder | None,
     ) -> None:
-        self.task, self.variation, self.wanted, self.store = task, variation, wanted, store
-        self._limit, self._seed_of = limit, seed_of
-        self._rows: dict[int, Row] = store.rows.get(variation, {}) if store else {}
-        self._gaps_end = max(self._rows, default=0)  # an interrupted run may have left some before it
-        self._next = self._running = self._settled = 0
-        self.kept = sum(row["status"] == KEPT for row in self._rows.values())
-        taken = {row["episode"] for row in self._rows.values() if "episode" in row}
-        self._free_numbers = (number for number in itertools.count() if number not in taken)
+        self.task, self.variation, self.wanted, self.folder = task, variation, wanted, folder
+        self._max_attempts, self._seed_of = max_attempts, seed_of
+        self._entries: dict[int, LedgerEntry] = folder.entries.get(variation, {}) if folder else {}
+        self._last_recorded = max(self._entries, default=0)  # an interrupted run may have left gaps before it
+        # The next attempt to start, how many are under way, and the first that may lack its episode number.
+        self._next = self._running = self._numbered = 0
+        self.kept = sum(entry["status"] == KEPT for entry in self._entries.values())
+        taken = {entry["episode"] for entry in self._entries.values() if "episode" in entry}
+        self._free_episode_numbers = (number for number in itertools.count() if number not in taken)
 
     def is_due(self) -> bool:
-        while self._next in self._rows:
+        """Return whether another attempt should start now."""
+        while self._next in self._entries:
             self._next += 1
-        needed = self.kept + self._running < self.wanted and self._next < self._limit
-        return needed or self._next < self._gaps_end
+        needed = self.kept + self._running < self.wanted and self._next < self._max_attempts
+        return needed or self._next < self._last_recorded
 
     def is_over(self) -> bool:
+        """Return whether no attempt is under way, and none is due."""
         return not self._running and not self.is_due()
 
     def start(self) -> Attempt:
-        """The attempt that is due."""
+        """Return the attempt that is due, and count it as under way."""
         self._next, self._running = self._next + 1, self._running + 1
         return Attempt(self.task, self.variation, self._next - 1, self._seed_of(self._next - 1))
 
-    def finish(self, attempt: Attempt, result: Result) -> None:
-        row = {
+    def finish(self, attempt: Attempt, result: AttemptResult) -> None:
+        """Record an attempt's result, and save its files."""
+        entry = {
             "variation": self.variation,
             "attempt": attempt.number,
             "seed": attempt.seed,
             "status": result.status,
         }
         if result.reason:
-            row["reason"] = result.reason
-        if self.store:
-            self.store.add(row, result.files)
-        self._rows[attempt.number] = row
+            entry["reason"] = result.reason
+        if self.folder:
+            self.folder.add(entry, result.files)
+        self._entries[attempt.number] = entry
         self._running -= 1
         self.kept += result.status == KEPT
-        self.settle()
+        self.number_episodes()
 
-    def settle(self) -> None:
-        """Number the kept attempts that no longer wait for an earlier one."""
-        while row := self._rows.get(self._settled):
-            if row["status"] == KEPT and "episode" not in row:
-                row["episode"] = next(self._free_numbers)
-                if self.store:
-                    self.store.place(row)
-            self._settled += 1
+    def number_episodes(self) -> None:
+        """Number and publish the kept attempts that no longer wait for an earlier attempt."""
+        while entry := self._entries.get(self._numbered):
+            if entry["status"] == KEPT and "episode" not in entry:
+                entry["episode"] = next(self._free_episode_numbers)
+                if self.folder:
+                    self.folder.publish(entry)
+            self._numbered += 1
 
     def report(self) -> dict[str, Any]:
-        rows = [row for _, row in sorted(self._rows.items())]
+        """Return this task and variation's entry in `collect`'s report."""
+        entries = [entry for _, entry in sorted(self._entries.items())]
         seeds = {
-            status: [row["seed"] for row in rows if row["status"] == status]
+            status: [entry["seed"] for entry in entries if entry["status"] == status]
             for status in (KEPT, FAILED, CRASHED)
         }
-        reasons = {row["seed"]: row["reason"] for row in rows if "reason" in row}
+        reasons = {entry["seed"]: entry["reason"] for entry in entries if "reason" in entry}
         return {
             "task": self.task,
             "variation": self.variation,

@@ -1,0 +1,1 @@
+"""`envwrap.evaluate`: a policy's scores on fixed seeds."""

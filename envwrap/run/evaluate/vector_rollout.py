@@ -1,110 +1,123 @@
-"""A list of seeded episodes, played out in a vector env."""
+"""Playing a list of seeded episodes in a vector env."""
 
 import contextlib
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from envwrap.core.batch import ALL, Info
+from envwrap.core.simulator import Env
 from envwrap.data.video import AddFrame, video_file
 from envwrap.run.collect.folder import episode_name
-from envwrap.run.evaluate.policy_runners import driver_for
-from envwrap.run.policies import Policy
-from envwrap.run.rollout import EpisodeResult, success_in, watch
+from envwrap.run.policies import VectorPolicy
+from envwrap.run.rollout import EpisodeResult, set_frame_callback, success_in
 from envwrap.vector.batches import empty_rows, put
-from envwrap.vector.vector_env import VectorEnv
+from envwrap.vector.vector_env import VectorEnv, runner_of
 
 
-def _new_frames(env: Any, _: None) -> list[Any]:
-    """Beside the env: those from inside its last step, and the present one."""
-    inside, env._frames = getattr(env, "_frames", []), []
-    watch(env, lambda: env._frames.append(env.render()))
-    return [*inside, env.render()]
+class _FrameBuffer:
+    """Keeps the frames that fall inside an env's step. It lives in the env's process."""
+
+    def __init__(self, env: Env) -> None:
+        self._env = env
+        self._frames: list[Any] = []
+
+    def __call__(self) -> list[Any]:
+        """Return the frames since the last call, and one of the current state."""
+        frames, self._frames = self._frames, []
+        # This also restarts the simulator's count of time between frames.
+        set_frame_callback(self._env, lambda: self._frames.append(self._env.render()))
+        return [*frames, self._env.render()]
 
 
 @dataclasses.dataclass
-class _Running:
+class _RunningEpisode:
+    """An episode under way. `index` is its place among the seeds, and `video` closes its video file."""
+
     index: int
-    closing: contextlib.ExitStack
-    add_frame: AddFrame | None
+    video: contextlib.ExitStack = dataclasses.field(default_factory=contextlib.ExitStack)
+    add_frame: AddFrame = lambda frame: None
     steps: int = 0
-    total: float = 0.0
+    total_reward: float = 0.0
 
 
-class SideBySide:
-    """An env takes the next episode when its own ends, and rests once none is left.
+class VectorRollout:
+    """Plays episodes side by side. When an env's episode ends, it takes the next seed, if one is left.
 
-    Every episode that starts is counted, so short ones are not favoured.
+    Every episode that starts is finished and counted, so short ones are not favoured.
     """
 
-    def __init__(self, envs: VectorEnv, policy: str | Policy, batched: bool, video: Path | None) -> None:
-        self._envs, self._video, self._driver = envs, video, driver_for(envs, policy, batched)
+    def __init__(self, envs: VectorEnv, policy: VectorPolicy, video_folder: Path | None) -> None:
+        self._envs, self._runner = envs, runner_of(envs)
+        self._policy, self._video_folder = policy, video_folder
         self._observations = empty_rows(envs.single_observation_space, envs.num_envs)
         self._infos: dict[int, Info] = {}
-        self._running: dict[int, _Running] = {}
+        self._episodes: dict[int, _RunningEpisode] = {}  # by env id
+        if video_folder:
+            self._runner.add_helpers(_FrameBuffer, range(envs.num_envs))
 
-    def run(self, seeds: Sequence[int], on_end: Callable[[], Any]) -> list[EpisodeResult]:
-        waiting, outcomes = enumerate(seeds), {}
+    def run(self, seeds: Sequence[int], on_end: Callable[[], object]) -> list[EpisodeResult]:
+        """Return the result of each seed's episode. `on_end` is called as each one ends."""
+        waiting, results = enumerate(seeds), {}
         with contextlib.ExitStack() as on_error:
-            on_error.push(self._abandon)
-            self._begin(range(self._envs.num_envs), waiting)
-            while self._running:
+            on_error.push(self._discard_videos)
+            self._start(range(self._envs.num_envs), waiting)
+            while self._episodes:
                 ended = self._step()
-                for row, outcome in ended.items():
-                    episode = self._running.pop(row)
-                    episode.closing.close()
-                    outcomes[episode.index] = outcome
+                for env_id, result in ended.items():
+                    episode = self._episodes.pop(env_id)
+                    episode.video.close()
+                    results[episode.index] = result
                     on_end()
-                self._begin(list(ended), waiting)
-        return [outcomes[index] for index in range(len(seeds))]
+                self._start(ended, waiting)
+        return [results[index] for index in range(len(seeds))]
 
-    def _abandon(self, *error: Any) -> None:
-        for episode in self._running.values():
-            episode.closing.__exit__(*error)
+    def _discard_videos(self, *exception_info: Any) -> None:
+        for episode in self._episodes.values():
+            episode.video.__exit__(*exception_info)
 
-    def _begin(self, free: Sequence[int], waiting: Iterator[tuple[int, int]]) -> None:
+    def _start(self, free: Iterable[int], waiting: Iterator[tuple[int, int]]) -> None:
+        """Start the next episodes that wait, as (index, seed), in the free envs."""
         seeds = {}
-        for row, (index, seed) in zip(free, itertools.islice(waiting, len(free)), strict=False):
-            closing, seeds[row] = contextlib.ExitStack(), seed
-            film, fps = None, self._envs.metadata.get("render_fps")
-            if self._video:
-                film = closing.enter_context(
-                    video_file(self._video / f"{episode_name(None, index)}.mp4", fps)
-                )
-            self._running[row] = _Running(index, closing, film)
+        for env_id, (index, seed) in zip(free, waiting, strict=False):
+            self._episodes[env_id] = episode = _RunningEpisode(index)
+            seeds[env_id] = seed
+            if self._video_folder:
+                path = self._video_folder / f"{episode_name(None, index)}.mp4"
+                fps = self._envs.metadata.get("render_fps")
+                episode.add_frame = episode.video.enter_context(video_file(path, fps))
         if seeds:
-            self._see(
-                list(seeds), *self._envs._runner.reset(np.array(list(seeds)), list(seeds.values()), None)
-            )
-            self._driver.begin(seeds)
+            observations, infos = self._runner.reset(np.array(list(seeds)), list(seeds.values()), None)
+            self._observe(list(seeds), observations, infos)
+            self._policy.start(seeds)
 
     def _step(self) -> dict[int, EpisodeResult]:
-        rows = sorted(self._running)
-        actions = self._driver.actions(rows, self._observations, self._infos)
-        chosen = ALL if len(rows) == self._envs.num_envs else np.array(rows)
-        observations, rewards, terminated, truncated, infos = self._envs._runner.step(chosen, actions)
-        self._see(rows, observations, infos)
+        """Step the running episodes, and return the results of those that ended, by env id."""
+        env_ids = sorted(self._episodes)
+        actions = self._policy.actions(env_ids, self._observations, self._infos)
+        chosen = ALL if len(env_ids) == self._envs.num_envs else np.array(env_ids)
+        observations, rewards, terminated, truncated, infos = self._runner.step(chosen, actions)
+        self._observe(env_ids, observations, infos)
         ended = {}
-        for place, row in enumerate(rows):
-            episode = self._running[row]
-            episode.steps, episode.total = episode.steps + 1, episode.total + float(rewards[place])
-            if terminated[place] or truncated[place]:
-                success = success_in(self._infos[row])
-                ended[row] = EpisodeResult(episode.steps, episode.total, bool(terminated[place]), success)
+        for row, env_id in enumerate(env_ids):
+            episode = self._episodes[env_id]
+            episode.steps += 1
+            episode.total_reward += float(rewards[row])
+            if terminated[row] or truncated[row]:
+                success = success_in(self._infos[env_id])
+                ended[env_id] = EpisodeResult(
+                    episode.steps, episode.total_reward, bool(terminated[row]), success
+                )
         return ended
 
-    def _see(self, rows: list[int], observations: Any, infos: Info) -> None:
-        put(self._envs.single_observation_space, self._observations, rows, observations)
-        self._infos.update({row: infos.get(row, {}) for row in rows})
-        if self._video:
-            for row, frames in zip(
-                rows, self._envs._apply(_new_frames, dict.fromkeys(rows).items()), strict=True
-            ):
-                add_frame = self._running[row].add_frame
-                assert add_frame
+    def _observe(self, env_ids: list[int], observations: Any, infos: Info) -> None:
+        """Keep what a reset or a step returned, and add the new frames to the videos."""
+        put(self._envs.single_observation_space, self._observations, env_ids, observations)
+        self._infos.update({env_id: infos.get(env_id, {}) for env_id in env_ids})
+        if self._video_folder:
+            for env_id, frames in zip(env_ids, self._runner.call_helpers(_FrameBuffer, env_ids), strict=True):
                 for frame in frames:
-                    add_frame(frame)
+                    self._episodes[env_id].add_frame(frame)

@@ -1,0 +1,1 @@
+"""Stepping recorded episodes again, to check them or to render them anew."""

@@ -1,30 +1,31 @@
-"""`replay`: every episode of a recording again, to check it, film it or observe it anew."""
+"""Replaying every episode of a recording: to check it, to make videos, or to save other observations."""
 
-import collections
+import contextlib
 import dataclasses
 import functools
 import importlib.metadata
-import itertools
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from tqdm import tqdm
 
 import envwrap
 from envwrap import registry
 from envwrap.core.errors import ActionError, PhysicsError
+from envwrap.core.progress import progress_bar
 from envwrap.data.episode import Episode
 from envwrap.data.formats.envwrap_hdf5 import header
 from envwrap.data.formats.envwrap_hdf5.reader import open_episode
-from envwrap.run.executors import machines
-from envwrap.run.jobs import Crashed, close_envs, kept_env, results
+from envwrap.run.executors import ExecutorConfig
+from envwrap.run.jobs import Crashed, EnvCache
 from envwrap.run.replay import rerender
-from envwrap.run.replay.verify import Strayed, make_for_replay, retrace
+from envwrap.run.replay.verify import ReplayMismatch, make_for_replay, verify_episode
 from envwrap.run.rollout import record_video
-from envwrap.run.scratch import Files, Scratch, write_whole
+from envwrap.run.scratch import EpisodeFiles, ScratchFolder, write_whole
+from envwrap.workers.errors import noting_errors
 
 
-class Replayed(NamedTuple):
+class ReplayResult(NamedTuple):
+    """What the replay of one episode found. `problem` is None if it went as recorded."""
+
     steps: int = 0
     total_reward: float = 0.0
     problem: str | None = None
@@ -33,68 +34,84 @@ class Replayed(NamedTuple):
 
 
 @functools.cache
-def _installed(library: str) -> str:
+def _installed_version(library: str) -> str:
+    """Return a library's version, or "not installed"."""
     try:
         return envwrap.__version__ if library == "envwrap" else importlib.metadata.version(library)
     except importlib.metadata.PackageNotFoundError:
         return "not installed"
 
 
-def _other_versions(episode: Episode) -> tuple[str, ...]:
+def _version_changes(episode: Episode) -> tuple[str, ...]:
+    """Return a phrase for each library whose version is not the one that recorded the episode."""
     recorded = episode.meta.get("versions", {}).items()
     return tuple(
-        f"{name} was {was}, and is now {_installed(name)}"
+        f"{name} was {was}, and is now {_installed_version(name)}"
         for name, was in recorded
-        if was != _installed(name)
+        if was != _installed_version(name)
     )
 
 
 @dataclasses.dataclass
-class _Replayer:
+class _ReplayRunner:
+    """The handler that replays one episode file. `changes` are options that replace the recorded ones."""
+
     exact: bool
     changes: dict[str, Any]
-    saves: bool
-    films: bool
+    saves_episode: bool
+    saves_video: bool
 
-    @functools.cached_property
-    def _scratch(self) -> Scratch:
-        return Scratch()
+    def __post_init__(self) -> None:
+        self._scratch, self._as_recorded, self._changed = ScratchFolder(), EnvCache(), EnvCache()
 
-    def __call__(self, file: Path) -> tuple[Replayed, Files]:
+    def close(self) -> None:
+        self._changed.close()
+        self._as_recorded.close()
+
+    def __call__(self, file: Path) -> tuple[ReplayResult, EpisodeFiles]:
         episode = open_episode(header.read_header(file.parent), file)
         total = 0.0 if episode.rewards is None else float(episode.rewards.sum())
-        about = Replayed(len(episode), total, None, _other_versions(episode))
+        result = ReplayResult(len(episode), total, None, _version_changes(episode))
         if not episode.meta.get("recipe"):
-            return about._replace(problem="it has no recipe, so its env cannot be built"), Files()
+            return result._replace(problem="it has no recipe, so its env cannot be built"), EpisodeFiles()
         if episode.start is None and episode.meta.get("seed") is None:
-            return about._replace(problem="it has neither a starting state nor a seed"), Files()
-        with self._scratch:
+            return result._replace(problem="it has neither a starting state nor a seed"), EpisodeFiles()
+        with noting_errors(f"In the replay of {file}."), self._scratch:
             try:
                 self._replay(episode, episode.meta["recipe"])
-            except (Strayed, ActionError, PhysicsError) as error:
-                close_envs()  # or the next reset would save half an episode
-                return about._replace(problem=str(error)), Files()
-            return about, self._scratch.files()
+            except (ReplayMismatch, ActionError, PhysicsError) as error:
+                self.close()  # or the next reset would save half an episode
+                return result._replace(problem=str(error)), EpisodeFiles()
+            except BaseException:
+                self.close()  # while its folder exists
+                raise
+            return result, self._scratch.read_files()
 
     def _replay(self, episode: Episode, recipe: dict[str, Any]) -> None:
-        """First as recorded: new observations could not show that the physics has gone astray."""
+        """Replay an episode as recorded, and then with the changes if anything is to be saved.
+
+        Only the first replay can be compared with the recorded observations.
+        """
         try:
             registry.find_task(recipe["name"])
         except ValueError as error:
             hint = "A task of your own needs an entry point, for the command line to know it"
             raise ValueError(f"{error} {hint}: see docs/extending.md.") from None
         options = rerender.changed_options(recipe, self.changes)
-        env = kept_env(recipe, functools.partial(make_for_replay, recipe))
-        collections.deque(retrace(env, episode, self.exact), maxlen=0)
-        if self.saves or self.films:
-            options = dataclasses.replace(options, record=str(self._scratch.folder) if self.saves else None)
-            env = kept_env(recipe, functools.partial(rerender.build, options), slot="changed")
-            with record_video(env, self._scratch.video if self.films else None) as shoot:
-                rerender.reobserve(env, episode, shoot)
+        env = self._as_recorded.get(recipe, lambda: make_for_replay(recipe))
+        for _ in verify_episode(env, episode, self.exact):
+            pass
+        if self.saves_episode or self.saves_video:
+            options = dataclasses.replace(
+                options, record=str(self._scratch.path) if self.saves_episode else None
+            )
+            env = self._changed.get(recipe, lambda: rerender.build_env(options))
+            with record_video(env, self._scratch.video if self.saves_video else None) as capture_frame:
+                rerender.rerender_episode(env, episode, capture_frame)
 
 
 def _episode_files(root: Path) -> list[Path]:
-    """Of one recording, or of a collection with a folder for each task."""
+    """Return the episode files of one recording, or of a collection with a folder for each task."""
     if not root.exists():
         raise FileNotFoundError(f"There is no dataset at {root}.")
     inside = sorted(path.parent for path in root.glob(f"*/{header.NAME}"))
@@ -107,12 +124,13 @@ def _episode_files(root: Path) -> list[Path]:
     return files
 
 
-def _save(files: Files, name: Path, out: Path | None, video: Path | None) -> None:
+def _save(files: EpisodeFiles, name: Path, out: Path | None, video: Path | None) -> None:
+    """Write a replayed episode and its video, under the original's `name`."""
     if out and files.header and files.episode:
-        spaces = out / name.with_name(header.NAME)
-        if spaces.exists() and spaces.read_bytes() != files.header:
+        header_path = out / name.with_name(header.NAME)
+        if header_path.exists() and header_path.read_bytes() != files.header:
             raise ValueError(f"{name} comes out with other spaces than the episodes before it.")
-        write_whole(spaces, files.header)
+        write_whole(header_path, files.header)
         write_whole(out / name, files.episode)
     if video and files.video:
         write_whole(video / name.with_suffix(".mp4"), files.video)
@@ -126,22 +144,30 @@ def replay(
     video: Path | None,
     max_episodes: int | None,
     workers: int | None,
-) -> dict[Path, Replayed]:
-    """By each file's path within `root`. An episode that strays is neither saved nor filmed."""
-    if changes and not (out or video):
-        raise ValueError(f"{next(iter(changes))} has no effect without --out or --video.")
+) -> dict[Path, ReplayResult]:
+    """Replay a dataset, and return each episode's result by its path within `root`.
+
+    An episode that differs from its recording is not saved, and gets no video.
+
+    Args:
+        root: A recording, or a collection with a folder for each task.
+        exact: Whether differences as small as rounding count too.
+        changes: Options of `make` that change what is observed.
+        out: A new or empty folder for the episodes with those observations.
+        video: A folder for a video of each episode.
+        max_episodes: How many episodes to replay, or None for all.
+        workers: How many processes, or None for one a core. 0 replays in this process.
+    """
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise FileExistsError(f"{out} is in use. Give --out a new or empty folder.")
-    files, found = _episode_files(root)[:max_episodes], {}
-    remaining = itertools.chain(files, itertools.repeat(None))
-    with (
-        machines("local", workers, None).start(_Replayer(exact, changes, bool(out), bool(video))) as executor,
-        tqdm(total=len(files), unit="episode", disable=None, leave=False) as progress,
-    ):
-        for file, result in results(executor, lambda: next(remaining)):
-            found[file], made = (
-                (Replayed(problem=result.reason), Files()) if isinstance(result, Crashed) else result
-            )
-            _save(made, file.relative_to(root), out, video)
-            progress.update()
-    return {file.relative_to(root): found[file] for file in files}
+        raise FileExistsError(f"{out} is in use. Save the episodes in a new or empty folder.")
+    files, outcomes = _episode_files(root)[:max_episodes], {}
+    remaining, config = iter(files), ExecutorConfig("local", workers)
+    make_runner = functools.partial(_ReplayRunner, exact, changes, bool(out), bool(video))
+    with contextlib.closing(config.run(make_runner, lambda: next(remaining, None))) as results:
+        for file, result in progress_bar(results, total=len(files)):
+            if isinstance(result, Crashed):
+                outcomes[file] = ReplayResult(problem=result.reason)
+            else:
+                outcomes[file], made = result
+                _save(made, file.relative_to(root), out, video)
+    return {file.relative_to(root): outcomes[file] for file in files}

@@ -1,41 +1,26 @@
-"""Frames that a recording does not hold, drawn by replaying it."""
+"""Rendering the frames that a recording does not hold, by replaying it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from envwrap.core.simulator import Env, RenderSpec
 from envwrap.data.episode import Episode
 from envwrap.embed.protocol import Frame
-from envwrap.run.replay.verify import Strayed, make_for_replay, retrace
+from envwrap.run.replay.verify import ReplayMismatch, verify_episode
 from envwrap.wrappers.pixels import FrameSource
 
 
-class Redrawer:
-    """Keeps its env from one episode to the next."""
+def replay_frames(env: Env, episode: Episode, size: tuple[int, int]) -> Iterator[Frame]:
+    """Yield a frame from the first camera for each observation. `env` is from `make_for_replay`.
 
-    def __init__(self, device: Any) -> None:
-        self._device = device
-        self._recipe: dict[str, Any] | None = None
-        self._env: Env | None = None
-
-    def frames(self, episode: Episode, size: tuple[int, int]) -> Iterator[Frame]:
-        """One for each observation, from the first camera. Raises as soon as the replay strays."""
-        recipe = episode.meta["recipe"]
-        if self._env is None or recipe != self._recipe:
-            self.close()
-            self._env, self._recipe = make_for_replay(recipe, self._device), recipe
-        camera = (recipe.get("cameras") or [None])[0]
-        frame_source = FrameSource(self._env, RenderSpec((camera,), size, channels_last=False), "Embeddings")
-        try:
-            for _ in retrace(self._env, episode, exact=False):
-                yield frame_source.take()
-        except Strayed as error:
-            raise ValueError(
-                f"{error}, so its frames cannot be drawn again. "
-                f"It was recorded with {episode.meta.get('versions')}."
-            ) from None
-
-    def close(self) -> None:
-        env, self._env = self._env, None
-        if env is not None:
-            env.close()
+    Raises ValueError as soon as the replay differs from the recording.
+    """
+    camera = (episode.meta["recipe"].get("cameras") or [None])[0]
+    frame_source = FrameSource(env, RenderSpec((camera,), size, channels_last=False), "Embeddings")
+    try:
+        for _ in verify_episode(env, episode, exact=False):
+            yield frame_source.take()
+    except ReplayMismatch as error:
+        versions = episode.meta.get("versions")
+        raise ValueError(
+            f"{error}, so its frames cannot be rendered. It was recorded with {versions}."
+        ) from None

@@ -1,4 +1,4 @@
-"""A recorded episode's physics under other observations."""
+"""Replaying a recorded episode with other observations, such as other cameras."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from envwrap.core.simulator import Env, Simulator
 from envwrap.data.episode import Episode
 from envwrap.embed.settings import EMBED_OPTIONS
 from envwrap.options import Options, resolve
-from envwrap.run.replay.verify import Comparer, recorded_actions
+from envwrap.run.replay.verify import StepChecker, replay_steps
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.base import Wrapper
 
@@ -17,19 +17,22 @@ _OBSERVING = ("obs_type", "img_size", "cameras", "channels_last", "renderer", "r
 
 
 class _StartAsRecorded(Wrapper):
-    """Beneath all that observes, so that those layers take a restore for a reset."""
+    """Makes `reset` restore a recorded episode's start.
 
-    source: Episode
+    It lies beneath all the wrappers that observe, so that they take the restore for a reset.
+    """
+
+    _episode: Episode
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        if self.source.start is None:
+        if self._episode.start is None:
             return self.env.reset(seed=seed)
-        observation = snapshots.restore(self, snapshots.inner_part(self, self.source.start))
-        backend, info = self.unwrapped, dict(self.source.meta["reset_info"])
+        observation = snapshots.restore(self, snapshots.inner_part(self, self._episode.start))
+        backend, info = self.unwrapped, dict(self._episode.meta["reset_info"])
         return observation, backend.replace_sensor_info(info) if isinstance(backend, Simulator) else info
 
-    def replay(self, episode: Episode) -> None:
-        self.source = episode
+    def set_replayed_episode(self, episode: Episode) -> None:
+        self._episode = episode
 
 
 def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> Options:
@@ -44,20 +47,20 @@ def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> Options:
     return resolve(task, given | changes)
 
 
-def build(options: Options) -> Env:
+def build_env(options: Options) -> Env:
+    """Build an env that `rerender_episode` can start from any recorded episode."""
     return stack.build(options.task.load(options.task_options), options, _StartAsRecorded)
 
 
-def reobserve(env: Env, episode: Episode, shoot: Callable[[], None]) -> None:
-    """`env` is from `build`. If it records, the episode is saved by the time this returns."""
-    env.get_wrapper_attr("replay")(episode)
-    comparer, ended = Comparer(episode, exact=False), False
+def rerender_episode(env: Env, episode: Episode, capture_frame: Callable[[], None]) -> None:
+    """Replay an episode in an env from `build_env`. If that records, the episode is saved on return."""
+    env.get_wrapper_attr("set_replayed_episode")(episode)
+    checker, ended = StepChecker(episode, exact=False), False
     env.reset(seed=episode.meta["seed"])
-    shoot()
-    for step, action in enumerate(recorded_actions(env, episode), 1):
-        result = env.step(action)
-        comparer.result(step, result)
+    capture_frame()
+    for step, result in replay_steps(env, episode):
+        checker.check_result(step, result)
         ended = result[2] or result[3]
-        shoot()
+        capture_frame()
     if not ended:
         env.reset(seed=episode.meta["seed"])  # cuts it short, as the original was

@@ -1,5 +1,6 @@
-"""Stepping a recorded episode again, and finding where it strays."""
+"""Stepping a recorded episode again, and finding the first step that differs from the recording."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,20 +9,27 @@ import numpy as np
 from envwrap import api
 from envwrap.core.batch import Step, discount_of
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.core.spaces import is_embedding
 from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.episode import Episode
-from envwrap.run.rollout import success_in
+from envwrap.run.rollout import episode_steps, success_in
 from envwrap.wrappers.video_embedding import find_embedding
 
+_IMAGE_TOLERANCE = 0.1  # the mean difference, of 255
 
-class Strayed(ValueError):
+
+class ReplayMismatch(ValueError):
+    """A replay differs from its recording."""
+
     def __init__(self, step: int, what: str) -> None:
         super().__init__(f"its replay differs from the recording at step {step}: {what}")
 
 
-def make_for_replay(recipe: dict[str, Any], device: Any = None) -> Env:
-    """If it embeds, its starting states need that layer, but nothing needs the layer's vectors."""
+def make_for_replay(recipe: dict[str, Any], device: object = None) -> Env:
+    """Make the env of a recipe, without the cost of its embeddings.
+
+    Starting states need the embedding wrapper, but a replay never needs its vectors.
+    """
     options: dict[str, Any] = {**recipe, "embed_deferred": True, "embed_device": device}
     env: Env = api.make(**options)
     if embedding := find_embedding(env):
@@ -29,49 +37,59 @@ def make_for_replay(recipe: dict[str, Any], device: Any = None) -> Env:
     return env
 
 
-def recorded_actions(env: Env, episode: Episode) -> Iterator[Any]:
-    def by_position(value: Any) -> Any:
-        """A file names a tuple's parts "0", "1" and so on."""
+def _recorded_actions(env: Env, episode: Episode) -> Iterator[Any]:
+    """Yield each of an episode's actions, nested as the env's action space is."""
+
+    def with_int_keys(value: Any) -> Any:
+        """Add the keys 0, 1, ... beside "0", "1", ..., which is how a file names a tuple's parts."""
         if not isinstance(value, Mapping):
             return value
-        parts = {key: by_position(part) for key, part in value.items()}
+        parts = {key: with_int_keys(part) for key, part in value.items()}
         return parts | {int(key): part for key, part in parts.items() if key.isdecimal()}
 
-    columns = by_position(episode.actions)
-    for row in range(len(episode)):
-        yield map_leaves(lambda _, column, row=row: column[row], env.action_space, columns)
+    columns = with_int_keys(episode.actions)
+    for index in range(len(episode)):
+        yield map_leaves(lambda _, column, index=index: column[index], env.action_space, columns)
 
 
-class Comparer:
-    """Step n is the state after n actions. Unless `exact`, it forgives another processor's rounding."""
+class StepChecker:
+    """Compares a replay with its recording, and raises `ReplayMismatch` if they differ.
+
+    Step n is the state after n actions. Unless `exact`, another processor's rounding counts as no difference.
+    """
 
     def __init__(self, episode: Episode, exact: bool) -> None:
         self._episode, self._exact = episode, exact
 
     def _compare(self, step: int, name: str, replayed: Any, recorded: Any) -> None:
+        """Raise `ReplayMismatch` if one value differs. `name` says in the message what it is."""
         replayed, recorded = np.asarray(replayed), np.asarray(recorded)
         if np.array_equal(replayed, recorded, equal_nan=recorded.dtype.kind == "f"):
             return
         if replayed.shape != recorded.shape:
-            raise Strayed(step, f"{name} has shape {replayed.shape}, not {recorded.shape}")
+            raise ReplayMismatch(step, f"{name} has shape {replayed.shape}, not {recorded.shape}")
         gap = np.abs(replayed.astype(float) - recorded) if recorded.dtype.kind in "biuf" else np.ones(())
         if recorded.dtype == np.uint8 and recorded.ndim >= 3:
-            near = bool(gap.mean() < 0.1)
+            near = bool(gap.mean() < _IMAGE_TOLERANCE)
         else:
             near = recorded.dtype.kind == "f" and np.allclose(replayed, recorded, 1e-5, 1e-5, equal_nan=True)
         if self._exact or not near:
             how = f"off by up to {gap.max():.3g}" if recorded.ndim else f"{replayed}, not {recorded}"
-            raise Strayed(step, f"{name} is {how}")
+            raise ReplayMismatch(step, f"{name} is {how}")
 
-    def observation(self, step: int, env: Env, observation: Any) -> None:
+    def check_observation(self, step: int, env: Env, observation: Any) -> None:
+        """Check each entry of an observation, except a video embedding."""
         recorded: Any = self._episode.observations
         for path, _ in leaves(env.observation_space):
             key = tuple(map(str, path)) or ("pixels" if "pixels" in recorded else "state",)
-            if key != (EMBEDDING_KEY,):
+            if not is_embedding(key):
                 self._compare(step, "/".join(key), get_in(observation, path), get_in(recorded, key)[step])
 
-    def result(self, step: int, result: Step) -> None:
-        """An episode that was cut short is truncated on record, though its env would go on."""
+    def check_result(self, step: int, result: Step) -> None:
+        """Check a step's reward, end flags, discount and success.
+
+        An episode that was cut short is recorded as truncated, although its env would go on.
+        """
         episode, (_, reward, terminated, truncated, info) = self._episode, result
         last = step == len(episode)
         if episode.rewards is not None:
@@ -85,16 +103,23 @@ class Comparer:
             self._compare(step, "success", success_in(info), bool(episode.infos["success"][step - 1]))
 
 
-def retrace(env: Env, episode: Episode, exact: bool) -> Iterator[None]:
-    """Pauses at each of the episode's states. Raises `Strayed` at the first that is not as recorded."""
-    comparer = Comparer(episode, exact)
-    start = (
-        env.reset(seed=episode.meta["seed"])[0] if episode.start is None else api.restore(env, episode.start)
-    )
-    comparer.observation(0, env, start)
+def replay_steps(env: Env, episode: Episode) -> Iterator[tuple[int, Step]]:
+    """Take the episode's actions in `env`, and yield each result with its step's number, from 1."""
+    actions = _recorded_actions(env, episode)
+    steps = episode_steps(env, lambda observation, info: next(actions), None, {})
+    return enumerate(itertools.islice(steps, len(episode)), 1)
+
+
+def verify_episode(env: Env, episode: Episode, exact: bool) -> Iterator[None]:
+    """Replay an episode, and pause at each state. Raise `ReplayMismatch` at the first that differs."""
+    checker = StepChecker(episode, exact)
+    if episode.start is None:
+        observation, _ = env.reset(seed=episode.meta["seed"])
+    else:
+        observation = api.restore(env, episode.start)
+    checker.check_observation(0, env, observation)
     yield
-    for step, action in enumerate(recorded_actions(env, episode), 1):
-        result = env.step(action)
-        comparer.observation(step, env, result[0])
-        comparer.result(step, result)
+    for step, result in replay_steps(env, episode):
+        checker.check_observation(step, env, result[0])
+        checker.check_result(step, result)
         yield

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import envwrap
 from envwrap.cli.main import main
 from envwrap.run import executors, jobs
-from envwrap.run.collect.attempts import Result
-from envwrap.run.collect.folder import Store
-from envwrap.run.collect.scheduler import Stream
-from envwrap.run.scratch import Files
+from envwrap.run.collect.attempts import AttemptResult, AttemptRunner
+from envwrap.run.collect.folder import CollectionFolder
+from envwrap.run.collect.scheduler import AttemptScheduler
+from envwrap.run.scratch import EpisodeFiles
 from envwrap_tests.support import faulty_envs
 from envwrap_tests.support.collect_fixtures import NOISY, collect, lottery, seeds_in  # noqa: F401
 from envwrap_tests.support.helpers import assert_same, contents, mp4_frames
@@ -43,17 +43,20 @@ def test_the_dataset_is_the_first_successes(in_process, tmp_path):
 def test_no_order_of_finishing_or_dying_changes_the_episodes(tmp_path_factory, wins, random):
     folder = tmp_path_factory.mktemp("run")
     for life in itertools.count():
-        stream, running = Stream("task", None, 6, 18, int, Store(folder, {}, False)), []
-        stream.settle()
-        while not stream.is_over() and (life > 5 or random.random() < 0.9):
-            while len(running) < 4 and stream.is_due():
-                running.append(stream.start())
+        scheduler, running = (
+            AttemptScheduler("task", None, 6, 18, int, CollectionFolder(folder, {}, False)),
+            [],
+        )
+        scheduler.number_episodes()
+        while not scheduler.is_over() and (life > 5 or random.random() < 0.9):
+            while len(running) < 4 and scheduler.is_due():
+                running.append(scheduler.start())
             attempt = running.pop(random.randrange(len(running)))
-            kept = Result("kept", "", Files(None, b"%d" % attempt.number))
-            stream.finish(attempt, kept if wins[attempt.number] else Result("failed", "no"))
+            kept = AttemptResult("kept", "", EpisodeFiles(None, b"%d" % attempt.number))
+            scheduler.finish(attempt, kept if wins[attempt.number] else AttemptResult("failed", "no"))
             shown = [int(path.read_bytes()) for path in sorted(folder.glob("*.h5"))]
             assert shown == np.flatnonzero(wins)[: len(shown)].tolist()
-        if stream.is_over():
+        if scheduler.is_over():
             break
     assert [int(path.read_bytes()) for path in sorted(folder.glob("*.h5"))] == np.flatnonzero(wins)[
         :6
@@ -130,13 +133,13 @@ def test_random_actions_do_not_follow_the_starting_state(in_process, tmp_path):
 
 def test_resuming_tries_a_last_crash_again(in_process, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(envwrap.ShortfallError):
-        patch.setattr(jobs, "perform", lambda *_: jobs.Crashed("too slow"))
+        patch.setattr(AttemptRunner, "__call__", lambda *_: jobs.Crashed("too slow"))
         collect(tmp_path / "out")
     assert collect(tmp_path / "out") == collect(tmp_path / "whole")
 
 
 def test_workers_that_always_die_are_reported_and_fail_the_command(in_process, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(jobs, "perform", lambda *_: jobs.Crashed("exit code 7"))
+    monkeypatch.setattr(AttemptRunner, "__call__", lambda *_: jobs.Crashed("exit code 7"))
     assert main(f"collect lottery --policy zero --out {tmp_path}".split()) == 1
     printed = capsys.readouterr()
     assert "crashed (exit code 7): " in printed.out and "1 of 1 episodes are lacking" in printed.err

@@ -101,7 +101,7 @@ def busy_workers(node):
     found = []
     for process in node.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [process] * "".join(process.cmdline()).startswith("ray::_perform")
+            found += [process] * "".join(process.cmdline()).startswith("ray::_run_job")
     return found
 
 
@@ -135,19 +135,28 @@ def listening(processes):
 def test_ray_starts_its_own_cluster_and_gives_up_on_an_attempt_that_always_hangs(tmp_path, ray):
     code = """
         import os, sys, time, envwrap
-        from envwrap_tests import troubles
+        from envwrap_tests.support import faulty_envs
 
         def policy(observation, info):
             assert os.environ["HOME"] == home
             time.sleep(600 * (observation[0] == first % 1000))
             return [0.0]
 
-        envwrap.register("lottery", troubles.Lottery)
+        envwrap.register("lottery", faulty_envs.Lottery)
         home, first = sys.argv[2], int(sys.argv[3])
         options = {"executor": "ray", "workers": 1, "timeout": 0.5, "keep_failures": True}
         (report,) = envwrap.collect("lottery", sys.argv[1], 2, policy=policy, **options)
         assert report["crashed"] == [first] and len(envwrap.load(sys.argv[1])) == 2, report
         assert os.environ["HOME"] == home
+
+        envwrap.register("jammed", lambda: faulty_envs.Raises(faulty_envs.Jammed("elbow", 3)))
+        try:
+            envwrap.collect("jammed", dry_run=True, policy="zero", executor="ray", workers=1)
+        except faulty_envs.Jammed as error:
+            assert (str(error), error.joint) == ("elbow jammed at 3", "elbow")
+            assert error.__notes__[0].startswith("In attempt 0 of jammed")
+        else:
+            sys.exit("nothing was raised")
     """
     envwrap.register("lottery", "envwrap_tests.support.faulty_envs:Lottery")
     first = attempt_seeds(resolve(find_task("lottery"), {}), 0, None, 1)(0)

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import tracemalloc
 from pathlib import Path
 
@@ -71,6 +72,44 @@ def test_an_error_in_the_policy_stops_the_run_with_its_traceback(tmp_path, capsy
     assert main(line.split()) == 1
     assert 'in mistaken\n    return observation["no such key"]' in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_envs_error_arrives_as_itself_with_its_attempt(tmp_path, workers):
+    error = OSError(errno.ENODEV, "No such device")
+    envwrap.register("unplugged", lambda: faulty_envs.Raises(error))
+    with pytest.raises(OSError) as caught:
+        envwrap.collect("unplugged", tmp_path / "out", policy="zero", workers=workers)
+    assert (caught.value.errno, str(caught.value)) == (errno.ENODEV, str(error))
+    assert (caught.value is error) == (workers == 0)
+    attempt, *worker_traceback = caught.value.__notes__
+    assert attempt.startswith("In attempt 0 of unplugged, with seed ")
+    assert ["in step" in note for note in worker_traceback] == [True] * workers
+    assert not list(tmp_path.iterdir())
+
+
+def test_no_workers_give_the_same_episodes_and_take_no_timeout(in_process, tmp_path):
+    assert collect(tmp_path / "here", workers=0) == collect(tmp_path / "there", workers=2)
+    assert_same(contents(tmp_path / "here"), contents(tmp_path / "there"))
+    with pytest.raises(ValueError, match="workers=0"):
+        collect(tmp_path / "timed", workers=0, timeout=5)
+
+
+def test_a_policys_physics_error_is_not_a_failed_attempt():
+    def planner(observation, info):
+        raise envwrap.PhysicsError("my own model blew up")
+
+    with pytest.raises(RuntimeError, match="The policy failed") as caught:
+        collect(None, dry_run=True, policy=planner, workers=0)
+    assert isinstance(caught.value.__cause__, envwrap.PhysicsError)
+
+
+def test_a_task_that_cannot_be_sent_says_why():
+    lock = threading.Lock()
+    envwrap.register("locked", lambda: lock and faulty_envs.Lottery(odds=1.0))
+    with pytest.raises(TypeError, match=r"'locked' cannot be sent.*_thread.lock.*workers=0"):
+        envwrap.collect("locked", dry_run=True, policy="zero", workers=1)
+    assert envwrap.collect("locked", dry_run=True, policy="zero", workers=0)[0]["kept"]
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import gymnasium
 import numpy as np
@@ -124,6 +125,26 @@ def test_a_failing_policy_shows_its_traceback_and_leaves_no_video(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(ValueError, match=r"must have shape \(2,\)"):
         envwrap.evaluate(steer, "counter", 2, end=3, workers=0)
+
+
+def test_the_working_folder_is_on_the_path_only_during_the_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    (tmp_path / "late_helper.py").write_text("ACTION = [0, 0]\n")
+    (tmp_path / "local_agent.py").write_text(
+        "import envwrap\n"
+        "from envwrap_tests.support.toys import Counter\n"
+        "class Mine(Counter): pass\n"
+        "envwrap.register('mine', Mine)\n"
+        "def act(obs, info):\n"
+        "    import late_helper\n"
+        "    return late_helper.ACTION\n"
+    )
+    before = list(sys.path)
+    assert envwrap.evaluate("local_agent:act", "mine", 1, end=3, workers=1)["length"]["mean"] == 3
+    with pytest.raises(ValueError, match="Cannot load the policy"):
+        envwrap.evaluate("local_agent:absent", "mine", 1)
+    assert sys.path == before
 
 
 def chunks(obs_steps, action_steps):

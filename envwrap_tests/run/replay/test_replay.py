@@ -7,7 +7,7 @@ import pytest
 
 import envwrap
 from envwrap.cli.main import main
-from envwrap_tests.support import toys
+from envwrap_tests.support import faulty_envs, toys
 from envwrap_tests.support.helpers import assert_same, contents, mp4_frames, play, random_actions
 
 FAMILIES = {
@@ -125,3 +125,15 @@ def test_refusals(make, tmp_path, monkeypatch, capsys, flags, message):
     record(make, "pusht", "run")
     assert replay("run", *flags.split()) == 1 and message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_envs_error_arrives_as_itself_with_its_episode(make, tmp_path, workers):
+    envwrap.register("lottery", faulty_envs.Lottery)
+    env = make("lottery", seed=0, record=tmp_path)
+    env.reset(), env.step([0.0]), env.close()
+    envwrap.register("lottery", lambda: faulty_envs.Raises(lambda: faulty_envs.Jammed("elbow", 3)))
+    with pytest.raises(faulty_envs.Jammed) as caught:
+        main(["--traceback", "replay", str(tmp_path), "--workers", str(workers)])
+    assert str(caught.value) == "elbow jammed at 3"
+    assert caught.value.__notes__[0] == f"In the replay of {next(tmp_path.glob('*.h5'))}."
