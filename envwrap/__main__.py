@@ -1,3 +1,5 @@
+"""Runs `python -m envwrap`."""
+
 import sys
 
 from envwrap.cli.main import main

@@ -1,9 +1,9 @@
-"""The public calls."""
+"""The public calls that build envs, and those that read and set their state."""
 
-import dataclasses
+import copy
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal, Unpack, overload
 
 import gymnasium
 from gymnasium.vector import AutoresetMode
@@ -13,6 +13,7 @@ from envwrap.core.batch import VectorBatch
 from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
 from envwrap.core.task import TaskSpec
+from envwrap.declared import MakeOptions, takes_options
 from envwrap.embed.windows import Embedder
 from envwrap.options import Options, resolve
 from envwrap.vector.dm_env_api import DmVectorEnv
@@ -23,40 +24,154 @@ from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.dm_env_api import DmEnv, DmEnvApi
 from envwrap.wrappers.experts import StackExpert
-from envwrap.wrappers.recipes import recipe_of, set_recipe
+from envwrap.wrappers.recipes import require_recipe, set_recipe
 
 
-class _Given(TaskSpec):
+class _ExistingEnv(TaskSpec):
+    """The nameless task of an env that was passed to `wrap`."""
+
     name = ""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: object) -> None:
         self._env = env
 
     def option_names(self) -> list[str]:
         return []
 
-    def load(self, options: dict[str, Any]) -> Any:
+    def load(self, options: dict[str, Any]) -> object:
         return self._env
 
 
-def _resolve(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> Options:
-    task = registry.find_task(name)
-    resolved = resolve(task, options, also)
-    task.check_renderer(resolved.task_options, resolved.renderer, resolved.obs_type)
-    return resolved
+def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> Options:
+    """Check the options for a named task, and that this machine can render what they ask for."""
+    config = resolve(registry.find_task(name), options, also)
+    config.task.check_renderer(config.task_options, config.renderer, config.obs_type)
+    return config
 
 
-def _build(options: Options) -> Env:
-    backend = options.task.load(options.task_options)
+def _build(config: Options) -> Env:
+    """Load a task's backend, and wrap it."""
+    backend = config.task.load(config.task_options)
     try:
-        return stack.build(backend, options)
+        return stack.build(backend, config)
     except BaseException:
-        if options.task.needs_own_process:  # or the next attempt would find its place taken
+        if config.task.needs_own_process:  # or the next attempt would find its place taken
             backend.close()
         raise
 
 
-def _worker_count(task: TaskSpec, num_envs: int, wanted: Any) -> int:
+def _in_api(env: Env, config: Options) -> Env | DmEnv:
+    return DmEnv(env) if config.api == "dm_env" else env
+
+
+# In each set of overloads, the first shows the options to editors and the second lets a task's keywords pass.
+@overload
+def make(name: str, *, api: Literal["gymnasium"] = ..., **options: Unpack[MakeOptions]) -> Env: ...
+@overload
+def make(name: str, *, api: Literal["gymnasium"] = ..., **options: Any) -> Env: ...
+@overload
+def make(name: str, *, api: Literal["dm_env"], **options: Any) -> DmEnv: ...
+@takes_options
+def make(name: str, **options: Any) -> Env | DmEnv:
+    """Build a task with its stack of wrappers.
+
+    An option that is given as None takes its default. `docs/options.md` says more.
+
+    Args:
+        name: A task, such as "dmc_walker_walk". `envwrap.names()` lists them.
+        **options: Any other keyword goes to the task.
+
+    Returns:
+        A `gymnasium.Env`, or a `dm_env.Environment` with `api="dm_env"`.
+
+    Raises:
+        ValueError: The name or a keyword is unknown, or a value is wrong.
+        ImportError: The task needs a library that is not installed.
+    """
+    config = _configure(name, options)
+    return _in_api(_build(config), config)
+
+
+@overload
+def wrap(env: Any, *, api: Literal["gymnasium"] = ..., **options: Unpack[MakeOptions]) -> Env: ...
+@overload
+def wrap(env: Any, *, api: Literal["dm_env"], **options: Unpack[MakeOptions]) -> DmEnv: ...
+@takes_options
+def wrap(env: Any, **options: Any) -> Env | DmEnv:
+    """Put `make`'s stack of wrappers around an env that you have built.
+
+    By default the observation keeps its structure, actions are clipped but not scaled, and no time limit is
+    added. An env from `make` keeps its renderer, camera and render size, unless you give others.
+
+    Args:
+        env: A Gymnasium or dm_env environment.
+        **options: No other keyword is taken.
+
+    Returns:
+        A `gymnasium.Env`, or a `dm_env.Environment` with `api="dm_env"`. It has no recipe.
+
+    Raises:
+        ValueError: A keyword is unknown, a value is wrong, or the env cannot give what is asked for.
+        TypeError: `env` is not an environment.
+    """
+    config = resolve(_ExistingEnv(env.env if isinstance(env, DmEnv) else env), options)
+    return _in_api(_build(config), config)
+
+
+@overload
+def make_vec(
+    name: str,
+    num_envs: int,
+    *,
+    autoreset_mode: str | AutoresetMode | None = ...,
+    workers: int | None = ...,
+    api: Literal["gymnasium"] = ...,
+    **options: Unpack[MakeOptions],
+) -> VectorEnv: ...
+@overload
+def make_vec(name: str, num_envs: int, *, api: Literal["gymnasium"] = ..., **options: Any) -> VectorEnv: ...
+@overload
+def make_vec(name: str, num_envs: int, *, api: Literal["dm_env"], **options: Any) -> DmVectorEnv: ...
+@takes_options
+def make_vec(
+    name: str,
+    num_envs: int,
+    *,
+    autoreset_mode: str | AutoresetMode | None = "next_step",
+    workers: int | None = None,
+    **options: Any,
+) -> VectorEnv | DmVectorEnv:
+    """Build many envs of a task that step together. Env i equals `make(name, seed=seed + i)`.
+
+    They run on threads if the task and every wrapper can serve a batch, and in worker processes otherwise.
+
+    Args:
+        name: A task, such as "dmc_walker_walk".
+        num_envs: How many envs.
+        autoreset_mode: When an env is reset after its episode: "next_step", "same_step" or "disabled".
+        workers: How many threads or processes. None is one a core, and 0 keeps all in the calling thread.
+        **options: Any other keyword goes to the task.
+
+    Returns:
+        A `gymnasium.vector.VectorEnv`, or a batched `dm_env.Environment` with `api="dm_env"`.
+
+    Raises:
+        ValueError: The name or a keyword is unknown, or a value is wrong.
+        ImportError: The task needs a library that is not installed.
+    """
+    num_envs = check_int("num_envs", num_envs)
+    mode = autoreset_mode_of(AutoresetMode.NEXT_STEP if autoreset_mode is None else autoreset_mode)
+    config = _configure(name, options, also=("autoreset_mode", "workers"))
+    if config.api == "dm_env" and mode is not AutoresetMode.NEXT_STEP:
+        raise ValueError('dm_env resets on the step after the last, so it needs autoreset_mode="next_step".')
+    runner = _start_envs(config.replace(seed=None), num_envs, _worker_count(config.task, num_envs, workers))
+    envs = VectorEnv(runner, num_envs, mode, config.seed)
+    set_recipe(envs, config.recipe_with_rules())
+    return DmVectorEnv(envs) if config.api == "dm_env" else envs
+
+
+def _worker_count(task: TaskSpec, num_envs: int, wanted: int | None) -> int:
+    """Return how many threads or processes to use: never more than there are envs."""
     usual = num_envs if task.needs_own_process else available_cores()
     workers = min(usual if wanted is None else check_int("workers", wanted, least=0), num_envs)
     if task.needs_own_process and max(workers, 1) < num_envs:
@@ -67,114 +182,99 @@ def _worker_count(task: TaskSpec, num_envs: int, wanted: Any) -> int:
     return workers
 
 
-def _in_api(env: Env, options: Options) -> Env | DmEnv:
-    return DmEnv(env) if options.api == "dm_env" else env
-
-
-@overload
-def make(name: str, *, api: Literal["gymnasium"] = ..., **options: Any) -> Env: ...
-@overload
-def make(name: str, *, api: Literal["dm_env"], **options: Any) -> DmEnv: ...
-def make(name: str, **options: Any) -> Env | DmEnv:
-    """Build a task with its stack of wrappers. `docs/options.md` explains each option.
-
-    obs_type, img_size, cameras, channels_last, renderer, render_size, action_repeat, frame_stack,
-    time_limit, normalize_actions, normalize_obs, normalize_reward, dtype, embed (and embed_weights,
-    embed_device, embed_precision, embed_size, embed_stride, embed_deferred, embed_batch_size), record,
-    record_every, record_obs, seed, api, wrappers. Further keywords go to the task.
-    """
-    resolved = _resolve(name, options)
-    return _in_api(_build(resolved), resolved)
-
-
-@overload
-def wrap(env: Any, *, api: Literal["gymnasium"] = ..., **options: Any) -> Env: ...
-@overload
-def wrap(env: Any, *, api: Literal["dm_env"], **options: Any) -> DmEnv: ...
-def wrap(env: Any, **options: Any) -> Env | DmEnv:
-    """Put `make`'s stack around any Gymnasium or dm_env environment."""
-    resolved = resolve(_Given(env.env if isinstance(env, DmEnv) else env), options)
-    return _in_api(_build(resolved), resolved)
-
-
-@overload
-def make_vec(name: str, num_envs: int, *, api: Literal["gymnasium"] = ..., **options: Any) -> VectorEnv: ...
-@overload
-def make_vec(name: str, num_envs: int, *, api: Literal["dm_env"], **options: Any) -> DmVectorEnv: ...
-def make_vec(name: str, num_envs: int, **options: Any) -> VectorEnv | DmVectorEnv:
-    """Many envs at once, with all of `make`'s options. Env i has `seed + i`.
-
-    autoreset_mode: "next_step" (default), "same_step" or "disabled".
-    workers: how many threads or processes, one a core by default. 0 keeps everything in the calling thread.
-    """
-    num_envs = check_int("num_envs", num_envs)
-    mode = autoreset_mode_of(options.pop("autoreset_mode", None) or AutoresetMode.NEXT_STEP)
-    wanted = options.pop("workers", None)
-    resolved = _resolve(name, options, also=("autoreset_mode", "workers"))
-    workers = _worker_count(resolved.task, num_envs, wanted)
-    if resolved.api == "dm_env" and mode is not AutoresetMode.NEXT_STEP:
-        raise ValueError('dm_env resets on the step after the last, so it needs autoreset_mode="next_step".')
-
-    each = dataclasses.replace(resolved, seed=None)
-    load_batch = each.task.batch_loader(each.task_options) if stack.can_batch(each) else None
-    group: EnvRunner
-    if load_batch:
+def _start_envs(config: Options, num_envs: int, workers: int) -> EnvRunner:
+    """Build the envs of a vector env: as one batched stack if possible, and else as a stack for each."""
+    if stack.can_batch(config) and (load_batch := config.task.batch_loader(config.task_options)):
         batch = VectorBatch(num_envs)
-        group = ThreadRunner(stack.build(load_batch(batch, max(workers, 1)), each), batch)
-    else:
-        embedder = each.embed and Embedder(each.embed)
-        if each.embed and embedder:
-            each = dataclasses.replace(each, embed=each.embed._replace(model=RemoteModel(embedder)))
-        build = functools.partial(_build, each)
-        group = ProcessRunner(
-            registry.with_registrations(build) if workers else build, num_envs, workers, embedder
-        )
-    envs = VectorEnv(group, num_envs, mode, resolved.seed)
-    set_recipe(envs, resolved.recipe())
-    return DmVectorEnv(envs) if resolved.api == "dm_env" else envs
+        return ThreadRunner(stack.build(load_batch(batch, max(workers, 1)), config), batch)
+    embedder = None
+    if config.embedding:  # the model stays in this process, and serves all workers
+        embedder = Embedder(config.embedding)
+        config = config.replace(embedding=config.embedding._replace(model=RemoteModel(embedder)))
+    build = functools.partial(_build, config)
+    return ProcessRunner(
+        registry.with_registrations(build) if workers else build, num_envs, workers, embedder
+    )
 
 
-def _gymnasium_side(env: Any) -> Any:
+def recipe(env: object) -> dict[str, Any]:
+    """Return the keywords with which `make` builds the same stack again.
+
+    Args:
+        env: An env from `make` or `make_vec`.
+
+    Returns:
+        A JSON-ready dict for `make(**recipe)`. It leaves out the seed and the options for recording.
+
+    Raises:
+        ValueError: The env has no recipe, as when it came from `wrap`. The message says why.
+    """
+    return copy.deepcopy(require_recipe(_in_gymnasium_api(env)).keywords)
+
+
+def snapshot(env: object) -> Any:
+    """Save an env's whole state: the simulator, changes to its model, the random state and every wrapper.
+
+    Args:
+        env: An env from `make`, `wrap` or `make_vec`.
+
+    Returns:
+        A value for `restore`, which may be pickled and stored. A vector env gives a list: one for each env.
+
+    Raises:
+        gymnasium.error.ResetNeeded: The env has not been reset, or its last step failed.
+        TypeError: A layer has no `state_dict`, and its attributes cannot be pickled.
+    """
+    inner = _in_gymnasium_api(env)
+    return snapshots.take_snapshot(inner) if isinstance(inner, gymnasium.Env) else _ours(inner)._snapshot()
+
+
+def restore(env: object, snapshot: Any) -> Any:
+    """Set an env to a saved state. From there on it gives exactly what the saved env would.
+
+    Args:
+        env: An env of the same recipe as the one that was saved.
+        snapshot: A value from `snapshot`. A vector env takes a list of them, or one for all its envs.
+
+    Returns:
+        The observation of that state.
+
+    Raises:
+        ValueError: The snapshot is of another recipe or stack. The env is left as it was.
+        TypeError: The value is not a snapshot.
+    """
+    inner = _in_gymnasium_api(env)
+    if isinstance(inner, gymnasium.Env):
+        return snapshots.restore(inner, snapshot)
+    return _ours(inner)._restore(snapshot)
+
+
+def expert(env: object) -> Callable[[Any, Any], Any]:
+    """Return the task's expert policy.
+
+    Args:
+        env: An env from `make` or `make_vec`.
+
+    Returns:
+        A function that is called as `policy(obs, info)` and gives an action in this env's action space.
+
+    Raises:
+        ValueError: The task has no expert, or a wrapper changes actions in a way that cannot be undone.
+    """
+    inner = _in_gymnasium_api(env)
+    return StackExpert(inner) if isinstance(inner, gymnasium.Env) else _ours(inner)._expert()
+
+
+def _in_gymnasium_api(env: object) -> Env | gymnasium.vector.VectorEnv[Any, Any, Any]:
+    """Return an env itself, or the Gymnasium env behind envwrap's dm_env interface."""
     inner = env.env if isinstance(env, DmEnvApi) else env
     if not isinstance(inner, gymnasium.Env | gymnasium.vector.VectorEnv):
         raise TypeError(f"Expected an env from envwrap; got {env!r}.")
     return inner
 
 
-def recipe(env: Any) -> dict[str, Any]:
-    """A JSON-ready dict such that `make(**recipe)` builds the same stack, less `seed` and `record`."""
-    return recipe_of(_gymnasium_side(env))
-
-
-def snapshot(env: Any) -> Any:
-    """A picklable value with the whole state: simulator, model changes, random state and every wrapper's.
-
-    A vector env gives a list with one for each env.
-    """
-    inner = _gymnasium_side(env)
-    return snapshots.take_snapshot(inner) if isinstance(inner, gymnasium.Env) else _vector(inner)._snapshot()
-
-
-def restore(env: Any, snapshot: Any) -> Any:
-    """Return to a snapshot of any env of the same recipe, and give its observation.
-
-    A vector env takes a list of snapshots, or one for all its envs.
-    """
-    inner = _gymnasium_side(env)
-    return (
-        snapshots.restore(inner, snapshot)
-        if isinstance(inner, gymnasium.Env)
-        else _vector(inner)._restore(snapshot)
-    )
-
-
-def expert(env: Any) -> Callable[[Any, Any], Any]:
-    """The task's scripted policy, called as `policy(obs, info)`. It acts in this env's own space."""
-    inner = _gymnasium_side(env)
-    return StackExpert(inner) if isinstance(inner, gymnasium.Env) else _vector(inner)._expert()
-
-
-def _vector(envs: Any) -> VectorEnv:
+def _ours(envs: object) -> VectorEnv:
+    """Return a vector env if `make_vec` made it, and raise otherwise."""
     if not isinstance(envs, VectorEnv):
         raise TypeError(
             f"{type(envs).__name__} was not made by envwrap.make_vec. For a wrapper, pass `.unwrapped`."

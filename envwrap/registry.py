@@ -1,4 +1,4 @@
-"""Names of tasks and wrappers."""
+"""The names of tasks and wrappers: built in, registered by the user, or offered by an entry point."""
 
 import functools
 import importlib.metadata
@@ -9,12 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.catalog import aliases, built_in_tasks
-from envwrap.core.checks import check_int, unknown_name_error
-from envwrap.core.task import TaskSpec
+from envwrap.core.checks import unknown_name_error
+from envwrap.core.task import Factory, TaskSpec
+from envwrap.declared import OPTIONS
 from envwrap.workers.registries import with_registries
-
-Factory = Callable[..., Any] | str
-"""A callable, or "module:name" to import one when it is needed."""
 
 BUILT_IN_WRAPPERS = {
     "action_chunk": "ActionChunk",
@@ -34,21 +32,21 @@ BUILT_IN_WRAPPERS = {
     "recorder": "Recorder",
     "time_limit": "TimeLimit",
 }
-OBS_TYPES = ("states", "pixels", "both", "dict")
 
 user_tasks: dict[str, TaskSpec] = {}
 user_wrappers: dict[str, Factory] = {}
 listeners: list[Callable[[str], None]] = []
-"""Each is told the name of every task that is registered."""
+"""Each is called with the name of every task that is registered."""
 
 
-def _resolve(factory: Factory) -> Callable[..., Any]:
-    resolved: Callable[..., Any] = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
-    return resolved
+def load_factory(factory: Factory) -> Callable[..., Any]:
+    """Return a factory as a callable, importing it if it is given as "module:name"."""
+    loaded: Callable[..., Any] = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
+    return loaded
 
 
 def keyword_names(function: Callable[..., Any]) -> list[str] | None:
-    """None if it takes any keyword."""
+    """Return the names of a function's parameters, or None if it takes any keyword."""
     parameters = inspect.signature(function).parameters.values()
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return None
@@ -56,37 +54,51 @@ def keyword_names(function: Callable[..., Any]) -> list[str] | None:
 
 
 class _UserTask(TaskSpec):
+    """A task that a user's factory builds."""
+
     def __init__(self, name: str, factory: Factory) -> None:
         self.name, self._factory = name, factory
 
     def option_names(self) -> list[str] | None:
-        return keyword_names(_resolve(self._factory))
+        return keyword_names(load_factory(self._factory))
 
-    def load(self, options: dict[str, Any]) -> Any:
-        return _resolve(self._factory)(**options)
+    def parameter_names(self) -> list[str]:
+        parameters = inspect.signature(load_factory(self._factory)).parameters.values()
+        return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+
+    def load(self, options: dict[str, Any]) -> object:
+        return load_factory(self._factory)(**options)
 
 
 @functools.cache
-def _plug_ins(kind: str) -> dict[str, str]:
+def _entry_points(kind: str) -> dict[str, str]:
     return {point.name: point.value for point in importlib.metadata.entry_points(group=f"envwrap.{kind}")}
 
 
 def _tasks() -> dict[str, TaskSpec]:
-    plugged = {name: _UserTask(name, factory) for name, factory in _plug_ins("tasks").items()}
+    plugged = {name: _UserTask(name, factory) for name, factory in _entry_points("tasks").items()}
     return {**plugged, **user_tasks, **built_in_tasks()}
 
 
 def _wrappers() -> dict[str, Factory]:
     built_in = {name: f"envwrap.wrappers:{member}" for name, member in BUILT_IN_WRAPPERS.items()}
-    return {**_plug_ins("wrappers"), **user_wrappers, **built_in}
+    return {**_entry_points("wrappers"), **user_wrappers, **built_in}
 
 
 def names(prefix: str = "") -> list[str]:
-    """The names of tasks, sorted. No simulator is imported."""
+    """List the names of tasks. No simulator is imported.
+
+    Args:
+        prefix: List only the names that begin with this, such as "dmc_walker".
+
+    Returns:
+        The names of built-in and registered tasks, sorted.
+    """
     return sorted(name for name, task in _tasks().items() if task.listed and name.startswith(prefix))
 
 
 def find_task(name: str) -> TaskSpec:
+    """Return the task of a name or an alias, or raise a ValueError that lists the nearest names."""
     if not isinstance(name, str):
         raise TypeError(f"Expected a task's name; got {name!r}. For an env, use envwrap.wrap.")
     tasks = _tasks()
@@ -96,32 +108,39 @@ def find_task(name: str) -> TaskSpec:
 
 
 def find_wrapper(name: str) -> Callable[..., Any]:
+    """Return the factory of a named wrapper, or raise a ValueError that lists the nearest names."""
     if name not in _wrappers():
         raise unknown_name_error("wrapper", name, _wrappers())
-    return _resolve(_wrappers()[name])
+    return load_factory(_wrappers()[name])
 
 
 def name_of_wrapper(factory: Callable[..., Any]) -> str | None:
+    """Return the name under which a wrapper is built in or registered, or None."""
     built_in = {name: find_wrapper(name) for name in BUILT_IN_WRAPPERS}
     return next((name for name, known in {**built_in, **user_wrappers}.items() if known is factory), None)
 
 
 def with_registrations(build: Callable[[], Any]) -> Callable[[], Any]:
-    """`build` for a worker process, which first registers there what the user has here."""
+    """Return `build` for a worker process, where it first registers all that the user has registered here."""
     return with_registries(
         (f"{__name__}:user_tasks", f"{__name__}:user_wrappers", "gymnasium:registry"), build
     )
 
 
-def _checked_entry(name: str, factory: Factory, reserved: bool) -> Factory:
+def _check_name(name: str, reserved: bool) -> None:
+    """Raise if a task or a wrapper cannot be registered under this name."""
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
         raise ValueError(f"A name is made of letters, digits, '_', '.' and '-'; got {name!r}.")
     if reserved:
         raise ValueError(f"{name!r} is one of envwrap's own names.")
+
+
+def _check_factory(factory: Factory) -> Factory:
+    """Return a factory in a form that a worker process can use."""
     if not callable(factory) and not isinstance(factory, str):
         raise TypeError(f'Expected a callable or "module:name"; got {factory!r}.')
     # A worker process has its own __main__.
-    return _resolve(factory) if str(factory).startswith("__main__:") else factory
+    return load_factory(factory) if str(factory).startswith("__main__:") else factory
 
 
 def register(
@@ -129,25 +148,50 @@ def register(
     factory: Factory,
     *,
     obs_type: str | None = None,
-    time_limit: int | None = None,
+    time_limit: float | None = None,
     normalize_actions: bool = False,
+    expert: Factory | None = None,
 ) -> None:
-    """Add a task. `factory(**task_options)` gives a Gymnasium or dm_env environment.
+    """Add a task of your own, so that `make`, `make_vec`, `collect` and `evaluate` know it by name.
 
-    The keywords are the task's defaults for those options. Registering a name again replaces it.
+    Args:
+        name: Letters, digits, "_", "." and "-". Registering a name again replaces the task.
+        factory: Called with the task's keywords, it returns a Gymnasium or dm_env environment.
+            "module:name" imports it at first use.
+        obs_type: The task's default for this option of `make`. None leaves the observation as it is.
+        time_limit: The task's default for this option of `make`.
+        normalize_actions: The task's default for this option of `make`.
+        expert: Called once in each episode with the env that `factory` returned, it returns that episode's
+            `policy(obs, info)`. The policy sees that env's own observations and gives that env's own actions,
+            whatever wrappers `make` adds. It may be "module:name" too.
+
+    Raises:
+        ValueError: The name is malformed or is a built-in task's, or a default is wrong.
+        TypeError: `factory` or `expert` is neither callable nor text.
     """
-    factory = _checked_entry(name, factory, reserved=name in built_in_tasks() or name in aliases())
-    if obs_type not in (None, *OBS_TYPES):
-        raise unknown_name_error("obs_type", obs_type, OBS_TYPES)
-    task = _UserTask(name, factory)
-    task.obs_type, task.normalize_actions = obs_type, normalize_actions
-    task.time_limit = None if time_limit is None else check_int("time_limit", time_limit)
+    _check_name(name, reserved=name in built_in_tasks() or name in aliases())
+    task = _UserTask(name, _check_factory(factory))
+    task.expert = None if expert is None else _check_factory(expert)
+    defaults = {"obs_type": obs_type, "time_limit": time_limit, "normalize_actions": normalize_actions}
+    for option, value in defaults.items():
+        if value is not None:
+            setattr(task, option, OPTIONS[option].checked(option, value))
     user_tasks[name] = task
     for listener in listeners:
         listener(name)
 
 
 def register_wrapper(name: str, factory: Factory) -> None:
-    """Name a wrapper, for `wrappers=` and for recipes. `factory(env, **kwargs)` gives a Gymnasium env."""
-    factory = _checked_entry(name, factory, reserved=name in BUILT_IN_WRAPPERS)
-    user_wrappers[name] = factory
+    """Name a wrapper of your own, so that `wrappers=`, recipes and recordings can refer to it.
+
+    Args:
+        name: Letters, digits, "_", "." and "-". Registering a name again replaces the wrapper.
+        factory: A class or function that is called as `factory(env, **kwargs)` and returns a Gymnasium env.
+            "module:name" imports it at first use.
+
+    Raises:
+        ValueError: The name is malformed or is a built-in wrapper's.
+        TypeError: `factory` is neither callable nor text.
+    """
+    _check_name(name, reserved=name in BUILT_IN_WRAPPERS)
+    user_wrappers[name] = _check_factory(factory)

@@ -1,8 +1,7 @@
-"""From options to wrappers. `build` gives their order."""
+"""Building the stack of wrappers around a backend. `build` shows their order."""
 
-import dataclasses
-import importlib
-import sys
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,16 +9,16 @@ import dm_env
 import gymnasium
 from gymnasium import spaces
 
-from envwrap import wrappers
-from envwrap.backends.dm_env_adapter import FromDmEnv
-from envwrap.core.checks import CameraId
-from envwrap.core.simulator import Env, Simulator
+from envwrap import registry, wrappers
+from envwrap.backends.adapters import from_dm_env
+from envwrap.core.simulator import Env, Simulator, batch_of
 from envwrap.core.spaces import channel_axis
-from envwrap.embed.settings import EmbedSettings
+from envwrap.declared import OPTIONS
 from envwrap.options import Options, WrapperSpec
 from envwrap.wrappers.actions import has_bounds
-from envwrap.wrappers.copy_outputs import CopyOutputs
-from envwrap.wrappers.dtypes import to_convert
+from envwrap.wrappers.copy_outputs import CopyBatchOutputs, CopyOutputs
+from envwrap.wrappers.dtypes import leaves_to_convert
+from envwrap.wrappers.experts import WithExpert
 from envwrap.wrappers.flatten import DictObservation, UnflattenObservation
 from envwrap.wrappers.recipes import set_recipe
 from envwrap.wrappers.recorder import Recorder, StatesRecorder
@@ -27,124 +26,133 @@ from envwrap.wrappers.sensors import SensorObservation
 from envwrap.wrappers.specs import longest_episode
 from envwrap.wrappers.validate import ValidateStep
 
-# Repeating outside the backend takes a loop that each env of a batch would leave at a different time.
-_NEVER_BATCHED = ("action_chunk", "action_repeat", "one_hot_action")
 
+def build(backend: object, config: Options, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
+    """Wrap a backend, from the inside out. A wrapper that would do nothing is left out.
 
-def build(backend: Any, options: Options, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
-    """From the inside out. A layer that would change nothing is left out."""
-    env = _as_backend(backend, options)
-    if options.time_limit is not None:
-        env = wrappers.TimeLimit(env, options.time_limit)
-    if options.action_repeat > 1:
-        env = wrappers.ActionRepeat(env, options.action_repeat)
+    `around_dynamics` adds a layer between the wrappers that decide what happens and those that observe it.
+    """
+    # Stage.DYNAMICS and Stage.OBSERVATION
+    env = _as_backend(backend, config)
+    if config.time_limit not in (None, math.inf):
+        env = wrappers.TimeLimit(env, config.time_limit)
+    if config.action_repeat > 1:
+        env = wrappers.ActionRepeat(env, config.action_repeat)
     dynamics = around_dynamics(env) if around_dynamics else env
-    env = _observe(dynamics, options)
-    if to_convert(env.action_space, options.dtype):
-        env = wrappers.ActionDtype(env, options.dtype)
-    env = _scale_and_clip(env, options.scales_by_bounds)
-    recording = options.record, options.record_every
-    if options.record is not None and options.record_obs:
-        states = options.states_only()
-        env = _recording(StatesRecorder, env, states, *recording, _observe(dynamics, states))
-    if options.embed:
-        env = _embed(env, options.embed, options.cameras[0] if options.cameras else None)
-    if options.record is not None and not options.record_obs:
-        env = _recording(Recorder, env, options.inside_recorder(), *recording)
-    if isinstance(options.normalize_actions, str):
-        env = _scale_and_clip(env, options.normalize_actions)
-    if options.normalize_obs:
-        env = wrappers.NormalizeObservation(env, _file(options.normalize_obs))
-    if options.normalize_reward:
+    env = _observe(dynamics, config)
+    if leaves_to_convert(env.action_space, config.dtype):
+        env = wrappers.ActionDtype(env, config.dtype)
+    env = _scale_and_clip(env, config.scales_by_bounds)
+
+    # The recorder. One that saves states goes inside the embedding, which it does not save.
+    recording = config.record, config.record_every
+    if config.record and config.record_obs:
+        states = config.states_only()
+        env = _add_recorder(StatesRecorder, env, states, *recording, _observe(dynamics, states))
+    env = _embed(env, config)
+    if config.record and not config.record_obs:
+        env = _add_recorder(Recorder, env, config.inside_recorder(), *recording)
+
+    # Stage.OUTER
+    if isinstance(config.normalize_actions, str):
+        env = _scale_and_clip(env, config.normalize_actions)
+    if config.normalize_obs:
+        env = wrappers.NormalizeObservation(env, _path_in(config.normalize_obs))
+    if config.normalize_reward:
         env = wrappers.NormalizeReward(env)
-    if options.frame_stack > 1:
-        env = wrappers.FrameStack(env, options.frame_stack)
-    for count, layer in enumerate(options.wrappers):
-        env = _add(
-            env, layer, dataclasses.replace(options, wrappers=options.wrappers[:count], api="gymnasium")
-        )
-    env = ValidateStep(env, options.seed, options.arguments())
-    set_recipe(env, options.recipe())
-    return env
+    if config.frame_stack > 1:
+        env = wrappers.FrameStack(env, config.frame_stack)
+    for count, spec in enumerate(config.wrappers):
+        env = _add_wrapper(env, spec, config.replace(wrappers=config.wrappers[:count], api="gymnasium"))
+    return _validated(env, config, outermost=True)
 
 
-def can_batch(options: Options) -> bool:
-    batched = all(layer.built_in and layer.name not in _NEVER_BATCHED for layer in options.wrappers)
-    return batched and options.renderer == "fast"
+def can_batch(config: Options) -> bool:
+    """Return whether one such stack can serve a whole batch, so that a vector env stays on threads."""
+    factories = (spec.factory for spec in config.wrappers)
+    classes = (each.func if isinstance(each, functools.partial) else each for each in factories)
+    return config.renderer == "fast" and all(
+        getattr(each, "supports_batch", False) is True for each in classes
+    )
 
 
-def _as_backend(backend: Any, options: Options) -> Env:
-    ours = isinstance(backend, Simulator)
-    if isinstance(backend, dm_env.Environment):
-        backend = _from_dm_env(backend)
-    if not isinstance(backend, gymnasium.Env):
+def _as_backend(backend: object, config: Options) -> Env:
+    """Return the backend as a Gymnasium env that renders as asked, and whose outputs are safe to keep."""
+    env = from_dm_env(backend) if isinstance(backend, dm_env.Environment) else backend
+    if not isinstance(env, gymnasium.Env):
         raise TypeError(f"Expected a gymnasium.Env or a dm_env.Environment; got {backend!r}.")
-    _set_up_rendering(backend, options)
-    if ours:
+    _set_up_rendering(env, config)
+    if isinstance(backend, Simulator) and not config.task.expert:
+        if config.time_limit == math.inf:
+            backend.lift_step_limit()
         return backend
-    own_limit = longest_episode(backend)
-    if options.time_limit and own_limit and options.time_limit > own_limit:
+    own_limit = longest_episode(env)
+    if config.time_limit and own_limit and config.time_limit > own_limit:
         raise ValueError(
-            f"time_limit={options.time_limit} cannot lift this env's own limit of {own_limit} steps."
+            f"time_limit={config.time_limit} cannot lift this env's own limit of {own_limit} steps."
         )
-    return CopyOutputs(backend)
+    if config.task.expert:
+        return WithExpert(env, functools.partial(registry.load_factory(config.task.expert), backend))
+    return CopyOutputs(env)
 
 
-def _set_up_rendering(backend: Env, options: Options) -> None:
-    simulator = backend.unwrapped
-    asked = options.cameras or options.renderer != "fast" or options.render_size != options.task.render_size
-    if isinstance(simulator, Simulator) and (simulator is backend or asked):
-        camera = options.cameras[0] if options.cameras else None
-        simulator.set_up_rendering(options.renderer, camera, options.render_size)
-    elif options.cameras:
-        raise ValueError("This env has no cameras to choose from: its pictures come from render().")
+def _set_up_rendering(env: Env, config: Options) -> None:
+    """Choose a simulator's renderer, and what `render` shows. One that has a stack already keeps the rest."""
+    simulator = env.unwrapped
+    if not isinstance(simulator, Simulator):
+        if config.cameras:
+            raise ValueError("This env has no cameras to choose from: its images come from render().")
+        return
+    settings = {name: getattr(config, name) for name in simulator.render_settings}
+    if not config.task.name:
+        settings = {name: value for name, value in settings.items() if name in config.given}
+    elif simulator is not env:  # a recipe names every option, so here only a change of one counts as a choice
+        defaults = {"render_size": config.task.render_size, "renderer": OPTIONS["renderer"].default}
+        settings = {name: value for name, value in settings.items() if value != defaults.get(name)}
+    if settings or simulator is env:
+        renderer, cameras, size = (simulator.render_settings | settings).values()
+        for camera in reversed(cameras or [None]):  # each is checked, and the first stays
+            simulator.set_up_rendering(renderer, camera, size)
 
 
-def _from_dm_env(source: Any) -> Env:
-    engine = sys.modules.get("dm_control.mujoco.engine")
-    if (
-        engine
-        and isinstance(getattr(source, "physics", None), engine.Physics)
-        and hasattr(source, "control_timestep")
-    ):
-        return importlib.import_module("envwrap.backends.dmc.wrapped_env").WrappedControlEnv(source)  # type: ignore[no-any-return]
-    return FromDmEnv(source)
-
-
-def _observe(env: Env, options: Options) -> Env:
+def _observe(env: Env, config: Options) -> Env:
+    """Add the wrappers that turn the backend's observation into the one that `obs_type` asks for."""
     space, backend = env.observation_space, env.unwrapped
-    pixels = options.obs_type in ("pixels", "both")
-    if options.obs_type == "dict" and not isinstance(space, spaces.Dict):
+    pixels = config.obs_type in ("pixels", "both")
+    if config.obs_type == "dict" and not isinstance(space, spaces.Dict):
         ours = backend if isinstance(backend, Simulator) and space is backend.observation_space else None
-        if ours and (sensors := ours.sensors(options.cameras, options.img_size)):
+        if ours and (sensors := ours.sensors(config.cameras, config.img_size)):
             env = SensorObservation(env, sensors)
         elif ours and ours.entries:
             env, pixels = UnflattenObservation(env, ours.entries, ours.derived_entries), ours.dict_has_pixels
         else:
             env = DictObservation(env, "state" if channel_axis(space) is None else "pixels")
-    if options.obs_type in ("states", "both") and not (
-        isinstance(space, spaces.Box) and len(space.shape) == 1
-    ):
+    is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
+    if config.obs_type in ("states", "both") and not is_vector:
         env = wrappers.FlattenObservation(env)
     if pixels:
-        keep_state = options.obs_type != "pixels"
-        env = wrappers.Pixels(env, options.img_size, options.cameras, options.channels_last, keep_state)
-    converts = to_convert(env.observation_space, options.dtype)
-    return wrappers.ObservationDtype(env, options.dtype) if converts else env
+        keep_state = config.obs_type != "pixels"
+        env = wrappers.Pixels(env, config.img_size, config.cameras, config.channels_last, keep_state)
+    converts = leaves_to_convert(env.observation_space, config.dtype)
+    return wrappers.ObservationDtype(env, config.dtype) if converts else env
 
 
-def _file(option: bool | str) -> str | None:
+def _path_in(option: bool | str) -> str | None:
     return option if isinstance(option, str) else None
 
 
 def _scale_and_clip(env: Env, scale: bool | str) -> Env:
+    """Map [-1, 1] onto the bounds or onto a dataset's range if `scale` says so, and clip to the space."""
     if scale:
-        scaled = wrappers.NormalizeAction(env, _file(scale))
-        env = scaled if scaled._changes_actions or scaled.action_space != env.action_space else env
+        scaled = wrappers.NormalizeAction(env, _path_in(scale))
+        env = scaled if scaled._scales or scaled.action_space != env.action_space else env
     return wrappers.ClipAction(env) if has_bounds(env.action_space) else env
 
 
-def _embed(env: Env, settings: EmbedSettings, camera: CameraId) -> Env:
+def _embed(env: Env, config: Options) -> Env:
+    """Add the video embedding, if there is one."""
+    if (settings := config.embedding) is None:
+        return env
     return wrappers.VideoEmbedding(
         env,
         settings.load(),
@@ -152,27 +160,36 @@ def _embed(env: Env, settings: EmbedSettings, camera: CameraId) -> Env:
         stride=settings.stride,
         deferred=settings.deferred,
         batch_size=settings.batch_size,
-        camera=camera,
+        camera=config.cameras[0] if config.cameras else None,
     )
 
 
-def _recording(kind: type[Recorder], env: Env, inside: Options, /, *arguments: Any, **keywords: Any) -> Env:
-    set_recipe(env, inside.recipe())
+def _add_recorder(
+    kind: type[Recorder], env: Env, inside: Options, /, *arguments: Any, **keywords: Any
+) -> Env:
+    """Add a recorder, whose episodes get the recipe of the layers `inside` it."""
+    set_recipe(env, inside.recipe_with_rules())
     recorder = kind(env, *arguments, **keywords)
-    recorder._trusts_actions = True
+    recorder._checks_actions = False  # ValidateStep, further out, has checked and cast them
     return recorder
 
 
-def _add(env: Env, layer: WrapperSpec, inside: Options) -> Env:
-    if layer.name == "recorder":
-        return _recording(Recorder, env, inside, **layer.arguments)
-    if layer.built_in:
-        return layer.factory(env, **layer.arguments)  # type: ignore[no-any-return]
-    guarded = ValidateStep(env, arguments=inside.arguments())
-    set_recipe(guarded, inside.recipe())
-    wrapped = layer.factory(guarded, **layer.arguments)
+def _add_wrapper(env: Env, spec: WrapperSpec, inside: Options) -> Env:
+    """Add one entry of `wrappers`. A user's own has its actions checked and its outputs copied."""
+    if spec.name == "recorder":
+        return _add_recorder(Recorder, env, inside, **spec.arguments)
+    if spec.name in registry.BUILT_IN_WRAPPERS:
+        return spec.factory(env, **spec.arguments)  # type: ignore[no-any-return]
+    wrapped = spec.factory(_validated(env, inside, outermost=False), **spec.arguments)
     if not isinstance(wrapped, gymnasium.Env):
         raise TypeError(
-            f"The wrapper {layer.name or layer.factory!r} must return a gymnasium.Env; got {wrapped!r}."
+            f"The wrapper {spec.name or spec.factory!r} must return a gymnasium.Env; got {wrapped!r}."
         )
-    return CopyOutputs(wrapped)
+    return CopyBatchOutputs(wrapped) if batch_of(env).shape else CopyOutputs(wrapped)
+
+
+def _validated(env: Env, config: Options, outermost: bool) -> Env:
+    """Close a stack off with the layer that checks its calls and holds its recipe."""
+    env = ValidateStep(env, config.seed if outermost else None, config.arguments(), outermost)
+    set_recipe(env, config.recipe_with_rules())
+    return env

@@ -19,6 +19,7 @@ from envwrap.backends import catalog
 from envwrap.cli.main import build_parser
 from envwrap.data.conversion.options import Options as ConvertOptions
 from envwrap.data.formats.registry import FORMATS, VARIANTS
+from envwrap.declared import OPTIONS
 from envwrap.embed.catalog import MODELS
 
 PINNED = Path(__file__).with_suffix(".json")
@@ -80,7 +81,7 @@ def python_facts():
 
 
 def name_facts():
-    yield "options of make", options.NAMES
+    yield "options of make", OPTIONS
     yield (
         "options of convert",
         [f"{field.name}={field.default!r}" for field in dataclasses.fields(ConvertOptions)],

@@ -1,4 +1,4 @@
-"""Check what works on this machine, and say how to mend what does not."""
+"""Check what works on this machine, and say how to fix what does not."""
 
 import argparse
 import importlib.metadata
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import envwrap
-from envwrap.core.extras import EXTRAS, install_command
+from envwrap.core.extras import install_command, installed_extras
 
 _BASE_LIBRARIES = ("numpy", "numba", "gymnasium", "dm_env", "mujoco", "dm_control", "h5py")
 _REINSTALL = "pip install --force-reinstall"
@@ -40,6 +40,8 @@ _EXTRA_TRIALS = {
 
 
 class _Finding(NamedTuple):
+    """The result of one check: what failed, if anything, and the command that would fix it."""
+
     title: str
     failure: str | None
     remedy: str
@@ -47,10 +49,11 @@ class _Finding(NamedTuple):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Add nothing: the command takes no arguments."""
 
 
 def _version(name: str) -> str | None:
+    """Return a library's installed version, or None."""
     try:
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
@@ -62,7 +65,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _failure_of(code: str) -> str | None:
-    """In a process of its own, since a broken library can crash."""
+    """Run code in a new process, since a broken library can crash. Return its error, or None."""
     trial = subprocess.run([sys.executable, "-c", f"import envwrap; {code}"], capture_output=True, text=True)
     return (
         None
@@ -72,7 +75,8 @@ def _failure_of(code: str) -> str | None:
 
 
 def _examine(extra: str) -> _Finding:
-    title, libraries = f"extra {extra}", EXTRAS[extra]
+    """Check that an extra's libraries are installed, new enough and working."""
+    title, libraries = f"extra {extra}", installed_extras()[extra]
     for name, least in libraries.items():
         version = _version(name)
         if version is None:
@@ -83,19 +87,21 @@ def _examine(extra: str) -> _Finding:
 
 
 def _findings() -> Iterator[_Finding]:
+    """Check the base install, each extra and each OpenGL backend in turn."""
     from envwrap.backends.mujoco import gl_choice
 
     for title, code, libraries in _BASE_TRIALS:
         yield _Finding(title, _failure_of(code), f"{_REINSTALL} {libraries}", required=True)
-    yield from map(_examine, EXTRAS)
+    yield from map(_examine, _EXTRA_TRIALS)
     for backend in ("egl", "osmesa", "glfw") if gl_choice.has_display() else ("egl", "osmesa"):
         remedy = f"apt-get install {gl_choice.PACKAGES[backend]}"
         yield _Finding(f"native renderer on {backend}", gl_choice.failure_of(backend), remedy)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print the versions and each finding. Return 1 if the base install is broken."""
     print(f"envwrap {envwrap.__version__}, Python {platform.python_version()}, {platform.platform()}")
-    optional = (name for libraries in EXTRAS.values() for name in libraries if _version(name))
+    optional = (name for extra in _EXTRA_TRIALS for name in installed_extras()[extra] if _version(name))
     for name in dict.fromkeys([*_BASE_LIBRARIES, *optional]):
         print(f"  {name} {_version(name) or 'not installed'}")
     print(f"  MUJOCO_GL {os.environ.get('MUJOCO_GL', 'not set')}")
@@ -106,5 +112,5 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             healthy &= not finding.required
             print(f"{'BROKEN' if finding.required else 'optional':8} {finding.title}: {finding.failure}")
-            print(f"         mend: {finding.remedy}", flush=True)
+            print(f"         fix: {finding.remedy}", flush=True)
     return 0 if healthy else 1

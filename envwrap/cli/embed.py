@@ -3,26 +3,33 @@
 import argparse
 import time
 
-from envwrap.cli.env_flags import EMBED_FLAGS, MODEL_HELP
+import envwrap
+from envwrap.cli.env_flags import flag_settings
+from envwrap.embed.catalog import MODELS
+
+_KEYWORDS = ("weights", "device", "precision", "size", "stride", "batch_size")  # `make` has them as embed_*
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments and flags."""
     parser.add_argument("dataset", help="a folder that envwrap recorded")
-    parser.add_argument("--model", "--embed", default="viclip", help=f"{MODEL_HELP} (default: viclip)")
-    for name, settings in EMBED_FLAGS.items():
+    parser.add_argument(
+        "--model", "--embed", default="viclip", help=f"the video model: {', '.join(MODELS)} (default: viclip)"
+    )
+    for name in _KEYWORDS:
         flag = name.replace("_", "-")
-        parser.add_argument(f"--{flag}", f"--embed-{flag}", **settings)
+        parser.add_argument(f"--{flag}", f"--embed-{flag}", **flag_settings(f"embed_{name}"))
     parser.add_argument(
         "--overwrite", action="store_true", help="replace embeddings made with other settings"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Imported here, so that `--help` and `list` start at once.
-    from envwrap.run.embed_dataset import embed_dataset
-
-    start, options = time.perf_counter(), {name: getattr(arguments, name) for name in EMBED_FLAGS}
-    count = embed_dataset(arguments.dataset, arguments.model, overwrite=arguments.overwrite, **options)
+    """Embed the episodes that lack embeddings, and say how many there were."""
+    start, options = time.perf_counter(), {name: getattr(arguments, name) for name in _KEYWORDS}
+    count = envwrap.embed_dataset(
+        arguments.dataset, arguments.model, overwrite=arguments.overwrite, **options
+    )
     seconds = time.perf_counter() - start
     print(f"episodes embedded: {count}, in {seconds:.1f} s" if count else "No episode lacks embeddings.")
     return 0

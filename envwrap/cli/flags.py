@@ -1,4 +1,4 @@
-"""Flags from a table of Python's keywords."""
+"""Command-line flags from a table of Python keywords."""
 
 import argparse
 from collections.abc import Mapping
@@ -12,9 +12,11 @@ NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
 
 
 def add_flags(parser: argparse._ActionsContainer, flags: Flags) -> None:
+    """Add a flag for each keyword, with hyphens for its underscores."""
     for name, settings in flags.items():
         parser.add_argument(f"--{name.replace('_', '-')}", **settings)
 
 
 def keywords(arguments: argparse.Namespace, flags: Flags) -> dict[str, Any]:
+    """Return the parsed values of these flags, by keyword."""
     return {name: getattr(arguments, name) for name in flags}

@@ -6,10 +6,12 @@ import envwrap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("prefix", nargs="?", default="", help="only names that start with this")
+    """Add the command's argument."""
+    parser.add_argument("prefix", nargs="?", default="", help="list only the names that begin with this text")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print one name a line."""
     names = envwrap.names(arguments.prefix)
     if not names:
         raise ValueError(f"No task's name starts with {arguments.prefix!r}.")

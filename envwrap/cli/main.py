@@ -1,7 +1,8 @@
-"""`envwrap`: choosing a command, and reporting its failure."""
+"""The `envwrap` command: choosing a subcommand, and reporting its failure."""
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -24,9 +25,10 @@ _INTERRUPTED = 130
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command line."""
     parser = argparse.ArgumentParser(prog="envwrap", description=envwrap.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"envwrap {envwrap.__version__}")
-    parser.add_argument("--traceback", action="store_true", help="show where a failure came from")
+    parser.add_argument("--traceback", action="store_true", help="on a failure, show the whole traceback")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
         module.add_arguments(
@@ -36,6 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code. A failure is printed as one message."""
     parser = build_parser()
     arguments, further = parser.parse_known_args(argv)
     if further and "task_flags" not in arguments:
@@ -52,8 +55,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if arguments.traceback:
             raise
-        expected = isinstance(error, ValueError | OSError | ImportError | RuntimeError)
-        print(
-            f"envwrap: {error}" if expected else f"envwrap: {type(error).__name__}: {error}", file=sys.stderr
-        )
+        print(f"envwrap: {_describe(error, arguments)}", file=sys.stderr)
         return 1
+
+
+def _describe(error: Exception, arguments: argparse.Namespace) -> str:
+    """Return an error's message with its first note. `overwrite=True` or `time_limit=...` become flags."""
+
+    def as_flag(keyword: re.Match[str]) -> str:
+        return "--" + keyword[1].replace("_", "-") if keyword[1] in arguments else keyword[0]
+
+    expected = isinstance(error, ValueError | OSError | ImportError | RuntimeError)
+    message = str(error) if expected else f"{type(error).__name__}: {error}"
+    notes = "".join(f" ({note})" for note in getattr(error, "__notes__", [])[:1] if "\n" not in note)
+    return re.sub(r"(?<= )(\w+)=(?:True\b(?!/)|\.\.\.)", as_flag, message) + notes

@@ -6,11 +6,7 @@ from pathlib import Path
 from envwrap.cli.env_flags import add_env_flags, env_options
 from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
 from envwrap.cli.tables import table
-
-_FIXED = (
-    *("action_repeat", "frame_stack", "time_limit", "normalize_actions", "normalize_obs", "normalize_reward"),
-    *("dtype", "wrappers", "record", "record_every", "record_obs", "seed"),
-)
+from envwrap.declared import Stage, options_at
 
 
 def _path(text: str) -> Path:
@@ -29,7 +25,7 @@ _FLAGS: Flags = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=_path, help="a folder that envwrap recorded or collected")
     add_flags(parser, _FLAGS)
-    add_env_flags(parser, without=_FIXED)
+    add_env_flags(parser, without=options_at(Stage.DYNAMICS, Stage.OUTER, Stage.RUN))
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         check_video_path(arguments.video)
     resolved = resolve(find_task(arguments.name), options)
     require_time_limit(resolved)
-    limit = resolved.time_limit
+    limit = None if resolved.time_limit == math.inf else resolved.time_limit
 
     total = limit and episodes * math.ceil(limit / resolved.action_repeat)
     steps: list[int] = []

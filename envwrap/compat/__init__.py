@@ -5,7 +5,7 @@ from types import ModuleType
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Each waits until it is asked for, since two of them import torch."""
+    """Import a module when it is first asked for, since two of them import torch."""
     if name not in ("genrl", "sb3", "torch"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return import_module(f"{__name__}.{name}")

@@ -1,4 +1,4 @@
-"""A drop-in for GenRL's `envs.main.make`. `docs/from-genrl.md` lists the differences."""
+"""A drop-in replacement for GenRL's `envs.main.make`. `docs/from-genrl.md` lists the differences."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import envwrap
 from envwrap.backends.catalog import aliases
-from envwrap.core.checks import check_int, unknown_name_error
+from envwrap.core.checks import check_choice, check_int
 from envwrap.core.spaces import EMBEDDING_KEY
 from envwrap.core.tree import get_in
 from envwrap.embed.frames import OWN_SIZE
@@ -22,7 +22,10 @@ _FLAGS = ("is_first", "is_last", "is_terminal")
 
 
 class _Env:
-    """`reset()` and `step(action)` give a time step and a dict of the same things. `env` is the stack."""
+    """An env in GenRL's interface: `reset` and `step` return a time step and a dict of the same values.
+
+    `env` is the stack behind it, in dm_env's interface.
+    """
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self._name, self._options = name, options
@@ -37,7 +40,7 @@ class _Env:
         self.env: DmEnv = envwrap.make(self._name, api="dm_env", **self._options)
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
-        """Where each entry of `obs` is in the stack's observation."""
+        """Return the path of each entry of GenRL's dict within the stack's observation."""
         return {"observation": ()}
 
     @property
@@ -60,6 +63,7 @@ class _Env:
         return self._convert(self.env.reset()._replace(reward=0.0, discount=1.0))
 
     def step(self, action: Any) -> tuple[TimeStep, dict[str, Any]]:
+        """Take an action. The time step holds it as it was clipped."""
         step = self.env.step(action)
         if step.first():  # as in dm_env, a step outside an episode starts one
             return self._convert(step._replace(reward=0.0, discount=1.0))
@@ -67,6 +71,7 @@ class _Env:
         return self._convert(step._replace(action=step.action.clip(space.low, space.high)))
 
     def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
+        """Return GenRL's pair of a time step and a dict."""
         entries = {key: np.array(get_in(step.observation, path)) for key, path in self._paths.items()}
         return step._replace(observation=get_in(step.observation, self._paths["observation"])), {
             "reward": float(step.reward),
@@ -86,13 +91,15 @@ class _Env:
 
 
 class _Kitchen(_Env):
+    """The Kitchen, whose dict also has the state vector, and which has a mode for evaluation."""
+
     def _entries(self) -> dict[str, tuple[str, ...]]:
         if self._options["obs_type"] == "states":
             return {"observation": (), "state": ()}
         return {"observation": ("pixels",), "state": ("state",)}
 
     def eval_mode(self) -> None:
-        """From the next reset on, the reward is sparse and success ends the episode."""
+        """Make the reward sparse and let success end the episode, from the next reset on."""
         if self._options.get("mode") != "eval":
             self.env.close()
             self._options = self._options | {"mode": "eval", "reward": "sparse"}
@@ -100,13 +107,14 @@ class _Kitchen(_Env):
 
 
 class _Embedding(_Env):
-    """Adds `obs["clip_video"]`, which is zero while `accumulate` is set."""
+    """An env whose dict also has "clip_video", which is zero while `accumulate` is set."""
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         super().__init__(name, options)
         self.accumulate = self._embedding._deferred
 
     def _build(self) -> None:
+        """Build the stack, and keep its embedding wrapper from reporting vectors in the last info."""
         super()._build()
         embedding = find_embedding(self.env.env)
         assert embedding
@@ -127,7 +135,7 @@ class _Embedding(_Env):
         return step, obs
 
     def process_accumulate(self, process_at_once: int = 4) -> tuple[list[Vectors], str]:
-        """A vector for each observation since the reset, or since the last call."""
+        """Return the vector of each observation since the reset or the last call, and their key."""
         if not self._embedding._deferred:
             raise ValueError("With embed_deferred=False nothing is accumulated: each obs has its vector.")
         self._embedding._embedder.batch_size = check_int("process_at_once", process_at_once)
@@ -138,21 +146,20 @@ class _Embedding(_Env):
         return list(vectors[first:]), EMBEDDING_KEY
 
     def process_episode(self, obs: Any, process_at_once: int = 8) -> Vectors:
-        """A vector for each of an episode's frames, of which the first `n_frames - 1` are zero."""
+        """Return a vector for each of an episode's frames. The first `n_frames - 1` are zero."""
         stride = self._options.get("embed_stride") or 1
         return embed_frames(self._embedding.video_model, obs, stride=stride, batch_size=process_at_once)
 
 
 class _KitchenEmbedding(_Embedding, _Kitchen):
-    pass
+    """The Kitchen with embeddings."""
 
 
 def _task_name(name: str) -> str:
+    """Return envwrap's name for one of GenRL's tasks."""
     known = [*envwrap.names("dmc_"), *aliases(), *envwrap.names("kitchen_")]
     by_short_name = {full.removeprefix("dmc_"): full for full in known}
-    if name not in by_short_name:
-        raise unknown_name_error("task", name, by_short_name)
-    return by_short_name[name]
+    return by_short_name[check_choice("task", name, by_short_name)]
 
 
 def make(
@@ -166,9 +173,26 @@ def make(
     device: Any = None,
     **options: Any,
 ) -> _Env:
-    """`name` is GenRL's, such as "walker_walk" or "kitchen_kettle". `options` go to `envwrap.make`."""
-    if obs_type not in ("states", "pixels"):
-        raise unknown_name_error("obs_type", obs_type, ["states", "pixels"])
+    """Build an env as GenRL's `make` does.
+
+    Args:
+        name: GenRL's name of the task, such as "walker_walk" or "kitchen_kettle".
+        obs_type: "states" or "pixels".
+        action_repeat: How many control steps each action is held for.
+        seed: The seed of the first reset.
+        img_size: The side of observed images.
+        viclip_encode: Add video embeddings, by default InternVideo2's.
+        clip_hd_rendering: Render frames of 224x224 for the video model.
+        device: The torch device of the video model.
+        **options: Further options of `envwrap.make`.
+
+    Returns:
+        An env whose `reset` and `step` return a time step and a dict.
+
+    Raises:
+        ValueError: The name or an option is unknown, or a value is wrong.
+    """
+    check_choice("obs_type", obs_type, ["states", "pixels"])
     task = _task_name(name)
     options |= {"obs_type": obs_type, "action_repeat": action_repeat, "seed": seed, "img_size": img_size}
     embeds = viclip_encode or options.get("embed") is not None

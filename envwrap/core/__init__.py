@@ -1,1 +1,1 @@
-"""The types and protocols that the layers share."""
+"""The few types and helpers that the layers share. Nothing here imports a simulator or a compiler."""

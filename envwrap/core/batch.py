@@ -26,6 +26,29 @@ EnvIds: TypeAlias = Any
 ALL = slice(None)
 
 
+class InfosByEnv(dict[int, Info]):
+    """A batch's info as a user's wrapper gets it. It refuses to be used as one env's info."""
+
+    @staticmethod
+    def check_key(key: Any) -> Any:
+        """Return `key` unless it is text."""
+        if isinstance(key, str):
+            raise TypeError(
+                f"In a batch, info maps env ids to infos, so it cannot hold {key!r}. "
+                "Use self.env_batch.info_of(info, env_id), or leave supports_batch unset."
+            )
+        return key
+
+    def __missing__(self, key: Any) -> Info:
+        raise KeyError(self.check_key(key))
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(self.check_key(key))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(self.check_key(key), default)
+
+
 class EnvBatch:
     """The envs that the current `step`, `reset` or snapshot applies to. This class stands for a single env.
 
@@ -58,9 +81,13 @@ class EnvBatch:
         """Name an env in a message."""
         return "the env"
 
+    def _call_shape(self) -> tuple[int, ...]:
+        """Return the first axis of the current call's arrays, or `()` if they have none."""
+        return np.empty(self.shape, bool)[self.env_ids].shape
+
     @contextlib.contextmanager
-    def _select(self, env_ids: EnvIds) -> Iterator[None]:
-        """Make the calls inside a `with` block apply to these envs."""
+    def select(self, env_ids: EnvIds) -> Iterator[None]:
+        """Make the calls inside a `with` block apply to these envs, as `np_random` needs of one."""
         before, self.env_ids = self.env_ids, env_ids
         try:
             yield

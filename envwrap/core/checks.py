@@ -1,10 +1,11 @@
 """Checks of arguments. Each returns the value in its plain form, or raises a ValueError that names it."""
 
 import difflib
+import math
 import numbers
 import os
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -45,6 +46,21 @@ def check_int(name: str, value: object, least: int = 1, most: int | None = None)
             return number
     limits = f"at least {least}" if most is None else f"from {least} to {most}"
     raise ValueError(f"{name} must be a whole number, {limits}; got {value!r}.")
+
+
+def check_float(name: str, value: object) -> float:
+    """Return `value` if it is a finite number. A bool does not count as one."""
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number; got {value!r}.")
+    return float(value)
+
+
+def check_float_dtype(name: str, dtype: object) -> np.dtype[Any]:
+    """Return the NumPy dtype of float16, float32 or float64, from its name or its type."""
+    for known in (np.float16, np.float32, np.float64):
+        if dtype is known or str(dtype) == known.__name__ or (dtype is float and known is np.float64):
+            return np.dtype(known)
+    raise ValueError(f"{name} must be float16, float32 or float64; got {dtype!r}.")
 
 
 def check_path(name: str, value: object) -> str:

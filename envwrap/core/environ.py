@@ -1,4 +1,4 @@
-"""Environment variables that hold for a while."""
+"""Setting environment variables for a while."""
 
 import contextlib
 import os
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 @contextlib.contextmanager
 def temporary_environ(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables inside a `with` block, and put the earlier values back after it."""
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:

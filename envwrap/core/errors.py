@@ -1,4 +1,4 @@
-"""The errors that callers may want to tell apart, and the checks that many layers share."""
+"""The errors that callers may want to tell apart."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,15 +7,20 @@ import gymnasium
 
 
 class PhysicsError(RuntimeError):
-    """The simulation blew up. Reset before the next step."""
+    """The simulation blew up. Reset or restore the env before the next step."""
 
 
 class DemonstrationError(RuntimeError):
-    """The simulator or its expert found no way through this scene. Another seed may have one."""
+    """A scene or a demonstration could not be made. Another seed may work."""
 
 
 class ShortfallError(RuntimeError):
-    """`collect` ran out of attempts. What it kept is saved, and `report` is what it would have returned."""
+    """`collect` ran out of attempts before it had enough episodes. Those that it kept are saved.
+
+    Args:
+        message: What is lacking.
+        report: What `collect` would have returned. It is kept as the attribute `report`.
+    """
 
     def __init__(self, message: str, report: Iterable[dict[str, Any]] = ()) -> None:
         super().__init__(message)
@@ -23,11 +28,11 @@ class ShortfallError(RuntimeError):
 
 
 class ResetNeeded(gymnasium.error.ResetNeeded, RuntimeError):
-    """There is no episode to continue."""
+    """There is no episode to continue: call `reset` first."""
 
 
 class RecoverableError(Exception):
-    """Raised before anything changed, so the episode goes on."""
+    """An error that was raised before anything changed, so the episode can go on."""
 
 
 class ActionError(RecoverableError, ValueError):

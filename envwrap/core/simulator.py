@@ -1,4 +1,4 @@
-"""What the stack may ask of envwrap's own backends, beyond being Gymnasium envs."""
+"""The base class of envwrap's own backends: what the stack may ask of them beyond Gymnasium's interface."""
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ Env: TypeAlias = gymnasium.Env[Any, Any]
 
 
 class RenderSpec(NamedTuple):
-    """The images of some cameras, joined along channels."""
+    """What to render: one RGB image from each of some cameras, joined along the channel axis."""
 
     cameras: tuple[CameraId, ...]
     size: tuple[int, int]
@@ -24,93 +24,116 @@ class RenderSpec(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the joined image."""
         channels = 3 * len(self.cameras)
         return (*self.size, channels) if self.channels_last else (channels, *self.size)
 
     def join(self, images: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
-        """From each camera's (height, width, 3)."""
+        """Return the joined image, from each camera's image of shape (height, width, 3)."""
         joined = np.concatenate(images, axis=-1)
         return np.ascontiguousarray(joined if self.channels_last else joined.transpose(2, 0, 1))
 
 
 class Sensors(NamedTuple):
-    """The named entries of `obs_type="dict"`. `read` draws and measures the present state."""
+    """The entries of `obs_type="dict"`: their spaces, and a function that reads them in the present state."""
 
     spaces: Mapping[str, gymnasium.Space[Any]]
     read: Callable[[], dict[str, Any]]
 
 
 class Simulator(gymnasium.Env[Any, Any], abc.ABC):
-    """A backend that draws on request and can save its state. It leaves fixed time limits to the stack."""
+    """A backend that renders only on request and can save its state. The stack applies fixed time limits."""
 
     batch: EnvBatch = SINGLE_ENV
 
     entries: dict[str, tuple[int, ...]] | None = None
-    """The names and shapes that make up the observation, if that is their flat concatenation."""
+    """If the observation is a flat vector of named parts: their names and shapes, in order."""
 
     derived_entries: Mapping[str, tuple[gymnasium.Space[Any], Callable[[Any], Any]]] = {}
     """More entries for `obs_type="dict"`: each one's space, and its function of the observation."""
 
     dict_has_pixels = False
+    """Whether `obs_type="dict"` adds "pixels" to those entries."""
 
     _repeats_actions = False
     """Whether it has `_step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
 
     clips_actions = False
-    """Whether it must see how far outside its space an action was, and so does its own clipping."""
+    """Whether it clips actions itself, because it must see how far outside its space they were."""
     step_limit: int | None = None
-    """Set if its limit differs between episodes, so that it truncates them itself: the most there can be."""
+    """If it truncates episodes itself, because their limits differ: the longest that one can be."""
     state_name = "Simulator"
     """Its name in a snapshot, which single and batched backends share."""
 
     frame_callback: Callable[[], None] | None = None
-    """Adds the present state to a video, from inside a step."""
+    """Called inside a long step to add a frame of the present state to a video."""
     _ticks, _ticks_per_frame = 0, 1
 
     renderer = "fast"
     _render_spec = RenderSpec((None,), TaskSpec.render_size, channels_last=True)
 
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
-        """Choose the renderer, and what `render` shows."""
+        """Choose the renderer, and the camera and size of `render`. Raise for an unknown camera."""
         self.renderer = renderer
         self._render_spec = RenderSpec((camera,), size, channels_last=True)
+
+    @property
+    def render_settings(self) -> dict[str, Any]:
+        """The arguments of the latest `set_up_rendering`, under the names of `make`'s options."""
+        return {
+            "renderer": self.renderer,
+            "cameras": self._render_spec.cameras,
+            "render_size": self._render_spec.size,
+        }
 
     def render(self) -> Any:
         return self.render_rgb(self._render_spec)
 
     def set_frame_callback(self, frame_callback: Callable[[], None] | None, fps: float | None = None) -> None:
-        """Film steps that hold a whole motion. A stack that repeats actions has a lower `fps` than this."""
+        """Have steps that hold a whole motion call `frame_callback` for each frame of a video.
+
+        `fps` is the video's rate. It is lower than this backend's if the stack repeats actions.
+        """
         self.frame_callback, self._ticks = frame_callback, 0
         self._ticks_per_frame = max(round(self.metadata["render_fps"] / fps), 1) if fps else 1
 
     def _emit_frame(self) -> None:
-        """For such a step to call, `render_fps` times a simulated second."""
+        """Call `frame_callback` if a frame is due. A long step calls this `render_fps` times a second."""
         self._ticks += 1
         if self.frame_callback and self._ticks % self._ticks_per_frame == 0:
             self.frame_callback()
 
     def lift_step_limit(self) -> None:
-        """The stack has a limit that replaces its own."""
+        """Stop truncating episodes, because the stack's time limit replaces the backend's own."""
         self.step_limit = None
 
     def expert(self, repeat: int) -> Callable[[], Any] | None:
-        """A function that gives a good action for the present state, to be held for `repeat` steps."""
+        """Return a function that gives the expert's action in the present state, or None.
+
+        Each action will be held for `repeat` steps.
+        """
         return None
 
     def sensors(self, cameras: tuple[CameraId, ...] | None, size: tuple[int, int]) -> Sensors | None:
-        """For a dict that is more than the state vector in parts. Called once, before the first reset."""
+        """Return the entries of `obs_type="dict"`, or None if they are just parts of the state vector.
+
+        It is called once, before the first reset.
+        """
         return None
 
     def replace_sensor_info(self, info: dict[str, Any]) -> dict[str, Any]:
-        """An info of the present state from an env with other sensors, as this one would give it."""
+        """Return a recorded info of the present state, with its camera entries replaced by this env's."""
         return info
 
     def play_demonstrations(self) -> None:
-        """From now on `reset` has the simulator make a demonstration, which `expert` and `step` play back."""
+        """Make each `reset` create a demonstration, which `expert` and `step` then play back."""
         raise NotImplementedError
 
     def _reduce_by_rebuilding(self, arguments: tuple[Any, ...], *attributes: str) -> tuple[Any, ...]:
-        """For `__reduce__`. A copy must be built anew, since a backend's tables hold addresses."""
+        """Return the value for `__reduce__`: build a new backend from `arguments`, and copy the state.
+
+        A plain copy would not do, since a backend's tables hold memory addresses.
+        """
         settings = (
             "renderer",
             "_render_spec",
@@ -130,16 +153,26 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
     @abc.abstractmethod
     def prepare_rendering(self, render_spec: RenderSpec) -> None:
-        """Get ready to take a shot, or raise if it cannot be taken."""
+        """Get ready to render these images, or raise if they cannot be rendered."""
 
     @abc.abstractmethod
-    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]: ...
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
+        """Render the present state. The result has `render_spec.shape`."""
 
     @abc.abstractmethod
-    def _current_observation(self) -> Any: ...
+    def _current_observation(self) -> Any:
+        """Return the observation of the present state, with no side effect."""
 
     @abc.abstractmethod
-    def state_dict(self) -> dict[str, Any]: ...
+    def state_dict(self) -> dict[str, Any]:
+        """Return all of the state but `np_random`. Its keys and values are stored in recordings."""
 
     @abc.abstractmethod
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Set the state from what `state_dict` returned."""
+
+
+def batch_of(env: Env) -> EnvBatch:
+    """Return the batch that all layers of a stack share."""
+    backend = env.unwrapped
+    return backend.batch if isinstance(backend, Simulator) else SINGLE_ENV

@@ -1,13 +1,17 @@
-"""How to embed: `make`'s options that begin with `embed`."""
+"""The checked settings of a video embedding: `make`'s options that begin with `embed`."""
 
+import re
 from typing import Any, NamedTuple
 
-from envwrap.core.checks import check_bool, check_image_size, check_int
-from envwrap.embed.catalog import Source, load_source, source_of
+from envwrap.core.checks import check_bool, check_choice, check_image_size, check_int
+from envwrap.core.extras import import_optional
+from envwrap.embed.catalog import MODELS, PRECISIONS, Source, load_source, source_of
 from envwrap.embed.protocol import VideoTextModel, check_model
 
 
 class EmbedSettings(NamedTuple):
+    """Which video model to use, and how to feed it."""
+
     source: Source | None
     """None for a model of the user's own."""
     model: VideoTextModel | None
@@ -18,18 +22,46 @@ class EmbedSettings(NamedTuple):
     batch_size: int | None
 
     def load(self) -> VideoTextModel:
+        """Return the model, loading it if only its name was given."""
         if self.model is not None:
             return self.model
         assert self.source
         return load_source(self.source)
 
     def arguments(self) -> dict[str, Any]:
-        """For `make`."""
+        """Return these settings as keywords of `make`."""
         values = (*(self.source or (self.model, None, None, None)), *self[2:])
         return dict(zip(EMBED_OPTIONS, values, strict=True))
 
 
 EMBED_OPTIONS = ["embed", *(f"embed_{name}" for name in (*Source._fields[1:], *EmbedSettings._fields[2:]))]
+"""The names of `make`'s options, in the order of the arguments of `embed_settings`."""
+
+
+def check_video_model(name: str, model: Any) -> str | VideoTextModel:
+    """Return a published model's name, or an object that has a video model's members."""
+    if isinstance(model, str):
+        return check_choice("video model", model, MODELS)
+    check_model(model)
+    return model  # type: ignore[no-any-return]
+
+
+def check_precision(name: str, precision: object) -> str:
+    """Return the name of a precision, from that name or from a torch dtype."""
+    return check_choice(name, str(precision).removeprefix("torch."), PRECISIONS)
+
+
+def check_device(name: str, device: object) -> str:
+    """Return the name of a torch device, from that name, a `torch.device` or a GPU's index."""
+    text = f"cuda:{check_int(name, device, 0)}" if isinstance(device, int) else str(device)
+    if not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?", text):  # the usual ones need no slow import of torch
+        try:
+            import_optional("torch", "embed").device(text)
+        except (ImportError, RuntimeError):
+            raise ValueError(
+                f'{name} must be a torch device, such as "cpu" or "cuda:1"; got {device!r}.'
+            ) from None
+    return text
 
 
 def embed_settings(
@@ -42,7 +74,7 @@ def embed_settings(
     deferred: Any = None,
     batch_size: Any = None,
 ) -> EmbedSettings:
-    """The arguments are in the order of `EMBED_OPTIONS`, and None takes the default. Nothing is loaded."""
+    """Check the settings of an embedding. None takes the default, and no model is loaded."""
     source: Source | None
     if isinstance(model, str):
         source, model = source_of(model, weights, device, precision), None

@@ -1,6 +1,7 @@
 """Running a policy in one env, with a video if asked."""
 
 import contextlib
+import math
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -31,9 +32,9 @@ def success_in(info: Info) -> bool | None:
 
 
 def require_time_limit(options: Options) -> None:
-    if options.time_limit is None and options.task.endless:
+    if options.time_limit in (None, math.inf) and options.task.endless:
         raise ValueError(
-            f"{options.task.name} has no time limit, so it could run for ever. Give --time-limit."
+            f"{options.task.name} has no time limit, so it could run for ever. Give time_limit=..."
         )
 
 

@@ -3,6 +3,7 @@
 from envwrap.wrappers.action_chunk import ActionChunk
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.actions import ClipAction, NormalizeAction
+from envwrap.wrappers.base import Wrapper
 from envwrap.wrappers.dtypes import ActionDtype, ObservationDtype
 from envwrap.wrappers.episode_statistics import EpisodeStatistics
 from envwrap.wrappers.flatten import FlattenObservation
@@ -35,4 +36,5 @@ __all__ = [
     "RunningStats",
     "TimeLimit",
     "VideoEmbedding",
+    "Wrapper",
 ]

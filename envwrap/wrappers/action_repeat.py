@@ -12,8 +12,11 @@ from envwrap.core.simulator import Env
 from envwrap.wrappers.base import Wrapper
 
 
-def as_one_step(steps: Iterable[Step]) -> Step:
-    """Rewards add up with the env's own discounts. No step is taken after an episode's end."""
+def merge_steps(steps: Iterable[Step]) -> Step:
+    """Return the result of several steps as that of one. No step is taken after an episode's end.
+
+    Rewards add up with the env's own discounts. The observation, flags and info are the last step's.
+    """
     total, discount = 0.0, 1.0
     for step in steps:
         observation, reward, terminated, truncated, info = step
@@ -27,18 +30,28 @@ def as_one_step(steps: Iterable[Step]) -> Step:
 
 
 class ActionRepeat(Wrapper):
-    """Rewards add up with the env's own discounts. An episode's end cuts the repeat short."""
+    """Holds each action for several steps, and adds their rewards up with the env's own discounts.
+
+    An episode's end cuts the repeat short. The info is the last step's.
+
+    Args:
+        env: The env to wrap.
+        repeat: How many steps each action is held for.
+
+    Raises:
+        ValueError: `repeat` is not a positive integer.
+    """
 
     def __init__(self, env: Env, repeat: int) -> None:
         super().__init__(env)
         self.repeat = check_int("action_repeat", repeat)
-        self._held_step = env._step_many if getattr(env, "_repeats_actions", False) else None  # type: ignore[attr-defined]
+        self._repeat_in_backend = env._step_many if getattr(env, "_repeats_actions", False) else None  # type: ignore[attr-defined]
         if fps := env.metadata.get("render_fps"):
             self.metadata = {**env.metadata, "render_fps": fps / self.repeat}
 
     def step(self, action: Any) -> Step:
-        if self._held_step:
-            return self._held_step(action, self.repeat)  # type: ignore[no-any-return]
+        if self._repeat_in_backend:
+            return self._repeat_in_backend(action, self.repeat)  # type: ignore[no-any-return]
         # The env may change its action in place.
         copied: Any = np.ndarray.copy if isinstance(action, np.ndarray) else copy.deepcopy
-        return as_one_step(self.env.step(copied(action)) for _ in range(self.repeat))
+        return merge_steps(self.env.step(copied(action)) for _ in range(self.repeat))

@@ -16,18 +16,19 @@ from envwrap.wrappers.dtypes import ActionDtype
 
 
 def has_bounds(space: Space) -> bool:
+    """Return whether any Box in a space has a finite bound."""
     return any(
         isinstance(leaf, spaces.Box) and np.isfinite([leaf.low, leaf.high]).any() for _, leaf in leaves(space)
     )
 
 
-def _compact(bound: Any) -> Any:
-    """One number, where that says it all: NumPy broadcasts it over a batch far faster than a row."""
+def _scalar_if_uniform(bound: Any) -> Any:
+    """Return a bound as one number if all are equal: NumPy broadcasts that over a batch far faster."""
     return np.array(bound.flat[0]) if bound.size and (bound == bound.flat[0]).all() else bound
 
 
-def _left_to_backend(env: Env) -> bool:
-    """A backend that must see how far outside its space an action was does its own clipping."""
+def _backend_clips(env: Env) -> bool:
+    """Return whether actions go straight to a backend that must clip them itself."""
     inner, backend = env.env if isinstance(env, ActionDtype) else env, env.unwrapped
     return (
         isinstance(backend, Simulator)
@@ -37,14 +38,22 @@ def _left_to_backend(env: Env) -> bool:
 
 
 class ClipAction(Wrapper):
-    """Clips to the action space, which it leaves as it is."""
+    """Clips each Box part of an action to its bounds. The action space stays as it is.
+
+    Args:
+        env: The env to wrap.
+    """
+
+    supports_batch = True
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         boxes = [(path, leaf) for path, leaf in leaves(env.action_space) if isinstance(leaf, spaces.Box)]
-        if _left_to_backend(env):
+        if _backend_clips(env):
             boxes = []
-        self._limits = [(path, _compact(leaf.low), _compact(leaf.high)) for path, leaf in boxes]
+        self._limits = [
+            (path, _scalar_if_uniform(leaf.low), _scalar_if_uniform(leaf.high)) for path, leaf in boxes
+        ]
 
     def step(self, action: Any) -> Step:
         for path, low, high in self._limits:
@@ -53,10 +62,20 @@ class ClipAction(Wrapper):
 
 
 class NormalizeAction(Wrapper):
-    """Maps [-1, 1] onto each bounded dimension, or onto the range in a dataset's `normalization.npz`.
+    """Takes actions in [-1, 1], and maps them onto the env's bounds or onto a dataset's range.
 
     A dimension that lacks either bound passes through.
+
+    Args:
+        env: The env to wrap.
+        path: A `normalization.npz`, or its folder. None uses the bounds of the action space.
+
+    Raises:
+        ValueError: The file's range does not fit the action space.
+        FileNotFoundError: There is no such file.
     """
+
+    supports_batch = True
 
     def __init__(self, env: Env, path: str | os.PathLike[str] | None = None) -> None:
         super().__init__(env)
@@ -75,7 +94,6 @@ class NormalizeAction(Wrapper):
             unit = np.where(bounded, -1, leaf.low), np.where(bounded, 1, leaf.high)
             space = set_in(space, where, spaces.Box(*unit, leaf.shape, leaf.dtype))
         self.action_space = space
-        self._changes_actions = bool(self._scales)
 
     def step(self, action: Any) -> Step:
         for path, center, radius, box in self._scales:
@@ -84,11 +102,9 @@ class NormalizeAction(Wrapper):
             action = set_in(action, path, np.asarray(scaled, box.dtype))
         return self.env.step(action)
 
-    def _action_for(self, inner: Any) -> Any:
+    def _invert_action(self, inner: Any) -> Any:
         for path, center, radius, box in self._scales:
-            unit, space = (
-                (get_in(inner, path) - center) / np.where(radius > 0, radius, np.inf),
-                get_in(self.action_space, path),
-            )
+            unit = (get_in(inner, path) - center) / np.where(radius > 0, radius, np.inf)
+            space = get_in(self.action_space, path)
             inner = set_in(inner, path, unit.clip(space.low, space.high).astype(box.dtype))
         return inner

@@ -1,4 +1,4 @@
-"""The state of envs and wrappers that do not declare theirs: their attributes, pickled together."""
+"""Saving the state of envs and wrappers that have no `state_dict`, by pickling their attributes."""
 
 import inspect
 import io
@@ -10,11 +10,17 @@ import cloudpickle
 import gymnasium
 import numpy as np
 
+from envwrap.core.batch import EnvBatch
+
 _SETTINGS = ("spec", "metadata", "render_mode", "_metadata", "_cached_spec", "_saved_kwargs")
 
 
-def _landmarks(stack: Sequence[Any]) -> Iterator[Any]:
-    """What an attribute may refer to without owning it. After a restore it must be the live one again."""
+def _shared_objects(stack: Sequence[Any]) -> Iterator[Any]:
+    """Yield the objects that an attribute may refer to without owning them.
+
+    They are pickled as their index here, so that after a restore the attribute refers to the live object.
+    Stored snapshots hold these indices, so the order must stay.
+    """
     yield from stack
     yield stack[-1].np_random
     if hasattr(stack[-1], "state_dict") and (physics := getattr(stack[-1], "physics", None)) is not None:
@@ -25,6 +31,7 @@ def _landmarks(stack: Sequence[Any]) -> Iterator[Any]:
 
 
 def _views_native_memory(value: Any) -> bool:
+    """Return whether a value is an array that looks into a simulator's own memory."""
     while isinstance(value, np.ndarray):
         value = value.base
         if type(value).__name__ == "PyCapsule" or type(value).__module__.startswith("mujoco"):
@@ -33,11 +40,11 @@ def _views_native_memory(value: Any) -> bool:
 
 
 def _is_state(name: str, value: Any) -> bool:
-    """Not how the layer was built, its drawing surfaces, or a window onto a simulator."""
+    """Return whether an attribute is state, and not a setting, a pygame surface or a view of a simulator."""
     return not (
         name in _SETTINGS
         or inspect.isroutine(value)
-        or isinstance(value, gymnasium.Space | gymnasium.Env | type)
+        or isinstance(value, gymnasium.Space | gymnasium.Env | EnvBatch | type)
         or type(value).__module__.startswith("pygame")
         or _views_native_memory(value)
     )
@@ -47,13 +54,31 @@ def _state_of(layer: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(layer).items() if _is_state(name, value)}
 
 
+def batch_position(undeclared: Sequence[Any]) -> list[int] | None:
+    """Return the batch's size and the current env, if these layers may keep a part for each env of a batch.
+
+    Such attributes cannot be cut into one env's state, so they fit only the same place in an equal batch.
+    """
+    for layer in undeclared:
+        values = _state_of(layer).values() if getattr(layer, "supports_batch", False) else ()
+        if (
+            any(isinstance(value, np.ndarray | list | dict | set) for value in values)
+            and layer.env_batch.shape
+        ):
+            return [*layer.env_batch.shape, layer.env_batch.env_ids]
+    return None
+
+
 def read_attributes(stack: Sequence[Any], undeclared: Sequence[Any]) -> bytes:
-    landmarks = list(_landmarks(stack))
-    places = {id(landmark): place for place, landmark in enumerate(landmarks) if landmark is not None}
+    """Return the pickled attributes of the `undeclared` layers of a stack."""
+    shared = list(_shared_objects(stack))
+    indices = {id(each): index for index, each in enumerate(shared) if each is not None}
 
     class Pickler(cloudpickle.Pickler):
+        """Writes an index in the place of each shared object."""
+
         def persistent_id(self, value: Any) -> int | None:
-            return places.get(id(value))
+            return indices.get(id(value))
 
     file = io.BytesIO()
     try:
@@ -70,15 +95,18 @@ def read_attributes(stack: Sequence[Any], undeclared: Sequence[Any]) -> bytes:
 
 
 def write_attributes(stack: Sequence[Any], undeclared: Sequence[Any], pickled: bytes) -> None:
-    landmarks = list(_landmarks(stack))
+    """Set the attributes of the `undeclared` layers from what `read_attributes` returned."""
+    shared = list(_shared_objects(stack))
 
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: int) -> Any:
-            return landmarks[place]
+        """Puts this stack's shared objects in the place of the indices."""
+
+        def persistent_load(self, index: int) -> Any:
+            return shared[index]
 
     for layer, (state, sampler) in zip(undeclared, Unpickler(io.BytesIO(pickled)).load(), strict=True):
         for name, value in _state_of(layer).items():
-            # One that the snapshot lacks was set later, unless it is a drawing surface yet to be opened.
+            # One that the snapshot lacks was set later, unless it is a pygame surface yet to be opened.
             if name not in state and value is not None:
                 delattr(layer, name)
         vars(layer).update(state)

@@ -1,53 +1,89 @@
-"""What envwrap's wrappers have in common."""
+"""The base class of envwrap's wrappers, and of users' wrappers that can serve a batch of envs."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 
-from envwrap.core.batch import SINGLE_ENV, EnvBatch, Info, Step
-from envwrap.core.simulator import Env, Simulator
+from envwrap.core.batch import EnvBatch, Info, Step
+from envwrap.core.simulator import Env, batch_of
 
 
 class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """A Gymnasium wrapper that can be part of a snapshot. `core/batch.py` tells how it serves a batch.
+    """A Gymnasium wrapper that can serve all the envs of a vector env at once, and be part of a snapshot.
 
-    What only envwrap calls has an underscore, since `get_wrapper_attr` would find it before the user's own.
+    Subclass it as you would `gymnasium.Wrapper`. If the subclass sets `supports_batch = True`, `make_vec`
+    stays on threads and makes one instance for all envs. That has the spaces of one env, but its actions,
+    observations, rewards and flags have a first axis, with a row for each env in `env_batch.env_ids`.
+    `docs/extending.md` has examples.
+
+    Args:
+        env: The env to wrap.
+
+    Attributes:
+        supports_batch: Whether this class can serve a batch. It is not inherited, since a subclass may add
+            code that cannot.
+        env_batch: Which envs the current call applies to.
     """
+
+    # The hooks that only envwrap calls have an underscore, or `get_wrapper_attr` would find them before
+    # an attribute of the same name on the user's env.
+
+    supports_batch: ClassVar[bool] = False
+    _is_built_in = False  # whether it is one of envwrap's wrappers or derives from one, and so has the hooks
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.supports_batch = vars(cls).get("supports_batch", False)
+        cls._is_built_in |= cls.__module__.startswith("envwrap.")
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        backend = env.unwrapped
-        self.env_batch: EnvBatch = backend.batch if isinstance(backend, Simulator) else SINGLE_ENV
+        self.env_batch: EnvBatch = batch_of(env)
 
     @property
     def physics(self) -> Any:
+        """The dm_control `Physics` of a MuJoCo task. No other attribute is forwarded."""
         return self.env.get_wrapper_attr("physics")
 
-    def _current_observation(self) -> Any:
-        """The observation of the present state, with no side effect."""
-        return self.env._current_observation()  # type: ignore[attr-defined]
-
-    def _action_for(self, inner: Any) -> Any:
-        """The action that makes this layer hand on `inner`."""
-        return inner
-
     def state_dict(self) -> dict[str, Any]:
-        """A copy of what this layer alone remembers."""
+        """Return this wrapper's own state, for a snapshot.
+
+        It is called for one env at a time, so `array[self.env_batch.env_ids]` is that env's part of an array.
+        If a subclass does not define it, a snapshot holds the wrapper's attributes instead.
+
+        Returns:
+            Numbers, text, arrays, lists and dicts. envwrap copies them.
+        """
         return {}
 
-    def _check_state(self, state: dict[str, Any]) -> None:
-        """Refuse a state that this layer cannot take, before any layer has loaded its own."""
-
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take a copy of what `state_dict` gave."""
+        """Set this wrapper's own state for one env.
 
-    def _resume(self, ended: bool) -> None:
-        """Called from the inside out, once every layer has loaded its state."""
+        Args:
+            state: A copy of what `state_dict` returned.
+        """
+
+    def _check_state(self, state: dict[str, Any]) -> None:
+        """Raise if this wrapper cannot take a state. It is called before any layer has loaded its own."""
+
+    def _after_restore(self, ended: bool) -> None:
+        """React to a restore. It is called from the inside out, once every layer has loaded its state."""
+
+    def _current_observation(self) -> Any:
+        """Return the observation of the present state, with no side effect."""
+        return self.env._current_observation()  # type: ignore[attr-defined]
+
+    def _invert_action(self, inner: Any) -> Any:
+        """Return the action that makes this wrapper hand `inner` to the env. Experts act through it."""
+        return inner
 
 
 class ObservationWrapper(Wrapper):
+    """A wrapper that changes observations and nothing else."""
+
     def observation(self, observation: Any) -> Any:
+        """Return this wrapper's observation, given the env's."""
         raise NotImplementedError
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
@@ -63,7 +99,7 @@ class ObservationWrapper(Wrapper):
 
 
 def layers(env: Env) -> Iterator[Any]:
-    """From the outermost wrapper to the backend."""
+    """Yield the layers of a stack, from the outermost wrapper to the backend."""
     while isinstance(env, gymnasium.Wrapper):
         yield env
         env = env.env

@@ -1,4 +1,4 @@
-"""A stack behind dm_env's interface."""
+"""A stack of wrappers behind dm_env's interface."""
 
 from typing import Any, Self
 
@@ -15,12 +15,16 @@ from envwrap.wrappers.validate import check_action
 
 
 class TimeStep(dm_env.TimeStep):
-    """Unpacks as dm_env's four fields. It also carries the `action` that led to it, and the `info`."""
+    """A `dm_env.TimeStep` that also has the `action` that led to it, and the step's `info`.
+
+    It unpacks as dm_env's four fields, and takes names as indices, as in `step["reward"]`.
+    """
 
     action: Any = None
     info: Any = None
 
     def _carrying(self, action: Any, info: Info) -> Self:
+        """Set the action and the info, and return this time step."""
         self.action, self.info = action, info
         return self
 
@@ -37,16 +41,19 @@ class TimeStep(dm_env.TimeStep):
 
 
 class _HalfBoundedArray(specs.BoundedArray):
+    """The spec of an array that lacks a lower bound somewhere."""
+
     __slots__ = ()
 
     def generate_value(self) -> Any:
-        """dm_env's is the minimum, and minus infinity is no action."""
+        """Return a finite value. dm_env's own returns the minimum, which is minus infinity."""
         return np.asarray(
             np.where(np.isinf(self.minimum), np.minimum(self.maximum, 0), self.minimum), self.dtype
         )
 
 
 def _spec(space: Space, name: str) -> Any:
+    """Return the dm_env spec of a Gymnasium space."""
     if isinstance(space, spaces.Dict):
         return {key: _spec(part, key) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -73,11 +80,16 @@ def _spec(space: Space, name: str) -> Any:
 
 
 def _as_spec_type(space: Space, value: Any) -> Any:
+    """Return a Discrete value as the NumPy integer that its spec demands."""
     return np.asarray(value, space.dtype)[()] if isinstance(space, spaces.Discrete) else value
 
 
 class DmEnvApi(dm_env.Environment):
-    """What a single env and a batch share. `env` is the same thing in Gymnasium's API."""
+    """The part of dm_env's interface that a single env and a vector env share.
+
+    Attributes:
+        env: The same env in Gymnasium's interface.
+    """
 
     def __init__(self, env: Any, observation_space: Space, action_space: Space) -> None:
         self.env = env
@@ -91,9 +103,11 @@ class DmEnvApi(dm_env.Environment):
         return self._action_spec
 
     def _no_action(self) -> Any:
+        """Return the zeros that stand for the action of an episode's first time step."""
         return map_leaves(lambda leaf: np.zeros(leaf.shape or (), leaf.dtype), self.env.action_space)
 
     def render(self) -> Any:
+        """Return an image of the present state, as the Gymnasium env's `render` does."""
         return self.env.render()
 
     def close(self) -> None:
@@ -104,6 +118,8 @@ class DmEnvApi(dm_env.Environment):
 
 
 class DmEnv(DmEnvApi):
+    """One env in dm_env's interface. `make(..., api="dm_env")` returns it."""
+
     def __init__(self, env: Any) -> None:
         super().__init__(env, env.observation_space, env.action_space)
         self._has_integers = any(
@@ -112,17 +128,45 @@ class DmEnv(DmEnvApi):
 
     @property
     def physics(self) -> Any:
+        """The dm_control `Physics` of a MuJoCo task."""
         return self.env.physics
 
     def get_wrapper_attr(self, name: str) -> Any:
+        """Return an attribute of the outermost layer that has it.
+
+        Args:
+            name: The attribute, such as "obs_stats".
+
+        Raises:
+            AttributeError: No layer has it.
+        """
         return self.env.get_wrapper_attr(name)
 
     def reset(self, *, seed: int | None = None) -> TimeStep:
+        """Start an episode.
+
+        Args:
+            seed: A new seed for the env, or None to go on with its generator.
+
+        Returns:
+            The first time step, which has no reward or discount.
+        """
         observation, info = self.env.reset(seed=seed)
         first = TimeStep(dm_env.StepType.FIRST, None, None, self._typed(observation))
         return first._carrying(self._no_action(), info)
 
     def step(self, action: Any) -> TimeStep:
+        """Take an action. Outside an episode it starts one instead, as dm_env demands.
+
+        Args:
+            action: A value that fits `action_spec()`.
+
+        Returns:
+            The next time step.
+
+        Raises:
+            ValueError: The action does not fit. Nothing has changed.
+        """
         try:
             observation, reward, terminated, truncated, info = self.env.step(action)
         except ResetNeeded:  # dm_env's rule: a step outside an episode starts one
@@ -134,6 +178,7 @@ class DmEnv(DmEnvApi):
         return step._carrying(check_action(self.env.action_space, action), info)
 
     def _typed(self, observation: Any) -> Any:
+        """Return an observation with each Discrete entry in the type of its spec."""
         return (
             map_leaves(_as_spec_type, self.env.observation_space, observation)
             if self._has_integers

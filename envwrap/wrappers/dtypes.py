@@ -7,29 +7,28 @@ from gymnasium import spaces
 from numpy.typing import DTypeLike
 
 from envwrap.core.batch import Step
+from envwrap.core.checks import check_float_dtype
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import Space, channel_axis, is_floating, with_channel_axis
 from envwrap.core.tree import KeyPath, get_in, leaves, set_in
 from envwrap.wrappers.base import ObservationWrapper, Wrapper
 
 
-def floating_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    for known in (np.float16, np.float32, np.float64):
-        if dtype is known or str(dtype) == known.__name__ or (dtype is float and known is np.float64):
-            return np.dtype(known)
-    raise ValueError(f"dtype must be float16, float32 or float64; got {dtype!r}.")
-
-
-def to_convert(space: Space, dtype: DTypeLike) -> list[tuple[KeyPath, spaces.Box]]:
-    wanted = floating_dtype(dtype)
+def leaves_to_convert(space: Space, dtype: DTypeLike) -> list[tuple[KeyPath, spaces.Box]]:
+    """Return the floating leaves of a space that have another dtype, with their paths."""
+    wanted = check_float_dtype("dtype", dtype)
     return [(path, leaf) for path, leaf in leaves(space) if is_floating(leaf) and leaf.dtype != wanted]
 
 
 def _converted(space: Space, dtype: DTypeLike) -> Any:
-    for path, leaf in to_convert(space, dtype):
+    """Return a space with all its floating leaves in `dtype`."""
+    for path, leaf in leaves_to_convert(space, dtype):
         with np.errstate(over="ignore"):  # a bound beyond the type's range becomes infinite
             box = spaces.Box(
-                leaf.low.astype(dtype), leaf.high.astype(dtype), leaf.shape, floating_dtype(dtype).type
+                leaf.low.astype(dtype),
+                leaf.high.astype(dtype),
+                leaf.shape,
+                check_float_dtype("dtype", dtype).type,
             )
         axis = channel_axis(leaf)
         space = set_in(space, path, box if axis is None else with_channel_axis(box, axis))
@@ -37,10 +36,22 @@ def _converted(space: Space, dtype: DTypeLike) -> Any:
 
 
 class ObservationDtype(ObservationWrapper):
+    """Casts the floating entries of observations to one dtype.
+
+    Args:
+        env: The env to wrap.
+        dtype: float16, float32 or float64.
+
+    Raises:
+        ValueError: `dtype` is none of those.
+    """
+
+    supports_batch = True
+
     def __init__(self, env: Env, dtype: DTypeLike = "float32") -> None:
         super().__init__(env)
-        self._dtype = floating_dtype(dtype)
-        self._paths = [path for path, _ in to_convert(env.observation_space, dtype)]
+        self._dtype = check_float_dtype("dtype", dtype)
+        self._paths = [path for path, _ in leaves_to_convert(env.observation_space, dtype)]
         self.observation_space = _converted(env.observation_space, dtype)
 
     def observation(self, observation: Any) -> Any:
@@ -50,20 +61,30 @@ class ObservationDtype(ObservationWrapper):
 
 
 class ActionDtype(Wrapper):
-    """Offers actions of `dtype`, and hands them on in the env's own."""
+    """Takes floating actions in one dtype, and hands them on in the env's own.
+
+    Args:
+        env: The env to wrap.
+        dtype: float16, float32 or float64.
+
+    Raises:
+        ValueError: `dtype` is none of those.
+    """
+
+    supports_batch = True
 
     def __init__(self, env: Env, dtype: DTypeLike = "float32") -> None:
         super().__init__(env)
-        self._own_types = [(path, leaf.dtype) for path, leaf in to_convert(env.action_space, dtype)]
+        self._env_dtypes = [(path, leaf.dtype) for path, leaf in leaves_to_convert(env.action_space, dtype)]
         self.action_space = _converted(env.action_space, dtype)
 
     def step(self, action: Any) -> Step:
-        for path, dtype in self._own_types:
+        for path, dtype in self._env_dtypes:
             action = set_in(action, path, np.asarray(get_in(action, path), dtype))
         return self.env.step(action)
 
-    def _action_for(self, inner: Any) -> Any:
-        for path, _ in self._own_types:
+    def _invert_action(self, inner: Any) -> Any:
+        for path, _ in self._env_dtypes:
             inner = set_in(
                 inner, path, np.asarray(get_in(inner, path), get_in(self.action_space, path).dtype)
             )

@@ -1,20 +1,26 @@
-"""Returns and lengths of episodes."""
+"""Reporting the return and the length of each episode."""
 
 from typing import Any
 
 import numpy as np
 
-from envwrap.core.batch import Info, Step
+from envwrap.core.batch import EnvId, Info, Step
 from envwrap.core.simulator import Env
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.normalize import NormalizeReward
 
 
 class EpisodeStatistics(Wrapper):
-    """An episode's last step reports `info["episode"] = {"r": return, "l": steps}`, as seen at this layer.
+    """Adds `info["episode"] = {"r": return, "l": steps}` to the last step of each episode.
 
-    Normalised returns cannot be compared, so with a `NormalizeReward` inside it sums what that one is given.
+    Normalised returns cannot be compared. So if there is a `NormalizeReward` further in, the return is the
+    sum of the rewards that it was given.
+
+    Args:
+        env: The env to wrap.
     """
+
+    supports_batch = True
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -23,7 +29,7 @@ class EpisodeStatistics(Wrapper):
         normalizers = [layer for layer in layers(env) if isinstance(layer, NormalizeReward)]
         self._sums_rewards = not normalizers
         if normalizers:
-            normalizers[-1]._tallies.append(self._returns)
+            normalizers[-1]._raw_returns.append(self._returns)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self.load_state_dict({"r": 0.0, "l": 0})
@@ -34,13 +40,13 @@ class EpisodeStatistics(Wrapper):
         if self._sums_rewards:
             self._returns[self.env_batch.env_ids] += reward  # type: ignore[call-overload]
         self._lengths[self.env_batch.env_ids] += 1
-        for row, _ in self.env_batch.each(terminated | truncated):
+        for env_id, _ in self.env_batch.each(terminated | truncated):
             info = dict(info)
-            self.env_batch.info_of(info, row)["episode"] = self._totals(row)
+            self.env_batch.info_of(info, env_id)["episode"] = self._totals(env_id)
         return observation, reward, terminated, truncated, info
 
-    def _totals(self, row: Any) -> dict[str, Any]:
-        return {"r": float(self._returns[row]), "l": int(self._lengths[row])}
+    def _totals(self, env_id: EnvId) -> dict[str, Any]:
+        return {"r": float(self._returns[env_id]), "l": int(self._lengths[env_id])}
 
     def state_dict(self) -> dict[str, Any]:
         return self._totals(self.env_batch.env_ids)

@@ -1,4 +1,4 @@
-"""Observations as one vector, and back."""
+"""Joining an observation's entries into one vector, and cutting a vector into entries."""
 
 import itertools
 import math
@@ -15,13 +15,25 @@ from envwrap.wrappers.base import ObservationWrapper
 
 
 def _flat(space: Space, value: Any) -> Any:
+    """Return one entry as a vector, keeping a batch's first axis."""
     if isinstance(space, spaces.Box):
         return np.reshape(value, (*np.shape(value)[: np.ndim(value) - len(space.shape)], -1))
     return spaces.flatten(space, value)
 
 
 class FlattenObservation(ObservationWrapper):
-    """Joins the entries in the space's own order. Discrete ones become one-hot."""
+    """Joins all entries of an observation into one floating vector, in the space's own order.
+
+    Discrete entries become one-hot.
+
+    Args:
+        env: The env to wrap.
+
+    Raises:
+        ValueError: The space has an entry of no fixed size.
+    """
+
+    supports_batch = True
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -43,7 +55,7 @@ class FlattenObservation(ObservationWrapper):
 
 
 class UnflattenObservation(ObservationWrapper):
-    """Cuts a simulator's vector into its named entries, and adds those that it derives from the vector."""
+    """Cuts a backend's state vector into named entries, and adds those that are derived from it."""
 
     def __init__(
         self, env: Env, shapes: dict[str, tuple[int, ...]], derived: Mapping[str, tuple[Space, Any]]
@@ -62,6 +74,7 @@ class UnflattenObservation(ObservationWrapper):
         )
 
     def _cut(self, vector: Any) -> dict[str, Any]:
+        """Return copies of a vector's parts, each in its own shape."""
         return {
             name: vector[..., part].reshape(vector.shape[:-1] + shape).copy()
             for name, part, shape in self._parts
@@ -72,7 +85,7 @@ class UnflattenObservation(ObservationWrapper):
 
 
 class DictObservation(ObservationWrapper):
-    """Makes a dict of one entry."""
+    """Puts the observation into a dict, as its one entry."""
 
     def __init__(self, env: Env, name: str) -> None:
         super().__init__(env)

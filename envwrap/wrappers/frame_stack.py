@@ -43,6 +43,8 @@ class FrameStack(Wrapper):
     An episode starts with its first observation repeated. Entries that are no Box are left as they are.
     """
 
+    supports_batch = True
+
     def __init__(self, env: Env, count: int) -> None:
         super().__init__(env)
         count = check_int("frame_stack", count)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import EMBEDDING_KEY, channel_axis, is_floating
+from envwrap.core.spaces import channel_axis, is_embedding, is_floating
 from envwrap.core.tree import get_in, leaves, set_in
 from envwrap.data.normalization import center_and_radius, read_range
 from envwrap.wrappers.base import ObservationWrapper, Wrapper
@@ -20,17 +20,28 @@ _EPSILON = 1e-8
 
 
 class NormalizeObservation(ObservationWrapper):
-    """Standardises floating entries by `obs_stats`, or maps a `normalization.npz`'s range onto [-1, 1].
+    """Normalises the floating entries of observations, by running statistics or by a dataset's range.
 
-    Images are left alone, and nothing is clipped.
+    Images and video embeddings are left alone, and nothing is clipped.
+
+    Args:
+        env: The env to wrap.
+        path: A `normalization.npz`, or its folder, whose range is mapped onto [-1, 1]. With None the entries
+            are standardised by `obs_stats`, which are learnt on the way.
+
+    Raises:
+        ValueError: There is no floating entry, or the file's range does not fit.
+        FileNotFoundError: There is no such file.
     """
+
+    supports_batch = True
 
     def __init__(self, env: Env, path: str | os.PathLike[str] | None = None) -> None:
         super().__init__(env)
         boxes = {
             where: leaf
             for where, leaf in leaves(env.observation_space)
-            if is_floating(leaf) and channel_axis(leaf) is None and where != (EMBEDDING_KEY,)
+            if is_floating(leaf) and channel_axis(leaf) is None and not is_embedding(where)
         }
         if not boxes:
             raise ValueError(f"normalize_obs acts on floating entries, and {env.observation_space} has none.")
@@ -50,6 +61,7 @@ class NormalizeObservation(ObservationWrapper):
             self._range = center, np.where(radius > 0, radius, 1.0)  # a constant feature maps to 0
 
     def observation(self, observation: Any) -> Any:
+        """Return the normalised observation, and add it to the statistics unless they are frozen."""
         first = get_in(observation, self._parts[0][0])
         leading = np.shape(first)[: np.ndim(first) - len(self._parts[0][1].shape)]
         entries = [np.reshape(get_in(observation, where), (*leading, -1)) for where, _, _ in self._parts]
@@ -63,6 +75,7 @@ class NormalizeObservation(ObservationWrapper):
         return self._with(observation, values)
 
     def _with(self, observation: Any, values: Any) -> Any:
+        """Return an observation with its floating entries taken from the vector `values`."""
         for where, box, part in self._parts:
             observation = set_in(
                 observation, where, values[..., part].astype(box.dtype).reshape(values.shape[:-1] + box.shape)
@@ -73,7 +86,7 @@ class NormalizeObservation(ObservationWrapper):
         return self._with(Wrapper._current_observation(self), self._latest[self.env_batch.env_ids])
 
     def state_dict(self) -> dict[str, Any]:
-        """The statistics may have moved on since the latest observation, so that is kept too."""
+        """Return the statistics and the latest observation, since they may have moved on after it."""
         stats = self.obs_stats.state_dict() if self._range is None else {}
         return {**stats, "latest": self._latest[self.env_batch.env_ids].copy()}
 
@@ -84,7 +97,17 @@ class NormalizeObservation(ObservationWrapper):
 
 
 class NormalizeReward(Wrapper):
-    """Divides rewards by the spread of a running, discounted sum of them, kept in `reward_stats`."""
+    """Divides rewards by the running standard deviation of the discounted return, kept in `reward_stats`.
+
+    Args:
+        env: The env to wrap.
+        gamma: The discount of that return.
+
+    Raises:
+        ValueError: `gamma` is not from 0 to 1.
+    """
+
+    supports_batch = True
 
     def __init__(self, env: Env, gamma: float = 0.99) -> None:
         super().__init__(env)
@@ -93,8 +116,8 @@ class NormalizeReward(Wrapper):
         self.gamma = gamma
         self.reward_stats = RunningStats()
         self._returns = np.zeros(self.env_batch.shape)
-        self._tallies: list[Any] = []
-        """The sums of `EpisodeStatistics` further out, which take each reward before it is scaled."""
+        self._raw_returns: list[Any] = []
+        """The sums of `EpisodeStatistics` further out, which add each reward before it is scaled."""
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self._returns[self.env_batch.env_ids] = 0.0
@@ -102,8 +125,8 @@ class NormalizeReward(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        for tally in self._tallies:
-            tally[self.env_batch.env_ids] += reward
+        for totals in self._raw_returns:
+            totals[self.env_batch.env_ids] += reward
         self._returns[self.env_batch.env_ids] = returns = (
             self._returns[self.env_batch.env_ids] * self.gamma + reward  # type: ignore[operator]
         )

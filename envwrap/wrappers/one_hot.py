@@ -24,6 +24,7 @@ class OneHot(spaces.Box):
         ]
 
     def check(self, vectors: Any) -> None:
+        """Raise ActionError unless each vector is one-hot."""
         size = self.shape[-1]
         # A straight-through estimator's output is one-hot only to rounding.
         if np.shape(vectors)[-1:] != (size,) or not np.allclose(
@@ -38,6 +39,15 @@ def _batch_one_hot(space: OneHot, n: int = 1) -> OneHot:
 
 
 class OneHotAction(Wrapper):
+    """Takes one-hot vectors for an env with a Discrete action space. Other vectors are refused.
+
+    Args:
+        env: The env to wrap.
+
+    Raises:
+        ValueError: The action space is not Discrete.
+    """
+
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         if not isinstance(env.action_space, spaces.Discrete):
@@ -48,3 +58,6 @@ class OneHotAction(Wrapper):
     def step(self, action: Any) -> Step:
         self._space.check(action)
         return self.env.step(self._first + np.argmax(action))
+
+    def _invert_action(self, inner: Any) -> Any:
+        return np.eye(*self._space.shape, dtype=np.float32)[inner - self._first]

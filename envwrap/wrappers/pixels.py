@@ -1,4 +1,4 @@
-"""Pictures as observations."""
+"""Rendered images as observations."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,10 @@ from envwrap.wrappers.base import ObservationWrapper
 
 
 class FrameSource:
-    """envwrap's simulators draw at the size asked for. Any other env's `render()` is resized."""
+    """Renders any env at a given size. `purpose` names the caller in an error.
+
+    envwrap's own backends render at that size. Any other env's `render()` is resized.
+    """
 
     def __init__(self, env: Env, render_spec: RenderSpec, purpose: str) -> None:
         self._env, self._render_spec = env, render_spec
@@ -27,6 +30,7 @@ class FrameSource:
             raise ValueError(f'{purpose} need an env with render_mode="rgb_array"; got {env.render_mode!r}.')
 
     def take(self) -> Any:
+        """Return an image of the present state."""
         if self._simulator:
             return self._simulator.render_rgb(self._render_spec)
         image = Image.fromarray(np.asarray(self._env.render())).convert("RGB")
@@ -35,7 +39,21 @@ class FrameSource:
 
 
 class Pixels(ObservationWrapper):
-    """Draws one frame a step. With `keep_state` it is added to a dict as "pixels", or beside "state"."""
+    """Observes an RGB image of each step, as uint8.
+
+    Args:
+        env: One of envwrap's envs, or any env with `render_mode="rgb_array"`, whose `render()` is resized.
+        img_size: One side, or (height, width).
+        cameras: A camera's name or index, or a list of them, joined along channels. None is the task's own.
+        channels_last: Give (height, width, channels), not (channels, height, width).
+        keep_state: Keep the env's observation too. The image is then the entry "pixels" of a dict, beside the
+            env's own entries or beside "state".
+
+    Raises:
+        ValueError: The env cannot render, or has no such camera.
+    """
+
+    supports_batch = True
 
     def __init__(
         self,
@@ -55,12 +73,13 @@ class Pixels(ObservationWrapper):
         )
         self._is_dict = isinstance(env.observation_space, spaces.Dict)
         self.observation_space = (
-            ordered_dict(self._beside(env.observation_space, pixels)) if keep_state else pixels
+            ordered_dict(self._add_to(env.observation_space, pixels)) if keep_state else pixels
         )
 
     def observation(self, observation: Any) -> Any:
         pixels = self._frame_source.take()
-        return self._beside(observation, pixels) if self._keep_state else pixels
+        return self._add_to(observation, pixels) if self._keep_state else pixels
 
-    def _beside(self, state: Any, pixels: Any) -> dict[str, Any]:
+    def _add_to(self, state: Any, pixels: Any) -> dict[str, Any]:
+        """Return a dict of the env's observation and the image, or of their spaces."""
         return {**(state if self._is_dict else {"state": state}), "pixels": pixels}

@@ -1,4 +1,4 @@
-"""A reward for looking like a description, or like an example."""
+"""A reward for how much the latest frames look like a text or like an example video."""
 
 from typing import Any
 
@@ -11,10 +11,20 @@ from envwrap.wrappers.video_embedding import find_embedding
 
 
 class PromptReward(Wrapper):
-    """The cosine between the clip that a step ends and a `text`, or a `video` given as a file or as frames.
+    """Replaces the reward by the cosine between the embeddings of the latest clip and of a prompt.
 
     It is 0 until an episode has a whole clip. The task's own reward is in `info["task_reward"]`.
+
+    Args:
+        env: An env with embeddings at each step, such as one made with `embed="xclip"`.
+        text: The prompt, as words.
+        video: The prompt, as a video file or a sequence of frames.
+
+    Raises:
+        ValueError: There is not exactly one prompt, or the env has no such embeddings.
     """
+
+    supports_batch = True
 
     def __init__(self, env: Env, text: str | None = None, video: Any = None) -> None:
         super().__init__(env)
@@ -41,7 +51,7 @@ class PromptReward(Wrapper):
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         info = dict(info)
-        for row, place in self.env_batch.each():
-            self.env_batch.info_of(info, row)["task_reward"] = float(self.env_batch.take(reward, place))
+        for env_id, row in self.env_batch.each():
+            self.env_batch.info_of(info, env_id)["task_reward"] = float(self.env_batch.take(reward, row))
         similarity = (self._embedding._latest() * self._prompt).sum(-1)
         return observation, self.env_batch.as_floats(similarity), terminated, truncated, info

@@ -1,36 +1,42 @@
-"""The recipe that a layer was built by, kept on that layer."""
+"""The recipe of a stack, kept on the stack's outermost layer."""
 
-import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 _ATTRIBUTE = "_envwrap_recipe"
 
 
-def set_recipe(layer: Any, recipe: dict[str, Any] | str) -> None:
-    """Give the recipe of the stack up to this layer, or the reason why it has none."""
-    setattr(layer, _ATTRIBUTE, copy.deepcopy(recipe))
+class NoRecipeError(ValueError):
+    """`make` cannot build this stack again from JSON. The argument says why."""
+
+    def __str__(self) -> str:
+        return f"This env has no recipe: {self.args[0]}."
 
 
-def _stamp_of(layer: Any) -> dict[str, Any] | str:
-    reason = f"its outermost layer, {type(layer).__name__}, was not put there by envwrap.make"
-    found: dict[str, Any] | str = vars(layer).get(_ATTRIBUTE, reason)
+class Recipe(NamedTuple):
+    """The keywords with which `make` builds a stack again, as plain JSON values."""
+
+    keywords: dict[str, Any]
+    for_recordings: dict[str, Any]
+    """The same without what suits only this machine, such as a window or a GPU."""
+    ignored_by_snapshots: set[str]
+    """The keywords that may differ between a snapshot's env and the env that it is restored into."""
+
+
+def set_recipe(layer: object, recipe: Recipe | NoRecipeError) -> None:
+    """Give a layer the recipe of the stack up to it, or the reason why there is none."""
+    setattr(layer, _ATTRIBUTE, recipe)
+
+
+def find_recipe(layer: object) -> Recipe | None:
+    """Return the recipe of the stack up to a layer, or None. Do not change it: it is not a copy."""
+    found = vars(layer).get(_ATTRIBUTE)
+    return found if isinstance(found, Recipe) else None
+
+
+def require_recipe(layer: object) -> Recipe:
+    """Return the recipe of the stack up to a layer, or raise a NoRecipeError that says why there is none."""
+    foreign = NoRecipeError(f"its outermost layer, {type(layer).__name__}, was not put there by envwrap.make")
+    found: Recipe | NoRecipeError = vars(layer).get(_ATTRIBUTE, foreign)
+    if isinstance(found, NoRecipeError):
+        raise NoRecipeError(*found.args)
     return found
-
-
-def unwatched_recipe(layer: Any) -> dict[str, Any] | None:
-    """Less the options that open a window, which neither a replay nor a restore should need. Not a copy."""
-    found = _stamp_of(layer)
-    if isinstance(found, str):
-        return None
-    return {
-        name: value
-        for name, value in found.items()
-        if not (name == "headless" and not value) and not (name == "shared_memory" and value)
-    }
-
-
-def recipe_of(layer: Any) -> dict[str, Any]:
-    found = _stamp_of(layer)
-    if isinstance(found, str):
-        raise ValueError(f"This env has no recipe: {found}.")
-    return copy.deepcopy(found)

@@ -6,38 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.batch import Info, Step, discount_of
+from envwrap.core.batch import EnvId, Info, Step, discount_of
 from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import EMBEDDING_KEY, Space
+from envwrap.core.spaces import Space, is_embedding
 from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.formats.envwrap_hdf5.episode_writer import EpisodeWriter
 from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter
 from envwrap.embed.windows import Track
-from envwrap.wrappers import snapshots
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, layers
-from envwrap.wrappers.recipes import unwatched_recipe
+from envwrap.wrappers.recipes import find_recipe
+from envwrap.wrappers.snapshots import declares_state, take_snapshot
 from envwrap.wrappers.validate import check_action
 from envwrap.wrappers.video_embedding import VideoEmbedding, find_embedding
 
 
-def _recipe(env: Env) -> dict[str, Any] | None:
-    """A recording holds each step's vector, however it was computed, and replays on any device."""
-    recipe = unwatched_recipe(env)
-    return (
-        recipe | {"embed_deferred": False, "embed_device": None} if recipe and "embed" in recipe else recipe
-    )
+def _find_deferred_embedding(env: Env) -> VideoEmbedding | None:
+    """Return the stack's embedding wrapper if it is deferred, and None otherwise.
 
-
-def _deferred_embedding(env: Env) -> VideoEmbedding | None:
-    """If there is one, each of its frames must belong to one recorded observation."""
+    Its vectors are added when an episode is saved, so each of its frames must belong to one recorded
+    observation.
+    """
     embedding = find_embedding(env)
     if embedding is None or not embedding._deferred:
         return None
-    vector = get_in(embedding.observation_space, (EMBEDDING_KEY,))
+    vector = get_in(embedding.observation_space, embedding._path)
     for layer in itertools.takewhile(lambda layer: layer is not embedding, layers(env)):
-        intact = dict(leaves(layer.observation_space)).get((EMBEDDING_KEY,)) == vector
+        intact = dict(leaves(layer.observation_space)).get(embedding._path) == vector
         if not intact or not isinstance(layer, Wrapper) or isinstance(layer, ActionRepeat):
             raise ValueError(
                 f"Deferred embeddings cannot be recorded through {type(layer).__name__}. "
@@ -47,109 +43,134 @@ def _deferred_embedding(env: Env) -> VideoEmbedding | None:
 
 
 class Recorder(Wrapper):
-    """Writes one episode in `every`, starting with the first, to a folder that `envwrap.load` reads."""
+    """Saves episodes, as they are seen at this layer, to a folder that `envwrap.load` reads.
 
-    _only_watches = True
+    A reset, a restore or `close` saves the episode in progress as truncated.
+
+    Args:
+        env: The env to wrap.
+        folder: Where the episodes go. It is created, or added to.
+        every: Save one episode in this many, starting with the first.
+
+    Raises:
+        ValueError: The folder holds episodes of other spaces.
+    """
+
+    supports_batch = True
+    _is_recorder = True
     _observer: Any = None
 
     def __init__(self, env: Env, folder: str | os.PathLike[str], every: int = 1) -> None:
         super().__init__(env)
         self._every = check_int("record_every", every)
-        self._deferring = _deferred_embedding(env)
-        self._tracks: dict[Any, tuple[Track, int]] = {}  # with the frame at which the recording began
-        late = [(EMBEDDING_KEY,)] if self._deferring else []
-        self._seen_space, self._taken_space = (self._observer or env).observation_space, env.action_space
-        self._dataset = DatasetWriter(folder, self._seen_space, self._taken_space, late)
-        self._open: dict[Any, EpisodeWriter] = {}
-        self._episodes = np.zeros(self.env_batch.shape, int)  # that have taken a step
-        self._fresh: set[Any] = set()  # the envs whose episode has not
-        self._trusts_actions = False
-        """Whether a guard further out has already checked and cast them."""
+        self._deferred_embedding = _find_deferred_embedding(env)
+        self._tracks: dict[EnvId, tuple[Track, int]] = {}  # with the index of the episode's first frame
+        self._late_paths = [self._deferred_embedding._path] if self._deferred_embedding else []
+        self._recorded_space, self._recorded_action_space = (
+            (self._observer or env).observation_space,
+            env.action_space,
+        )
+        self._dataset = DatasetWriter(
+            folder, self._recorded_space, self._recorded_action_space, self._late_paths
+        )
+        self._open: dict[EnvId, EpisodeWriter] = {}
+        self._episodes = np.zeros(self.env_batch.shape, int)  # how many of each env's have taken a step
+        self._not_stepped: set[EnvId] = set()  # the envs whose current episode has not
+        self._checks_actions = True
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self._truncate_episode()
         observation, info = self.env.reset(seed=seed, options=options)
         seen = self._observer._current_observation() if self._observer else observation
-        for row, place in self.env_batch.each():
-            own_info = self.env_batch.info_of(dict(info), row)
+        for env_id, row in self.env_batch.each():
+            own_info = self.env_batch.info_of(dict(info), env_id)
             self._begin(
-                row, self._part(self._seen_space, seen, place), self.env_batch.take(seed, place), own_info
+                env_id,
+                self._row_of(self._recorded_space, seen, row),
+                self.env_batch.take(seed, row),
+                own_info,
             )
         return observation, info
 
-    def _resume(self, ended: bool) -> None:
+    def _after_restore(self, ended: bool) -> None:
         self._truncate_episode()
-        for row, _ in self.env_batch.each(not ended):
-            self._begin(row, (self._observer or self)._current_observation(), None, {})
+        for env_id, _ in self.env_batch.each(not ended):
+            self._begin(env_id, (self._observer or self)._current_observation(), None, {})
 
-    def _begin(self, row: Any, observation: Any, seed: int | None, info: Info) -> None:
-        self._fresh.add(row)
-        if self._episodes[row] % self._every == 0:
-            with self.env_batch._select(row):
-                start = (
-                    snapshots.take_snapshot(self.env, ended=False)
-                    if snapshots.declares_state(self.env)
-                    else None
-                )
-            about = {"seed": seed, "recipe": _recipe(self.env), "fps": self.metadata.get("render_fps")}
-            self._open[row] = self._dataset.begin(observation, {**about, "reset_info": info}, start)
-            if self._deferring:
-                track = self._deferring._track(row)
-                self._tracks[row] = track, track.seen - 1
+    def _begin(self, env_id: EnvId, observation: Any, seed: int | None, info: Info) -> None:
+        """Count an env's new episode, and open a file for it if it is one of those to be saved."""
+        self._not_stepped.add(env_id)
+        if self._episodes[env_id] % self._every == 0:
+            with self.env_batch.select(env_id):
+                start = take_snapshot(self.env, ended=False) if declares_state(self.env) else None
+            recipe, fps = find_recipe(self.env), self.metadata.get("render_fps")
+            meta = {"seed": seed, "recipe": recipe and recipe.for_recordings, "fps": fps, "reset_info": info}
+            self._open[env_id] = self._dataset.begin(observation, meta, start)
+            if self._deferred_embedding:
+                track = self._deferred_embedding._track(env_id)
+                self._tracks[env_id] = track, track.seen - 1
 
     def step(self, action: Any) -> Step:
         batch = self.env_batch
         if self._dataset.forked():
             self._open.clear()
         # The env must take exactly the action that is stored.
-        action = action if self._trusts_actions else check_action(self._taken_space, action)
+        action = check_action(self._recorded_action_space, action) if self._checks_actions else action
         recording = []
-        for row, place in batch.each():
-            if row in self._open:
-                recording.append((row, place))
-                self._open[row].stage(self._part(self._taken_space, action, place))
+        for env_id, row in batch.each():
+            if env_id in self._open:
+                recording.append((env_id, row))
+                self._open[env_id].stage(self._row_of(self._recorded_action_space, action, row))
         result = observation, reward, terminated, truncated, info = self.env.step(action)
-        if self._fresh:
-            for row, _ in batch.each():
-                self._episodes[row] += row in self._fresh
-                self._fresh.discard(row)
+        if self._not_stepped:
+            for env_id, _ in batch.each():
+                self._episodes[env_id] += env_id in self._not_stepped
+                self._not_stepped.discard(env_id)
         if self._observer and recording:
             observation = self._observer._current_observation()
         ended = {}
-        for row, place in recording:
-            own_info = batch.info_of(dict(info), row) if info else info
-            ends = bool(batch.take(terminated, place)), bool(batch.take(truncated, place))
-            own = self._part(self._seen_space, observation, place), batch.take(reward, place)
-            if self._deferring:
-                own_info = {key: value for key, value in own_info.items() if key != EMBEDDING_KEY}
-            self._open[row].add(*own, discount_of(ends[0], own_info), own_info)
+        for env_id, row in recording:
+            own_info = batch.info_of(dict(info), env_id) if info else info
+            ends = bool(batch.take(terminated, row)), bool(batch.take(truncated, row))
+            own = self._row_of(self._recorded_space, observation, row), batch.take(reward, row)
+            if self._deferred_embedding:
+                own_info = {key: value for key, value in own_info.items() if not is_embedding((key,))}
+            self._open[env_id].add(*own, discount_of(ends[0], own_info), own_info)
             if any(ends):
-                ended[row] = ends
+                ended[env_id] = ends
         if ended or self._dataset.waiting:
             self._save(ended)
         return result
 
-    def _save(self, ends: dict[Any, tuple[bool, bool]]) -> None:
-        """If the model fails or is interrupted, episodes are saved without their deferred embeddings."""
-        episodes = {row: self._open.pop(row) for row in ends}
+    def _save(self, ends: dict[EnvId, tuple[bool, bool]]) -> None:
+        """Finish the episodes of some envs, given each one's `terminated` and `truncated`.
+
+        If the video model fails or is interrupted, they are saved without their deferred embeddings.
+        """
+        episodes = {env_id: self._open.pop(env_id) for env_id in ends}
         try:
-            for row, episode in episodes.items() if self._deferring else ():
-                track, first = self._tracks.pop(row)
-                if episode.length:
-                    episode.attach((EMBEDDING_KEY,), track.vectors()[first : first + episode.length + 1])
+            for env_id, episode in episodes.items():
+                track, first = self._tracks.pop(env_id, (None, 0))
+                if track and episode.length:
+                    episode.attach(self._late_paths[0], track.vectors()[first : first + episode.length + 1])
         finally:
-            for row, episode in episodes.items():
-                self._dataset.finish(episode, *ends[row])
+            for env_id, episode in episodes.items():
+                self._dataset.finish(episode, *ends[env_id])
             self._dataset.save_waiting()
 
-    def _part(self, space: Space, value: Any, place: Any) -> Any:
-        return value if place == () else map_leaves(lambda _, array: array[place], space, value)
+    def _row_of(self, space: Space, value: Any, row: EnvId) -> Any:
+        """Return one env's part of a nested observation or action."""
+        return value if row == () else map_leaves(lambda _, array: array[row], space, value)
 
     def _truncate_episode(self, everywhere: bool = False) -> None:
-        """Save the episode in progress, as truncated."""
+        """Save the episodes in progress as truncated: those of the current envs, or of all."""
         if self._dataset.forked():
             self._open.clear()
-        rows = self._open if everywhere else [row for row, _ in self.env_batch.each() if row in self._open]
+        rows = (
+            self._open
+            if everywhere
+            else [env_id for env_id, _ in self.env_batch.each() if env_id in self._open]
+        )
         self._save(dict.fromkeys(rows, (False, True)))
 
     def close(self) -> None:
@@ -161,7 +182,7 @@ class Recorder(Wrapper):
 
 
 class StatesRecorder(Recorder):
-    """Saves the observations of `observer`, another stack over the same backend, in place of `env`'s."""
+    """A recorder that saves the observations of `observer`, a second stack over the same backend."""
 
     def __init__(self, env: Env, folder: str, every: int, observer: Env) -> None:
         self._observer = observer

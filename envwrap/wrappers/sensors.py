@@ -1,4 +1,4 @@
-"""A simulator's own cameras and gauges as the observation."""
+"""A backend's cameras and other sensors as the observation."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from envwrap.wrappers.base import ObservationWrapper
 
 
 class SensorObservation(ObservationWrapper):
-    """Outside action repeat, so that they are read once an agent step."""
+    """Observes a backend's sensors. It lies outside action repeat, so they are read once an agent step."""
 
     def __init__(self, env: Env, sensors: Sensors) -> None:
         super().__init__(env)

@@ -1,127 +1,156 @@
-"""The state of a whole stack, layer by layer."""
+"""Saving and restoring the state of a whole stack, layer by layer.
+
+Snapshots are stored in recordings, so their keys, the layers' names and the layers' states are a file format.
+"""
 
 import copy
-from typing import Any
+import itertools
+from typing import Any, TypeAlias
 
-from envwrap.core.simulator import Env
-from envwrap.wrappers.attributes import read_attributes, write_attributes
+from envwrap.core.simulator import Env, Simulator
+from envwrap.wrappers.attributes import batch_position, read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.copy_outputs import CopyOutputs
-from envwrap.wrappers.recipes import unwatched_recipe
+from envwrap.wrappers.recipes import find_recipe
 from envwrap.wrappers.validate import ValidateStep
 
-Snapshot = dict[str, Any]
+Snapshot: TypeAlias = dict[str, Any]
 
 _VERSION = 1
-_NO_BEARING_ON_STATE = (
-    "api",
-    "render_size",
-    "headless",
-    "embed_device",
-    "embed_deferred",
-    "embed_batch_size",
-)
+_DROPPED_BY_FIRST_RELEASE = "shared_memory"  # 0.1 left this keyword of any task out of its snapshots
+
+
+def _is_built_in(layer: object) -> bool:
+    return isinstance(layer, Wrapper) and layer._is_built_in
+
+
+def _has_state_dict(layer: Any) -> bool:
+    """Return whether a layer declares its state. A user's wrapper that only inherits `Wrapper`'s does not."""
+    inherited = getattr(type(layer), "state_dict", None) is Wrapper.state_dict
+    return hasattr(layer, "state_dict") and (not inherited or _is_built_in(layer))
 
 
 def declares_state(env: Env) -> bool:
-    """Whether every layer says what its state is. Otherwise it is taken to be the layer's attributes."""
-    return all(getattr(layer, "declares_state", hasattr(layer, "state_dict")) for layer in layers(env))
+    """Return whether every layer says what its state is, so that no attributes need to be pickled."""
+    return all(getattr(layer, "declares_state", _has_state_dict(layer)) for layer in layers(env))
 
 
-def _holders(env: Env) -> list[Any]:
-    """The layers that have state. Isolate has none to show before its first reset."""
+def _stateful_layers(env: Env) -> list[Any]:
+    """Return the layers that have an entry in a snapshot: all but built-in wrappers that have no state."""
     return [
         layer
         for layer in layers(env)
-        if isinstance(layer, CopyOutputs) or not isinstance(layer, Wrapper) or layer.state_dict()
+        # CopyOutputs cannot be asked before its first reset.
+        if isinstance(layer, CopyOutputs) or not _is_built_in(layer) or layer.state_dict()
     ]
 
 
-def _undeclared(holders: list[Any]) -> list[Any]:
-    return [layer for layer in holders if not hasattr(layer, "state_dict")]
+def _undeclared(env: Env) -> list[Any]:
+    """Return the layers whose state is taken to be their attributes."""
+    return [layer for layer in layers(env) if not _has_state_dict(layer)]
 
 
-def _identity(env: Env) -> dict[str, Any] | None:
-    recipe = unwatched_recipe(env)
-    return recipe and {key: value for key, value in recipe.items() if key not in _NO_BEARING_ON_STATE}
+def _without_recorders(env: Env) -> list[Any]:
+    """Return the layers that any env of this recipe has."""
+    return [layer for layer in layers(env) if not getattr(layer, "_is_recorder", False)]
 
 
-def _kind(layer: Any) -> str:
+def _name_of(layer: object) -> str:
     return str(getattr(layer, "state_name", type(layer).__name__))
 
 
+def _relevant(env: Env, keywords: dict[str, Any] | None = None) -> dict[str, Any] | None:
+    """Return a recipe's keywords, by default the env's own, but only those that bear on its state."""
+    if (recipe := find_recipe(env)) is None:
+        return None
+    keywords = recipe.keywords if keywords is None else keywords
+    return {key: value for key, value in keywords.items() if key not in recipe.ignored_by_snapshots}
+
+
 def take_snapshot(env: Env, ended: bool | None = None) -> Snapshot:
+    """Return the state of a stack. `ended` says whether its episode is over, if no `ValidateStep` can."""
     if ended is None:
         guard = next((layer for layer in layers(env) if isinstance(layer, ValidateStep)), None)
         if guard is None:
             raise TypeError("Snapshots need an env from envwrap.make or envwrap.wrap.")
-        ended = guard._ended
-    holders = _holders(env)
-    states = [
-        copy.deepcopy(layer.state_dict()) if hasattr(layer, "state_dict") else None for layer in holders
-    ]
-    return {
+        ended = guard._has_ended()
+    undeclared = _undeclared(env)
+    snapshot = {
         "version": _VERSION,
-        "recipe": copy.deepcopy(_identity(env)),
+        "recipe": copy.deepcopy(_relevant(env)),
         "ended": ended,
         "random": env.unwrapped.np_random.bit_generator.state,
-        "layers": [[_kind(layer), state] for layer, state in zip(holders, states, strict=True)],
-        "attributes": read_attributes(_comparable(env), _undeclared(holders))
-        if _undeclared(holders)
-        else None,
+        "layers": [
+            [_name_of(layer), copy.deepcopy(layer.state_dict()) if _has_state_dict(layer) else None]
+            for layer in _stateful_layers(env)
+        ],
+        "attributes": read_attributes(_without_recorders(env), undeclared) if undeclared else None,
     }
+    return snapshot | {"position": position} if (position := batch_position(undeclared)) else snapshot
 
 
 def inner_part(env: Env, snapshot: Snapshot) -> Snapshot:
-    """What a snapshot of a larger stack holds for these, its innermost layers."""
-    return {**snapshot, "recipe": None, "layers": snapshot["layers"][-len(_holders(env)) :]}
+    """Return what a snapshot of a larger stack holds for `env`, which is that stack's innermost layers."""
+    return {**snapshot, "recipe": None, "layers": snapshot["layers"][-len(_stateful_layers(env)) :]}
 
 
-def _comparable(env: Env) -> list[Any]:
-    """The layers that any env of this recipe has: all but recorders, which only watch."""
-    return [layer for layer in layers(env) if not getattr(layer, "_only_watches", False)]
+def _check_recipe(env: Env, stored: dict[str, Any] | None) -> None:
+    """Raise if a snapshot's recipe and the env's differ in anything that bears on the state."""
+    ours, theirs = _relevant(env), stored and _relevant(env, stored)
+    if not ours or not theirs:
+        return
+    if _DROPPED_BY_FIRST_RELEASE not in theirs:
+        ours.pop(_DROPPED_BY_FIRST_RELEASE, None)
 
+    def shown(recipe: dict[str, Any], key: str) -> str:
+        return f"the default {key}" if recipe.get(key) is None else f"{key}={recipe[key]!r}"
 
-def _shown(recipe: dict[str, Any], key: str) -> str:
-    return f"the default {key}" if recipe.get(key) is None else f"{key}={recipe[key]!r}"
+    if keys := [key for key in theirs | ours if theirs.get(key) != ours.get(key)]:
+        differences = "; ".join(f"{shown(theirs, key)}, not {shown(ours, key)}" for key in keys)
+        raise ValueError(f"The snapshot is of another recipe: {differences}.")
 
 
 def check_fit(env: Env, snapshot: Snapshot) -> None:
+    """Raise if a snapshot cannot be restored into this env. Nothing is changed."""
     if not isinstance(snapshot, dict) or "layers" not in snapshot:
         raise TypeError(f"Expected a value from envwrap.snapshot; got a {type(snapshot).__name__}.")
     if snapshot["version"] > _VERSION:
         raise ValueError("This snapshot is from a newer envwrap. Upgrade to restore it.")
-    theirs, ours = snapshot["recipe"], _identity(env)
-    if theirs and ours and (keys := [key for key in theirs | ours if theirs.get(key) != ours.get(key)]):
-        differences = "; ".join(f"{_shown(theirs, key)}, not {_shown(ours, key)}" for key in keys)
-        raise ValueError(f"The snapshot is of another recipe: {differences}.")
-    holders = _holders(env)
-    saved, kinds = [kind for kind, _ in snapshot["layers"]], [_kind(layer) for layer in holders]
-    if saved != kinds:
-        raise ValueError(f"The snapshot is of another stack: {saved}, not {kinds}.")
-    for layer, (_, state) in zip(holders, snapshot["layers"], strict=True):
+    _check_recipe(env, snapshot["recipe"])
+    stateful = _stateful_layers(env)
+    saved, names = [name for name, _ in snapshot["layers"]], [_name_of(layer) for layer in stateful]
+    if saved != names:
+        raise ValueError(f"The snapshot is of another stack: {saved}, not {names}.")
+    if snapshot.get("position") != batch_position(_undeclared(env)):
+        raise ValueError(
+            "A wrapper with supports_batch keeps arrays or lists but has no state_dict, so its snapshots fit "
+            "only the same env of an equal vector env. Give it state_dict() and load_state_dict(state)."
+        )
+    for layer, (_, state) in zip(stateful, snapshot["layers"], strict=True):
         if isinstance(layer, Wrapper):
             layer._check_state(state)
-    if not isinstance(env, Wrapper):
-        raise TypeError(
-            f"Put {type(env).__name__} inside envwrap.wrap, or in `wrappers`, to restore through it."
-        )
+    for layer in itertools.takewhile(lambda layer: not isinstance(layer, CopyOutputs), layers(env)):
+        if not _is_built_in(layer) and not isinstance(layer, Simulator):  # nothing has kept its observation
+            raise TypeError(
+                f"Put {type(layer).__name__} inside envwrap.wrap, or in `wrappers`, to restore through it."
+            )
 
 
-def restore(env: Any, snapshot: Snapshot) -> Any:
+def restore(env: Env, snapshot: Snapshot) -> Any:
+    """Check a snapshot, set every layer's state from it, and return the observation."""
     check_fit(env, snapshot)
     return restore_checked(env, snapshot)
 
 
 def restore_checked(env: Any, snapshot: Snapshot) -> Any:
-    holders = _holders(env)
-    for layer, (_, state) in zip(holders, snapshot["layers"], strict=True):
-        if hasattr(layer, "load_state_dict"):
+    """Set every layer's state from a snapshot that has passed `check_fit`, and return the observation."""
+    for layer, (_, state) in zip(_stateful_layers(env), snapshot["layers"], strict=True):
+        if hasattr(layer, "load_state_dict") and _has_state_dict(layer):
             layer.load_state_dict(copy.deepcopy(state))
     if snapshot["attributes"]:
-        write_attributes(_comparable(env), _undeclared(holders), snapshot["attributes"])
+        write_attributes(_without_recorders(env), _undeclared(env), snapshot["attributes"])
     env.unwrapped.np_random.bit_generator.state = snapshot["random"]
     for layer in reversed(list(layers(env))):
         if isinstance(layer, Wrapper):
-            layer._resume(snapshot["ended"])
+            layer._after_restore(snapshot["ended"])
     return env._current_observation()

@@ -14,7 +14,7 @@ from envwrap.wrappers.time_limit import TimeLimit
 
 
 def longest_episode(env: Env) -> int | None:
-    """In the env's own steps, as far as its layers show."""
+    """Return the most steps that an episode of this env can have, or None if no layer shows a limit."""
     steps: Any = getattr(env.unwrapped, "step_limit", None)
     for layer in reversed(list(layers(env))):
         if isinstance(layer, ActionRepeat) and steps:
@@ -27,10 +27,13 @@ def longest_episode(env: Env) -> int | None:
     return steps  # type: ignore[no-any-return]
 
 
-def spec_of(env: Env, arguments: dict[str, Any] | None) -> EnvSpec | None:
-    """The task's entry point builds the whole stack, so the spec lists no wrappers for Gymnasium to add."""
+def spec_of(env: Env, arguments: dict[str, Any]) -> EnvSpec | None:
+    """Return the spec of a stack that `make(**arguments)` built.
+
+    The entry point builds the whole stack, so the spec lists no wrappers for Gymnasium to add.
+    """
     spec = env.unwrapped.spec
-    if arguments and arguments["name"]:
+    if arguments["name"]:
         made = EnvSpec(
             f"{arguments['name']}-v0",
             "envwrap.gym:make",

@@ -12,7 +12,17 @@ from envwrap.wrappers.base import Wrapper
 
 
 class TimeLimit(Wrapper):
-    """Truncates an episode at its `limit`th step, even one that terminates there too."""
+    """Truncates an episode after a number of steps, even if it also terminates on that step.
+
+    Args:
+        env: The env to wrap.
+        limit: The most steps in an episode.
+
+    Raises:
+        ValueError: `limit` is not a positive integer.
+    """
+
+    supports_batch = True
 
     def __init__(self, env: Env, limit: int) -> None:
         super().__init__(env)
@@ -30,6 +40,10 @@ class TimeLimit(Wrapper):
         return self._step_many(action, 1)
 
     def _step_many(self, action: Any, count: Any) -> Step:
+        """Take `count` steps with one action, or as many as the limit leaves.
+
+        It lets `ActionRepeat` reach a backend that repeats actions in compiled code.
+        """
         batch = self.env_batch
         elapsed = self._elapsed[batch.env_ids] + count
         late = elapsed >= self.limit

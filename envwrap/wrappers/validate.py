@@ -1,4 +1,4 @@
-"""The guard between a stack and whoever calls it."""
+"""Checking actions, and that steps come only inside an episode."""
 
 import contextlib
 import copy
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envwrap.core.batch import Info, Step
+from envwrap.core.batch import Info, InfosByEnv, Step
 from envwrap.core.checks import check_int
 from envwrap.core.errors import ActionError, RecoverableError, ResetNeeded
 from envwrap.core.seeds import policy_seed
@@ -20,13 +20,18 @@ from envwrap.wrappers.specs import spec_of
 
 
 def check_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> Any:
-    """A copy in the space's own type. A Box's bounds are not checked: such actions are clipped."""
+    """Return a copy of an action in its space's types, or raise ActionError.
+
+    `leading` is a batch's first axis. The bounds of a Box are not checked, since such actions are clipped.
+    """
     if type(space) is spaces.Box and space.dtype.kind == "f":
         return _checked_floats(space, action, leading)
     if isinstance(space, spaces.Dict):
         if not hasattr(action, "keys") or set(action.keys()) != set(space.keys()):
             raise ActionError(f"The action must be a dict of {', '.join(map(str, space))}; got {action!r}.")
-        return {key: check_action(part, _as_pose(part, action[key]), leading) for key, part in space.items()}
+        return {
+            key: check_action(part, _join_pose(part, action[key]), leading) for key, part in space.items()
+        }
     if isinstance(space, spaces.Tuple):
         if not hasattr(action, "__len__") or len(action) != len(space):
             raise ActionError(f"The action must have {len(space)} parts; got {action!r}.")
@@ -36,8 +41,8 @@ def check_action(space: Space, action: Any, leading: tuple[int, ...] = ()) -> An
     return copy.deepcopy(action)
 
 
-def _as_pose(space: Space, action: Any) -> Any:
-    """An entry of 7 numbers may be given as a position and a quaternion, as CLIPort's agents do."""
+def _join_pose(space: Space, action: Any) -> Any:
+    """Return an entry of 7 numbers as one array, if it is given as a position and a quaternion."""
     if space.shape == (7,) and isinstance(action, tuple | list) and len(action) == 2:
         with contextlib.suppress(TypeError, ValueError):
             if [np.shape(part)[-1:] for part in action] == [(3,), (4,)]:
@@ -46,6 +51,7 @@ def _as_pose(space: Space, action: Any) -> Any:
 
 
 def _checked_floats(space: Space, action: Any, leading: tuple[int, ...], dtype: Any = None) -> Any:
+    """Return an action as a floating array of the space's shape, with no NaN or infinity."""
     try:
         array = np.array(action, dtype or space.dtype)
     except (TypeError, ValueError) as error:
@@ -60,6 +66,7 @@ def _checked_floats(space: Space, action: Any, leading: tuple[int, ...], dtype: 
 
 
 def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
+    """Return an action for a discrete, integer or one-hot space, in the space's dtype."""
     numbers = _checked_floats(space, action, leading, np.float64)
     if isinstance(space, OneHot):
         space.check(numbers)
@@ -73,11 +80,16 @@ def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
 
 
 class ValidateStep(Wrapper):
-    """Refuses bad actions and steps outside an episode. `seed` serves the first reset that brings none."""
+    """Refuses bad actions, and steps outside an episode.
 
-    def __init__(self, env: Env, seed: int | None = None, arguments: dict[str, Any] | None = None) -> None:
+    It is the outermost layer of a stack, and also lies just inside each wrapper of the user's. `seed` serves
+    the first reset that is given none. `arguments` are those of `make`, for the env's `spec`.
+    """
+
+    def __init__(self, env: Env, seed: int | None, arguments: dict[str, Any], outermost: bool) -> None:
         super().__init__(env)
         self._arguments = arguments
+        self._guards_users_batch = bool(self.env_batch.shape) and not outermost
         self.action_space = self._space = copy.deepcopy(env.action_space)
         self._first_seed = seed
         if seed is not None:
@@ -89,8 +101,8 @@ class ValidateStep(Wrapper):
     def spec(self) -> Any:  # type: ignore[override]
         return spec_of(self, self._arguments)
 
-    @property
-    def _ended(self) -> bool:
+    def _has_ended(self) -> bool:
+        """Return whether the current env's episode is over. Raise if it has no state to save."""
         if not self._has_state[self.env_batch.env_ids]:
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
         return bool(self._stopped[self.env_batch.env_ids])
@@ -101,17 +113,19 @@ class ValidateStep(Wrapper):
         elif not self.env_batch.shape:
             seed = check_int("seed", seed, least=0)
         self._invalidate()
-        result = self.env.reset(seed=seed, options=options)
-        self._resume(ended=False)
-        return result
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._after_restore(ended=False)
+        return observation, InfosByEnv(info) if self._guards_users_batch else info
 
     def step(self, action: Any) -> Step:
         batch = self.env_batch
         stopped = self._stopped[batch.env_ids]
         if batch.any(stopped):
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
-        # A vector env has checked its whole batch, before any env moves.
-        action = action if batch.shape else check_action(self._space, action)
+        if (
+            not batch.shape or self._guards_users_batch
+        ):  # else the vector env has checked, before any env moved
+            action = check_action(self._space, action, stopped.shape)
         try:
             result = self.env.step(action)
         except RecoverableError:
@@ -120,11 +134,12 @@ class ValidateStep(Wrapper):
             self._invalidate()  # some layers have taken the step, and some have not
             raise
         self._stopped[batch.env_ids] = result[2] | result[3]
-        return result
+        return (*result[:4], InfosByEnv(result[4])) if self._guards_users_batch else result
 
-    def _resume(self, ended: bool) -> None:
+    def _after_restore(self, ended: bool) -> None:
         self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = ended, True
         self._first_seed = None
 
     def _invalidate(self) -> None:
+        """Mark the current envs as having no valid state, until a reset or a restore."""
         self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = True, False

@@ -12,6 +12,7 @@ from envwrap import registry
 from envwrap.core.checks import check_int, unknown_name_error
 from envwrap.options import Options, resolve
 from envwrap.run.rollout import require_time_limit
+from envwrap.wrappers.recipes import NoRecipeError
 
 RANDOM_VARIATION = "random"
 _PATTERN = re.compile(r"[*?\[]")
@@ -74,10 +75,10 @@ def _digest(*contents: bytes) -> str:
 
 def env_settings(options: Options, obs_stats: dict[str, Any] | None) -> dict[str, Any]:
     """The options that are not at their defaults, so that a later envwrap with more of them can resume."""
-    recipe, defaults = options.recipe(), resolve(options.task, {}).recipe()
-    if isinstance(recipe, str):
-        raise ValueError(f"These options cannot be noted for resuming: {recipe}.")
-    assert isinstance(defaults, dict)
+    try:
+        recipe, defaults = options.recipe(), resolve(options.task, {}).recipe()
+    except NoRecipeError as error:
+        raise ValueError(f"These options cannot be noted for resuming: {error.args[0]}.") from None
     settings = {name: value for name, value in recipe.items() if value != defaults.get(name)}
     if options.task.variation_count(options.task_options) is not None:
         settings.pop("variation", None)

@@ -102,9 +102,7 @@ class _ReplayRunner:
         for _ in verify_episode(env, episode, self.exact):
             pass
         if self.saves_episode or self.saves_video:
-            options = dataclasses.replace(
-                options, record=str(self._scratch.path) if self.saves_episode else None
-            )
+            options = options.replace(record=str(self._scratch.path) if self.saves_episode else None)
             env = self._changed.get(recipe, lambda: rerender.build_env(options))
             with record_video(env, self._scratch.video if self.saves_video else None) as capture_frame:
                 rerender.rerender_episode(env, episode, capture_frame)

@@ -7,13 +7,11 @@ from envwrap import registry, stack
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env, Simulator
 from envwrap.data.episode import Episode
-from envwrap.embed.settings import EMBED_OPTIONS
+from envwrap.declared import Stage, options_at
 from envwrap.options import Options, resolve
 from envwrap.run.replay.verify import StepChecker, replay_steps
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.base import Wrapper
-
-_OBSERVING = ("obs_type", "img_size", "cameras", "channels_last", "renderer", "render_size", *EMBED_OPTIONS)
 
 
 class _StartAsRecorded(Wrapper):
@@ -38,7 +36,8 @@ class _StartAsRecorded(Wrapper):
 def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> Options:
     """Refuses a change that could alter what happens."""
     task = registry.find_task(recipe["name"])
-    if others := [name for name in changes if name not in (*_OBSERVING, *task.observation_options)]:
+    allowed = {*options_at(Stage.OBSERVATION), *task.observation_options}
+    if others := [name for name in changes if name not in allowed]:
         raise ValueError(f"A replay may change only what is observed, and so not {', '.join(others)}.")
     given = {name: value for name, value in recipe.items() if name != "name"}
     is_default = tuple(recipe["img_size"]) in (task.img_size, task.dict_img_size)

@@ -1,0 +1,415 @@
+"""The options of `make`, each declared once.
+
+To add one, declare it in `MakeOptions` and use it in `stack.build`. The signatures and docstrings of `make`,
+`make_vec` and `wrap`, the check, the command-line flag, the recipe, and the rules for replays and snapshots
+all follow from the declaration.
+"""
+
+import dataclasses
+import enum
+import functools
+import inspect
+import math
+import os
+import textwrap
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar
+
+import numpy as np
+
+from envwrap.core.checks import (
+    CameraId,
+    check_bool,
+    check_cameras,
+    check_choice,
+    check_float,
+    check_float_dtype,
+    check_image_size,
+    check_int,
+    check_path,
+)
+from envwrap.embed.protocol import VideoTextModel
+from envwrap.embed.settings import check_device, check_precision, check_video_model
+
+Check: TypeAlias = Callable[[str, Any], Any]
+"""Takes an option's name and value. Returns the value in its plain form, or raises ValueError."""
+
+FilePath: TypeAlias = str | os.PathLike[str]
+ImageSize: TypeAlias = int | Sequence[int]
+Cameras: TypeAlias = CameraId | Sequence[CameraId]
+WrapperEntry: TypeAlias = str | Callable[..., Any] | tuple[str | Callable[..., Any], Mapping[str, Any]]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Stage(enum.Enum):
+    """Where an option acts. This decides what recipes, recordings and replays do with it."""
+
+    DYNAMICS = "Inside the recorder, on what happens. A replay cannot change it."
+    OBSERVATION = "Inside the recorder, only on what is observed. A replay may change it."
+    OUTER = "Outside the recorder. A recording's recipe has its default."
+    RUN = "On this run alone. No recipe has it."
+
+
+@dataclasses.dataclass(frozen=True)
+class Option:
+    """The declaration of one option. Its name and its type are those of its line in `MakeOptions`."""
+
+    stage: Stage
+    meaning: str
+    """For the docstring, the flag's help and the manual's table."""
+    default: object = None
+    per_task: bool = False
+    """Whether the default is the task's attribute of the same name."""
+    check: Check | None = None
+    """Needed only if the type is not a bool, a positive int, a float, a `Literal`, a path or a size."""
+    other_names: tuple[str, ...] = ()
+    """What other libraries call it, for the hint in an error."""
+    in_snapshots: bool = True
+    """False if a snapshot may be restored into an env that has another value."""
+    in_recordings: bool = True
+    """False if it suits only this machine, so that a recording's recipe has its default."""
+    types: frozenset[object] = frozenset()
+    """The members of its type, without None. `OPTIONS` fills this in."""
+
+    def checked(self, name: str, value: object) -> Any:
+        """Return a value of this option in its plain form, or raise a ValueError that names the option."""
+        if self.choices:
+            return check_choice(name, value, self.choices)
+        return (self.check or _CHECK_OF_TYPE[self.types])(name, value)
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The values of a `Literal` type, and none for other types."""
+        return next((typing.get_args(each) for each in self.types if typing.get_origin(each) is Literal), ())
+
+    @property
+    def default_text(self) -> str:
+        """The default, as the manual and `help` show it."""
+        return "the task's" if self.per_task else repr(self.default).replace("'", '"')
+
+
+def members_of(annotation: object) -> frozenset[object]:
+    """Return the types that a union consists of, without None."""
+    is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
+    return frozenset(typing.get_args(annotation) if is_union else [annotation]) - {NoneType}
+
+
+_CHECK_OF_TYPE: dict[frozenset[object], Check] = {
+    members_of(bool): check_bool,
+    members_of(int): check_int,
+    members_of(float): check_float,
+    members_of(FilePath): check_path,
+    members_of(ImageSize): check_image_size,
+    members_of(bool | FilePath): lambda name, value: (
+        check_path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
+    ),
+}
+
+
+def _check_time_limit(name: str, value: object) -> float:
+    """Accept a number of steps, or infinity. A recipe holds that as "inf", since JSON has no such number."""
+    return (
+        math.inf if isinstance(value, str | float) and value in ("inf", math.inf) else check_int(name, value)
+    )
+
+
+def _check_keywords(name: str, value: object) -> dict[str, Any]:
+    """Accept a mapping whose keys are text."""
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise ValueError(f"{name} must be a dict of keywords; got {value!r}.")
+    return dict(value)
+
+
+def _check_wrappers(name: str, value: object) -> tuple[tuple[Any, dict[str, Any]], ...]:
+    """Return a (wrapper, keywords) pair for each entry of a list, or for a lone entry."""
+
+    def is_pair(entry: object) -> bool:
+        return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], Mapping)
+
+    entries: Any = value if isinstance(value, list | tuple) and not is_pair(value) else [value] * bool(value)
+    pairs: list[Any] = [entry if is_pair(entry) else (entry, {}) for entry in entries]
+    for entry, (wrapper, _) in zip(entries, pairs, strict=True):
+        if not isinstance(wrapper, str) and not callable(wrapper):
+            raise ValueError(
+                f"Each of {name} must be a name, a (name, kwargs) pair or a callable; got {entry!r}."
+            )
+    return tuple((wrapper, dict(keywords)) for wrapper, keywords in pairs)
+
+
+class MakeOptions(TypedDict, total=False):
+    """The keywords of `make`, `make_vec` and `wrap`. One that is given as None counts as not given."""
+
+    obs_type: Annotated[
+        Literal["states", "pixels", "both", "dict"] | None,
+        Option(
+            Stage.OBSERVATION,
+            'What is observed: "states" (one flat vector), "pixels" (a uint8 image), "both" (a dict of '
+            '"state" and "pixels") or "dict" (the named entries of the backend).',
+            per_task=True,
+            other_names=("from_pixels", "pixels_only", "obs_mode", "observation_type", "flat_observation"),
+        ),
+    ]
+    img_size: Annotated[
+        ImageSize | None,
+        Option(
+            Stage.OBSERVATION,
+            "The size of observed images: one side, or (height, width), up to 4096. Most tasks have 64.",
+            per_task=True,
+            other_names=("height", "width", "image_size", "size", "resolution"),
+        ),
+    ]
+    cameras: Annotated[
+        Cameras,
+        Option(
+            Stage.OBSERVATION,
+            "A camera's name or index, or a list of them, whose images are joined along channels. "
+            "None is the task's own camera.",
+            check=lambda _, cameras: check_cameras(cameras),
+            other_names=("camera", "camera_id", "camera_name", "camera_names"),
+        ),
+    ]
+    channels_last: Annotated[
+        bool,
+        Option(
+            Stage.OBSERVATION,
+            "Give images as (height, width, channels), not with the channels first.",
+            default=False,
+            other_names=("channels_first",),
+        ),
+    ]
+    renderer: Annotated[
+        Literal["fast", "native"],
+        Option(
+            Stage.OBSERVATION,
+            'Which renderer makes the images: "fast" (on the CPU, with no OpenGL) or "native" '
+            "(the simulator's own, and the only one for RLBench).",
+            default="fast",
+        ),
+    ]
+    render_size: Annotated[
+        ImageSize | None,
+        Option(
+            Stage.OBSERVATION,
+            "The size of `env.render()` and of videos, which show the first camera. Most tasks have "
+            "(240, 320). If no pixels are observed, `img_size` sets it too.",
+            per_task=True,
+            in_snapshots=False,
+        ),
+    ]
+    action_repeat: Annotated[
+        int,
+        Option(
+            Stage.DYNAMICS,
+            "How many control steps each action is held for. Rewards add up, with the env's discounts.",
+            default=1,
+            other_names=("frame_skip", "frameskip", "frame_repeat", "repeat"),
+        ),
+    ]
+    frame_stack: Annotated[
+        int,
+        Option(
+            Stage.OUTER,
+            "How many of the latest observations are joined into one, oldest first.",
+            default=1,
+            other_names=("num_stack", "n_stack", "stack_size", "num_frames"),
+        ),
+    ]
+    time_limit: Annotated[
+        int | float | None,
+        Option(
+            Stage.DYNAMICS,
+            "The most control steps in an episode, counted before action repeat. `math.inf` means no limit.",
+            per_task=True,
+            check=_check_time_limit,
+            other_names=("max_episode_steps", "episode_length", "horizon", "max_steps"),
+        ),
+    ]
+    normalize_actions: Annotated[
+        bool | FilePath | None,
+        Option(
+            Stage.DYNAMICS,
+            "Take actions in [-1, 1]. True maps that onto the bounds of the action space, and a path maps it "
+            "onto a dataset's range.",
+            per_task=True,
+        ),
+    ]
+    normalize_obs: Annotated[
+        bool | FilePath,
+        Option(
+            Stage.OUTER,
+            "Normalise floating observations: True by running statistics, a path by a dataset's range.",
+            default=False,
+            other_names=("norm_obs",),
+        ),
+    ]
+    normalize_reward: Annotated[
+        bool,
+        Option(
+            Stage.OUTER,
+            "Divide rewards by the running standard deviation of the discounted return.",
+            default=False,
+            other_names=("norm_reward",),
+        ),
+    ]
+    dtype: Annotated[
+        str | type | np.dtype,
+        Option(
+            Stage.DYNAMICS,
+            'The type of floating observations and actions: "float16", "float32" or "float64".',
+            default="float32",
+            check=lambda name, dtype: check_float_dtype(name, dtype).name,
+        ),
+    ]
+    embed: Annotated[
+        str | VideoTextModel | None,
+        Option(
+            Stage.OBSERVATION,
+            'A video model, whose embedding of the latest frames joins the observation: "viclip", '
+            '"viclip-l14", "internvideo2", "xclip" or a model object.',
+            check=check_video_model,
+        ),
+    ]
+    embed_weights: Annotated[
+        FilePath | None,
+        Option(
+            Stage.OBSERVATION, "The video model's checkpoint. None downloads it from the Hugging Face hub."
+        ),
+    ]
+    embed_device: Annotated[
+        str | int | None,
+        Option(
+            Stage.OBSERVATION,
+            'The torch device of the model, such as "cpu" or "cuda:1". None takes CUDA if there is one.',
+            check=check_device,
+            other_names=("device",),
+            in_snapshots=False,
+            in_recordings=False,
+        ),
+    ]
+    embed_precision: Annotated[
+        str | None,
+        Option(
+            Stage.OBSERVATION,
+            'The type that the video model computes in: "float16", "bfloat16", or "float32" if None.',
+            check=check_precision,
+        ),
+    ]
+    embed_size: Annotated[
+        ImageSize | None,
+        Option(
+            Stage.OBSERVATION,
+            "Render frames of this size for the video model, such as 224. None uses observed ones.",
+        ),
+    ]
+    embed_stride: Annotated[
+        int,
+        Option(
+            Stage.OBSERVATION, "Embed one clip in this many, and repeat its vector in between.", default=1
+        ),
+    ]
+    embed_deferred: Annotated[
+        bool,
+        Option(
+            Stage.OBSERVATION,
+            "Embed each episode when it ends, and give the vectors in its last info.",
+            default=False,
+            in_snapshots=False,
+            in_recordings=False,
+        ),
+    ]
+    embed_batch_size: Annotated[
+        int | None,
+        Option(
+            Stage.OBSERVATION, "The most clips in one forward pass of the video model.", in_snapshots=False
+        ),
+    ]
+    wrappers: Annotated[
+        WrapperEntry | Sequence[WrapperEntry],
+        Option(
+            Stage.OUTER,
+            "More wrappers, applied outermost, the first innermost. Each is a registered name, a class or "
+            "function that takes an env, or a pair of either and a dict of its keywords.",
+            default=(),
+            check=_check_wrappers,
+        ),
+    ]
+    task_kwargs: Annotated[
+        Mapping[str, Any] | None,
+        Option(
+            Stage.DYNAMICS,
+            "Keywords for the task alone, which may have any name, even that of another option.",
+            check=_check_keywords,
+            other_names=("env_kwargs", "environment_kwargs"),
+        ),
+    ]
+    record: Annotated[FilePath | None, Option(Stage.RUN, "A folder in which to save the episodes.")]
+    record_every: Annotated[
+        int, Option(Stage.RUN, "Save one episode in this many, starting with the first.", default=1)
+    ]
+    record_obs: Annotated[
+        Literal["states"] | None,
+        Option(
+            Stage.RUN, 'With "states", save the state vector whatever the agent observes, and no embedding.'
+        ),
+    ]
+    seed: Annotated[
+        int | None,
+        Option(
+            Stage.RUN,
+            "The seed of the first reset. A number that follows from it seeds `action_space`.",
+            check=functools.partial(check_int, least=0),
+            other_names=("random", "random_state"),
+        ),
+    ]
+
+
+class _AllOptions(MakeOptions, total=False):
+    """Adds `api`, which stands apart because the overloads of `make` choose their result by it."""
+
+    api: Annotated[
+        Literal["gymnasium", "dm_env"],
+        Option(
+            Stage.OUTER, 'The interface of the env: "gymnasium" or "dm_env".', "gymnasium", in_snapshots=False
+        ),
+    ]
+
+
+_HINTS = {
+    name: typing.get_args(hint)
+    for name, hint in typing.get_type_hints(_AllOptions, include_extras=True).items()
+}
+OPTIONS: dict[str, Option] = {
+    name: dataclasses.replace(option, types=members_of(annotation))
+    for name, (annotation, option) in _HINTS.items()
+}
+
+
+def options_at(*stages: Stage) -> list[str]:
+    """Return the names of the options that act at these stages."""
+    return [name for name, option in OPTIONS.items() if option.stage in stages]
+
+
+def takes_options(function: _Function) -> _Function:
+    """Show every option in the signature of a function that takes `**options`, and in its docstring."""
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=_HINTS[name][0]
+        )
+        for name, option in OPTIONS.items()
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *keywords, rest])  # type: ignore[attr-defined]
+    entries = (
+        f"{name}: {option.meaning} Default: {option.default_text}." for name, option in OPTIONS.items()
+    )
+    text = "\n".join(
+        textwrap.fill(entry, 100, initial_indent=" " * 4, subsequent_indent=" " * 8) for entry in entries
+    )
+    function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
+        "    **options:", f"{text}\n    **options:"
+    )
+    return function
