@@ -1,1 +1,1 @@
-"""One simulator family a package. They know no wrapper."""
+"""The simulators: one package for each family of tasks. They know no wrapper."""

@@ -1,4 +1,4 @@
-"""The arrays that every family computes in, and their space."""
+"""The array type that every family computes with, and its space."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias

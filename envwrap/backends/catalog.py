@@ -1,4 +1,4 @@
-"""Every built-in task. Reading this imports no simulator."""
+"""Lists every built-in task, without importing a simulator."""
 
 import functools
 
@@ -13,10 +13,12 @@ from envwrap.core.task import TaskSpec
 
 @functools.cache
 def built_in_tasks() -> dict[str, TaskSpec]:
+    """Return the built-in tasks by name."""
     families = (dmc, kitchen, pusht, ravens, rlbench, tabletop)
     return {task.name: task for family in families for task in family.tasks()}
 
 
 @functools.cache
 def aliases() -> dict[str, str]:
+    """Return the task's name for each alias."""
     return dmc.aliases() | ravens.aliases()

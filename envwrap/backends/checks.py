@@ -1,4 +1,4 @@
-"""Checks of task options, which all families make alike."""
+"""Checks of task options that several families share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,11 +9,12 @@ from envwrap.core.checks import CameraId, check_choice, unknown_name_error
 
 
 def without_nones(options: Mapping[str, Any]) -> dict[str, Any]:
-    """An option given as None takes its default."""
+    """Return the options that are not None, so that the others take their defaults."""
     return {name: value for name, value in options.items() if value is not None}
 
 
-def switch_or(word: str, name: str, value: Any) -> bool | str:
+def switch_or(word: str, name: str, value: object) -> bool | str:
+    """Return `value` if it is a bool or the text `word`, and raise ValueError otherwise."""
     if isinstance(value, str) and value == word:
         return word
     if not isinstance(value, bool | np.bool_):
@@ -22,18 +23,22 @@ def switch_or(word: str, name: str, value: Any) -> bool | str:
 
 
 def split_at_commas(value: Any) -> Any:
-    """Text stands for a list of names, as on the command line."""
+    """Split text into a list of names, as the command line gives them. Return other values as they are."""
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
 def reset_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:
-    """A misspelt one would silently give another episode than the one that was meant."""
+    """Return the options of a `reset`, and raise ValueError if one is not in `known`.
+
+    A misspelt option would otherwise silently give another episode than the one that was meant.
+    """
     for name in options or ():
         check_choice("reset option", name, known)
     return options or {}
 
 
 def camera_index(camera: CameraId, names: Sequence[str], default: int) -> int:
+    """Return the index of a camera given by name, by index or as None, or raise ValueError."""
     if camera is None:
         return default
     if camera and camera in names:  # MuJoCo's cameras need not have names

@@ -1,4 +1,4 @@
-"""Whether a window can open. PyBullet and CoppeliaSim end the process if theirs cannot."""
+"""Checks whether a window can open. PyBullet and CoppeliaSim end the process if theirs cannot."""
 
 import ctypes
 import ctypes.util
@@ -8,7 +8,8 @@ import sys
 _THIS_MACHINE = ("", "unix", "localhost")
 
 
-def _answers() -> bool:
+def _x_server_answers() -> bool:
+    """Return whether a connection to the X server at `DISPLAY` succeeds."""
     library = ctypes.util.find_library("X11")
     if not library:
         return False
@@ -21,18 +22,19 @@ def _answers() -> bool:
 
 
 def missing_display() -> str | None:
-    """Why there is no X server. One on another machine is taken on trust."""
+    """Return why there is no X server, or None if there is one. One on another machine is not checked."""
     if sys.platform != "linux":
         return None
     display = os.environ.get("DISPLAY")
     if not display:
         return "DISPLAY is not set"
-    if display.rpartition(":")[0] in _THIS_MACHINE and not _answers():
+    if display.rpartition(":")[0] in _THIS_MACHINE and not _x_server_answers():
         return f"no X server answers at DISPLAY={display}"
     return None
 
 
 def require_display(who_needs: str = "headless=False needs", instead: str = "headless=True") -> None:
+    """Raise RuntimeError if there is no X server. The arguments are the message's start and its remedy."""
     if cause := missing_display():
         raise RuntimeError(
             f"{who_needs} an X server with OpenGL, and {cause}. Install one with `apt-get install xvfb` and "

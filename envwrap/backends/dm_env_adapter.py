@@ -1,15 +1,15 @@
-"""Anyone's dm_env environment as a Gymnasium one."""
+"""Adapts any dm_env environment to Gymnasium's interface."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
 import numpy as np
-from dm_env import specs
+from dm_env import Environment, specs
 from gymnasium import spaces
 
 from envwrap.backends.arrays import unbounded
+from envwrap.backends.dm_control_internals import step_limit
 from envwrap.core.batch import Info, Step
 from envwrap.core.spaces import Space, ordered_dict
 
@@ -17,11 +17,12 @@ _UNLIMITED = 1e10  # how dm_control marks an actuator without limits
 _LONGEST_TEXT = 2**20
 
 
-def space_of(spec: Any) -> Space:
+def space_from_spec(spec: Any) -> Space:
+    """Return the Gymnasium space for a dm_env spec, or for nested specs."""
     if isinstance(spec, Mapping):
-        return ordered_dict({name: space_of(part) for name, part in spec.items()})
+        return ordered_dict({name: space_from_spec(part) for name, part in spec.items()})
     if isinstance(spec, list | tuple):
-        return spaces.Tuple([space_of(part) for part in spec])
+        return spaces.Tuple([space_from_spec(part) for part in spec])
     if isinstance(spec, specs.DiscreteArray):
         return spaces.Discrete(spec.num_values)
     if isinstance(spec, specs.StringArray):
@@ -38,23 +39,24 @@ def space_of(spec: Any) -> Space:
     return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)
 
 
-def ending(last: bool, discount: float) -> tuple[bool, bool, Info]:
-    """Gymnasium's flags for a dm_env step, and the discount if they cannot express it."""
+def end_flags(last: bool, discount: float) -> tuple[bool, bool, Info]:
+    """Return `terminated`, `truncated` and `info` for a dm_env step.
+
+    `info` holds the discount if the flags cannot express it.
+    """
     terminated = bool(last and discount == 0)
-    return (
-        terminated,
-        last and not terminated,
-        {} if terminated or discount == 1 else {"discount": float(discount)},
-    )
+    info = {} if terminated or discount == 1 else {"discount": float(discount)}
+    return terminated, last and not terminated, info
 
 
 class FromDmEnv(gymnasium.Env[Any, Any]):
-    def __init__(self, source: Any) -> None:
+    """A Gymnasium env that steps the dm_env environment `source`."""
+
+    def __init__(self, source: Environment) -> None:
         self.source = source
-        self.observation_space = space_of(source.observation_spec())
-        self.action_space = space_of(source.action_spec())
-        limit = getattr(source, "_step_limit", math.inf)  # dm_control's
-        self.step_limit = math.ceil(limit) if math.isfinite(limit) else None
+        self.observation_space = space_from_spec(source.observation_spec())
+        self.action_space = space_from_spec(source.action_spec())
+        self.step_limit = step_limit(source)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
@@ -63,7 +65,7 @@ class FromDmEnv(gymnasium.Env[Any, Any]):
         return self.source.reset().observation, {}
 
     def _reseed(self, seed: int) -> None:
-        """dm_env has no call for this. These are where dm_control's envs keep their generators."""
+        """Seed the generators that dm_control's envs have. dm_env itself has no call for seeding."""
         task_random = getattr(getattr(self.source, "task", None), "random", None)
         for random in (task_random, getattr(self.source, "random_state", None)):
             if isinstance(random, np.random.RandomState):
@@ -75,11 +77,8 @@ class FromDmEnv(gymnasium.Env[Any, Any]):
             raise RuntimeError(
                 "The dm_env environment restarted in mid-episode: something else is stepping it."
             )
-        return (
-            step.observation,
-            step.reward,
-            *ending(step.last(), 1.0 if step.discount is None else step.discount),
-        )
+        discount = 1.0 if step.discount is None else step.discount
+        return step.observation, step.reward, *end_flags(step.last(), discount)
 
     def close(self) -> None:
         self.source.close()

@@ -1,4 +1,4 @@
-"""Lending NumPy's global generator, which is the user's, to a simulator that draws from it."""
+"""Lets a simulator use NumPy's global generator without disturbing the user's."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import mtrand
 
-_LENT = np.random.MT19937(0)  # the user's may be of another kind, which could not take the state
+_STAND_IN = np.random.MT19937(0)  # the user's may be of another kind, which could not take the state
 
 
 @contextlib.contextmanager
 def as_global(random: np.random.RandomState) -> Iterator[None]:
+    """Make `np.random`'s functions use and advance `random` inside a `with` block."""
     generator, state = mtrand.get_bit_generator(), np.random.get_state(legacy=False)
-    mtrand.set_bit_generator(_LENT)
+    mtrand.set_bit_generator(_STAND_IN)
     np.random.set_state(random.get_state(legacy=False))
     try:
         yield

@@ -37,7 +37,7 @@ def test_a_misspelt_reset_option_is_refused(make, name):
         make(name, obs_type="states").reset(options={"varation": 1})
 
 
-def test_so_it_is_in_a_batch(make):
+def test_a_misspelt_reset_option_is_refused_in_a_batch(make):
     with pytest.raises(ValueError, match="Unknown reset option 'varation'"):
         make("dmc_cartpole_balance", 2).reset(options={"varation": 1})
 
@@ -57,13 +57,13 @@ def test_an_unknown_camera_is_refused(name):
         ("tabletop_close_box", "headless"),
     ],
 )
-def test_text_is_no_switch(name, option):
+def test_text_is_refused_for_a_bool_option(name, option):
     with pytest.raises(ValueError, match=f"{option} must be True or False"):
         envwrap.make(name, **{option: "no"})
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_a_dropped_env_does_not_wait_for_the_collector(name):
+def test_a_dropped_env_is_freed_without_the_garbage_collector(name):
     gc.disable()
     try:
         with envwrap.make(name, obs_type="dict", img_size=8) as env:

@@ -1,65 +1,21 @@
-"""The tasks that run on dm_control. Reading this imports no simulator."""
+"""The registry's entries for the tasks that run on dm_control. Only loading one imports a simulator."""
 
-import importlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
-from envwrap.backends.dmc.extras.formulas import BRICK_PLACES, REWARDS
+from envwrap.backends.dmc.extras.rewards import BRICK_POSITIONS, REWARDS
+from envwrap.backends.dmc.names import COMPOSER, SUITE, is_compiled
+from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
-SUITE = {
-    "acrobot": ("swingup", "swingup_sparse"),
-    "ball_in_cup": ("catch",),
-    "cartpole": ("balance", "balance_sparse", "swingup", "swingup_sparse", "two_poles", "three_poles"),
-    "cheetah": ("run",),
-    "dog": ("stand", "walk", "trot", "run", "fetch"),
-    "finger": ("spin", "turn_easy", "turn_hard"),
-    "fish": ("upright", "swim"),
-    "hopper": ("stand", "hop"),
-    "humanoid": ("stand", "walk", "run", "run_pure_state"),
-    "humanoid_CMU": ("stand", "walk", "run"),
-    "lqr": ("lqr_2_1", "lqr_6_2"),
-    "manipulator": ("bring_ball", "bring_peg", "insert_ball", "insert_peg"),
-    "pendulum": ("swingup",),
-    "point_mass": ("easy", "hard"),
-    "quadruped": ("walk", "run", "escape", "fetch"),
-    "reacher": ("easy", "hard"),
-    "stacker": ("stack_2", "stack_4"),
-    "swimmer": ("swimmer6", "swimmer15"),
-    "walker": ("stand", "walk", "run"),
-}
-_SEEN_OR_SENSED = (
-    "lift_brick",
-    "lift_large_box",
-    "place_brick",
-    "place_cradle",
-    "reach_duplo",
-    "reach_site",
-    "reassemble_3_bricks_fixed_order",
-    "reassemble_5_bricks_random_order",
-    "stack_2_bricks",
-    "stack_2_bricks_moveable_base",
-    "stack_2_of_3_bricks_random_order",
-    "stack_3_bricks",
-)
-COMPOSER = {
-    "manipulation": (
-        *(f"{task}_{kind}" for task in _SEEN_OR_SENSED for kind in ("features", "vision")),
-        "stack_3_bricks_random_order_features",
-    ),
-    "rodent": ("escape_bowl", "maze_forage", "run_gaps", "two_touch"),
-}
-SHORT_NAMES = {"ball_in_cup": "cup", "point_mass": "point"}
+_SHORT_NAMES = {"ball_in_cup": "cup", "point_mass": "point"}
 _TIME_LIMITS = {"lqr": None, "jaco": 250, "manipulation": 250, "rodent": 1500}
 
 
-def default_camera(domain: str, task: str) -> int:
-    if (domain, task) == ("dog", "fetch"):
-        return 2  # the other dog tasks' camera 0. Its own watches the ball, and may never show the dog
-    return {"quadruped": 2, "rodent": 1}.get(domain, 0)
+class DmcTaskSpec(TaskSpec):
+    """One task. It runs in Composer, in compiled code, or in the suite's own Python code."""
 
-
-class DmcTask(TaskSpec):
     obs_type = "states"
     normalize_actions = True
     endless = True
@@ -67,35 +23,43 @@ class DmcTask(TaskSpec):
     def __init__(self, domain: str, task: str) -> None:
         self.name = f"dmc_{domain}_{task}"
         self.time_limit = 1000 if task == "escape_bowl" else _TIME_LIMITS.get(domain, 1000)
-        self._which = domain, task
+        self._domain, self._task = domain, task
 
     def option_names(self) -> list[str]:
-        return _loading().option_names(*self._which)  # type: ignore[no-any-return]
+        from envwrap.backends.dmc.suite_loading import option_names
 
-    def load(self, options: dict[str, Any]) -> Any:
-        return _loading().load(*self._which, options)
+        return option_names(self._domain, self._task)
 
-    def batch_loader(self, options: dict[str, Any]) -> Callable[..., Any] | None:
-        if not _loading().can_batch(*self._which, options):
-            return None
-        return lambda batch, threads: _loading().load_batch(*self._which, options, batch, threads)
+    def load(self, options: dict[str, Any]) -> Simulator:
+        from envwrap.backends.dmc.compiled_env import CompiledSuiteEnv
+        from envwrap.backends.dmc.composer_env import ComposerEnv
+        from envwrap.backends.dmc.suite_env import SuiteEnv
+
+        if self._domain in COMPOSER:
+            return ComposerEnv(self._domain, self._task, options)
+        kind = CompiledSuiteEnv if self._is_compiled(options) else SuiteEnv
+        return kind(self._domain, self._task, options)
+
+    def batch_loader(self, options: dict[str, Any]) -> Callable[..., Simulator] | None:
+        from envwrap.backends.dmc.batched_env import BatchedSuiteEnv
+
+        arguments = self._domain, self._task, options
+        return functools.partial(BatchedSuiteEnv, arguments) if self._is_compiled(options) else None
+
+    def _is_compiled(self, options: dict[str, Any]) -> bool:
+        # `visualize_reward` needs dm_control's own code at each step.
+        return is_compiled(self._domain, self._task) and not options.get("visualize_reward")
 
 
 def tasks() -> list[TaskSpec]:
-    listed = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_PLACES), *COMPOSER.items()]
-    return [DmcTask(domain, task) for domain, names in listed for task in names]
+    domains = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_POSITIONS), *COMPOSER.items()]
+    return [DmcTaskSpec(domain, task) for domain, names in domains for task in names]
 
 
 def aliases() -> dict[str, str]:
+    """Return the full name for each short one, such as `dmc_cup_catch`."""
     return {
         f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
-        for domain, short in SHORT_NAMES.items()
+        for domain, short in _SHORT_NAMES.items()
         for task in SUITE[domain]
     }
-
-
-def _loading() -> Any:
-    try:
-        return importlib.import_module("envwrap.backends.dmc.loading")
-    except ModuleNotFoundError as error:
-        raise ImportError(f"DMC tasks need {error.name}. Run: pip install dm_control mujoco numba") from error

@@ -1,38 +1,50 @@
-"""A task whose steps run in compiled code. Its model and its resets are still dm_control's."""
+"""Runs a task's steps in compiled code. Its model and its resets are still dm_control's."""
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from envwrap.backends.arrays import Floats
-from envwrap.backends.dmc.control_env import ControlEnv
+from envwrap.backends.dmc.extras.features import compile_reward
+from envwrap.backends.dmc.extras.rewards import REWARDS
+from envwrap.backends.dmc.suite_env import SuiteEnv
 from envwrap.backends.dmc.tasks.table import compile_task
 from envwrap.backends.mujoco.stepper import Stepper
 from envwrap.core.batch import Step
 
 
-class CompiledEnv(ControlEnv):
+class CompiledSuiteEnv(SuiteEnv):
+    """A task whose reward and observation are kernels."""
+
     _repeats_actions = True
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         super().__init__(domain, task, options)
-        self.compiled_task = compile_task(domain, task, self.sims.model, self.task)
+        self.compiled_task = compile_task(domain, self.sims.model, self.task)
+        if task in REWARDS.get(domain, ()):
+            reward, parameters = compile_reward(domain, task, self.sims.model)
+            self.compiled_task = self.compiled_task._replace(reward=reward, reward_parameters=parameters)
         self._stepper = Stepper(self.sims, self.compiled_task, self.substeps, self._observation.size)
         self._observation = self._stepper.observations
 
-    def start_unsettled(self) -> int:
-        """Start an episode, but for any physics steps that end it, which a batch can take on its threads."""
+    def start_episode_unsettled(self) -> int:
+        """Start an episode, but skip any physics steps at the end of the reset, and return their number.
+
+        A batch then takes those steps on its threads.
+        """
         if not self.compiled_task.settles:
             self.start_episode()
             return 0
-        asked = []
+        step_counts = []
         self.physics.reset()
-        self.physics.step = lambda nstep: asked.append(nstep)
+        self.physics.step = lambda nstep: step_counts.append(nstep)  # counts instead of stepping
         try:
             self.task.initialize_episode(self.physics)
         finally:
             del self.physics.step
-        return int(sum(asked))
+        return int(sum(step_counts))
 
-    def _step_many(self, action: Any, count: Any = 1) -> Step:
+    def _step_many(self, action: Floats, count: ArrayLike = 1) -> Step:
         self._stepper.step(action, count)
         return self._observation.copy(), self._stepper.rewards.item(), False, False, {}
 

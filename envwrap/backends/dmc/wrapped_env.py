@@ -1,41 +1,37 @@
-"""A user's own dm_control environment, with envwrap's cameras."""
+"""Adapts a user's own dm_control environment, and gives it envwrap's renderers."""
 
 import copy
 from typing import Any
 
+from envwrap.backends import dm_control_internals as internals
 from envwrap.backends.dm_env_adapter import FromDmEnv
-from envwrap.backends.dmc.control_env import load_task_state, task_state, without_new_gl_context
+from envwrap.backends.dmc.suite_env import load_task_state, task_state
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.batch import Info, Step
 
-_COUNTERS = ("_step_count", "_reset_next_step")
-
-
-def _physics_of(source: Any) -> Any:
-    """Composer hands out a weak proxy, whose bound methods lead to the object itself."""
-    return source.physics.forward.__self__
-
 
 class WrappedControlEnv(FromDmEnv, MujocoSimulator):
-    def __init__(self, source: Any) -> None:
+    """The backend that `envwrap.wrap` makes of a dm_control environment. It keeps its own time limit."""
+
+    def __init__(self, source: internals.Environment) -> None:
         FromDmEnv.__init__(self, source)
-        physics = _physics_of(source)
+        physics = internals.physics_of(source)
         MujocoSimulator.__init__(self, physics, source.control_timestep(), 0 if physics.model.ncam else -1)
         self._observation: Any = None
 
     @property
     def declares_state(self) -> bool:
-        """Composer envs and dm_env wrappers keep state that cannot be found from outside."""
-        return all(name in vars(self.source) for name in _COUNTERS)
+        """Whether snapshots work. Composer envs and dm_env wrappers keep state that cannot be found."""
+        return internals.episode_counters(self.source) is not None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         if self.declares_state:
-            with without_new_gl_context(self.physics):
+            with internals.without_new_gl_context(self.physics):
                 self._observation, info = super().reset(seed=seed)
         else:
             self._observation, info = super().reset(seed=seed)
-        if self.source.physics.data.ptr is not self.sims.datas[0]:  # composer compiles a model each episode
-            self.set_physics(_physics_of(self.source))
+        if self.source.physics.data.ptr is not self.sims.datas[0]:  # Composer compiles a model each episode
+            self.set_physics(internals.physics_of(self.source))
         return self._observation, info
 
     def step(self, action: Any) -> Step:
@@ -47,15 +43,15 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         return copy.deepcopy(self._observation)
 
     def state_dict(self) -> dict[str, Any]:
-        if not self.declares_state:
+        counters = internals.episode_counters(self.source)
+        if counters is None:
             raise TypeError("Snapshots of a dm_control env need a plain dm_control.rl.control.Environment.")
-        counters = {name: getattr(self.source, name) for name in _COUNTERS}
         return {**super().state_dict(), **task_state(self.source.task), "counters": counters}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         load_task_state(self.source.task, state)
-        vars(self.source).update(state["counters"])
+        internals.set_episode_counters(self.source, state["counters"])
 
     def close(self) -> None:
         MujocoSimulator.close(self)

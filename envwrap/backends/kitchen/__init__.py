@@ -1,1 +1,1 @@
-"""The Franka Kitchen, as GenRL sets it."""
+"""The Franka Kitchen, with GenRL's settings."""

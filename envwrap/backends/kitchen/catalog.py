@@ -1,16 +1,18 @@
-"""The kitchen's entries in the registry. Reading this imports no simulator."""
+"""The registry's entries for the kitchen. Only loading one imports a simulator."""
 
-import importlib
 from typing import Any
 
 from envwrap.backends.checks import without_nones
 from envwrap.backends.kitchen.goals import GOALS
+from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
 _OPTIONS = ["reward", "mode", "noise"]
 
 
-class KitchenTask(TaskSpec):
+class KitchenTaskSpec(TaskSpec):
+    """The task of one goal, or `kitchen_multi`, which takes a list of goals."""
+
     obs_type = "states"
     time_limit = 280
     endless = True
@@ -21,12 +23,12 @@ class KitchenTask(TaskSpec):
     def option_names(self) -> list[str]:
         return _OPTIONS if self._goal in GOALS else ["goals", *_OPTIONS]
 
-    def load(self, options: dict[str, Any]) -> Any:
-        goals = {"goals": [self._goal]} if self._goal in GOALS else {}
-        return importlib.import_module("envwrap.backends.kitchen.env").Kitchen(
-            **goals, **without_nones(options)
-        )
+    def load(self, options: dict[str, Any]) -> Simulator:
+        from envwrap.backends.kitchen.env import Kitchen
+
+        goals: dict[str, Any] = {"goals": [self._goal]} if self._goal in GOALS else {}
+        return Kitchen(**goals, **without_nones(options))
 
 
 def tasks() -> list[TaskSpec]:
-    return [KitchenTask(goal) for goal in [*GOALS, "multi"]]
+    return [KitchenTaskSpec(goal) for goal in [*GOALS, "multi"]]

@@ -1,13 +1,15 @@
-"""What there is to do in the kitchen."""
+"""The kitchen's goals."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from envwrap.backends.checks import split_at_commas
 from envwrap.core.checks import check_choice
 
 
 class Goal(NamedTuple):
-    first: int  # of its entries in qpos
+    """A goal is done once its entries of qpos are nearer to `target` than `threshold`."""
+
+    first: int  # the index of its first entry in qpos
     target: tuple[float, ...]
     threshold: float
 
@@ -21,7 +23,7 @@ GOALS = {
     "slide": Goal(19, (0.37,), 0.2),
     "hinge": Goal(20, (0.0, 1.45), 0.3),
 }
-_ELEMENTS = {  # as D4RL and gymnasium-robotics name them
+_ALIASES = {  # as D4RL and gymnasium-robotics name them
     "bottom burner": "burner",
     "top burner": "top_burner",
     "light switch": "light",
@@ -30,11 +32,12 @@ _ELEMENTS = {  # as D4RL and gymnasium-robotics name them
 }
 
 
-def goal_names(goals: Any) -> tuple[str, ...]:
+def goal_names(goals: object) -> tuple[str, ...]:
+    """Return the goals' own names from a list or from text with commas, or raise ValueError."""
     listed = split_at_commas(goals)
     if not isinstance(listed, list | tuple) or not listed:
         raise ValueError(f"goals must list some of {', '.join(GOALS)}; got {goals!r}.")
-    names = tuple(_ELEMENTS.get(str(name), str(name)) for name in listed)
+    names = tuple(_ALIASES.get(str(name), str(name)) for name in listed)
     for name in names:
         check_choice("goal", name, GOALS)
         if names.count(name) > 1:

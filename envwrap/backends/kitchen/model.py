@@ -1,4 +1,4 @@
-"""The kitchen's model, from the installed gymnasium-robotics package."""
+"""Loads the kitchen's model from the installed gymnasium-robotics package."""
 
 import functools
 import math
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from envwrap.backends.mujoco.franka import franka_folder
-from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.imports import MjModel, mujoco
 
 CAMERA = "overview"
-START = np.array(
+START_QPOS = np.array(
     [
         *(0.148388023, -1.76848573, 1.84390296, -2.4768576, 0.260252026, 0.712533105, 1.59515394),  # arm
         *(0.0479267505, 0.0371350919),  # fingers
@@ -26,18 +26,20 @@ _XML = "kitchen_assets/kitchen_env_model.xml"
 _LOOK_AT, _DISTANCE, _AZIMUTH, _ELEVATION = (-0.2, 0.5, 2.0), 2.2, math.radians(70), math.radians(-35)
 
 
-def _add_camera(spec: Any) -> None:
+def _add_camera(worldbody: Any) -> None:
+    """Add a fixed camera to an `MjSpec`'s world body, with the view of GenRL's free camera."""
     level = np.array([math.cos(_AZIMUTH), math.sin(_AZIMUTH), 0.0])
     forward = level * math.cos(_ELEVATION) + (0.0, 0.0, math.sin(_ELEVATION))
     right = np.cross(level, (0.0, 0.0, 1.0))
     axes = [*right, *np.cross(right, forward)]
-    spec.worldbody.add_camera(name=CAMERA, pos=_LOOK_AT - _DISTANCE * forward, xyaxes=axes)
+    worldbody.add_camera(name=CAMERA, pos=_LOOK_AT - _DISTANCE * forward, xyaxes=axes)
 
 
 @functools.cache
-def shared_model() -> Any:
+def shared_model() -> MjModel:
+    """Return the compiled model. It is cached, so each env must copy it."""
     spec = mujoco.MjSpec.from_file(str(franka_folder("Kitchen needs its model", "kitchen") / _XML))
-    _add_camera(spec)
+    _add_camera(spec.worldbody)
     # GenRL's copy of the model has these colours.
     spec.worldbody.first_body().first_geom().rgba = (0.95, 0.99, 0.92, 1.0)
     spec.material("oven_burner").rgba = (2.0, 0.0, 0.0, 1.0)

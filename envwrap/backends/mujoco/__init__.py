@@ -1,1 +1,1 @@
-"""What every MuJoCo family needs: stepping, snapshots and drawing."""
+"""What every MuJoCo family needs: stepping, snapshots and rendering."""

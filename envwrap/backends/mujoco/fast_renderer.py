@@ -1,4 +1,4 @@
-"""MuJoCo's cameras, drawn by envwrap's renderer."""
+"""Renders MuJoCo's cameras with envwrap's own renderer."""
 
 import itertools
 from collections.abc import Mapping
@@ -7,24 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.imports import MjModel, MjvOption, mujoco
 from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.core.cameras import Frustum
 from envwrap.core.simulator import RenderSpec
 from envwrap.render.kernels import STRIDES, render_colors
-from envwrap.render.mujoco.assets import textures_of
-from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_of
-from envwrap.render.mujoco.mesh_cache import MeshShelf
-from envwrap.render.mujoco.scene_conversion import FILM, JOB, LENS, draw_env
+from envwrap.render.mujoco.assets import model_textures
+from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_by_member
+from envwrap.render.mujoco.mesh_cache import MeshCache
+from envwrap.render.mujoco.scene_conversion import CAMERA_SLOT, FRUSTUM, RENDER_JOB, render_env
 from envwrap.render.scene import NO_TEXTURE, Scene
 from envwrap.render.view import View
 
 
-def _cannot_draw(what: str) -> NotImplementedError:
-    return NotImplementedError(f'The fast renderer cannot draw this scene: {what}. Use renderer="native".')
+def _unsupported_error(reason: str) -> NotImplementedError:
+    return NotImplementedError(f'The fast renderer cannot draw this scene: {reason}. Use renderer="native".')
 
 
-def _viewpoint(model: Any, index: int) -> Any:
+def _mjv_camera(model: MjModel, index: int) -> Any:
+    """Return the `MjvCamera` for a model's camera, or the free camera for -1."""
     camera = mujoco.MjvCamera()
     mujoco.mjv_defaultFreeCamera(model, camera)
     if index >= 0:
@@ -32,7 +33,8 @@ def _viewpoint(model: Any, index: int) -> Any:
     return camera
 
 
-def _most_geoms(model: Any) -> int:
+def _max_geoms(model: MjModel) -> int:
+    """Return the most geoms that `mjv_updateScene` can list for a model with the default options."""
     spatial = np.count_nonzero(model.wrap_type[model.tendon_adr] != mujoco.mjtWrap.mjWRAP_JOINT)
     slack_tendons = spatial * (model.vis.quality.numslices + 1)
     cranks = np.count_nonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_SLIDERCRANK)
@@ -40,87 +42,94 @@ def _most_geoms(model: Any) -> int:
 
 
 class FastRenderer:
-    """Takes one shot, whose cameras are indices, of the sims in the batch's rows."""
+    """Renders one `RenderSpec` for the current envs of a `SimPool`.
+
+    Args:
+        sims: The simulations.
+        render_spec: What to render. Its cameras must be indices.
+        options: By camera, dm_control's `MjvOption` where it is not the default.
+        frustums: By camera, a frustum that replaces the model's. Give all cameras or none.
+        rasterize: Whether to rasterize opaque meshes instead of casting rays at them.
+    """
 
     def __init__(
         self,
         sims: SimPool,
         render_spec: RenderSpec,
-        options: Mapping[Any, Any],
-        lenses: Mapping[Any, Frustum] | None = None,
+        options: Mapping[Any, MjvOption],
+        frustums: Mapping[Any, Frustum] | None = None,
         rasterize: bool = False,
     ) -> None:
-        """`options` has dm_control's `MjvOption` for each camera that does not show the usual things."""
         if sims.model.nflex:
-            raise _cannot_draw("it has a flex")
+            raise _unsupported_error("it has a flex")
         self._sims, self._render_spec, self._rasterize = sims, render_spec, rasterize
-        self._textures = textures_of(sims.model)
-        self._shelves = [MeshShelf(sims.model) for _ in sims.table]
-        self._films = FILM.new(len(sims.table) * len(render_spec.cameras))
+        self._textures = model_textures(sims.model)
+        self._mesh_caches = [MeshCache(sims.model) for _ in sims.table]
+        self._slots = CAMERA_SLOT.new(len(sims.table) * len(render_spec.cameras))
         self._views: list[View] = []
-        self._owned: list[Any] = []
-        usual = mujoco.MjvOption()
-        for film, (shelf, camera) in zip(
-            self._films, itertools.product(self._shelves, render_spec.cameras), strict=True
-        ):
-            self._load(film, camera, options[camera].ptr if camera in options else usual, shelf)
-            if lenses:
-                film["lens"] = LENS.new(**lenses[camera]._asdict())[0]
+        self._keep_alive: list[object] = []  # what the slots point at
+        default = mujoco.MjvOption()
+        pairs = itertools.product(self._mesh_caches, render_spec.cameras)
+        for slot, (meshes, camera) in zip(self._slots, pairs, strict=True):
+            self._fill_slot(slot, camera, options[camera].ptr if camera in options else default, meshes)
+            if frustums:
+                slot["frustum"] = FRUSTUM.new(**frustums[camera]._asdict())[0]
 
-        self._places = np.zeros(sims.batch.shape, np.int64)
+        self._offsets = np.zeros(sims.batch.shape, np.int64)
         self._shape, self._bytes = render_spec.shape, int(np.prod(render_spec.shape))
         strides = np.empty(render_spec.shape, np.uint8).strides
         row, pixel, channel = strides if render_spec.channels_last else np.roll(strides, -1)
-        self._job = JOB.new(
+        job = RENDER_JOB.new(
             sims=sims.table,
-            films=self._films,
+            slots=self._slots,
             camera_count=len(render_spec.cameras),
-            places=self._places,
+            offsets=self._offsets,
             camera_stride=3 * channel,
             strides=STRIDES.new(channel=channel, row=row, pixel=pixel),
         )
-        self._out, self._draw, self._unsupported = (self._job[key] for key in ("out", "draw", "unsupported"))
-        self._run = sims.runner(draw_env, self._job)
+        # These views keep the job alive, and are faster to set than its fields.
+        self._out, self._kernel, self._unsupported = job["out"], job["render"], job["unsupported"]
+        self._run = sims.runner(render_env, job)
 
-    def _load(self, film: Any, camera: Any, option: Any, shelf: MeshShelf) -> None:
+    def _fill_slot(self, slot: np.void, camera: Any, option: MjvOption, meshes: MeshCache) -> None:
+        """Make MuJoCo's scene and the renderer's view for one camera of one env."""
         option.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as in dm_control
         model = self._sims.model
-        capacity = _most_geoms(model)
+        capacity = _max_geoms(model)
         skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)
-        view = View(
-            Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE),
-            *self._render_spec.size,
-            self._rasterize,
-        )
-        listed, viewpoint = mujoco.MjvScene(model, capacity), _viewpoint(model, camera)
-        film["listed"] = address_of(MJV_SCENE, listed, "translate")
-        film["camera"] = address_of(MJV_CAMERA, viewpoint, "lookat")
-        film["option"] = address_of(MJV_OPTION, option, "flags")
-        film["meshes"], film["work"] = shelf.table.ctypes.data, view.address
+        scene = Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE)
+        view = View(scene, *self._render_spec.size, self._rasterize)
+        mjv_scene, mjv_camera = mujoco.MjvScene(model, capacity), _mjv_camera(model, camera)
+        slot["mjv_scene"] = address_by_member(MJV_SCENE, mjv_scene, "translate")
+        slot["camera"] = address_by_member(MJV_CAMERA, mjv_camera, "lookat")
+        slot["option"] = address_by_member(MJV_OPTION, option, "flags")
+        slot["meshes"], slot["workspace"] = meshes.table.ctypes.data, view.address
         self._views.append(view)
-        self._owned += listed, viewpoint, option
+        self._keep_alive += mjv_scene, mjv_camera, option
 
     def rgb(self) -> NDArray[np.uint8]:
+        """Return the images of the current envs, with a first axis if the call has one."""
         shape = self._shape
-        if self._places.ndim:
-            rows = self._sims.batch.env_ids
-            shape = self._places[rows].shape + shape
-            self._places[rows] = 0 if isinstance(rows, int) else np.arange(shape[0]) * self._bytes
-        pictures = np.empty(shape, np.uint8)
-        self._out[0] = pictures.ctypes.data
-        self._describe_and(render_colors.address)
-        return pictures
+        if self._offsets.ndim:
+            env_ids = self._sims.batch.env_ids
+            shape = self._offsets[env_ids].shape + shape
+            self._offsets[env_ids] = 0 if isinstance(env_ids, int) else np.arange(shape[0]) * self._bytes
+        images = np.empty(shape, np.uint8)
+        self._out[0] = images.ctypes.data
+        self._update_scenes(render_colors.address)
+        return images
 
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """From the first camera of the first sim."""
-        self._describe_and(0)
+        """Return the depth and the segmentation from the first camera of the first env."""
+        self._update_scenes(0)
         return self._views[0].depth_and_segmentation()
 
-    def _describe_and(self, draw: int) -> None:
-        self._draw[0] = draw
+    def _update_scenes(self, kernel_address: int) -> None:
+        """Convert the scenes, and run a kernel on each unless its address is 0. Meshes load on first use."""
+        self._kernel[0] = kernel_address
         self._run()
         while self._unsupported[0]:
             self._unsupported[0] = 0
-            if not sum(shelf.stock() for shelf in self._shelves):
-                raise _cannot_draw("it lists a shape that is not supported")
+            if not sum(meshes.load_visible() for meshes in self._mesh_caches):
+                raise _unsupported_error("it lists a shape that is not supported")
             self._run()

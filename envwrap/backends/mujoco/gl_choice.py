@@ -1,21 +1,17 @@
-"""Finding a GL backend that works."""
+"""Finds a GL backend that works."""
 
 import functools
-import importlib
 import os
 import subprocess
 import sys
-from typing import Any
 
+from envwrap.backends.dm_control_internals import gl_context_class
+
+# The Debian packages that each backend needs.
 PACKAGES = {
     "egl": "libegl1 libegl-mesa0 libgl1-mesa-dri libgl1",
     "osmesa": "libosmesa6",
     "glfw": "libgl1 libglx-mesa0",
-}
-_CONTEXTS = {
-    "egl": ("dm_control._render.pyopengl.egl_renderer", "EGLContext"),
-    "osmesa": ("dm_control._render.pyopengl.osmesa_renderer", "OSMesaContext"),
-    "glfw": ("dm_control._render.glfw_renderer", "GLFWContext"),
 }
 _TRIAL = """
 from dm_control import mujoco
@@ -26,12 +22,16 @@ physics.free()
 
 
 def has_display() -> bool:
+    """Return whether there may be a display for GLFW. Only Linux is checked."""
     return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 @functools.cache
 def failure_of(backend: str) -> str | None:
-    """Why a backend cannot draw. Tried in a process of its own: PyOpenGL binds to one backend for good."""
+    """Return why a backend cannot render, or None if it can.
+
+    It is tried in a new process, since PyOpenGL can bind to only one backend in each.
+    """
     variables = {**os.environ, "MUJOCO_GL": backend}
     trial = subprocess.run([sys.executable, "-c", _TRIAL], env=variables, capture_output=True, text=True)
     if trial.returncode == 0:
@@ -40,6 +40,7 @@ def failure_of(backend: str) -> str | None:
 
 
 def no_gl_error(failures: dict[str, str]) -> RuntimeError:
+    """Return the error that says why each backend failed, and what to install."""
     tried = "; ".join(f"{backend} ({reason})" for backend, reason in failures.items())
     packages = next((PACKAGES[name] for name in failures if name in PACKAGES), PACKAGES["osmesa"])
     chosen = os.environ.get("MUJOCO_GL")
@@ -50,14 +51,13 @@ def no_gl_error(failures: dict[str, str]) -> RuntimeError:
     )
 
 
-def open_context(max_width: int, max_height: int) -> Any:
-    """In place of dm_control's `Renderer`: a context of the user's backend, or else the first that works."""
+def open_context(max_width: int, max_height: int) -> object:
+    """Return a GL context of the backend in `MUJOCO_GL`, or else of the first that works."""
     chosen = os.environ.get("MUJOCO_GL")
     failures = {}
     for backend in [chosen] if chosen else ["egl", "osmesa"]:
         failure = failure_of(backend)
         if failure is None:
-            module, name = _CONTEXTS[backend]
-            return getattr(importlib.import_module(module), name)(max_width=max_width, max_height=max_height)
+            return gl_context_class(backend)(max_width=max_width, max_height=max_height)
         failures[backend] = failure
     raise no_gl_error(failures)

@@ -1,7 +1,7 @@
-"""MuJoCo and dm_control, imported so that a machine without GL can use them.
+"""Imports MuJoCo and dm_control so that they work without OpenGL, and checks that they fit each other.
 
-Both pick a GL backend while they are imported, and die if it is broken. Here the choice waits for the first
-native frame.
+Both choose a GL backend when they are imported, and fail if it is broken. Here the choice waits until the
+native renderer is first used. Backends must therefore import both through this module.
 """
 
 import contextlib
@@ -12,41 +12,47 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from envwrap.backends.dm_control_internals import GL_MODULE, check_arrays, replace_gl_context_factory
 from envwrap.backends.mujoco.gl_choice import has_display, open_context
 from envwrap.core.environ import temporary_environ
-from envwrap.render.mujoco.imports import NO_GL
-from envwrap.render.mujoco.imports import mujoco as mujoco
+from envwrap.render.mujoco.imports import NO_GL, MjData, MjModel, MjvOption, mujoco
+from envwrap.render.mujoco.versions import as_version_error
+
+__all__ = ["MjData", "MjModel", "MjvOption", "dm_control_module", "mujoco", "without_deprecation_notices"]
 
 
-def _import_dm_control() -> None:
-    if "dm_control._render" in sys.modules:
-        return
-    if os.environ.get("MUJOCO_GL") or has_display():
-        with contextlib.suppress(ImportError, AttributeError, OSError, RuntimeError):
-            importlib.import_module("dm_control._render")
-            return
-    with temporary_environ(NO_GL):
-        contexts: Any = importlib.import_module("dm_control._render")
-    contexts.Renderer = open_context
+def dm_control_module(name: str) -> Any:
+    """Import and return a part of dm_control. An import statement might run before GL is dealt with."""
+    return importlib.import_module(f"dm_control.{name}")
 
 
 @contextlib.contextmanager
 def without_deprecation_notices() -> Iterator[None]:
-    """dm_control's own XML files use attributes that MuJoCo has deprecated, which users cannot mend."""
+    """Hide MuJoCo's notices about deprecated attributes in dm_control's XML, which users cannot fix."""
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_wanted(record: logging.LogRecord) -> bool:
         return "is deprecated" not in record.getMessage()
 
-    logging.getLogger("absl").addFilter(is_news)
+    logging.getLogger("absl").addFilter(is_wanted)
     try:
         yield
     finally:
-        logging.getLogger("absl").removeFilter(is_news)
+        logging.getLogger("absl").removeFilter(is_wanted)
 
 
-def dm_control_module(name: str) -> Any:
-    """A part of dm_control, which an import statement might load before this module has dealt with GL."""
-    return importlib.import_module(f"dm_control.{name}")
+def _set_up_gl() -> None:
+    """Let dm_control choose its GL backend where that works, and otherwise leave it to `open_context`."""
+    if GL_MODULE in sys.modules:
+        return
+    if os.environ.get("MUJOCO_GL") or has_display():
+        with contextlib.suppress(ImportError, AttributeError, OSError, RuntimeError):
+            importlib.import_module(GL_MODULE)
+            return
+    with temporary_environ(NO_GL), as_version_error("dm_control cannot be imported"):
+        importlib.import_module(GL_MODULE)
+    replace_gl_context_factory(open_context)
 
 
-_import_dm_control()
+_set_up_gl()
+with as_version_error("this dm_control is made for another MuJoCo"):
+    check_arrays(dm_control_module("mujoco.wrapper"))

@@ -1,37 +1,44 @@
-"""A model for each env of a batch, sharing all the memory that no env has changed."""
+"""Gives each env of a batch its own model. They share every array that no env has changed."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.model_changes import ModelChanges, settings_of
+from envwrap.backends.mujoco.model_changes import ModelChanges, setting_views
 from envwrap.backends.mujoco.sim_pool import SimPool
-from envwrap.render.mujoco.c_api import model_struct
+from envwrap.render.mujoco.c_api import MODEL, view_struct
 
 
 class ModelVariants:
-    """Python works on the one full model; `store` and `load` move an env's variant out of it and back in."""
+    """Each env's version of the fields that differ between envs.
+
+    Kernels see a separate `mjModel` for each env. Python sees only the one full model, so an env's version is
+    loaded into it and stored back.
+    """
 
     def __init__(self, sims: SimPool, changes: ModelChanges) -> None:
         self._sims = sims
         self._changes = changes
-        self._structs = np.repeat(model_struct(sims.model), len(sims.table))
-        self._settings = dict(settings_of(self._structs))
+        self._structs = np.repeat(view_struct(MODEL, sims.model), len(sims.table))
+        self._settings = dict(setting_views(self._structs))
         self._varied: dict[str, NDArray[Any]] = {}
 
-    def load(self, env: int) -> None:
+    def load(self, env_id: int) -> None:
+        """Write an env's version into the full model."""
         for name, values in self._varied.items():
-            self._changes.fields[name][...] = values[env]
+            self._changes.fields[name][...] = values[env_id]
 
-    def store(self, env: int) -> None:
+    def store(self, env_id: int) -> None:
+        """Save the full model as an env's version."""
         for name in self._changes.changed():
             if name not in self._varied:
                 self._vary(name)
         for name, values in self._varied.items():
-            values[env : env + 1] = self._changes.fields[name]
+            values[env_id : env_id + 1] = self._changes.fields[name]
 
     def _vary(self, name: str) -> None:
+        """Give each env its own copy of a field, and point the kernels at the envs' own structs."""
         if name in self._settings:
             self._varied[name] = self._settings[name]
         else:

@@ -1,4 +1,4 @@
-"""MuJoCo's cameras, drawn by OpenGL through dm_control."""
+"""Renders MuJoCo's cameras with OpenGL, through dm_control."""
 
 import os
 import threading
@@ -9,40 +9,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context
 from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error
-from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.imports import MjvOption, mujoco
+from envwrap.core.cameras import Frustum
+from envwrap.core.checks import CameraId
 from envwrap.core.simulator import RenderSpec
 
-_with_contexts: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_SEGMENTATION_FLAGS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
+_SHADOW_FLAG = int(mujoco.mjtRndFlag.mjRND_SHADOW)
 
-
-def free_contexts(physics: Any) -> None:
-    if physics._contexts:
-        physics._free_rendering_contexts()
+_with_contexts: "weakref.WeakSet[Physics]" = weakref.WeakSet()
 
 
 def _free_all_contexts() -> None:
     for physics in list(_with_contexts):
-        free_contexts(physics)
+        free_gl_context(physics)
 
 
-def upload_terrain(physics: Any) -> None:
-    """A GL context keeps its own copy of each height field."""
-    for index in range(physics.model.nhfield if physics._contexts else 0):
+def upload_height_fields(physics: Physics) -> None:
+    """Send the model's height fields to the GL context, if there is one. It keeps its own copies."""
+    if not has_gl_context(physics):
+        return
+    for index in range(physics.model.nhfield):
         with physics.contexts.gl.make_current() as context:
             context.call(mujoco.mjr_uploadHField, physics.model.ptr, physics.contexts.mujoco.ptr, index)
 
 
 class NativeRenderer:
-    """Takes one shot, whose cameras are indices."""
+    """Renders one `RenderSpec`, whose cameras must be indices.
 
-    def __init__(self, physics: Any, render_spec: RenderSpec, options: Mapping[Any, Any]) -> None:
+    `options` has, by camera, dm_control's `MjvOption` where it is not the default.
+    """
+
+    def __init__(self, physics: Physics, render_spec: RenderSpec, options: Mapping[Any, MjvOption]) -> None:
         self._physics, self._render_spec, self._options = physics, render_spec, options
         buffer = physics.model.vis.global_
         height, width = render_spec.size
         if height > buffer.offheight or width > buffer.offwidth:
             buffer.offheight, buffer.offwidth = max(height, buffer.offheight), max(width, buffer.offwidth)
-            free_contexts(physics)
+            free_gl_context(physics)
         chosen = os.environ.get("MUJOCO_GL")
         if chosen and (failure := failure_of(chosen)):  # a context that fails half way complains until exit
             raise no_gl_error({chosen: failure})
@@ -57,15 +63,17 @@ class NativeRenderer:
             threading._register_atexit(_free_all_contexts)  # type: ignore[attr-defined]
         _with_contexts.add(physics)
 
-    def _render(self, camera: Any, **kind: bool) -> Any:
-        return self._physics.render(
-            *self._render_spec.size, camera, scene_option=self._options.get(camera), **kind
-        ).copy()
+    def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
+        """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
+        option = self._options.get(camera)
+        image = self._physics.render(*self._render_spec.size, camera, scene_option=option, **kind)
+        return np.array(image, order="C")
 
     def rgb(self) -> NDArray[np.uint8]:
         return self._render_spec.join([self._render(camera) for camera in self._render_spec.cameras])
 
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Return the first camera's depth and segmentation."""
         model, camera = self._physics.model, self._render_spec.cameras[0]
         depth = self._render(camera, depth=True)
         if camera != -1 and model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC:
@@ -73,3 +81,54 @@ class NativeRenderer:
             near, far = model.stat.extent * model.vis.map.znear, model.stat.extent * model.vis.map.zfar
             depth = near + far * (1 - near / depth)
         return depth, self._render(camera, segmentation=True)
+
+
+class NativeFrustumRenderer(NativeRenderer):
+    """A `NativeRenderer` with a `Frustum` for each camera, which dm_control cannot render."""
+
+    def __init__(self, physics: Physics, render_spec: RenderSpec, frustums: Mapping[Any, Frustum]) -> None:
+        super().__init__(physics, render_spec, {})
+        self._frustums = frustums
+        model = physics.model.ptr
+        self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + 1)
+        self._mjv_camera, self._option = mujoco.MjvCamera(), mujoco.MjvOption()
+        self._mjv_camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+
+    def _read_pixels(self, camera: CameraId, depth: NDArray[np.float32] | None) -> NDArray[np.uint8]:
+        """Render and return the colours, bottom row first.
+
+        If `depth` is given it is filled, and the colours are codes for the geoms.
+        """
+        physics, scene, frustum = self._physics, self._scene, self._frustums[camera]
+        self._mjv_camera.fixedcamid = camera
+        shown = self._option, None, self._mjv_camera, mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(physics.model.ptr, physics.data.ptr, *shown, scene)
+        (x, y), (across, up) = np.multiply((frustum.center, frustum.half_size), frustum.near)
+        for eye in scene.camera:
+            eye.frustum_near, eye.frustum_far = frustum.near, frustum.far
+            eye.frustum_center, eye.frustum_width = x, across
+            eye.frustum_bottom, eye.frustum_top = y - up, y + up
+        scene.flags[_SEGMENTATION_FLAGS], scene.flags[_SHADOW_FLAG] = depth is not None, depth is None
+        height, width = self._render_spec.size
+        colors, window = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
+        with physics.contexts.gl.make_current() as gl:
+            gl.call(mujoco.mjr_render, window, scene, physics.contexts.mujoco.ptr)
+            gl.call(mujoco.mjr_readPixels, colors, depth, window, physics.contexts.mujoco.ptr)
+        return colors
+
+    def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
+        return self._read_pixels(camera, None)[::-1]
+
+    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Return the first camera's depth and segmentation.
+
+        Both come from one pass, since only segmentation is sampled at the centres of pixels.
+        """
+        camera = self._render_spec.cameras[0]
+        buffer, frustum = np.empty(self._render_spec.size, np.float32), self._frustums[camera]
+        codes = self._read_pixels(camera, buffer)[::-1] @ np.array([1, 1 << 8, 1 << 16])
+        segments = np.full((self._scene.ngeom + 1, 2), -1, np.int32)
+        for geom in self._scene.geoms[: self._scene.ngeom]:
+            segments[geom.segid + 1] = geom.objid, geom.objtype
+        depth = frustum.near / (1 - buffer[::-1].astype(float) * (1 - frustum.near / frustum.far))
+        return depth.astype(np.float32), segments[codes]

@@ -1,74 +1,50 @@
-"""Simulations that kernels run over, on MuJoCo's batch threads."""
+"""Runs kernels over the simulations of one env or of many."""
 
-import ctypes
-import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.launching import CLOCK, LAUNCH, default_clock, launch, stopped_clock
+from envwrap.backends.mujoco.batch_api import ThreadPool, apply
+from envwrap.backends.mujoco.imports import MjData, MjModel
 from envwrap.core.batch import EnvBatch
 from envwrap.core.errors import PhysicsError
 from envwrap.jit.kernels import Kernel
-from envwrap.render.mujoco.c_api import LIBRARY, SIM
-
-_ADDRESS = ctypes.c_void_p
-LIBRARY.mjb_makeBatch.restype = _ADDRESS
-LIBRARY.mjb_error.restype = ctypes.c_char_p
-
-
-class _Config(ctypes.Structure):
-    _fields_ = (("nthread", ctypes.c_int), ("persistent", ctypes.c_bool))
+from envwrap.render.mujoco.c_api import SIM, address
 
 
 class SimPool:
-    """A table of (model, data) pairs, one an env.
+    """A simulation for each env, and the threads that work on them.
 
-    MuJoCo's batch supplies the threads and catches `mju_error`, which would otherwise end the process. Its
-    own simulations are of an empty model: it would copy their state in and out around every call.
+    Attributes:
+        table: A `SIM` for each env: the addresses of its model and its data.
     """
 
-    def __init__(self, model: Any, datas: Sequence[Any], batch: EnvBatch, threads: int = 1) -> None:
-        self.batch = batch
-        self.model = model
-        self.datas = datas
-        self.table = SIM.new(len(datas), model=model._address, data=[data._address for data in datas])
-        empty = mujoco.MjModel.from_xml_string('<mujoco><size memory="16K"/></mujoco>')
-        config = ctypes.byref(_Config(threads, False))
-        self._pool = _ADDRESS(LIBRARY.mjb_makeBatch(_ADDRESS(empty._address), len(datas), config, None, 0))
-        if not self._pool:
-            raise MemoryError("MuJoCo could not allocate a batch.")
-        weakref.finalize(self, LIBRARY.mjb_deleteBatch, self._pool).atexit = False
+    def __init__(self, model: MjModel, datas: Sequence[MjData], batch: EnvBatch, threads: int = 1) -> None:
+        self.model, self.datas, self.batch = model, datas, batch
+        self.table = SIM.new(len(datas), model=address(model), data=[address(data) for data in datas])
+        self._threads = ThreadPool(len(datas), threads)
 
     def runner(self, kernel: Kernel, job: NDArray[np.void]) -> Callable[[], None]:
-        """A function that calls `kernel(_, _, env index, job)` for the batch's rows. Keep `job` alive."""
-        order = LAUNCH.new(
-            pool=self._pool.value,
-            function=kernel.address,
-            job=job,
-            clock=ctypes.addressof(CLOCK),
-            default_clock=default_clock(),
-            stopped_clock=stopped_clock.address,
-        )
-        call, address, failures, batch = launch.call, order.ctypes.data, order["failures"], self.batch
+        """Return a function that calls `kernel(_, _, env_id, job)` for the current envs. Keep `job` alive."""
+        call = self._threads.prepare(kernel, job)
+        apply_to, call_address, failures, batch = apply.call, call.ctypes.data, call["failures"], self.batch
 
         def run() -> None:
-            if type(batch.env_ids) in (tuple, slice):
-                call(address, None, None)
+            if type(batch.env_ids) in (tuple, slice):  # a single env, or all
+                apply_to(call_address, None, None)
             else:
-                ids = np.array(batch.env_ids, np.int32, ndmin=1)
-                call(address, ids.ctypes.data, len(ids))
+                env_ids = np.array(batch.env_ids, np.int32, ndmin=1)
+                apply_to(call_address, env_ids.ctypes.data, len(env_ids))
             if failures[0]:
-                raise self._failure()
+                raise self._mujoco_error()
 
         return run
 
-    def _failure(self) -> PhysicsError:
-        errors = {row: LIBRARY.mjb_error(self._pool, row or 0).decode() for row, _ in self.batch.each()}
-        named = (
-            f"MuJoCo failed in {self.batch._describe(row)}: {text}" for row, text in errors.items() if text
-        )
-        return PhysicsError("; ".join(named))
+    def _mujoco_error(self) -> PhysicsError:
+        """Return an error with MuJoCo's message for each env in which the last call failed."""
+        reports = []
+        for env_id, _ in self.batch.each():
+            if message := self._threads.last_error(env_id or 0):  # a single env's id is ()
+                reports.append(f"MuJoCo failed in {self.batch._describe(env_id)}: {message}")
+        return PhysicsError("; ".join(reports))

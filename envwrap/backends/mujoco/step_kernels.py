@@ -1,4 +1,7 @@
-"""Control steps in compiled code: physics, then the task's reward and observation."""
+"""Takes control steps in compiled code: the physics, then the task's reward and observation.
+
+The kernels' first two arguments are unused. MuJoCo's thread pool passes its own empty simulation in them.
+"""
 
 import numpy as np
 
@@ -6,28 +9,18 @@ from envwrap.backends.mujoco.imports import mujoco
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr, c_function
 from envwrap.jit.structs import Pointer, Struct, advance
-from envwrap.render.mujoco.c_api import DATA, MODEL, SIM, mujoco_kernel
+from envwrap.render.mujoco.c_api import DATA, MODEL, SIM, mj, mujoco_kernel
 
 _EULER = int(mujoco.mjtIntegrator.mjINT_EULER)
 _RK4 = int(mujoco.mjtIntegrator.mjINT_RK4)
 _AFTER_VELOCITY = int(mujoco.mjtStage.mjSTAGE_VEL)
 _WARNINGS = int(mujoco.mjtWarning.mjNWARNING)
 
-_check_positions = c_function(None, "mj_checkPos")
-_check_velocities = c_function(None, "mj_checkVel")
-_check_accelerations = c_function(None, "mj_checkAcc")
-_position_stage = c_function(None, "mj_fwdPosition")
-_velocity_stage = c_function(None, "mj_fwdVelocity")
-_forward_from = c_function(None, "mj_forwardSkip")
-_euler = c_function(None, "mj_Euler")
-_runge_kutta = c_function(None, "mj_RungeKutta")
-_step = c_function(None, "mj_step")
-_first_half = c_function(None, "mj_step1")
-_second_half = c_function(None, "mj_step2")
 _call_reward = c_function(np.float64)
 _call_observe = c_function(None)
 
-JOB = Struct(
+# The argument of `step_env` and `settle_env`.
+STEP_JOB = Struct(
     "StepJob",
     sims=Pointer(SIM),
     reward=np.uintp,  # (model, data, parameters) -> float
@@ -36,52 +29,54 @@ JOB = Struct(
     observe_parameters=Pointer(np.uint8),
     substeps=np.int64,
     observation_size=np.int64,
-    private=np.int64,  # whether nothing else can change the simulations between steps
+    exclusive=np.int64,  # whether nothing else can change the simulations between steps
     # A row for each env.
     controls=Pointer(np.float64),
-    counts=Pointer(np.int64),
+    counts=Pointer(np.int64),  # how many steps to take
     rewards=Pointer(np.float64),
     observations=Pointer(np.float64),
     warnings=Pointer(np.int64),  # a bit for each kind that arose
-    warned=np.int64,
+    warned=np.int64,  # set if any env has a warning
 )
 
 
 @noinline
-def advance_physics(m: Ptr, d: Ptr, substeps: int, private: bool) -> None:
-    """The same numbers as dm_control's `physics.step`, without the sensor readings that nobody sees.
+def advance_physics(m: Ptr, d: Ptr, substeps: int, exclusive: bool) -> None:
+    """Take physics steps with the results of dm_control's `physics.step`, but skip unread sensor values.
 
-    A step begins and ends with the position and velocity stages up to date.
+    The position and velocity stages are up to date before and after. `exclusive` promises that nothing has
+    changed the simulation since the last call, which saves computing them again.
     """
     for substep in range(substeps):
         if m.opt.integrator == _RK4:
-            if private and substep == 0:
-                _forward_from(m, d, _AFTER_VELOCITY, 0)
-                _check_accelerations(m, d)
-                _runge_kutta(m, d, 4)
+            if exclusive and substep == 0:
+                mj.mj_forwardSkip(m, d, _AFTER_VELOCITY, 0)
+                mj.mj_checkAcc(m, d)
+                mj.mj_RungeKutta(m, d, 4)
             else:
-                _step(m, d)
+                mj.mj_step(m, d)
         elif m.opt.integrator == _EULER:
             if substep:
-                _check_positions(m, d)
-                _check_velocities(m, d)
-                _position_stage(m, d)
-                _velocity_stage(m, d)
+                mj.mj_checkPos(m, d)
+                mj.mj_checkVel(m, d)
+                mj.mj_fwdPosition(m, d)
+                mj.mj_fwdVelocity(m, d)
             if substep == substeps - 1:
-                _second_half(m, d)
+                mj.mj_step2(m, d)
             else:
-                _forward_from(m, d, _AFTER_VELOCITY, 1)
-                _check_accelerations(m, d)
-                _euler(m, d)
+                mj.mj_forwardSkip(m, d, _AFTER_VELOCITY, 1)
+                mj.mj_checkAcc(m, d)
+                mj.mj_Euler(m, d)
         elif substep:
-            _step(m, d)
+            mj.mj_step(m, d)
         else:
-            _second_half(m, d)
-    _first_half(m, d)
+            mj.mj_step2(m, d)
+    mj.mj_step1(m, d)
 
 
 @inline
 def _take_warnings(d: Ptr) -> int:
+    """Return a bit for each kind of warning that MuJoCo has counted, and clear the counts."""
     raised = 0
     for kind in range(_WARNINGS):
         if d.warning[kind].number:
@@ -90,33 +85,33 @@ def _take_warnings(d: Ptr) -> int:
     return raised
 
 
-@mujoco_kernel(MODEL, DATA, np.int32, JOB)
-def settle_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
-    """Let the env's count of physics steps pass, off the episode's clock."""
-    m, d = job.sims[env].model, job.sims[env].data
+@mujoco_kernel(MODEL, DATA, np.int32, STEP_JOB)
+def settle_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
+    """Take the env's count of physics steps, and then set its time back."""
+    m, d = job.sims[env_id].model, job.sims[env_id].data
     start = d.time
-    advance_physics(m, d, job.counts[env], False)
+    advance_physics(m, d, job.counts[env_id], False)
     d.time = start
-    job.warnings[env] = _take_warnings(d)
-    if job.warnings[env]:
+    job.warnings[env_id] = _take_warnings(d)
+    if job.warnings[env_id]:
         job.warned = 1
 
 
-@mujoco_kernel(MODEL, DATA, np.int32, JOB)
-def step_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
-    """Hold the env's controls for its count of control steps. A count of 0 only observes."""
-    m, d = job.sims[env].model, job.sims[env].data
+@mujoco_kernel(MODEL, DATA, np.int32, STEP_JOB)
+def step_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
+    """Hold the env's controls for its count of control steps, which may be 0. Sum the rewards; observe."""
+    m, d = job.sims[env_id].model, job.sims[env_id].data
     total, raised = 0.0, 0
     _take_warnings(d)
-    for _ in range(job.counts[env]):
+    for _ in range(job.counts[env_id]):
         for actuator in range(m.nu):
-            d.ctrl[actuator] = job.controls[env * m.nu + actuator]
-        advance_physics(m, d, job.substeps, job.private != 0)
+            d.ctrl[actuator] = job.controls[env_id * m.nu + actuator]
+        advance_physics(m, d, job.substeps, job.exclusive != 0)
         raised = _take_warnings(d)
         if raised:
             job.warned = 1
             break
         total += _call_reward(job.reward, m, d, job.reward_parameters)
-    job.rewards[env], job.warnings[env] = total, raised
-    out = advance(job.observations, env * job.observation_size)
+    job.rewards[env_id], job.warnings[env_id] = total, raised
+    out = advance(job.observations, env_id * job.observation_size)
     _call_observe(job.observe, m, d, job.observe_parameters, out)

@@ -1,38 +1,45 @@
-"""Running a task whose reward and observation are kernels."""
+"""Steps a task whose reward and observation are kernels."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.sim_pool import SimPool
-from envwrap.backends.mujoco.step_kernels import JOB, settle_env, step_env
+from envwrap.backends.mujoco.step_kernels import STEP_JOB, settle_env, step_env
 from envwrap.core.errors import PhysicsError
 from envwrap.jit.kernels import Kernel
 
 
 class CompiledTask(NamedTuple):
+    """A task's two kernels, each with the struct of parameters that it is passed."""
+
     observe: Kernel
     observe_parameters: NDArray[np.void]
     reward: Kernel
     reward_parameters: NDArray[np.void]
     settles: bool
-    """Whether its reset ends by letting the physics run, and then sets the time back."""
+    """Whether its reset ends by letting the physics run, and then sets the time back to 0."""
 
 
 class Stepper:
-    """Steps the sims in the batch's rows. `observations` holds the latest of each."""
+    """Steps the current envs of a `SimPool`, and raises `PhysicsError` if one blows up.
+
+    Attributes:
+        rewards: Each env's summed reward in its last `step`.
+        observations: Each env's latest observation.
+    """
 
     def __init__(self, sims: SimPool, task: CompiledTask, substeps: int, observation_size: int) -> None:
         self._batch = batch = sims.batch
-        self._sims, self._task = sims, task
+        self._sims, self._task = sims, task  # the job points into both
         self._controls = np.zeros((*batch.shape, sims.model.nu))
         self._counts = np.zeros(batch.shape, np.int64)
         self._warnings = np.zeros(batch.shape, np.int64)
         self.rewards = np.zeros(batch.shape)
         self.observations = np.zeros((*batch.shape, observation_size))
-        self._job = JOB.new(
+        self._job = STEP_JOB.new(
             sims=sims.table,
             reward=task.reward.address,
             reward_parameters=task.reward_parameters,
@@ -40,7 +47,7 @@ class Stepper:
             observe_parameters=task.observe_parameters,
             substeps=substeps,
             observation_size=observation_size,
-            private=bool(batch.shape),
+            exclusive=bool(batch.shape),
             controls=self._controls,
             counts=self._counts,
             rewards=self.rewards,
@@ -50,28 +57,32 @@ class Stepper:
         self._warned = self._job["warned"]
         self._run = sims.runner(step_env, self._job)
 
-    def step(self, action: Any, count: Any) -> None:
-        rows = self._batch.env_ids
-        self._controls[rows] = action
-        self._counts[rows] = count
+    def step(self, action: ArrayLike, count: ArrayLike) -> None:
+        """Hold an action for `count` control steps. In a batch, each may have a row for each env."""
+        env_ids = self._batch.env_ids
+        self._controls[env_ids] = action
+        self._counts[env_ids] = count
         self._run()
         if self._warned[0]:
-            raise self._blow_up()
+            raise self._blow_up_error()
 
     def settle(self, physics_steps: int) -> None:
+        """Take physics steps that do not count towards the episode's time."""
         self._counts[self._batch.env_ids] = physics_steps
         self._sims.runner(settle_env, self._job)()
         if self._warned[0]:
-            raise self._blow_up()
+            raise self._blow_up_error()
 
     def observe(self) -> None:
+        """Update `observations` without stepping."""
         self.step(0.0, 0)
 
-    def _blow_up(self) -> PhysicsError:
+    def _blow_up_error(self) -> PhysicsError:
+        """Return an error that names the envs with warnings and their kinds, and clear the flag."""
         self._warned[0] = 0
         reports = []
-        for row, _ in self._batch.each(self._warnings[self._batch.env_ids] != 0):
+        for env_id, _ in self._batch.each(self._warnings[self._batch.env_ids] != 0):
             kinds = mujoco.mjtWarning.__members__.items()
-            names = [name for name, kind in kinds if self._warnings[row] >> int(kind) & 1]
-            reports.append(f"{self._batch._describe(row)} ({', '.join(names)})")
+            names = [name for name, kind in kinds if self._warnings[env_id] & (1 << int(kind))]
+            reports.append(f"{self._batch._describe(env_id)} ({', '.join(names)})")
         return PhysicsError(f"The physics blew up in {', '.join(reports)}. Reset to go on.")

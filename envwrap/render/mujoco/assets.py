@@ -1,4 +1,4 @@
-"""A model's textures and triangles, in the renderer's form. Envs share them: they take a while to make."""
+"""Converts a model's textures and meshes to the renderer's form. That is slow, so envs share the results."""
 
 import functools
 import zlib
@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.render.meshes import Mesh
-from envwrap.render.mujoco.imports import mujoco
+from envwrap.render.mujoco.imports import MjModel, mujoco
 from envwrap.render.textures import TextureSet
 
 _Made = TypeVar("_Made")
+_Floats = NDArray[np.floating[Any]]
+_Indices = NDArray[np.integer[Any]]
 
-_CREASE = 0.8  # a corner whose normal is further than this cosine from its face's takes the face's
+_CREASE_COSINE = 0.8  # a corner whose normal is further than this cosine from its face's takes the face's
 
 
-class _Contents:
-    """Arrays as a cache's key, which does not keep them."""
+class _ContentsKey:
+    """A cache key that compares arrays by their shapes and checksums."""
 
     def __init__(self, arrays: tuple[NDArray[Any], ...]) -> None:
         self.arrays = arrays
@@ -27,86 +29,98 @@ class _Contents:
     def __hash__(self) -> int:
         return hash(self._digests)
 
-    def __eq__(self, other: Any) -> bool:
-        return bool(self._digests == other._digests)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ContentsKey) and self._digests == other._digests
 
 
-def _by_contents(kept: int) -> Callable[[Callable[..., _Made]], Callable[..., _Made]]:
+def _cache_by_contents(maxsize: int) -> Callable[[Callable[..., _Made]], Callable[..., _Made]]:
+    """Return a decorator like `functools.lru_cache`, for a function of arrays."""
+
     def decorate(make: Callable[..., _Made]) -> Callable[..., _Made]:
-        @functools.lru_cache(kept)
-        def cached(key: _Contents) -> _Made:
+        @functools.lru_cache(maxsize)
+        def cached(key: _ContentsKey) -> _Made:
+            """Call the function, and take the arrays out of the key so that the cache does not keep them."""
             arrays, key.arrays = key.arrays, ()
             return make(*arrays)
 
-        return lambda *arrays: cached(_Contents(arrays))
+        return lambda *arrays: cached(_ContentsKey(arrays))
 
     return decorate
 
 
-def _rows(model: Any, kind: str, name: str, index: int, counted: str = "") -> NDArray[Any]:
-    """One item's part of an array, such as "mesh" and "vert". It is empty if the item has none."""
-    start = getattr(model, f"{kind}_{counted or name}adr")[index]
-    count = getattr(model, f"{kind}_{counted or name}num")[index] if start >= 0 else 0
+def _rows_of(model: MjModel, kind: str, name: str, index: int, counter: str = "") -> NDArray[Any]:
+    """Return one item's rows of a model array: "mesh" and "vert" select from `mesh_vert`.
+
+    The rows are found by the `adr` and `num` arrays of `counter`, or else of `name`. There may be none.
+    """
+    start = getattr(model, f"{kind}_{counter or name}adr")[index]
+    count = getattr(model, f"{kind}_{counter or name}num")[index] if start >= 0 else 0
     return getattr(model, f"{kind}_{name}")[start : start + count]  # type: ignore[no-any-return]
 
 
-def textures_of(model: Any) -> TextureSet:
+def model_textures(model: MjModel) -> TextureSet:
+    """Return all the textures of a model."""
     images = []
     for index in range(model.ntex):
         shape = height, width, _ = model.tex_height[index], model.tex_width[index], model.tex_nchannel[index]
         image = model.tex_data[model.tex_adr[index] :][: np.prod(shape)].reshape(shape)[..., :3]
-        flat = model.tex_type[index] == mujoco.mjtTexture.mjTEXTURE_2D
-        images.append(image if flat else image.reshape(height // width, width, width, -1))
+        is_2d = model.tex_type[index] == mujoco.mjtTexture.mjTEXTURE_2D  # or else the faces of a cube
+        images.append(image if is_2d else image.reshape(height // width, width, width, -1))
     return _texture_set(*images)
 
 
-@_by_contents(kept=4)
+@_cache_by_contents(maxsize=4)
 def _texture_set(*images: NDArray[np.uint8]) -> TextureSet:
     return TextureSet(images)
 
 
-def mesh_of(model: Any, index: int) -> Mesh:
-    values = [_rows(model, "mesh", name, index) for name in ("vert", "normal", "texcoord")]
-    faces = [_rows(model, "mesh", name, index, "face") for name in ("face", "facenormal", "facetexcoord")]
-    return _mesh(*values, *faces)
+def model_mesh(model: MjModel, index: int) -> Mesh:
+    """Return one of a model's meshes."""
+    values = [_rows_of(model, "mesh", name, index) for name in ("vert", "normal", "texcoord")]
+    faces = [_rows_of(model, "mesh", name, index, "face") for name in ("face", "facenormal", "facetexcoord")]
+    return _model_mesh(*values, *faces)
 
 
-@_by_contents(kept=512)
-def _mesh(vertices: Any, normals: Any, uvs: Any, faces: Any, normal_faces: Any, uv_faces: Any) -> Mesh:
+@_cache_by_contents(maxsize=512)
+def _model_mesh(vertices: _Floats, normals: _Floats, uvs: _Floats, *indices: _Indices) -> Mesh:
+    """Build a mesh. If it has no texture coordinates, its sharp edges get flat normals, as in MuJoCo."""
+    faces, normal_faces, uv_faces = indices
     if len(uvs):
         return Mesh(vertices, faces, (normals, normal_faces), (uvs, uv_faces))
     corners, own = vertices[faces].astype(float), normals[normal_faces]
     flat = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, None]
     flat /= np.maximum(np.linalg.norm(flat, axis=-1, keepdims=True), 1e-30)
-    own = np.where((own * flat).sum(-1, keepdims=True) < _CREASE, flat, own)
+    own = np.where((own * flat).sum(-1, keepdims=True) < _CREASE_COSINE, flat, own)
     return Mesh(vertices, faces, (own.reshape(-1, 3), np.arange(faces.size).reshape(-1, 3)))
 
 
-def skin_of(model: Any, index: int) -> Mesh:
-    """In the pose that it was bound in, and with normals yet to be set."""
-    vertices, start = _rows(model, "skin", "vert", index), model.skin_texcoordadr[index]
-    uvs = model.skin_texcoord[start : start + len(vertices) * (start >= 0)]
-    return _skin(vertices, uvs, _rows(model, "skin", "face", index))
+def skin_mesh(model: MjModel, index: int) -> Mesh:
+    """Return one of a model's skins, in its bind pose and with zero normals."""
+    vertices, start = _rows_of(model, "skin", "vert", index), model.skin_texcoordadr[index]
+    uvs = model.skin_texcoord[start : start + len(vertices)] if start >= 0 else np.empty((0, 2))
+    return _skin_mesh(vertices, uvs, _rows_of(model, "skin", "face", index))
 
 
-@_by_contents(kept=16)
-def _skin(vertices: Any, uvs: Any, faces: Any) -> Mesh:
+@_cache_by_contents(maxsize=16)
+def _skin_mesh(vertices: _Floats, uvs: _Floats, faces: _Indices) -> Mesh:
     return Mesh(vertices, faces, (np.zeros_like(vertices), faces), (uvs, faces) if len(uvs) else None)
 
 
-def terrain_of(model: Any, index: int) -> Mesh:
-    """A level slab, whose first vertices are the height field's."""
-    return _terrain(np.array([model.hfield_nrow[index], model.hfield_ncol[index]]), model.hfield_size[index])
+def height_field_mesh(model: MjModel, index: int) -> Mesh:
+    """Return one of a model's height fields as a level slab. Its first vertices are the field's grid."""
+    shape = np.array([model.hfield_nrow[index], model.hfield_ncol[index]])
+    return _height_field_mesh(shape, model.hfield_size[index])
 
 
-@_by_contents(kept=4)
-def _terrain(shape: Any, size: Any) -> Mesh:
+@_cache_by_contents(maxsize=4)
+def _height_field_mesh(shape: _Indices, size: _Floats) -> Mesh:
+    """Build a slab from a height field's (rows, columns) and its `hfield_size`."""
     rows, columns = shape
     x, y = np.meshgrid(np.linspace(-size[0], size[0], columns), np.linspace(-size[1], size[1], rows))
     top, grid = np.stack([x, y, 0 * x], axis=-1).reshape(-1, 3), np.arange(x.size).reshape(x.shape)
     rim = np.concatenate([grid[0, :-1], grid[:-1, -1], grid[-1, :0:-1], grid[:0:-1, 0]])  # anticlockwise
     base = len(top) + np.arange(len(rim))
-    quads: list[Any] = [
+    quads: list[Any] = [  # the top, the sides and the bottom
         (grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]),
         (base, np.roll(base, -1), np.roll(rim, -1), rim),
         base[[0, 2 * columns + rows - 3, columns + rows - 2, columns - 1], None],

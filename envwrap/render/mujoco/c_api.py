@@ -1,8 +1,13 @@
-"""MuJoCo's C structs and library, for compiled code. Layouts come from the installed version's own tables."""
+"""MuJoCo's C structs and functions, for compiled code. Only this module goes behind the Python bindings.
+
+Compiled code checks nothing, so a wrong layout or prototype would crash the process. On import, they are
+therefore checked against the installed MuJoCo. The batch interface is in `backends/mujoco/batch_api.py`.
+"""
 
 import ctypes
 import functools
 import importlib
+import types
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +15,11 @@ import numpy as np
 from llvmlite import binding
 from numpy.typing import NDArray
 
-from envwrap.jit.kernels import kernel
+from envwrap.jit.kernels import c_function, kernel
 from envwrap.jit.structs import Array, Pointer, Struct
-from envwrap.render.mujoco.imports import mujoco
+from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
+from envwrap.render.mujoco.versions import as_version_error
 
-_DECLARATIONS = importlib.import_module("mujoco.introspect.structs").STRUCTS
 _SCALARS = {
     "char": np.int8,
     "float": np.float32,
@@ -29,44 +34,114 @@ _SCALARS = {
     "void": np.uint8,
 }
 
+# The members that kernels use.
+_MEMBERS = {
+    "mjModel": """geom_size hfield_adr hfield_data hfield_ncol hfield_nrow hfield_size jnt_axis jnt_dofadr
+        jnt_qposadr jnt_type na nbody nhfield njnt nmesh nq nsensor nu nv opt sensor_adr sensor_dim
+        sensor_type site_size stat tex_type vis""",
+    "mjData": """act ctrl geom_xpos qpos qvel sensordata site_xmat site_xpos subtree_angmom subtree_linvel
+        time warning xipos xmat xpos""",
+    "mjvScene": "camera geoms lights ngeom nlight skinnormal skinvert skinvertadr skinvertnum status",
+    "mjvGLCamera": """forward frustum_bottom frustum_center frustum_far frustum_near frustum_top
+        frustum_width orthographic pos up""",
+    "mjvLight": "ambient attenuation castshadow cutoff diffuse dir exponent pos specular type",
+    "mjvGeom": """castshadow category dataid emission mat objid objtype pos reflectance rgba shininess size
+        specular texid texrepeat texuniform type""",
+}
 
-def _member(declared: Any, name: str) -> Any:
+# The functions that kernels call. Each is `void f(mjModel*, mjData*, ...)`, with these further parameters.
+_FUNCTIONS = {
+    **dict.fromkeys(("mj_step", "mj_step1", "mj_step2", "mj_fwdPosition", "mj_fwdVelocity", "mj_Euler"), ()),
+    **dict.fromkeys(("mj_checkPos", "mj_checkVel", "mj_checkAcc"), ()),
+    "mj_forwardSkip": ("int", "int"),
+    "mj_RungeKutta": ("int",),
+    "mjv_updateCamera": ("mjvCamera *", "mjvScene *"),
+    "mjv_updateScene": ("mjvOption *", "mjvPerturb *", "mjvCamera *", "int", "mjvScene *"),
+}
+
+
+def address(wrapper: MjModel | MjData) -> int:
+    """Return the address of the C struct behind an `MjModel` or an `MjData`."""
+    return int(wrapper._address)
+
+
+def address_by_member(struct: Struct, wrapper: object, member: str) -> int:
+    """Return the address of the C struct behind another wrapper, from an array that lies inside it."""
+    return int(getattr(wrapper, member).ctypes.data) - struct.offset(member)
+
+
+def memory_at(start: int, size: int) -> NDArray[np.uint8]:
+    """Return a view of `size` bytes at an address."""
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(start)), np.uint8)
+
+
+def view_struct(struct: Struct, wrapper: MjModel | MjData) -> NDArray[np.void]:
+    """Return a view of the C struct behind an `MjModel` or an `MjData`, as an array of one."""
+    return memory_at(address(wrapper), struct.record.itemsize).view(struct.record)
+
+
+def _layout(declared: Any, name: str) -> Any:
+    """Return the scalar type, `Pointer`, `Array` or `Struct` for a type of `mujoco.introspect`."""
     if hasattr(declared, "fields"):
-        fields = {field.name: _member(field.type, f"{name}.{field.name}") for field in declared.fields}
+        fields = {field.name: _layout(field.type, f"{name}.{field.name}") for field in declared.fields}
         return Struct(name, **fields)
     if hasattr(declared, "extents"):
-        return Array(_member(declared.inner_type, name), int(np.prod(declared.extents)))
+        return Array(_layout(declared.inner_type, name), int(np.prod(declared.extents)))
     if hasattr(declared, "inner_type"):
-        return Pointer(_member(declared.inner_type, name))
+        return Pointer(_layout(declared.inner_type, name))
     return _SCALARS.get(declared.name) or _struct(declared.name)
 
 
 @functools.cache
 def _struct(name: str) -> Struct:
-    struct: Struct = _member(_DECLARATIONS[name], name)
+    """Return the layout of one of MuJoCo's structs, and raise if it lacks a member that kernels use."""
+    declarations = importlib.import_module("mujoco.introspect.structs").STRUCTS
+    if name not in declarations:
+        raise TypeError(f"the type {name} is unknown")
+    struct: Struct = _layout(declarations[name], name)
+    if missing := set(_MEMBERS.get(name, "").split()) - set(struct.members):
+        raise TypeError(f"{name} lacks {', '.join(sorted(missing))}")
     return struct
 
 
-MODEL, DATA = _struct("mjModel"), _struct("mjData")
-MJV_SCENE, MJV_CAMERA, MJV_OPTION = _struct("mjvScene"), _struct("mjvCamera"), _struct("mjvOption")
-SIM = Struct("Sim", model=Pointer(MODEL), data=Pointer(DATA))
+def _check_layout(struct: Struct, wrapper: MjModel | MjData) -> None:
+    """Raise unless the layout finds the same arrays, with the same item sizes, as the Python bindings."""
+    (record,) = view_struct(struct, wrapper)
+    for name, member in struct.members.items():
+        array = getattr(wrapper, name, None) if isinstance(member, Pointer) else None
+        if isinstance(array, np.ndarray) and array.size:
+            expected = record[name], np.dtype(member.target).itemsize
+            if (array.ctypes.data, array.itemsize) != expected:
+                raise TypeError(f"{struct.name}.{name} has another place or type than it declares")
 
-_LIBRARY_PATH = str(next(Path(mujoco.__file__).parent.glob("libmujoco.*")))
-LIBRARY = ctypes.CDLL(_LIBRARY_PATH)
-binding.load_library_permanently(_LIBRARY_PATH)
+
+def _function(name: str) -> Any:
+    """Return one of `_FUNCTIONS` for compiled code to call, and raise if its prototype has changed."""
+    declared = importlib.import_module("mujoco.introspect.functions").FUNCTIONS[name]
+    found = [declared.return_type, *(parameter.type for parameter in declared.parameters)]
+    expected = ["void", "mjModel *", "mjData *", *_FUNCTIONS[name]]
+    if [str(kind).removeprefix("const ") for kind in found] != expected or not hasattr(LIBRARY, name):
+        raise TypeError(f"the library has no {name}({', '.join(expected[1:])})")
+    return c_function(None, name)
+
+
+mj = types.ModuleType("mj")
+"""MuJoCo's functions for compiled code, as in `mj.mj_step(m, d)`. Numba can look names up in a module."""
+
+with as_version_error("MuJoCo's C interface differs"):
+    PACKAGE = Path(mujoco.__file__).parent
+    _library_path = str(next(PACKAGE.glob("libmujoco.*")))
+    LIBRARY = ctypes.CDLL(_library_path)
+    binding.load_library_permanently(_library_path)
+    vars(mj).update({name: _function(name) for name in _FUNCTIONS})
+    MODEL, DATA = _struct("mjModel"), _struct("mjData")
+    MJV_SCENE, MJV_CAMERA, MJV_OPTION = _struct("mjvScene"), _struct("mjvCamera"), _struct("mjvOption")
+    EMPTY_MODEL = mujoco.MjModel.from_xml_string('<mujoco><size memory="16K"/></mujoco>')
+    _check_layout(MODEL, EMPTY_MODEL)
+    _check_layout(DATA, mujoco.MjData(EMPTY_MODEL))
+
+SIM = Struct("Sim", model=Pointer(MODEL), data=Pointer(DATA))
+"""One env's simulation."""
 
 mujoco_kernel = functools.partial(kernel, version=mujoco.__version__)
-
-
-def memory_at(address: int, size: int) -> NDArray[np.uint8]:
-    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
-
-
-def model_struct(model: Any) -> NDArray[np.void]:
-    """The C struct behind an `MjModel`, as an array of one."""
-    return memory_at(model._address, MODEL.record.itemsize).view(MODEL.record)
-
-
-def address_of(struct: Struct, wrapper: Any, member: str) -> int:
-    """Where a Python wrapper's C struct lies, going by an array that it holds in place."""
-    return int(getattr(wrapper, member).ctypes.data) - struct.offset(member)
+"""Like `kernel`, but compiled again for each version of MuJoCo, whose layouts it contains."""

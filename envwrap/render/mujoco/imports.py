@@ -1,8 +1,13 @@
 """Imports MuJoCo, also on a machine where OpenGL is broken."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from envwrap.core.environ import temporary_environ
+
+# MuJoCo has no type information, so these names only tell the reader.
+MjModel: TypeAlias = Any
+MjData: TypeAlias = Any
+MjvOption: TypeAlias = Any
 
 NO_GL = {"MUJOCO_GL": "disable"}
 

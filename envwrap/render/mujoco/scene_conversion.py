@@ -1,4 +1,4 @@
-"""Turning what `mjv_updateScene` lists into the renderer's scene, and drawing it."""
+"""Converts MuJoCo's `mjvScene` to the renderer's scene, and renders it, all in compiled code."""
 
 import math
 
@@ -8,22 +8,14 @@ from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, c_function
 from envwrap.jit.structs import Array, Pointer, Struct, advance
 from envwrap.render.kernels import STRIDES
-from envwrap.render.mujoco.c_api import (
-    DATA,
-    MJV_CAMERA,
-    MJV_OPTION,
-    MJV_SCENE,
-    MODEL,
-    SIM,
-    mujoco_kernel,
-)
+from envwrap.render.mujoco.c_api import DATA, MJV_CAMERA, MJV_OPTION, MJV_SCENE, MODEL, SIM, mj, mujoco_kernel
 from envwrap.render.mujoco.imports import mujoco
-from envwrap.render.mujoco.mesh_cache import SHELF, describe_mesh
+from envwrap.render.mujoco.mesh_cache import MESH_SLOT, convert_mesh
 from envwrap.render.scene import MAX_LIGHTS, NO_TEXTURE
 from envwrap.render.shapes import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
 from envwrap.render.workspace import WORKSPACE
 
-SHAPES = {
+_SHAPES = {
     "PLANE": PLANE,
     "SPHERE": ELLIPSOID,
     "ELLIPSOID": ELLIPSOID,
@@ -35,46 +27,51 @@ SHAPES = {
     "HFIELD": MESH,
     "SKIN": MESH,
 }
-_TYPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")): shape for name, shape in SHAPES.items()}
+_TYPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")): shape for name, shape in _SHAPES.items()}
 _SHAPE_OF_TYPE = np.array([_TYPES.get(kind, -1) for kind in range(max(_TYPES) + 1)])
 _TYPE_COUNT = len(_SHAPE_OF_TYPE)
-_DECOR = int(mujoco.mjtCatBit.mjCAT_DECOR)
-_EVERYTHING = int(mujoco.mjtCatBit.mjCAT_ALL)
+_CAT_DECOR = int(mujoco.mjtCatBit.mjCAT_DECOR)
+_CAT_ALL = int(mujoco.mjtCatBit.mjCAT_ALL)
 _SPOT = int(mujoco.mjtLightType.mjLIGHT_SPOT)
 _DIRECTIONAL = int(mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
-_FLAT = int(mujoco.mjtTexture.mjTEXTURE_2D)
-_GRID = 200  # the most cells along a plane's side
+_TEXTURE_2D = int(mujoco.mjtTexture.mjTEXTURE_2D)
+_MAX_PLANE_CELLS = 200  # the most cells along a plane's side
 
-_update_camera = c_function(None, "mjv_updateCamera")
-_update_scene = c_function(None, "mjv_updateScene")
-_call_draw = c_function(None)
+_call_render = c_function(None)
 
-LENS = Struct(
-    "Lens", center=Array(np.float32, 2), half_size=Array(np.float32, 2), near=np.float32, far=np.float32
+# The fields of `core.cameras.Frustum`.
+FRUSTUM = Struct(
+    "GlFrustum",
+    center=Array(np.float32, 2),
+    half_size=Array(np.float32, 2),
+    near=np.float32,
+    far=np.float32,
 )
 
-FILM = Struct(
-    "Film",
-    listed=Pointer(MJV_SCENE),
+# All that one camera of one env needs for rendering.
+CAMERA_SLOT = Struct(
+    "CameraSlot",
+    mjv_scene=Pointer(MJV_SCENE),
     camera=Pointer(MJV_CAMERA),
     option=Pointer(MJV_OPTION),
-    meshes=Pointer(SHELF),
-    work=Pointer(WORKSPACE),
-    lens=LENS,  # in place of the camera's own, unless it is all zeros
+    meshes=Pointer(MESH_SLOT),
+    workspace=Pointer(WORKSPACE),
+    frustum=FRUSTUM,  # replaces the camera's own, unless it is all zeros
 )
 
-JOB = Struct(
-    "DrawJob",
+# The argument of `render_env`.
+RENDER_JOB = Struct(
+    "MujocoRenderJob",
     sims=Pointer(SIM),
-    no_perturbation=Pointer(np.uint8),
-    films=Pointer(FILM),  # for each env and camera
+    no_perturbation=Pointer(np.uint8),  # always null
+    slots=Pointer(CAMERA_SLOT),  # for each env and camera
     camera_count=np.int64,
-    draw=np.uintp,  # `draw_colors`, or 0 to describe the scene only
+    render=np.uintp,  # the address of `render_colors`, or 0 to convert the scene only
     out=Pointer(np.uint8),
-    places=Pointer(np.int64),  # where in `out` each env's picture starts
+    offsets=Pointer(np.int64),  # where in `out` each env's image starts
     camera_stride=np.int64,
     strides=STRIDES,
-    unsupported=np.int64,
+    unsupported=np.int64,  # set if a scene has a shape that is unknown or not loaded yet
 )
 
 
@@ -85,9 +82,9 @@ def _copy(source: Ptr, target: Ptr, count: int) -> None:
 
 
 @inline
-def _describe_camera(listed: Ptr, camera: Ptr) -> None:
-    """MuJoCo lists two eyes and draws from between them."""
-    left, right = listed.camera[0], listed.camera[1]
+def _convert_camera(mjv_scene: Ptr, camera: Ptr) -> None:
+    """Fill in the renderer's camera. MuJoCo's scene has two eyes, and is rendered from between them."""
+    left, right = mjv_scene.camera[0], mjv_scene.camera[1]
     for k in range(3):
         camera.position[k] = 0.5 * (left.pos[k] + right.pos[k])
     _copy(left.forward, camera.forward, 3)
@@ -101,15 +98,17 @@ def _describe_camera(listed: Ptr, camera: Ptr) -> None:
 
 
 @inline
-def _fit_lens(lens: Ptr, camera: Ptr) -> None:
-    if lens.far:
-        _copy(lens.center, camera.center, 2)
-        _copy(lens.half_size, camera.half_size, 2)
-        camera.near, camera.far = lens.near, lens.far
+def _override_frustum(frustum: Ptr, camera: Ptr) -> None:
+    """Give the camera this frustum, unless it is all zeros."""
+    if frustum.far:
+        _copy(frustum.center, camera.center, 2)
+        _copy(frustum.half_size, camera.half_size, 2)
+        camera.near, camera.far = frustum.near, frustum.far
 
 
 @inline
-def _describe_light(m: Ptr, source: Ptr, light: Ptr) -> None:
+def _convert_light(m: Ptr, source: Ptr, light: Ptr) -> None:
+    """Fill in the renderer's light from an `mjvLight`."""
     light.spot, light.casts_shadow = source.type == _SPOT, source.castshadow
     length = math.sqrt(source.dir[0] ** 2 + source.dir[1] ** 2 + source.dir[2] ** 2)
     for k in range(3):
@@ -127,19 +126,21 @@ def _describe_light(m: Ptr, source: Ptr, light: Ptr) -> None:
 
 
 @inline
-def _plane_cell(m: Ptr, source: Ptr, k: int) -> float:
+def _plane_cell_size(m: Ptr, source: Ptr, k: int) -> float:
+    """Return the size, along axis `k`, of the cells into which MuJoCo divides a plane for lighting."""
     if source.size[k] > 0:
-        return 2.0 * max(source.size[2], source.size[k] / (_GRID - 2))  # type: ignore[no-any-return]
+        return 2.0 * max(source.size[2], source.size[k] / (_MAX_PLANE_CELLS - 2))  # type: ignore[no-any-return]
     reach = 2.1 * m.vis.map.zfar * m.stat.extent
-    period = 2.0 / source.texrepeat[k] if source.texrepeat[k] > 0 else reach / (_GRID - 2)
-    return (reach + 2.0 * period) / _GRID  # type: ignore[no-any-return]
+    period = 2.0 / source.texrepeat[k] if source.texrepeat[k] > 0 else reach / (_MAX_PLANE_CELLS - 2)
+    return (reach + 2.0 * period) / _MAX_PLANE_CELLS  # type: ignore[no-any-return]
 
 
 @inline
-def _describe_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
+def _convert_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
+    """Fill in the renderer's geom from an `mjvGeom`."""
     geom.shape = _SHAPE_OF_TYPE[source.type]
     geom.label[0], geom.label[1] = source.objid, source.objtype
-    geom.casts_shadow = source.castshadow and source.category != _DECOR
+    geom.casts_shadow = source.castshadow and source.category != _CAT_DECOR
     _copy(source.size, geom.size, 3)
     geom.center[0] = geom.center[1] = geom.center[2] = 0.0
     _copy(source.pos, geom.position, 3)
@@ -148,54 +149,51 @@ def _describe_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
     geom.emission, geom.specular, geom.reflectance = source.emission, source.specular, source.reflectance
     geom.shininess = source.shininess * 128.0
     geom.texture = source.texid if source.texid >= 0 else NO_TEXTURE
-    flat = source.texid >= 0 and m.tex_type[source.texid] == _FLAT
+    flat = source.texid >= 0 and m.tex_type[source.texid] == _TEXTURE_2D
     for k in range(3):
         repeat = source.texrepeat[k] if flat and k < 2 and source.texrepeat[k] > 0 else 1.0
         geom.texture_scale[k] = repeat * (source.size[k] if source.texuniform and source.size[k] > 0 else 1.0)
         box_cell = 2.0 * source.size[k] / m.vis.quality.numquads if geom.shape == BOX else 0.0
-        geom.cell[k] = _plane_cell(m, source, k) if geom.shape == PLANE and k < 2 else box_cell
+        geom.cell[k] = _plane_cell_size(m, source, k) if geom.shape == PLANE and k < 2 else box_cell
 
 
 @inline
-def _describe(m: Ptr, listed: Ptr, meshes: Ptr, scene: Ptr) -> bool:
-    """Returns whether the renderer can draw all that is listed."""
-    _describe_camera(listed, scene.camera)
+def _convert_scene(m: Ptr, mjv_scene: Ptr, meshes: Ptr, scene: Ptr) -> bool:
+    """Fill in the renderer's scene from an `mjvScene`. Return whether all of it can be rendered."""
+    _convert_camera(mjv_scene, scene.camera)
     _copy(m.vis.rgba.haze, scene.haze, 3)
     scene.haze_depth = m.vis.map.haze
     scene.light_count = 0
-    for index in range(listed.nlight):
-        light = listed.lights[index]
+    for index in range(mjv_scene.nlight):
+        light = mjv_scene.lights[index]
         if (light.type == _SPOT or light.type == _DIRECTIONAL) and scene.light_count < MAX_LIGHTS:
-            _describe_light(m, light, scene.lights[scene.light_count])
+            _convert_light(m, light, scene.lights[scene.light_count])
             scene.light_count += 1
-    for index in range(listed.ngeom):
-        source = listed.geoms[index]
+    for index in range(mjv_scene.ngeom):
+        source = mjv_scene.geoms[index]
         if source.type >= _TYPE_COUNT or _SHAPE_OF_TYPE[source.type] < 0:
             return False
         geom = scene.geoms[index]
-        _describe_geom(m, source, geom)
-        if geom.shape == MESH and not describe_mesh(m, listed, meshes, source, geom):
+        _convert_geom(m, source, geom)
+        if geom.shape == MESH and not convert_mesh(m, mjv_scene, meshes, source, geom):
             return False
-    scene.geom_count = listed.ngeom
-    return listed.status == 0  # type: ignore[no-any-return]
+    scene.geom_count = mjv_scene.ngeom
+    return mjv_scene.status == 0  # type: ignore[no-any-return]
 
 
-@mujoco_kernel(MODEL, DATA, np.int32, JOB)
-def draw_env(_model: Ptr, _data: Ptr, env: int, job: Ptr) -> None:
-    m, d = job.sims[env].model, job.sims[env].data
+@mujoco_kernel(MODEL, DATA, np.int32, RENDER_JOB)
+def render_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
+    """Render each camera of one env. The first two arguments are unused; they suit MuJoCo's thread pool."""
+    m, d = job.sims[env_id].model, job.sims[env_id].data
     for index in range(job.camera_count):
-        film = job.films[env * job.camera_count + index]
+        slot = job.slots[env_id * job.camera_count + index]
         # An endless plane is placed under the scene's camera, which `mjv_updateScene` moves only afterwards.
-        _update_camera(m, d, film.camera, film.listed)
-        _update_scene(m, d, film.option, job.no_perturbation, film.camera, _EVERYTHING, film.listed)
-        supported = _describe(m, film.listed, film.meshes, film.work.scene)
-        _fit_lens(film.lens, film.work.scene.camera)
+        mj.mjv_updateCamera(m, d, slot.camera, slot.mjv_scene)
+        mj.mjv_updateScene(m, d, slot.option, job.no_perturbation, slot.camera, _CAT_ALL, slot.mjv_scene)
+        supported = _convert_scene(m, slot.mjv_scene, slot.meshes, slot.workspace.scene)
+        _override_frustum(slot.frustum, slot.workspace.scene.camera)
         if not supported:
             job.unsupported = 1
-        elif job.draw:
-            _call_draw(
-                job.draw,
-                film.work,
-                advance(job.out, job.places[env] + index * job.camera_stride),
-                job.strides,
-            )
+        elif job.render:
+            out = advance(job.out, job.offsets[env_id] + index * job.camera_stride)
+            _call_render(job.render, slot.workspace, out, job.strides)

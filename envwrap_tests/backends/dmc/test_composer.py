@@ -20,7 +20,7 @@ def load_theirs(name, seed):
 
 
 @pytest.fixture
-def blind(monkeypatch):
+def without_gl(monkeypatch):
     """dm_control's environments, without the OpenGL that their cameras and terrain ask for."""
 
     def black(camera, physics):
@@ -37,7 +37,7 @@ def test_every_manipulation_task_has_a_name():
 
 
 @pytest.mark.parametrize("name", sampled([*envwrap.names("dmc_manipulation_"), *RODENT]))
-def test_equal_to_dm_control(blind, make, name):
+def test_equal_to_dm_control(without_gl, make, name):
     ours, theirs = make(name, dtype="float64", normalize_actions=False, seed=4), load_theirs(name, 4)
     assert_same(ours.action_space.high, theirs.action_spec().maximum)
     assert envwrap.recipe(ours)["time_limit"] == round(theirs._time_limit / theirs.control_timestep())
@@ -60,7 +60,7 @@ def test_the_tasks_own_cameras(gl, make, name):
     assert np.abs(ours[key].astype(int) - theirs[key].reshape(ours[key].shape)).mean() <= 3.0
 
 
-def test_named_entries_lose_their_first_axis_alone(blind, make):
+def test_named_entries_lose_their_first_axis_alone(without_gl, make):
     name = "dmc_manipulation_reach_site_features"
     ours, theirs = make(name, obs_type="dict", seed=0).reset()[0], load_theirs(name, 0).reset().observation
     assert_same(ours, {key: value[0].astype(np.float32) for key, value in theirs.items()})

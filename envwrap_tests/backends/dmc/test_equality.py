@@ -8,8 +8,8 @@ import pytest
 from dm_control import suite
 
 import envwrap
-from envwrap.backends.dmc.extras.formulas import REWARDS
-from envwrap.backends.dmc.tasks.table import is_compiled
+from envwrap.backends.dmc.extras.rewards import REWARDS
+from envwrap.backends.dmc.names import is_compiled
 from envwrap_tests.support.helpers import assert_same, play, random_actions
 
 TOLERANCE = 1e-9
@@ -175,7 +175,7 @@ def test_wrapping_dm_controls_own_env_gives_the_same(make):
 
 
 @pytest.mark.parametrize("name", ["dmc_cheetah_run", "dmc_fish_swim"])
-def test_a_blow_up_is_reported_and_a_reset_mends_it(make, name):
+def test_a_blow_up_is_reported_and_a_reset_recovers(make, name):
     env = make(name, seed=0)
     env.reset()
     env.physics.data.qvel[:] = 1e30

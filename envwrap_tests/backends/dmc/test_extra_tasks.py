@@ -8,21 +8,18 @@ import pytest
 from dm_control import composer, manipulation, suite
 from dm_control.composer.variation import distributions
 
-from envwrap.backends.dmc.extras.formulas import BRICK_PLACES, REWARDS
-from envwrap_tests.support.helpers import ROOT, assert_same, random_actions
+from envwrap.backends.dmc.extras.rewards import BRICK_POSITIONS, REWARDS
+from envwrap_tests.support.helpers import assert_same, random_actions, shared_file
 
-REFERENCE = ROOT.parent / "shared/reference/genrl_rollouts.json"
 EXACT = {"dtype": "float64", "normalize_actions": False}
 EXTRAS = [(domain, task) for domain, tasks in REWARDS.items() for task in tasks]
 GENRLS = [f"dmc_{domain}_{task}" for domain, task in EXTRAS if domain != "hopper"]
-GENRLS += [f"dmc_jaco_{task}" for task in BRICK_PLACES]
+GENRLS += [f"dmc_jaco_{task}" for task in BRICK_POSITIONS]
 
 
 @pytest.fixture(scope="module")
 def reference():
-    if not REFERENCE.exists():
-        pytest.skip("GenRL's rollouts in ../shared are absent")
-    rollouts = json.loads(REFERENCE.read_text())
+    rollouts = json.loads(shared_file("reference/genrl_rollouts.json").read_text())
     assert sorted(rollouts) == sorted(GENRLS) and len(rollouts) == 47
     return rollouts
 

@@ -1,4 +1,4 @@
-"""The fast renderer against OpenGL, and life with and without it."""
+"""The fast renderer against OpenGL, and the native renderer on machines with and without it."""
 
 import numpy as np
 import pytest
@@ -18,14 +18,14 @@ def test_fast_frames_match_native_ones(gl, name):
 
 
 @pytest.mark.parametrize("name", sampled(fidelity.MESH_SCENES))
-def test_so_do_frames_of_meshes_skins_and_terrain(gl, name):
+def test_fast_frames_of_meshes_skins_and_terrain_match_native_ones(gl, name):
     assert fidelity.compare(name, frames=3, sizes=[(64, 64)]).errors[64, 64].whole <= 3.0
 
 
 @pytest.mark.parametrize(
     "name", ["dmc_walker_walk", "dmc_humanoid_stand", "dmc_quadruped_walk", "dmc_fish_swim"]
 )
-def test_every_camera(gl, make, name):
+def test_every_camera_matches_the_native_renderer(gl, make, name):
     fast, native = (make(name, seed=0, renderer=renderer) for renderer in ("fast", "native"))
     fast.reset(), native.reset()
     for camera in range(-1, fast.physics.model.ncam):

@@ -1,1 +1,1 @@
-"""GenRL's and URLB's tasks: the suite's bodies, resets and observations, with other rewards."""
+"""The extra tasks, from GenRL and URLB: the suite's bodies, resets and observations, with other rewards."""

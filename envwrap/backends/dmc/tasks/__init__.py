@@ -1,1 +1,1 @@
-"""Rewards and observations of the most used DMC domains, as kernels."""
+"""The rewards and observations of the most used domains, as kernels. `table.py` describes their form."""

@@ -1,79 +1,67 @@
-"""What the domains' kernels share: reading MuJoCo's arrays, and the shapes of rewards."""
+"""What the domains' kernels share: their signatures, and helpers for MuJoCo's flat arrays."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Kernel, Ptr
-from envwrap.jit.structs import Pointer, Struct, advance
+from envwrap.jit.structs import Array, Pointer, Struct, advance
 from envwrap.render.mujoco.c_api import DATA, MODEL, mujoco_kernel
+from envwrap.render.mujoco.imports import MjModel
 
-INDEX = np.int64
-NUMBER = np.float64
+Parameters: TypeAlias = dict[str, int | float | list[int]]
+"""What a domain's kernels need to know, such as ids. They get it as a struct with these members."""
+
 X, Y, Z = range(3)
-XX, XY, XZ, YX, YY, YZ, ZX, ZY, ZZ = range(9)
+XX, XY, XZ, YX, YY, YZ, ZX, ZY, ZZ = range(9)  # the entries of a rotation matrix
 
 
-def observation_of(task: Struct) -> Callable[[Callable[..., Any]], Kernel]:
-    return mujoco_kernel(MODEL, DATA, task, Pointer(NUMBER))
+def observation_kernel(parameters: Struct) -> Callable[[Callable[..., None]], Kernel]:
+    """Return a decorator that makes a kernel of `observe(m, d, parameters, out)`."""
+    return mujoco_kernel(MODEL, DATA, parameters, Pointer(np.float64))
 
 
-def reward_of(task: Struct) -> Callable[[Callable[..., Any]], Kernel]:
-    return mujoco_kernel(MODEL, DATA, task, result=NUMBER)
+def reward_kernel(parameters: Struct) -> Callable[[Callable[..., float]], Kernel]:
+    """Return a decorator that makes a kernel of `reward(m, d, parameters)`."""
+    return mujoco_kernel(MODEL, DATA, parameters, result=np.float64)
 
 
-def reading(model: Any, sensor: str) -> int:
-    """Where a sensor's values start in `sensordata`."""
+def struct_for(name: str, parameters: Parameters) -> Struct:
+    """Return a struct with a member for each parameter, of the type of its value."""
+    members = {
+        key: Array(np.int64, len(value)) if isinstance(value, list) else np.dtype(type(value)).type
+        for key, value in parameters.items()
+    }
+    return Struct(name, **members)
+
+
+def sensor_address(model: MjModel, sensor: str) -> int:
+    """Return where a sensor's values start in `sensordata`."""
     return int(model.sensor(sensor).adr[0])
 
 
 @inline
 def put(out: Ptr, value: float) -> Ptr:
-    """Write a value, and return the place of the next."""
+    """Write a value, and return the pointer to the next."""
     out[0] = value
     return advance(out, 1)
 
 
 @inline
 def put_range(out: Ptr, values: Ptr, start: int, stop: int) -> Ptr:
+    """Write `values[start:stop]`, and return the pointer to the next."""
     for index in range(start, stop):
         out = put(out, values[index])
     return out
 
 
 @inline
-def distance(positions: Ptr, first: int, second: int, axes: int) -> float:
-    """Between two rows of an array of positions, along their first `axes` axes."""
+def distance(positions: Ptr, row: int, others: Ptr, other_row: int, axes: int) -> float:
+    """Return the distance between a row of each of two arrays of positions, along the first `axes` axes."""
     total = 0.0
     for axis in range(axes):
-        total += (positions[3 * first + axis] - positions[3 * second + axis]) ** 2
+        total += (positions[3 * row + axis] - others[3 * other_row + axis]) ** 2
     return math.sqrt(total)
-
-
-@inline
-def within(value: float, low: float, high: float) -> float:
-    return 1.0 if low <= value <= high else 0.0
-
-
-@inline
-def bell(excess: float, margin: float) -> float:
-    """1 until `excess` is positive, then a Gaussian that has fallen to 0.1 at the margin."""
-    return math.exp(math.log(0.1) * (max(excess, 0.0) / margin) ** 2)
-
-
-@inline
-def ramp(excess: float, margin: float, at_margin: float) -> float:
-    """1 until `excess` is positive, then a line through `at_margin` down to 0."""
-    return max(1.0 - max(excess, 0.0) / margin * (1.0 - at_margin), 0.0)
-
-
-@inline
-def thrift(m: Ptr, d: Ptr) -> float:
-    """From 1 with no control down to 0.8 with every actuator at full."""
-    total = 0.0
-    for actuator in range(m.nu):
-        total += max(1.0 - d.ctrl[actuator] ** 2, 0.0)
-    return (4.0 + total / m.nu) / 5.0  # type: ignore[no-any-return]

@@ -1,58 +1,41 @@
 """A finger and a spinner: spin it, or turn it to a target."""
 
 import math
-from typing import Any
 
-from envwrap.backends.dmc.tasks.common import (
-    INDEX,
-    X,
-    Z,
-    observation_of,
-    put,
-    reading,
-    reward_of,
-    within,
-)
+from envwrap.backends.dm_control_internals import Task
+from envwrap.backends.dmc.tasks.common import Parameters, X, Z, put, sensor_address
+from envwrap.backends.dmc.tasks.tolerance import in_bounds
+from envwrap.backends.mujoco.imports import MjModel, dm_control_module
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.structs import Struct
 
 _SPIN_SPEED = 15.0
-_SENSORS = (
-    "proximal",
-    "distal",
-    "proximal_velocity",
-    "distal_velocity",
-    "hinge_velocity",
-    "touchtop",
-    "touchbottom",
-    "tip",
-    "target",
-    "spinner",
-)
-
-_TASK = Struct("Finger", turning=INDEX, target_site=INDEX, **dict.fromkeys(_SENSORS, INDEX))
+_JOINT_SENSORS = ("proximal", "distal", "proximal_velocity", "distal_velocity", "hinge_velocity")
+_SENSORS = (*_JOINT_SENSORS, "touchtop", "touchbottom", "tip", "target", "spinner")
 
 
-def parameters(model: Any, task: Any) -> Any:
-    sensors = {name: reading(model, name) for name in _SENSORS}
-    return _TASK.new(turning=hasattr(task, "_target_radius"), target_site=model.site("target").id, **sensors)
+def parameters(model: MjModel, task: Task) -> Parameters:
+    sensors = {name: sensor_address(model, name) for name in _SENSORS}
+    turning = isinstance(task, dm_control_module("suite.finger").Turn)
+    return {"turning": int(turning), "target_site": model.site("target").id, **sensors}
 
 
 @inline
-def _from_hinge(d: Ptr, task: Ptr, sensor: int, axis: int) -> Any:
-    return d.sensordata[sensor + axis] - d.sensordata[task.spinner + axis]
+def _from_hinge(d: Ptr, task: Ptr, sensor: int, axis: int) -> float:
+    """Return one coordinate of a position sensor, relative to the spinner's hinge."""
+    return float(d.sensordata[sensor + axis] - d.sensordata[task.spinner + axis])
 
 
 @inline
-def _gap_to_target(m: Ptr, d: Ptr, task: Ptr) -> Any:
+def _gap_to_target(m: Ptr, d: Ptr, task: Ptr) -> float:
+    """Return the distance from the spinner's tip to the target's edge. It is negative inside."""
     x = _from_hinge(d, task, task.target, X) - _from_hinge(d, task, task.tip, X)
     z = _from_hinge(d, task, task.target, Z) - _from_hinge(d, task, task.tip, Z)
-    return math.sqrt(x * x + z * z) - m.site_size[3 * task.target_site]
+    return math.sqrt(x * x + z * z) - float(m.site_size[3 * task.target_site])
 
 
-@observation_of(_TASK)
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
+    """Write the positions, velocities and touch, and for the turning tasks the target and its distance."""
     for sensor in (task.proximal, task.distal):
         out = put(out, d.sensordata[sensor])
     for axis in (X, Z):
@@ -67,8 +50,7 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
         put(out, _gap_to_target(m, d, task))
 
 
-@reward_of(_TASK)
-def reward(m: Ptr, d: Ptr, task: Ptr) -> Any:
+def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
     if task.turning:
-        return within(_gap_to_target(m, d, task), -math.inf, 0.0)
-    return within(d.sensordata[task.hinge_velocity], -math.inf, -_SPIN_SPEED)
+        return in_bounds(_gap_to_target(m, d, task), -math.inf, 0.0)
+    return in_bounds(d.sensordata[task.hinge_velocity], -math.inf, -_SPIN_SPEED)

@@ -1,51 +1,33 @@
 """The humanoid: stand, walk or run."""
 
 import math
-from typing import Any
 
-from envwrap.backends.dmc.tasks.common import (
-    INDEX,
-    NUMBER,
-    ZX,
-    ZZ,
-    X,
-    Y,
-    Z,
-    bell,
-    observation_of,
-    put,
-    put_range,
-    ramp,
-    reading,
-    reward_of,
-    thrift,
-)
+from envwrap.backends.dm_control_internals import Task, task_setting
+from envwrap.backends.dmc.tasks.common import ZX, ZZ, Parameters, X, Y, Z, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, linear_tolerance, small_control
+from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.structs import Array, Struct
 
 _HEAD_HEIGHT = 1.4
-_FREE_JOINT = 7  # positions
+_FREE_JOINT = 7  # its entries in qpos
 _LIMBS = ("left_hand", "left_foot", "right_hand", "right_foot")
 
-_TASK = Struct(
-    "Humanoid", torso=INDEX, head=INDEX, limbs=Array(INDEX, 4), velocity=INDEX, speed=NUMBER, pure_state=INDEX
-)
 
-
-def parameters(model: Any, task: Any) -> Any:
-    return _TASK.new(
-        torso=model.body("torso").id,
-        head=model.body("head").id,
-        limbs=[model.body(name).id for name in _LIMBS],
-        velocity=reading(model, "torso_subtreelinvel"),
-        speed=task._move_speed,
-        pure_state=task._pure_state,
-    )
+def parameters(model: MjModel, task: Task) -> Parameters:
+    return {
+        "torso": model.body("torso").id,
+        "head": model.body("head").id,
+        "limbs": [model.body(name).id for name in _LIMBS],
+        "velocity": sensor_address(model, "torso_subtreelinvel"),
+        "speed": task_setting(task, "move_speed"),
+        "pure_state": task_setting(task, "pure_state"),
+    }
 
 
 @inline
 def _put_from_torso(out: Ptr, d: Ptr, torso: int, body: int) -> Ptr:
+    """Write a body's position in the torso's frame."""
     for axis in range(3):
         along = 0.0
         for k in range(3):
@@ -54,8 +36,8 @@ def _put_from_torso(out: Ptr, d: Ptr, torso: int, body: int) -> Ptr:
     return out
 
 
-@observation_of(_TASK)
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
+    """Write the joint angles, head height, limbs, torso's vertical and velocities, or just qpos and qvel."""
     out = put_range(out, d.qpos, 0 if task.pure_state else _FREE_JOINT, m.nq)
     if not task.pure_state:
         out = put(out, d.xpos[3 * task.head + Z])
@@ -66,13 +48,13 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
     put_range(out, d.qvel, 0, m.nv)
 
 
-@reward_of(_TASK)
-def reward(m: Ptr, d: Ptr, task: Ptr) -> Any:
-    tall = bell(_HEAD_HEIGHT - d.xpos[3 * task.head + Z], _HEAD_HEIGHT / 4)
-    upright = ramp(0.9 - d.xmat[9 * task.torso + ZZ], 1.9, 0.0)
+def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
+    """Reward standing upright with small controls, either still or at the task's speed."""
+    standing = gaussian_tolerance(_HEAD_HEIGHT - d.xpos[3 * task.head + Z], _HEAD_HEIGHT / 4)
+    upright = linear_tolerance(0.9 - d.xmat[9 * task.torso + ZZ], 1.9, 0.0)
     along_x, along_y = d.sensordata[task.velocity + X], d.sensordata[task.velocity + Y]
     if task.speed == 0:
-        pace = (bell(abs(along_x), 2.0) + bell(abs(along_y), 2.0)) / 2
+        move = (gaussian_tolerance(abs(along_x), 2.0) + gaussian_tolerance(abs(along_y), 2.0)) / 2
     else:
-        pace = (5 * ramp(task.speed - math.hypot(along_x, along_y), task.speed, 0.0) + 1) / 6
-    return thrift(m, d) * tall * upright * pace
+        move = (5 * linear_tolerance(task.speed - math.hypot(along_x, along_y), task.speed, 0.0) + 1) / 6
+    return small_control(m, d) * standing * upright * move

@@ -1,40 +1,29 @@
 """The Jaco arm: reach a brick."""
 
 import math
-from typing import Any
 
-from envwrap.backends.dmc.tasks.common import (
-    INDEX,
-    bell,
-    observation_of,
-    put,
-    put_range,
-    reading,
-    reward_of,
-)
+from envwrap.backends.dm_control_internals import Task
+from envwrap.backends.dmc.tasks.common import Parameters, distance, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance
+from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.structs import Array, Struct
 
 _ARM, _FINGERS = 6, 3  # joints, which come first in the model
 _RADIUS = 0.05
 _BRICK_SENSORS = ("angular_velocity", "linear_velocity", "orientation", "position")
 
-_TASK = Struct("Jaco", torques=Array(INDEX, _ARM), pinch=INDEX, brick=INDEX, sensors=Array(INDEX, 4))
+
+def parameters(model: MjModel, task: Task) -> Parameters:
+    return {
+        "torques": [sensor_address(model, f"{model.joint(joint).name}_torque") for joint in range(_ARM)],
+        "pinch": model.site("jaco_arm/jaco_hand/pinchsite").id,
+        "brick": model.body("duplo2x4/").id,
+        "sensors": [model.sensor(f"duplo2x4/{name}").id for name in _BRICK_SENSORS],
+    }
 
 
-def parameters(model: Any, task: Any) -> Any:
-    return _TASK.new(
-        torques=[
-            reading(model, f"jaco_arm/{model.joint(i).name.split('/')[-1]}_torque") for i in range(_ARM)
-        ],
-        pinch=model.site("jaco_arm/jaco_hand/pinchsite").id,
-        brick=model.body("duplo2x4/").id,
-        sensors=[model.sensor(f"duplo2x4/{name}").id for name in _BRICK_SENSORS],
-    )
-
-
-@observation_of(_TASK)
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
+    """Write the arm's angles, torques and speeds, the fingers, the pinch site's pose, then the brick."""
     for joint in range(_ARM):
         out = put(put(out, math.sin(d.qpos[joint])), math.cos(d.qpos[joint]))
     for joint in range(_ARM):
@@ -52,9 +41,6 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
         out = put_range(out, d.sensordata, start, start + m.sensor_dim[task.sensors[index]])
 
 
-@reward_of(_TASK)
-def reward(m: Ptr, d: Ptr, task: Ptr) -> Any:
-    square = 0.0
-    for axis in range(3):
-        square += (d.site_xpos[3 * task.pinch + axis] - d.xpos[3 * task.brick + axis]) ** 2
-    return bell(math.sqrt(square) - _RADIUS, _RADIUS)
+def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
+    gap = distance(d.site_xpos, task.pinch, d.xpos, task.brick, 3)
+    return gaussian_tolerance(gap - _RADIUS, _RADIUS)

@@ -1,36 +1,25 @@
 """A pendulum: swing it up."""
 
 import math
-from typing import Any
 
-from envwrap.backends.dmc.tasks.common import (
-    INDEX,
-    XZ,
-    ZZ,
-    observation_of,
-    put,
-    reward_of,
-    within,
-)
+from envwrap.backends.dm_control_internals import Task
+from envwrap.backends.dmc.tasks.common import XZ, ZZ, Parameters, put
+from envwrap.backends.dmc.tasks.tolerance import in_bounds
+from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.structs import Struct
 
 _UPRIGHT = math.cos(math.radians(8))
 
-_TASK = Struct("Pendulum", pole=INDEX)
+
+def parameters(model: MjModel, task: Task) -> Parameters:
+    return {"pole": model.body("pole").id}
 
 
-def parameters(model: Any, task: Any) -> Any:
-    return _TASK.new(pole=model.body("pole").id)
-
-
-@observation_of(_TASK)
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
     out = put(out, d.xmat[9 * task.pole + ZZ])
     out = put(out, d.xmat[9 * task.pole + XZ])
     put(out, d.qvel[0])
 
 
-@reward_of(_TASK)
-def reward(m: Ptr, d: Ptr, task: Ptr) -> Any:
-    return within(d.xmat[9 * task.pole + ZZ], _UPRIGHT, 1.0)
+def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
+    return in_bounds(d.xmat[9 * task.pole + ZZ], _UPRIGHT, 1.0)

@@ -1,38 +1,35 @@
-"""Which tasks have kernels. Each domain's module has `observe`, `reward` and `parameters`."""
+"""Compiles a domain's module. Each has three functions:
 
+- `parameters(model, task)` runs in Python, once, and looks up the ids and settings that the others need.
+- `observe(m, d, task, out)` is compiled. It writes the state vector, in dm_control's order.
+- `reward(m, d, task)` is compiled. It returns the reward of one control step.
+
+In the compiled two, `m` and `d` are MuJoCo's C structs, and `task` is a struct of the parameters.
+"""
+
+import functools
 import importlib
-from typing import Any
+from types import ModuleType
 
-from envwrap.backends.dmc.extras.formulas import REWARDS
-from envwrap.backends.dmc.extras.poses import compile_reward
+from envwrap.backends.dm_control_internals import Task
+from envwrap.backends.dmc.names import is_compiled as is_compiled
+from envwrap.backends.dmc.tasks.common import observation_kernel, reward_kernel, struct_for
+from envwrap.backends.mujoco.imports import MjModel
 from envwrap.backends.mujoco.stepper import CompiledTask
-
-_DOMAINS = (
-    "acrobot",
-    "ball_in_cup",
-    "cartpole",
-    "cheetah",
-    "finger",
-    "hopper",
-    "humanoid",
-    "jaco",
-    "pendulum",
-    "point_mass",
-    "quadruped",
-    "reacher",
-    "stickman",
-    "walker",
-)
-_EXCEPT = (("quadruped", "escape"), ("quadruped", "fetch"))
+from envwrap.jit.kernels import Kernel
+from envwrap.jit.structs import Struct
 
 
-def is_compiled(domain: str, task: str) -> bool:
-    return domain in _DOMAINS and (domain, task) not in _EXCEPT
+@functools.cache
+def _kernels(module: ModuleType, struct: Struct) -> tuple[Kernel, Kernel]:
+    return observation_kernel(struct)(module.observe), reward_kernel(struct)(module.reward)
 
 
-def compile_task(domain: str, name: str, model: Any, task: Any) -> CompiledTask:
+def compile_task(domain: str, model: MjModel, task: Task) -> CompiledTask:
+    """Return a domain's kernels, with the parameters of this model and this dm_control task."""
     module = importlib.import_module(f"{__package__}.{'walker' if domain == 'stickman' else domain}")
-    parameters = module.parameters(model, task)
-    extra = name in REWARDS.get(domain, ())
-    reward, settings = compile_reward(domain, name, model) if extra else (module.reward, parameters)
-    return CompiledTask(module.observe, parameters, reward, settings, settles=domain == "cheetah")
+    values = module.parameters(model, task)
+    struct = struct_for(module.__name__, values)
+    observe, reward = _kernels(module, struct)
+    parameters = struct.new(**values)
+    return CompiledTask(observe, parameters, reward, parameters, settles=domain == "cheetah")

@@ -1,37 +1,21 @@
 """The planar walker: stand, walk or run."""
 
-from typing import Any
-
-from envwrap.backends.dmc.tasks.common import (
-    INDEX,
-    NUMBER,
-    XX,
-    XZ,
-    ZZ,
-    Z,
-    bell,
-    observation_of,
-    put,
-    put_range,
-    ramp,
-    reading,
-    reward_of,
-)
+from envwrap.backends.dm_control_internals import Task, task_setting
+from envwrap.backends.dmc.tasks.common import XX, XZ, ZZ, Parameters, Z, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, linear_tolerance
+from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.structs import Struct
 
 _STAND_HEIGHT = 1.2
 
-_TASK = Struct("Walker", torso=INDEX, velocity=INDEX, speed=NUMBER)
+
+def parameters(model: MjModel, task: Task) -> Parameters:
+    velocity = sensor_address(model, "torso_subtreelinvel")
+    return {"torso": model.body("torso").id, "velocity": velocity, "speed": task_setting(task, "move_speed")}
 
 
-def parameters(model: Any, task: Any) -> Any:
-    velocity = reading(model, "torso_subtreelinvel")
-    return _TASK.new(torso=model.body("torso").id, velocity=velocity, speed=task._move_speed)
-
-
-@observation_of(_TASK)
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
+    """Write each body's orientation, the torso's height, then the velocities."""
     for body in range(1, m.nbody):
         out = put(out, d.xmat[9 * body + XX])
         out = put(out, d.xmat[9 * body + XZ])
@@ -39,12 +23,12 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
     put_range(out, d.qvel, 0, m.nv)
 
 
-@reward_of(_TASK)
-def reward(m: Ptr, d: Ptr, task: Ptr) -> Any:
-    tall = bell(_STAND_HEIGHT - d.xpos[3 * task.torso + Z], _STAND_HEIGHT / 2)
-    upright = (1 + d.xmat[9 * task.torso + ZZ]) / 2
+def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
+    """Reward standing upright, and moving at the task's speed if it has one."""
+    tall = gaussian_tolerance(_STAND_HEIGHT - d.xpos[3 * task.torso + Z], _STAND_HEIGHT / 2)
+    upright: float = (1 + d.xmat[9 * task.torso + ZZ]) / 2
     standing = (3 * tall + upright) / 4
     if task.speed == 0:
         return standing
-    moving = ramp(task.speed - d.sensordata[task.velocity], task.speed / 2, 0.5)
+    moving = linear_tolerance(task.speed - d.sensordata[task.velocity], task.speed / 2, 0.5)
     return standing * (5 * moving + 1) / 6

@@ -1,11 +1,15 @@
-"""A stock task's reset and observation, on an edited model and with a formula for its reward."""
+"""Builds the extra locomotion tasks: a stock task on an edited model, with a formula for its reward."""
 
 import ctypes
-from typing import Any
+from types import ModuleType
 
-from envwrap.backends.dmc.extras.poses import compile_reward
+from numpy.random import RandomState
+
+from envwrap.backends.dm_control_internals import Environment, Physics
+from envwrap.backends.dmc.extras.features import compile_reward
 from envwrap.backends.dmc.extras.stickman import make_stickman
 from envwrap.backends.mujoco.imports import dm_control_module
+from envwrap.render.mujoco.c_api import address
 
 # Each domain's module in the suite, its task class with some valid arguments, and its control step.
 _STOCK = {
@@ -19,7 +23,8 @@ _FLOOR_LENGTHS = {"cheetah": ("ground", 200), "hopper": ("floor", 100)}
 _REWARD = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3)
 
 
-def _model(domain: str, module: Any) -> tuple[str, dict[str, Any]]:
+def _model_and_assets(domain: str, module: ModuleType) -> tuple[str, dict[str, bytes]]:
+    """Return a domain's XML and assets, given its module in the suite."""
     if domain == "quadruped":
         return module.make_model(floor_size=1000), module.common.ASSETS
     xml, assets = module.get_model_and_assets()
@@ -34,18 +39,21 @@ def _model(domain: str, module: Any) -> tuple[str, dict[str, Any]]:
     return root.to_xml_string(), root.get_assets()
 
 
-def load(domain: str, name: str, random: Any) -> Any:
+def load(domain: str, name: str, random: RandomState) -> Environment:
+    """Return the `control.Environment` of an extra task."""
     module_name, stock, arguments, control_timestep = _STOCK[domain]
     module = dm_control_module(f"suite.{module_name}")
 
     class Task(getattr(module, stock)):  # type: ignore[misc]
-        def get_reward(self, physics: Any) -> Any:
+        """The stock task, with the formula's reward."""
+
+        def get_reward(self, physics: Physics) -> float:
             model, data = physics.model.ptr, physics.data.ptr
             reward, parameters = compile_reward(domain, name, model)
-            return _REWARD(reward.address)(model._address, data._address, parameters.ctypes.data)
+            return float(_REWARD(reward.address)(address(model), address(data), parameters.ctypes.data))
 
     return dm_control_module("rl.control").Environment(
-        module.Physics.from_xml_string(*_model(domain, module)),
+        module.Physics.from_xml_string(*_model_and_assets(domain, module)),
         Task(*arguments, random=random),
         control_timestep=control_timestep,
     )

@@ -1,70 +1,58 @@
-"""Any task in the form of the suite's, run by dm_control's own code."""
+"""Runs a task of the suite, or an extra task, with dm_control's own Python code."""
 
-import contextlib
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import reset_options
-from envwrap.backends.dm_env_adapter import ending
-from envwrap.backends.dmc.environments import load_environment
-from envwrap.backends.dmc.named_env import NamedEnv
+from envwrap.backends.dm_control_internals import Environment, Task, task_attributes, without_new_gl_context
+from envwrap.backends.dm_env_adapter import end_flags
+from envwrap.backends.dmc.base_env import DmcEnv, random_state
+from envwrap.backends.dmc.suite_loading import load_environment
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.batch import Info, Step
 
-# Snapshots hold a model's difference from the one of this seed, so it is part of the stored format.
+# Snapshots hold how a model differs from the one loaded with this seed, so the seed must never change.
 _BASE_SEED = 0
 
 
-def random_state(seed: int | None) -> np.random.RandomState:
-    if seed is None or seed < 2**32:
-        return np.random.RandomState(seed)
-    return np.random.RandomState(np.random.MT19937(seed))
+def task_state(task: Task) -> dict[str, Any]:
+    """Return a copy of a suite task's attributes and of its generator's state.
 
-
-@contextlib.contextmanager
-def without_new_gl_context(physics: Any) -> Iterator[None]:
-    """Asking whether there is a context to upload terrain to, as `quadruped_escape` does, makes one."""
-    physics._make_rendering_contexts = lambda: None
-    try:
-        yield
-    finally:
-        del physics._make_rendering_contexts
-
-
-def task_state(task: Any) -> dict[str, Any]:
-    """Some tasks keep what they measured at reset: the dog its standing height, for one."""
-    measured = {name: value for name, value in vars(task).items() if name != "_random"}
+    Some tasks keep what they measured at reset, such as the dog's standing height.
+    """
     random = task.random.get_state(legacy=False) if hasattr(task, "random") else None
-    return {"task": copy.deepcopy(measured), "random": random}
+    return {"task": copy.deepcopy(task_attributes(task)), "random": random}
 
 
-def load_task_state(task: Any, state: dict[str, Any]) -> None:
-    vars(task).update(copy.deepcopy(state["task"]))
+def load_task_state(task: Task, state: dict[str, Any]) -> None:
+    task.__dict__.update(copy.deepcopy(state["task"]))
     if state["random"]:
         task.random.set_state(state["random"])
 
 
-class ControlEnv(NamedEnv):
+class SuiteEnv(DmcEnv):
+    """A task that is stepped as by `control.Environment`, but without its time limit."""
+
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
         loaded = self._load(random_state(_BASE_SEED))
         shapes = {name: spec.shape for name, spec in loaded.observation_spec().items()}
-        super().__init__(loaded, loaded.physics, shapes)
+        super().__init__(loaded, shapes)
         self.task = loaded.task
         self.substeps = round(loaded.control_timestep() / self.physics.timestep())
+        # Loading has used the generator only if the model is random, as `lqr`'s is.
         self._model_is_random = self.task.random.rand() != random_state(_BASE_SEED).rand()
         self.reseed(None)
 
-    def _load(self, random: np.random.RandomState) -> Any:
+    def _load(self, random: np.random.RandomState) -> Environment:
         return load_environment(*self._arguments, random)
 
     def reseed(self, seed: int | None) -> None:
-        """Leave the task as `suite.load` would with this seed."""
+        """Set the task's generator, and the model if it is random, as `suite.load` would for this seed."""
         random = random_state(seed)
         if self._model_is_random:
             drawn = ModelChanges(self._load(random).physics.model.ptr).fields
@@ -81,6 +69,7 @@ class ControlEnv(NamedEnv):
         return self._observe(), {}
 
     def start_episode(self) -> None:
+        """Reset the physics, and let the task choose the first state."""
         if self.physics.data.ptr is not self.sims.datas[0]:
             raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
         with (
@@ -90,7 +79,7 @@ class ControlEnv(NamedEnv):
         ):
             self.task.initialize_episode(self.physics)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Floats) -> Step:
         self.task.before_step(action, self.physics)
         self.advance(self.substeps)
         self.task.after_step(self.physics)
@@ -98,10 +87,10 @@ class ControlEnv(NamedEnv):
         observation = self._observe()
         final_discount = self.task.get_termination(self.physics)
         last = final_discount is not None
-        return observation, reward, *ending(last, final_discount if last else 1.0)
+        return observation, reward, *end_flags(last, final_discount if last else 1.0)
 
     def _observe(self) -> Floats:
-        return self._join(self.task.get_observation(self.physics))
+        return self._set_observation(self.task.get_observation(self.physics))
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), **task_state(self.task), "observation": self._current_observation()}
