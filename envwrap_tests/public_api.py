@@ -1,6 +1,7 @@
 """What users may rely on, as facts under headings. `python -m envwrap_tests.public_api` pins new ones.
 
-It never unpins one: a program written against a release must keep working.
+It never unpins one: a program written against a release must keep working. It also writes the manual's table
+of options.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import functools
 import inspect
 import json
 import pkgutil
+import re
 import textwrap
 from pathlib import Path
 
@@ -23,6 +25,7 @@ from envwrap.declared import OPTIONS
 from envwrap.embed.catalog import MODELS
 
 PINNED = Path(__file__).with_suffix(".json")
+OPTIONS_PAGE = PINNED.parents[1] / "docs" / "options.md"
 MODULES = ["envwrap", "envwrap.data", "envwrap.embed", "envwrap.wrappers"]
 COMPAT = ["genrl:make", "sb3:SB3VecEnv", "torch:ToTorch"]
 RETURNED = {
@@ -134,7 +137,14 @@ def beyond(these, those):
     return {heading: facts for heading, facts in extra.items() if facts}
 
 
+def options_table():
+    rows = [f"| `{name}` | {option.default_text} | {option.meaning} |" for name, option in OPTIONS.items()]
+    return "\n".join(["| Option | Default | Meaning |", "|---|---|---|", *rows])
+
+
 if __name__ == "__main__":
+    table = re.compile(r"^\| Option \|.*?(?=\n\n)", re.MULTILINE | re.DOTALL)
+    OPTIONS_PAGE.write_text(table.sub(lambda _: options_table(), OPTIONS_PAGE.read_text(), count=1))
     old, new = pinned(), current()
     both = {heading: sorted({*old.get(heading, ()), *new.get(heading, ())}) for heading in {*old, *new}}
     PINNED.write_text(json.dumps(both, indent=1, sort_keys=True) + "\n")

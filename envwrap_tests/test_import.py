@@ -25,3 +25,12 @@ def test_names_imports_no_simulator():
 def test_every_public_name_resolves():
     assert all(getattr(envwrap, name) for name in envwrap.__all__)
     assert not hasattr(envwrap, "nonsense")
+
+
+def test_wrapping_a_plain_env_loads_no_simulator_or_compiler():
+    code = """
+        import sys, gymnasium, envwrap
+        envwrap.wrap(gymnasium.make("CartPole-v1")).reset()
+        print({"mujoco", "dm_control", "numba", "llvmlite", "torch"} & set(sys.modules))
+    """
+    assert run_python(code).stdout == "set()\n"

@@ -10,7 +10,7 @@ from typing import Any
 from envwrap.cli.flags import NUMBER, add_flags
 from envwrap.declared import OPTIONS, Cameras, FilePath, ImageSize, members_of
 
-POLICY_HELP = "the policy: random, zero, expert, or module:function, called as function(obs, info)"
+POLICY_HELP = "random, zero, expert, or module:function, called as function(obs, info)"
 OBS_STATS_FLAG: dict[str, Any] = {
     "metavar": "NPZ",
     "help": "the saved running statistics for --normalize-obs",

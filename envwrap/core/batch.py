@@ -83,7 +83,7 @@ class EnvBatch:
 
     def _call_shape(self) -> tuple[int, ...]:
         """Return the first axis of the current call's arrays, or `()` if they have none."""
-        return np.empty(self.shape, bool)[self.env_ids].shape
+        return ()
 
     @contextlib.contextmanager
     def select(self, env_ids: EnvIds) -> Iterator[None]:
@@ -122,6 +122,9 @@ class VectorBatch(EnvBatch):
 
     def _describe(self, env_id: EnvId) -> str:
         return f"env {env_id}"
+
+    def _call_shape(self) -> tuple[int, ...]:
+        return np.shape(self._indices[self.env_ids])
 
 
 SINGLE_ENV = EnvBatch()

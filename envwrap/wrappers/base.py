@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import gymnasium
+import numpy as np
 
 from envwrap.core.batch import EnvBatch, Info, Step
 from envwrap.core.simulator import Env, batch_of
@@ -44,7 +45,24 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
     @property
     def physics(self) -> Any:
         """The dm_control `Physics` of a MuJoCo task. No other attribute is forwarded."""
+        self._require_one_env("physics")
         return self.env.get_wrapper_attr("physics")
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """The env's random generator. Each env of a batch has its own."""
+        self._require_one_env("np_random")
+        return self.env.np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self.env.np_random = generator
+
+    def _require_one_env(self, name: str) -> None:
+        if self.env_batch._call_shape():
+            raise TypeError(
+                f"Each env of a batch has its own {name}. Use it inside `self.env_batch.select(env_id)`."
+            )
 
     def state_dict(self) -> dict[str, Any]:
         """Return this wrapper's own state, for a snapshot.
