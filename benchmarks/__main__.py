@@ -93,6 +93,20 @@ def _recording(peers: Path, out: Path) -> Iterator[str]:
     yield report.table("Recording: 1 env, 64x64 pixels, repeat 2", header, map(row, _PIXEL_TASKS))
 
 
+def _own_wrapper(peers: Path, out: Path) -> Iterator[str]:
+    def row(task: str, side: int) -> list[object]:
+        names = ("envwrap", "envwrap_batch_wrapper", "envwrap_own_wrapper")
+        plain, *wrapped = race([(name, Work(task, 64, side)) for name in names], peers)
+        label = f"{task}, {'64x64 pixels' if side else 'states'}"
+        return [label, plain, *(f"{time / plain:.2f}x" for time in wrapped)]
+
+    rows = [
+        row(task, side) for side in (0, 64) for task in ("cartpole_swingup", "cheetah_run", "walker_walk")
+    ]
+    header = ["Task", "No wrapper", "With `supports_batch`", "Without it"]
+    yield report.table("A wrapper of your own: 64 envs", header, rows)
+
+
 def _pusht(peers: Path, out: Path) -> Iterator[str]:
     def row(label: str, side: int) -> list[object]:
         ours, theirs = race([(name, Work("pusht", 1, side)) for name in ("envwrap", "gym_pusht")], peers)
@@ -127,6 +141,7 @@ _PARTS = {
     "scaling": _scaling,
     "meshes": _meshes,
     "recording": _recording,
+    "wrapper": _own_wrapper,
     "pusht": _pusht,
     "overheads": _overheads,
 }
@@ -140,7 +155,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     arguments = parser.parse_args(argv)
-    peers = _peers_python(arguments.peers)
+    needs_peers = set(arguments.only) - {"meshes", "recording", "wrapper"}
+    peers = _peers_python(arguments.peers) if needs_peers else arguments.peers
     arguments.out.mkdir(parents=True, exist_ok=True)
     with (arguments.out / "speed.md").open("w") as file:
         for part in arguments.only:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -60,6 +61,30 @@ def envwrap_recording(work: Work) -> Step:
     folder = tempfile.TemporaryDirectory()
     step = envwrap(work, record=folder.name)
     return lambda: (step(), folder)
+
+
+def envwrap_earlier(work: Work) -> Step:
+    """The copy of envwrap that `against_commit` has unpacked."""
+    sys.path.insert(0, os.environ["EARLIER_ENVWRAP"])
+    return envwrap(work)
+
+
+def envwrap_own_wrapper(work: Work, batched: bool = False) -> Step:
+    """With a user's wrapper that doubles rewards."""
+    from envwrap.wrappers import Wrapper
+
+    class Doubled(Wrapper):
+        supports_batch = batched
+
+        def step(self, action: Any) -> Any:
+            observation, reward, *rest = self.env.step(action)
+            return observation, 2 * reward, *rest
+
+    return envwrap(work, wrappers=[Doubled])
+
+
+def envwrap_batch_wrapper(work: Work) -> Step:
+    return envwrap_own_wrapper(work, batched=True)
 
 
 def _load(work: Work) -> Any:
@@ -149,5 +174,5 @@ def variables(contender: str, work: Work) -> dict[str, str]:
     """What each needs in order to draw on a machine with no display."""
     if contender == "envpool":
         return {"LD_PRELOAD": "libEGL.so.1", "EGL_PLATFORM": "surfaceless"} if work.side else {}
-    draws_with_gl = work.side and contender not in ("envwrap", "envwrap_recording")
+    draws_with_gl = work.side and (contender == "envwrap_native" or not contender.startswith("envwrap"))
     return {"MUJOCO_GL": os.environ.get("MUJOCO_GL", "osmesa") if draws_with_gl else "disable"}
