@@ -5,12 +5,16 @@ To add one, declare it in `MakeOptions` and use it in `stack.build`. The signatu
 all follow from the declaration.
 """
 
+import ast
+import contextlib
 import dataclasses
 import enum
 import functools
 import inspect
+import itertools
 import math
 import os
+import sys
 import textwrap
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -55,11 +59,9 @@ class Stage(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Option:
-    """The declaration of one option. Its name and its type are those of its line in `MakeOptions`."""
+    """The rules of one option. Its name, type and meaning are its line and docstring in `MakeOptions`."""
 
     stage: Stage
-    meaning: str
-    """For the docstring, the flag's help and the manual's table."""
     default: object = None
     per_task: bool = False
     """Whether the default is the task's attribute of the same name."""
@@ -71,8 +73,14 @@ class Option:
     """False if a snapshot may be restored into an env that has another value."""
     in_recordings: bool = True
     """False if it suits only this machine, so that a recording's recipe has its default."""
-    types: frozenset[object] = frozenset()
-    """The members of its type, without None. `OPTIONS` fills this in."""
+    # `OPTIONS` fills these in.
+    annotation: object = None
+    meaning: str = ""
+
+    @property
+    def types(self) -> frozenset[object]:
+        """The members of its type, without None."""
+        return members_of(self.annotation)
 
     def checked(self, name: str, value: object) -> Any:
         """Return a value of this option in its plain form, or raise a ValueError that names the option."""
@@ -103,10 +111,18 @@ _CHECK_OF_TYPE: dict[frozenset[object], Check] = {
     members_of(float): check_float,
     members_of(FilePath): check_path,
     members_of(ImageSize): check_image_size,
+    members_of(Cameras): lambda _, cameras: check_cameras(cameras),
     members_of(bool | FilePath): lambda name, value: (
         check_path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
     ),
 }
+
+
+_check_seed = functools.partial(check_int, least=0)
+
+
+def _check_dtype(name: str, value: object) -> str:
+    return check_float_dtype(name, value).name
 
 
 def _check_time_limit(name: str, value: object) -> float:
@@ -140,251 +156,146 @@ def _check_wrappers(name: str, value: object) -> tuple[tuple[Any, dict[str, Any]
 
 
 class MakeOptions(TypedDict, total=False):
-    """The keywords of `make`, `make_vec` and `wrap`. One that is given as None counts as not given."""
+    """The keywords of `make`, `make_vec` and `wrap`. One that is given as None counts as not given.
+
+    Each docstring below is shown by editors, by `help`, by the command line and in the manual's table.
+    """
 
     obs_type: Annotated[
         Literal["states", "pixels", "both", "dict"] | None,
-        Option(
-            Stage.OBSERVATION,
-            'What is observed: "states" (one flat vector), "pixels" (a uint8 image), "both" (a dict of '
-            '"state" and "pixels") or "dict" (the named entries of the backend).',
-            per_task=True,
-            other_names=("from_pixels", "pixels_only", "obs_mode", "observation_type", "flat_observation"),
-        ),
+        Option(Stage.OBSERVATION, per_task=True, other_names=("from_pixels", "pixels_only")),
     ]
+    """What is observed: "states" (one flat vector), "pixels" (a uint8 image), "both" (a dict of "state" and
+    "pixels") or "dict" (the named entries of the backend)."""
+
     img_size: Annotated[
         ImageSize | None,
-        Option(
-            Stage.OBSERVATION,
-            "The size of observed images: one side, or (height, width), up to 4096. Most tasks have 64.",
-            per_task=True,
-            other_names=("height", "width", "image_size", "size", "resolution"),
-        ),
+        Option(Stage.OBSERVATION, per_task=True, other_names=("height", "width", "image_size")),
     ]
-    cameras: Annotated[
-        Cameras,
-        Option(
-            Stage.OBSERVATION,
-            "A camera's name or index, or a list of them, whose images are joined along channels. "
-            "None is the task's own camera.",
-            check=lambda _, cameras: check_cameras(cameras),
-            other_names=("camera", "camera_id", "camera_name", "camera_names"),
-        ),
-    ]
-    channels_last: Annotated[
-        bool,
-        Option(
-            Stage.OBSERVATION,
-            "Give images as (height, width, channels), not with the channels first.",
-            default=False,
-            other_names=("channels_first",),
-        ),
-    ]
-    renderer: Annotated[
-        Literal["fast", "native"],
-        Option(
-            Stage.OBSERVATION,
-            'Which renderer makes the images: "fast" (on the CPU, with no OpenGL) or "native" '
-            "(the simulator's own, and the only one for RLBench).",
-            default="fast",
-        ),
-    ]
-    render_size: Annotated[
-        ImageSize | None,
-        Option(
-            Stage.OBSERVATION,
-            "The size of `env.render()` and of videos, which show the first camera. Most tasks have "
-            "(240, 320). If no pixels are observed, `img_size` sets it too.",
-            per_task=True,
-            in_snapshots=False,
-        ),
-    ]
-    action_repeat: Annotated[
-        int,
-        Option(
-            Stage.DYNAMICS,
-            "How many control steps each action is held for. Rewards add up, with the env's discounts.",
-            default=1,
-            other_names=("frame_skip", "frameskip", "frame_repeat", "repeat"),
-        ),
-    ]
-    frame_stack: Annotated[
-        int,
-        Option(
-            Stage.OUTER,
-            "How many of the latest observations are joined into one, oldest first.",
-            default=1,
-            other_names=("num_stack", "n_stack", "stack_size", "num_frames"),
-        ),
-    ]
+    """The size of observed images: one side, or (height, width), up to 4096. Most tasks have 64."""
+
+    cameras: Annotated[Cameras, Option(Stage.OBSERVATION, other_names=("camera", "camera_id", "camera_name"))]
+    """A camera's name or index, or a list of them, whose images are joined along channels. None is the task's
+    own camera."""
+
+    channels_last: Annotated[bool, Option(Stage.OBSERVATION, default=False, other_names=("channels_first",))]
+    """Give images as (height, width, channels), not with the channels first."""
+
+    renderer: Annotated[Literal["fast", "native"], Option(Stage.OBSERVATION, default="fast")]
+    """Which renderer makes the images: "fast" (on the CPU, with no OpenGL) or "native" (the simulator's own,
+    and the only one for RLBench)."""
+
+    render_size: Annotated[ImageSize | None, Option(Stage.OBSERVATION, per_task=True, in_snapshots=False)]
+    """The size of `env.render()` and of videos, which show the first camera. Most tasks have (240, 320). If
+    no pixels are observed, `img_size` sets it too."""
+
+    action_repeat: Annotated[int, Option(Stage.DYNAMICS, default=1, other_names=("frame_skip", "frameskip"))]
+    """How many control steps each action is held for. Rewards add up, with the env's discounts."""
+
+    frame_stack: Annotated[int, Option(Stage.OUTER, default=1, other_names=("num_stack", "n_stack"))]
+    """How many of the latest observations are joined into one, oldest first."""
+
     time_limit: Annotated[
         int | float | None,
-        Option(
-            Stage.DYNAMICS,
-            "The most control steps in an episode, counted before action repeat. `math.inf` means no limit.",
-            per_task=True,
-            check=_check_time_limit,
-            other_names=("max_episode_steps", "episode_length", "horizon", "max_steps"),
-        ),
+        Option(Stage.DYNAMICS, per_task=True, check=_check_time_limit, other_names=("max_episode_steps",)),
     ]
-    normalize_actions: Annotated[
-        bool | FilePath | None,
-        Option(
-            Stage.DYNAMICS,
-            "Take actions in [-1, 1]. True maps that onto the bounds of the action space, and a path maps it "
-            "onto a dataset's range.",
-            per_task=True,
-        ),
-    ]
-    normalize_obs: Annotated[
-        bool | FilePath,
-        Option(
-            Stage.OUTER,
-            "Normalise floating observations: True by running statistics, a path by a dataset's range.",
-            default=False,
-            other_names=("norm_obs",),
-        ),
-    ]
-    normalize_reward: Annotated[
-        bool,
-        Option(
-            Stage.OUTER,
-            "Divide rewards by the running standard deviation of the discounted return.",
-            default=False,
-            other_names=("norm_reward",),
-        ),
-    ]
+    """The most control steps in an episode, counted before action repeat. `math.inf` means no limit."""
+
+    normalize_actions: Annotated[bool | FilePath | None, Option(Stage.DYNAMICS, per_task=True)]
+    """Take actions in [-1, 1]. True maps that onto the bounds of the action space, and a path maps it onto a
+    dataset's range."""
+
+    normalize_obs: Annotated[bool | FilePath, Option(Stage.OUTER, default=False, other_names=("norm_obs",))]
+    """Normalise floating observations: True by running statistics, a path by a dataset's range."""
+
+    normalize_reward: Annotated[bool, Option(Stage.OUTER, default=False, other_names=("norm_reward",))]
+    """Divide rewards by the running standard deviation of the discounted return."""
+
     dtype: Annotated[
         str | type | np.dtype,
-        Option(
-            Stage.DYNAMICS,
-            'The type of floating observations and actions: "float16", "float32" or "float64".',
-            default="float32",
-            check=lambda name, dtype: check_float_dtype(name, dtype).name,
-        ),
+        Option(Stage.DYNAMICS, default="float32", check=_check_dtype),
     ]
-    embed: Annotated[
-        str | VideoTextModel | None,
-        Option(
-            Stage.OBSERVATION,
-            'A video model, whose embedding of the latest frames joins the observation: "viclip", '
-            '"viclip-l14", "internvideo2", "xclip" or a model object.',
-            check=check_video_model,
-        ),
-    ]
-    embed_weights: Annotated[
-        FilePath | None,
-        Option(
-            Stage.OBSERVATION, "The video model's checkpoint. None downloads it from the Hugging Face hub."
-        ),
-    ]
+    """The type of floating observations and actions: "float16", "float32" or "float64"."""
+
+    embed: Annotated[str | VideoTextModel | None, Option(Stage.OBSERVATION, check=check_video_model)]
+    """A video model, whose embedding of the latest frames joins the observation: "viclip", "viclip-l14",
+    "internvideo2", "xclip" or a model object."""
+
+    embed_weights: Annotated[FilePath | None, Option(Stage.OBSERVATION)]
+    """The video model's checkpoint. None downloads it from the Hugging Face hub."""
+
     embed_device: Annotated[
         str | int | None,
-        Option(
-            Stage.OBSERVATION,
-            'The torch device of the model, such as "cpu" or "cuda:1". None takes CUDA if there is one.',
-            check=check_device,
-            other_names=("device",),
-            in_snapshots=False,
-            in_recordings=False,
-        ),
+        Option(Stage.OBSERVATION, check=check_device, in_snapshots=False, in_recordings=False),
     ]
-    embed_precision: Annotated[
-        str | None,
-        Option(
-            Stage.OBSERVATION,
-            'The type that the video model computes in: "float16", "bfloat16", or "float32" if None.',
-            check=check_precision,
-        ),
-    ]
-    embed_size: Annotated[
-        ImageSize | None,
-        Option(
-            Stage.OBSERVATION,
-            "Render frames of this size for the video model, such as 224. None uses observed ones.",
-        ),
-    ]
-    embed_stride: Annotated[
-        int,
-        Option(
-            Stage.OBSERVATION, "Embed one clip in this many, and repeat its vector in between.", default=1
-        ),
-    ]
+    """The torch device of the model, such as "cpu" or "cuda:1". None takes CUDA if there is one."""
+
+    embed_precision: Annotated[str | None, Option(Stage.OBSERVATION, check=check_precision)]
+    """The type that the video model computes in: "float16", "bfloat16", or "float32" if None."""
+
+    embed_size: Annotated[ImageSize | None, Option(Stage.OBSERVATION)]
+    """Render frames of this size for the video model, such as 224. None uses observed ones."""
+
+    embed_stride: Annotated[int, Option(Stage.OBSERVATION, default=1)]
+    """Embed one clip in this many, and repeat its vector in between."""
+
     embed_deferred: Annotated[
-        bool,
-        Option(
-            Stage.OBSERVATION,
-            "Embed each episode when it ends, and give the vectors in its last info.",
-            default=False,
-            in_snapshots=False,
-            in_recordings=False,
-        ),
+        bool, Option(Stage.OBSERVATION, default=False, in_snapshots=False, in_recordings=False)
     ]
-    embed_batch_size: Annotated[
-        int | None,
-        Option(
-            Stage.OBSERVATION, "The most clips in one forward pass of the video model.", in_snapshots=False
-        ),
-    ]
+    """Embed each episode when it ends, and give the vectors in its last info."""
+
+    embed_batch_size: Annotated[int | None, Option(Stage.OBSERVATION, in_snapshots=False)]
+    """The most clips in one forward pass of the video model."""
+
     wrappers: Annotated[
-        WrapperEntry | Sequence[WrapperEntry],
-        Option(
-            Stage.OUTER,
-            "More wrappers, applied outermost, the first innermost. Each is a registered name, a class or "
-            "function that takes an env, or a pair of either and a dict of its keywords.",
-            default=(),
-            check=_check_wrappers,
-        ),
+        WrapperEntry | Sequence[WrapperEntry], Option(Stage.OUTER, default=(), check=_check_wrappers)
     ]
+    """More wrappers, applied outermost, the first innermost. Each is a registered name, a class or function
+    that takes an env, or a pair of either and a dict of its keywords."""
+
     task_kwargs: Annotated[
-        Mapping[str, Any] | None,
-        Option(
-            Stage.DYNAMICS,
-            "Keywords for the task alone, which may have any name, even that of another option.",
-            check=_check_keywords,
-            other_names=("env_kwargs", "environment_kwargs"),
-        ),
+        Mapping[str, Any] | None, Option(Stage.DYNAMICS, check=_check_keywords, other_names=("env_kwargs",))
     ]
-    record: Annotated[FilePath | None, Option(Stage.RUN, "A folder in which to save the episodes.")]
-    record_every: Annotated[
-        int, Option(Stage.RUN, "Save one episode in this many, starting with the first.", default=1)
-    ]
-    record_obs: Annotated[
-        Literal["states"] | None,
-        Option(
-            Stage.RUN, 'With "states", save the state vector whatever the agent observes, and no embedding.'
-        ),
-    ]
-    seed: Annotated[
-        int | None,
-        Option(
-            Stage.RUN,
-            "The seed of the first reset. A number that follows from it seeds `action_space`.",
-            check=functools.partial(check_int, least=0),
-            other_names=("random", "random_state"),
-        ),
-    ]
+    """Keywords for the task alone, which may have any name, even that of another option."""
+
+    record: Annotated[FilePath | None, Option(Stage.RUN)]
+    """A folder in which to save the episodes."""
+
+    record_every: Annotated[int, Option(Stage.RUN, default=1)]
+    """Save one episode in this many, starting with the first."""
+
+    record_obs: Annotated[Literal["states"] | None, Option(Stage.RUN)]
+    """With "states", save the state vector whatever the agent observes, and no embedding."""
+
+    seed: Annotated[int | None, Option(Stage.RUN, check=_check_seed, other_names=("random",))]
+    """The seed of the first reset. A number that follows from it seeds `action_space`."""
 
 
 class _AllOptions(MakeOptions, total=False):
     """Adds `api`, which stands apart because the overloads of `make` choose their result by it."""
 
     api: Annotated[
-        Literal["gymnasium", "dm_env"],
-        Option(
-            Stage.OUTER, 'The interface of the env: "gymnasium" or "dm_env".', "gymnasium", in_snapshots=False
-        ),
+        Literal["gymnasium", "dm_env"], Option(Stage.OUTER, default="gymnasium", in_snapshots=False)
     ]
+    """The interface of the env: "gymnasium" or "dm_env"."""
 
 
-_HINTS = {
-    name: typing.get_args(hint)
-    for name, hint in typing.get_type_hints(_AllOptions, include_extras=True).items()
-}
-OPTIONS: dict[str, Option] = {
-    name: dataclasses.replace(option, types=members_of(annotation))
-    for name, (annotation, option) in _HINTS.items()
-}
+def _read_options() -> dict[str, Option]:
+    """Return each option, with its type from its line and its meaning from the docstring below that line."""
+    meanings = {}
+    with contextlib.suppress(OSError):  # an install without source files works, with less help
+        for block in ast.parse(inspect.getsource(sys.modules[__name__])).body:
+            for line, below in itertools.pairwise(getattr(block, "body", ())):
+                if isinstance(line, ast.AnnAssign) and isinstance(below, ast.Expr):
+                    meanings[ast.unparse(line.target)] = " ".join(ast.literal_eval(below.value).split())
+    options = {}
+    for name, hint in typing.get_type_hints(_AllOptions, include_extras=True).items():
+        annotation, option = typing.get_args(hint)
+        options[name] = dataclasses.replace(option, annotation=annotation, meaning=meanings.get(name, ""))
+    return options
+
+
+OPTIONS = _read_options()
 
 
 def options_at(*stages: Stage) -> list[str]:
@@ -395,21 +306,13 @@ def options_at(*stages: Stage) -> list[str]:
 def takes_options(function: _Function) -> _Function:
     """Show every option in the signature of a function that takes `**options`, and in its docstring."""
     signature = inspect.signature(function)
-    *own, rest = signature.parameters.values()
-    keywords = [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=_HINTS[name][0]
-        )
-        for name, option in OPTIONS.items()
-    ]
-    function.__signature__ = signature.replace(parameters=[*own, *keywords, rest])  # type: ignore[attr-defined]
-    entries = (
-        f"{name}: {option.meaning} Default: {option.default_text}." for name, option in OPTIONS.items()
-    )
-    text = "\n".join(
-        textwrap.fill(entry, 100, initial_indent=" " * 4, subsequent_indent=" " * 8) for entry in entries
-    )
-    function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
-        "    **options:", f"{text}\n    **options:"
-    )
+    *parameters, rest = signature.parameters.values()
+    before, marker, after = inspect.cleandoc(function.__doc__ or "").partition("    **options:")
+    for name, option in OPTIONS.items():
+        keyword = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+        parameters.append(keyword.replace(annotation=option.annotation))
+        entry = f"    {name}: {option.meaning} Default: {option.default_text}."
+        before += textwrap.fill(entry, 100, subsequent_indent=" " * 8) + "\n"
+    function.__signature__ = signature.replace(parameters=[*parameters, rest])  # type: ignore[attr-defined]
+    function.__doc__ = before + marker + after
     return function

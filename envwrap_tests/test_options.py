@@ -1,6 +1,5 @@
 """Everything that follows from the declaration of `make`'s options."""
 
-import dataclasses
 import inspect
 import json
 import math
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 
 import envwrap
-from envwrap import declared, stack
+from envwrap import stack
 from envwrap.cli.main import main
 from envwrap.declared import OPTIONS, Option, Stage
 from envwrap.embed.catalog import MODELS
@@ -25,7 +24,7 @@ def test_help_shows_each_option_with_its_default_and_meaning(function):
     assert (parameters["action_repeat"].default, parameters["action_repeat"].annotation) == (1, int)
     for name, option in OPTIONS.items():
         assert parameters[name].default == option.default
-        assert f"{name}: {option.meaning}" in text
+        assert f"{name}: {option.meaning}" in text and len(option.meaning.split()) > 4
 
 
 def test_the_manuals_table_is_the_declarations():
@@ -85,10 +84,8 @@ def test_a_task_that_has_such_a_name_gets_it(make):
 @pytest.fixture
 def new_option(monkeypatch):
     """Adds `reward_scale` as a contributor would: one declaration, and one use in `stack.build`."""
-    option = Option(Stage.OUTER, "Multiply rewards by this.", default=1.0)
-    monkeypatch.setitem(
-        OPTIONS, "reward_scale", dataclasses.replace(option, types=declared.members_of(float))
-    )
+    option = Option(Stage.OUTER, default=1.0, annotation=float, meaning="Multiply rewards by this.")
+    monkeypatch.setitem(OPTIONS, "reward_scale", option)
     validated = stack._validated
 
     class Scale(envwrap.wrappers.ClipAction):
