@@ -1,4 +1,4 @@
-"""The figures and picture of docs/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
+"""The figures and image of docs/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
 
 import argparse
 import itertools
@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import envwrap
-from envwrap.backends.ravens.poses import HIGH, LOW
+from envwrap.backends.ravens.workspace import HIGH, LOW
 
 NAMES = envwrap.names("ravens_")
 _SEEDS = 20
@@ -110,17 +110,17 @@ def speed() -> None:
 def sheet(path: Path) -> None:
     """Each task from the front camera at its start, with its first instruction."""
     columns, width, height = 5, 320, 190
-    picture = Image.new("RGB", (columns * width, -(-len(NAMES) // columns) * height), "white")
-    pen = ImageDraw.Draw(picture)
+    image = Image.new("RGB", (columns * width, -(-len(NAMES) // columns) * height), "white")
+    pen = ImageDraw.Draw(image)
     for count, name in enumerate(NAMES):
         with envwrap.make(name, obs_type="states", mode="test", render_size=(240, width)) as env:
             _, info = env.reset(seed=10001 + 2 * count)
             left, top = count % columns * width, count // columns * height
-            picture.paste(Image.fromarray(env.render()[90:]), (left, top))
+            image.paste(Image.fromarray(env.render()[90:]), (left, top))
         lines = [name.removeprefix("ravens_"), *textwrap.wrap(info["lang_goal"], 64)]
         for row, line in enumerate(lines):
             pen.text((left + 6, top + 151 + 12 * row), line, fill="dimgray" if row else "black")
-    picture.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(path, optimize=True)
+    image.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
 def main() -> None:
@@ -130,7 +130,7 @@ def main() -> None:
         "--results", type=Path, help="a JSON file that lets --oracle carry on where it stopped"
     )
     parser.add_argument("--speed", action="store_true", help="the cost of a demonstration")
-    parser.add_argument("--sheet", type=Path, metavar="FILE", help="draw every task")
+    parser.add_argument("--sheet", type=Path, metavar="FILE", help="render every task")
     flags = parser.parse_args()
     if flags.oracle is None and not flags.speed and not flags.sheet:
         parser.error("choose --oracle, --speed or --sheet")

@@ -52,7 +52,7 @@ def _timed(work) -> np.ndarray:
     return np.array([time.process_time(), time.perf_counter()]) - start
 
 
-def _drawing_times(shading: str) -> tuple[np.ndarray, np.ndarray]:
+def _rendering_times(shading: str) -> tuple[np.ndarray, np.ndarray]:
     """CPU and wall milliseconds of each renderer, taking turns along one expert episode."""
     options = {"obs_type": "states", "shading": shading, "seed": 0}
     with (
@@ -78,7 +78,7 @@ def speed() -> None:
     print("Five 128x128 cameras with RGB, depth and mask, in ms\n")
     print("| `shading` | Clock | fast | native | Ratio |\n|---|---|---|---|---|")
     for shading in ("opengl3", "opengl"):
-        for clock, fast, native in zip(("CPU", "wall"), *_drawing_times(shading), strict=True):
+        for clock, fast, native in zip(("CPU", "wall"), *_rendering_times(shading), strict=True):
             print(f"| `{shading}` | {clock} | {fast:.1f} | {native:.0f} | {native / fast:.1f} |", flush=True)
     with envwrap.make(_TIMED_TASK, obs_type="states", seed=0) as env:
         env.reset()
@@ -101,8 +101,8 @@ def _tile(name: str) -> Image.Image:
 
 def sheet(path: str) -> None:
     tiles = [np.asarray(_tile(name)) for name in NAMES]
-    picture = Image.fromarray(np.vstack([np.hstack(tiles[start : start + 4]) for start in range(0, 12, 4)]))
-    picture.save(path, optimize=True)
+    image = Image.fromarray(np.vstack([np.hstack(tiles[start : start + 4]) for start in range(0, 12, 4)]))
+    image.save(path, optimize=True)
 
 
 def main() -> None:
@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=30, help="for each cell of that table")
     parser.add_argument("--random-modes", nargs="*", default=[VELOCITY], choices=ACTION_MODES)
     parser.add_argument("--speed", action="store_true", help="the fast renderer against OpenGL")
-    parser.add_argument("--sheet", metavar="FILE", help="a picture of each task")
+    parser.add_argument("--sheet", metavar="FILE", help="an image of each task")
     arguments = parser.parse_args()
     if not (arguments.experts or arguments.speed or arguments.sheet):
         parser.error("choose --experts, --speed or --sheet")

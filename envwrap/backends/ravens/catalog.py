@@ -1,45 +1,48 @@
-"""The entries in the registry. Reading this imports no simulator."""
+"""The Ravens tasks' entries in the registry. Importing this loads no simulator."""
 
 import importlib
 from collections.abc import Mapping
 from typing import Any
 
-from envwrap.backends.ravens.poses import GRID
-from envwrap.backends.ravens.settings import MODES, checked_mode, option_names
-from envwrap.backends.ravens.specs import SPECS
+from envwrap.backends.ravens.options import MODES, check_mode, option_names
+from envwrap.backends.ravens.task_table import TASK_DEFS
+from envwrap.backends.ravens.workspace import HEIGHTMAP_SIZE
 from envwrap.core.task import TaskSpec
 
 
 def _name(upstream: str) -> str:
+    """Return the registry's name for one of upstream's hyphenated names."""
     return f"ravens_{upstream.replace('-', '_')}"
 
 
-class RavensTask(TaskSpec):
+class RavensTaskSpec(TaskSpec):
+    """A Ravens or CLIPort task's entry, made from its upstream name."""
+
     obs_type = "dict"
-    img_size = GRID
+    img_size = HEIGHTMAP_SIZE
     dict_img_size = render_size = (480, 640)
     window_options: Mapping[str, bool] = {"headless": False, "shared_memory": True}
     observation_options = ("segmentation", "heightmap")
-    """They only add entries to the dict."""
 
     def __init__(self, upstream: str) -> None:
         self.name, self._upstream = _name(upstream), upstream
-        spec = SPECS[upstream]
-        self.time_limit = None if spec.steps_vary else spec.max_steps
+        task = TASK_DEFS[upstream]
+        self.time_limit = None if task.steps_vary else task.max_steps
 
     def option_names(self) -> list[str]:
-        return option_names(SPECS[self._upstream])
+        return option_names(TASK_DEFS[self._upstream])
 
     def load(self, options: dict[str, Any]) -> Any:
         return importlib.import_module("envwrap.backends.ravens.env").Ravens(self._upstream, options)
 
     def episode_seeds(self, options: dict[str, Any]) -> range:
-        return MODES[checked_mode(options.get("mode"))]
+        return MODES[check_mode(options.get("mode"))]
 
 
 def tasks() -> list[TaskSpec]:
-    return [RavensTask(upstream) for upstream in SPECS]
+    return [RavensTaskSpec(upstream) for upstream in TASK_DEFS]
 
 
 def aliases() -> dict[str, str]:
-    return {f"ravens_{upstream}": _name(upstream) for upstream in SPECS}
+    """Return the registry's name for each name that is written with upstream's hyphens."""
+    return {f"ravens_{upstream}": _name(upstream) for upstream in TASK_DEFS}

@@ -1,5 +1,6 @@
-"""The state vector, the dict and the info of both families, under RLBench's names."""
+"""The observations and `info` of `rlbench_*` and `tabletop_*`, under RLBench's names."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -8,104 +9,111 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from envwrap.backends.arrays import Floats, unbounded
-from envwrap.backends.rlbench.optics import CAMERAS, Calibration, Size, camera_names, point_cloud
-from envwrap.backends.rlbench.settings import STATE_FIELDS, Settings
+from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
+from envwrap.backends.rlbench.options import STATE_FIELDS, ArmOptions
 from envwrap.core.batch import Info
+from envwrap.core.cameras import Camera
 from envwrap.core.checks import CameraId
 from envwrap.core.simulator import Sensors
-from envwrap.core.spaces import ordered_dict, with_channel_axis
+from envwrap.core.spaces import Space, ordered_dict, with_channel_axis
 
 Arrays = dict[str, NDArray[Any]]
 
 _LARGEST_HANDLE = (1 << 24) - 1
 
 
-class Instruments(Protocol):
-    """What a backend can measure. Every array is new."""
+class SensorSource(Protocol):
+    """What a simulator can measure in its current state. Arrays that it returns belong to the caller."""
 
-    def low_dim(self) -> Arrays: ...
+    def low_dim(self) -> Arrays:
+        """Return each of `LOW_DIM_FIELDS`."""
 
-    def mesh_points(self) -> Arrays: ...
+    def mesh_points(self) -> Arrays:
+        """Return each shape's vertices in the world's frame, by the shape's name."""
 
-    def calibration(self, camera: str, size: Size) -> Calibration: ...
+    def camera(self, name: str, size: Size) -> Camera:
+        """Return a camera at its current pose, with RLBench's axes."""
 
-    def pictures(self, camera: str, size: Size, kinds: Collection[str]) -> Arrays:
-        """At least those asked for of "rgb", "depth" and "mask"."""
+    def images(self, camera: str, size: Size, image_types: Collection[str]) -> Arrays:
+        """Return at least the images that are asked for, of "rgb", "depth" (0 to 1) and "mask"."""
 
 
 def state_vector(fields: Mapping[str, NDArray[Any]]) -> Floats:
+    """Return the observation of `obs_type="states"`, from the low-dimensional fields."""
     return np.concatenate([fields[name] for name in STATE_FIELDS], dtype=np.float64)
 
 
-def _picture_space(kind: str, size: Size) -> spaces.Box:
-    if kind == "rgb":
+def _image_space(image_type: str, size: Size) -> spaces.Box:
+    """Return the space of one camera's "rgb", "point_cloud", "depth" or "mask"."""
+    if image_type == "rgb":
         return with_channel_axis(spaces.Box(0, 255, (*size, 3), np.uint8), -1)
-    if kind == "point_cloud":
+    if image_type == "point_cloud":
         return unbounded((*size, 3), np.float32)
-    return (
-        spaces.Box(0, 1, size, np.float32)
-        if kind == "depth"
-        else spaces.Box(0, _LARGEST_HANDLE, size, np.int32)
-    )
+    if image_type == "depth":
+        return spaces.Box(0, 1, size, np.float32)
+    return spaces.Box(0, _LARGEST_HANDLE, size, np.int32)
 
 
-class Observer:
-    """Reads the entries that the settings ask for. It has no cameras until `sensors` is called."""
+class ArmObserver:
+    """Builds the dict and `info` that the options ask for. It has no cameras until `sensors` is called."""
 
-    def __init__(self, instruments: Instruments, settings: Settings) -> None:
-        self.instruments, self._settings = instruments, settings
-        self.drawn = {"depth" if kind == "point_cloud" else kind for kind in settings.pictures}
+    def __init__(self, source: SensorSource, options: ArmOptions) -> None:
+        self.source, self._options = source, options
+        self.rendered_types = {"depth" if name == "point_cloud" else name for name in options.image_types}
         self.cameras: tuple[str, ...] = ()
         self.size: Size = (0, 0)
 
     def sensors(self, cameras: tuple[CameraId, ...] | None, size: Size) -> Sensors:
-        settings, names = self._settings, camera_names(cameras or CAMERAS)
+        """Choose the cameras and their size, and return the dict's spaces and its reader."""
+        options, names = self._options, camera_names(cameras or CAMERAS)
         if len(set(names)) < len(names):
             raise ValueError(f"cameras names one camera twice: {', '.join(names)}.")
-        self.cameras, self.size = names if settings.pictures else (), size
-        entries: dict[str, spaces.Space[Any]] = {
-            f"{camera}_{kind}": _picture_space(kind, size) for camera in names for kind in settings.pictures
-        }
-        fields = self.instruments.low_dim()
-        entries |= {name: unbounded(fields[name].shape) for name in settings.low_dim}
-        if settings.mesh_points:
-            shapes = self.instruments.mesh_points().items()
-            entries["mesh_points"] = ordered_dict(
-                {name: unbounded(v.shape, np.float32) for name, v in shapes}
-            )
+        self.cameras, self.size = names if options.image_types else (), size
+        entries: dict[str, Space] = {}
+        for name, image_type in itertools.product(names, options.image_types):
+            entries[f"{name}_{image_type}"] = _image_space(image_type, size)
+        fields = self.source.low_dim()
+        entries |= {name: unbounded(fields[name].shape) for name in options.low_dim}
+        if options.mesh_points:
+            shapes = {name: unbounded(v.shape, np.float32) for name, v in self.source.mesh_points().items()}
+            entries["mesh_points"] = ordered_dict(shapes)
         if not entries:
-            raise ValueError("These options leave nothing to observe. Ask for a picture or a low_dim field.")
+            raise ValueError("These options leave nothing to observe. Ask for an image or a low_dim field.")
         return Sensors(entries, self.read)
 
     def read(self) -> dict[str, Any]:
-        instruments, settings = self.instruments, self._settings
+        """Return the dict for the current state."""
+        source, options = self.source, self._options
         entries: dict[str, Any] = {}
-        for camera in self.cameras:
-            pictures = instruments.pictures(camera, self.size, self.drawn)
-            if settings.point_cloud:
-                calibration = instruments.calibration(camera, self.size)
-                pictures["point_cloud"] = point_cloud(pictures["depth"], calibration)
-            entries |= {f"{camera}_{kind}": pictures[kind] for kind in settings.pictures}
-        fields = instruments.low_dim()
-        entries |= {name: fields[name] for name in settings.low_dim}
-        if settings.mesh_points:
-            entries["mesh_points"] = instruments.mesh_points()
+        for name in self.cameras:
+            images = source.images(name, self.size, self.rendered_types)
+            if options.point_cloud:
+                camera = source.camera(name, self.size)
+                metres = camera.near + images["depth"] * (camera.far - camera.near)
+                images["point_cloud"] = camera.unproject_float32(metres)
+            entries |= {f"{name}_{image_type}": images[image_type] for image_type in options.image_types}
+        fields = source.low_dim()
+        entries |= {name: fields[name] for name in options.low_dim}
+        if options.mesh_points:
+            entries["mesh_points"] = source.mesh_points()
         return entries
 
     def info(self, descriptions: Sequence[str], success: bool, unreachable: bool = False) -> Info:
+        """Return a step's `info`."""
         info: Info = {"success": success, "lang_goal": descriptions[0], "unreachable": unreachable}
-        return self.with_cameras(info)
+        return self.with_camera_info(info)
 
-    def with_cameras(self, info: Info) -> Info:
-        """In place of any others."""
+    def with_camera_info(self, info: Info) -> Info:
+        """Return `info` with the parameters of this observer's cameras, in place of any that it had."""
         info = {key: value for key, value in info.items() if "_camera_" not in key}
-        for camera in self.cameras:
-            calibration = self.instruments.calibration(camera, self.size)
-            info |= {f"{camera}_camera_{name}": value for name, value in calibration._asdict().items()}
+        for name in self.cameras:
+            camera = self.source.camera(name, self.size)
+            info[f"{name}_camera_extrinsics"] = camera.pose.matrix()
+            info[f"{name}_camera_intrinsics"] = camera.intrinsics.copy()
+            info[f"{name}_camera_near"], info[f"{name}_camera_far"] = camera.near, camera.far
         return info
 
-    def first_info(self, descriptions: Sequence[str], variation: int) -> Info:
-        return self.info(descriptions, False) | {
-            "variation_index": variation,
-            "descriptions": list(descriptions),
-        }
+    def reset_info(self, descriptions: Sequence[str], variation: int) -> Info:
+        """Return a reset's `info`."""
+        info = self.info(descriptions, success=False)
+        return info | {"variation_index": variation, "descriptions": list(descriptions)}

@@ -1,25 +1,30 @@
-"""The one CoppeliaSim that a process may have."""
+"""Launching and shutting down CoppeliaSim, of which a process can have only one.
+
+This is the only module that uses RLBench's private API, which is `TaskEnvironment._scene`.
+"""
 
 import contextlib
 import gc
 import os
-import weakref
+from importlib import import_module
 from typing import Any
 
 from envwrap.backends.display import missing_display, require_display
-from envwrap.backends.rlbench.control import ArmThenGripper
-from envwrap.backends.rlbench.installation import upstream
-from envwrap.backends.rlbench.optics import CAMERAS
-from envwrap.backends.rlbench.own_random import OwnRandom
-from envwrap.backends.rlbench.settings import Settings
+from envwrap.backends.rlbench.action_mode import ArmThenGripper
+from envwrap.backends.rlbench.cameras import CAMERAS
+from envwrap.backends.rlbench.installation import RLBenchScene
+from envwrap.backends.rlbench.options import ArmOptions
+from envwrap.backends.rlbench.random_state import PrivateRandomState
 from envwrap.core.environ import temporary_environ
+from envwrap.core.forks import finalize_unless_forked
 
 _running: list[str] = []  # the task's name, while there is one
 
 
 def _claim(name: str) -> None:
+    """Reserve this process's CoppeliaSim for a task, or raise RuntimeError if another env has it."""
     if _running:
-        gc.collect()  # an env that was dropped unclosed gives way
+        gc.collect()  # closes an env that was dropped without being closed
     if _running:
         raise RuntimeError(
             f"A process can hold one CoppeliaSim, and {_running[0]} has it. Close that env first, "
@@ -28,46 +33,46 @@ def _claim(name: str) -> None:
     _running.append(name)
 
 
-def _shut_down(environment: Any, name: str, owner: int) -> None:
-    if os.getpid() == owner:
-        try:
-            environment.shutdown()
-        finally:
-            _running.remove(name)
+def _shut_down(environment: Any, name: str) -> None:
+    """Shut RLBench's environment down, and give up the reservation."""
+    try:
+        environment.shutdown()
+    finally:
+        _running.remove(name)
 
 
-def render_mode(settings: Settings) -> Any:
-    return upstream("pyrep.const").RenderMode[settings.shading.upper()]
+def render_mode(options: ArmOptions) -> Any:
+    """Return PyRep's `RenderMode` for the option `shading`."""
+    return import_module("pyrep.const").RenderMode[options.shading.upper()]
 
 
-class Session:
-    """RLBench removes the cameras that are off at launch. So they are on then, and off for its observations:
-    the adapter draws with them when a picture is asked for.
+class CoppeliaSession:
+    """A running CoppeliaSim with one task loaded. `close()` shuts it down.
+
+    RLBench removes the cameras that are off at launch. So they are on then, and are switched off afterwards,
+    so that they render only when an image is asked for.
     """
 
-    def __init__(self, name: str, task_class: Any, settings: Settings) -> None:
-        if not settings.headless:
+    def __init__(self, name: str, task_class: type, options: ArmOptions) -> None:
+        if not options.headless:
             require_display()
-        rlbench, self.has_cameras = upstream("rlbench"), not missing_display()
-        cameras = {
-            f"{camera}_camera": rlbench.CameraConfig(render_mode=render_mode(settings)) for camera in CAMERAS
-        }
+        rlbench, self.has_cameras = import_module("rlbench"), not missing_display()
+        mode = render_mode(options)
+        cameras = {f"{camera}_camera": rlbench.CameraConfig(render_mode=mode) for camera in CAMERAS}
         config = rlbench.ObservationConfig(**cameras)
         config.set_all_low_dim(True)
         config.set_all_high_dim(self.has_cameras)
-        environment = rlbench.Environment(
-            ArmThenGripper(settings), obs_config=config, headless=settings.headless
-        )
-        # Qt aborts if it finds no display, or the plug-ins that importing OpenCV points it to.
+        action_mode = ArmThenGripper(options)
+        environment = rlbench.Environment(action_mode, obs_config=config, headless=options.headless)
+        # Qt aborts if it finds no display, or if it loads the plug-ins that importing OpenCV points it to.
         qt = {"QT_QPA_PLATFORM_PLUGIN_PATH": os.environ["COPPELIASIM_ROOT"]}
-        self.random = OwnRandom()
+        if not self.has_cameras:
+            qt["QT_QPA_PLATFORM"] = "offscreen"
+        self.random = PrivateRandomState()
         _claim(name)
-        self.close = weakref.finalize(self, _shut_down, environment, name, os.getpid())
+        self.close = finalize_unless_forked(self, _shut_down, environment, name)
         try:
-            with (
-                temporary_environ(qt if self.has_cameras else qt | {"QT_QPA_PLATFORM": "offscreen"}),
-                self.random.installed(),
-            ):
+            with temporary_environ(qt), self.random.installed():
                 environment.launch()
                 config.set_all_high_dim(False)
                 self._task = environment.get_task(task_class)
@@ -77,7 +82,7 @@ class Session:
             raise
 
     def check_open(self) -> None:
-        """A call into a simulator that has shut down would crash."""
+        """Raise RuntimeError if the simulator has shut down, since a call into it would crash."""
         if not self.close.alive:
             raise RuntimeError("This env is closed, and its CoppeliaSim has shut down.")
 
@@ -88,5 +93,5 @@ class Session:
         return self._task
 
     @property
-    def scene(self) -> Any:
+    def scene(self) -> RLBenchScene:
         return self.task._scene

@@ -1,49 +1,49 @@
-"""The tabletop tasks' entries in the registry. Reading this imports no simulator."""
+"""The tabletop tasks' entries in the registry. Importing this loads no simulator."""
 
 import importlib
-from typing import Any, NamedTuple
+import pkgutil
+from typing import Any
 
-from envwrap.backends.rlbench.family import ArmTask
-from envwrap.backends.rlbench.settings import checked_variation, read_settings
+from envwrap.backends.rlbench.options import Variations, parse_options
+from envwrap.backends.rlbench.task_spec import ArmTaskSpec
 from envwrap.core.task import TaskSpec
 
 
-class Entry(NamedTuple):
-    script: str  # "module:class" in `tasks`
-    variations: int
-    time_limit: int = 300
-    planning_time_limit: int = ArmTask.planning_time_limit
+class TabletopTaskSpec(ArmTaskSpec):
+    """A tabletop task's entry.
 
+    `source` is its class in the package `tasks`, as "module:class". `steps` is its time limit, and `paths` is
+    the limit with `ee_pose_planning`.
+    """
 
-ENTRIES = {
-    "tabletop_reach_target": Entry("touching:ReachTarget", 20, 200),
-    "tabletop_push_button": Entry("touching:PushButton", 18, 200),
-    "tabletop_lamp_on": Entry("touching:LampOn", 1, 200),
-    "tabletop_slide_block_to_target": Entry("touching:SlideBlockToTarget", 1),
-    "tabletop_pick_and_lift": Entry("lifting:PickAndLift", 20),
-    "tabletop_pick_up_cup": Entry("lifting:PickUpCup", 20),
-    "tabletop_take_lid_off_saucepan": Entry("lifting:TakeLidOffSaucepan", 1),
-    "tabletop_stack_blocks": Entry("placing:StackBlocks", 60, 1000, 50),
-    "tabletop_put_rubbish_in_bin": Entry("placing:PutRubbishInBin", 1),
-    "tabletop_open_drawer": Entry("mechanisms:OpenDrawer", 3),
-    "tabletop_close_box": Entry("mechanisms:CloseBox", 1),
-    "tabletop_turn_tap": Entry("mechanisms:TurnTap", 2),
-}
-
-
-class TabletopTask(ArmTask):
-    def __init__(self, name: str) -> None:
-        self.name = name
-        _, self._variations, self.time_limit, self.planning_time_limit = ENTRIES[name]
+    def __init__(self, name: str, source: str, variations: int, steps: int = 300, paths: int = 25) -> None:
+        self.name, self._source, self._variations = f"tabletop_{name}", source, variations
+        self.time_limit, self.planning_time_limit = steps, paths
 
     def variation_count(self, options: dict[str, Any]) -> int:
         return self._variations
 
     def load(self, options: dict[str, Any]) -> Any:
-        settings = read_settings(options)
-        checked_variation(self.name, settings.variation, self._variations)
-        return importlib.import_module("envwrap.backends.tabletop.env").Tabletop(self.name, settings)
+        parsed = parse_options(options)
+        variations = Variations(self.name, self._variations, parsed.variation)
+        backend = importlib.import_module(f"{__package__}.env")
+        task = pkgutil.resolve_name(f"{__package__}.tasks.{self._source}")
+        return backend.Tabletop(self.name, task(), variations, parsed)
 
 
 def tasks() -> list[TaskSpec]:
-    return [TabletopTask(name) for name in ENTRIES]
+    """Return the entry of each tabletop task."""
+    return [
+        TabletopTaskSpec("reach_target", "touching:ReachTarget", 20, steps=200),
+        TabletopTaskSpec("push_button", "touching:PushButton", 18, steps=200),
+        TabletopTaskSpec("lamp_on", "touching:LampOn", 1, steps=200),
+        TabletopTaskSpec("slide_block_to_target", "touching:SlideBlockToTarget", 1),
+        TabletopTaskSpec("pick_and_lift", "lifting:PickAndLift", 20),
+        TabletopTaskSpec("pick_up_cup", "lifting:PickUpCup", 20),
+        TabletopTaskSpec("take_lid_off_saucepan", "lifting:TakeLidOffSaucepan", 1),
+        TabletopTaskSpec("stack_blocks", "placing:StackBlocks", 60, steps=1000, paths=50),
+        TabletopTaskSpec("put_rubbish_in_bin", "placing:PutRubbishInBin", 1),
+        TabletopTaskSpec("open_drawer", "mechanisms:OpenDrawer", 3),
+        TabletopTaskSpec("close_box", "mechanisms:CloseBox", 1),
+        TabletopTaskSpec("turn_tap", "mechanisms:TurnTap", 2),
+    ]

@@ -1,28 +1,27 @@
 """A tabletop task as an environment."""
 
 import functools
-import pkgutil
 import weakref
 from typing import Any
 
 from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
-from envwrap.backends.rlbench.observer import Observer, state_vector
-from envwrap.backends.rlbench.optics import CAMERAS, Size, camera_names
-from envwrap.backends.rlbench.settings import Settings, choose_variation
+from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
+from envwrap.backends.rlbench.observer import ArmObserver, state_vector
+from envwrap.backends.rlbench.options import ArmOptions, Variations
 from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
-from envwrap.backends.tabletop.arm import Arm
-from envwrap.backends.tabletop.catalog import ENTRIES
-from envwrap.backends.tabletop.clearance import Clearance
-from envwrap.backends.tabletop.expert import Expert
-from envwrap.backends.tabletop.instruments import MujocoInstruments, lens
-from envwrap.backends.tabletop.kinematics import Kinematics
-from envwrap.backends.tabletop.planning import find_path, timed
-from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.tasks.script import Script
-from envwrap.backends.tabletop.window import Window
-from envwrap.backends.tabletop.world import World
+from envwrap.backends.tabletop.arm import ArmController
+from envwrap.backends.tabletop.bodies import MjModel
+from envwrap.backends.tabletop.collisions import CollisionChecker
+from envwrap.backends.tabletop.expert import WaypointExpert
+from envwrap.backends.tabletop.kinematics import PandaKinematics
+from envwrap.backends.tabletop.planning import PathPlanner, path_to_targets
+from envwrap.backends.tabletop.poses import mujoco_pose
+from envwrap.backends.tabletop.sensors import TabletopSensors
+from envwrap.backends.tabletop.tasks.base import TabletopTaskDef
+from envwrap.backends.tabletop.window import ViewerWindow
+from envwrap.backends.tabletop.world import TabletopWorld
 from envwrap.core.batch import Info, Step
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
@@ -30,104 +29,104 @@ from envwrap.core.simulator import RenderSpec, Sensors
 
 
 @functools.lru_cache(maxsize=2)  # each takes 25 MB
-def _shared_model(script: type[Script], shading: str) -> Any:
-    return build_model(script().build, shadows=shading == "opengl3")
+def _shared_model(task: type[TabletopTaskDef], shading: str) -> MjModel:
+    """Return a task's compiled model, which each env copies."""
+    return build_model(task().build, shadows=shading == "opengl3")
 
 
 class Tabletop(MujocoSimulator):
+    """A tabletop task on MuJoCo. Its observation is the state vector, and `sensors` gives the dict."""
+
     meshes_move = True
 
-    def __init__(self, name: str, settings: Settings) -> None:
-        self._name, self._settings = name, settings
-        script = pkgutil.resolve_name(f"{__package__}.tasks.{ENTRIES[name].script}")
-        self._script: Script = script()
-        physics = physics_for(_shared_model(script, settings.shading))
+    def __init__(self, name: str, task: TabletopTaskDef, variations: Variations, options: ArmOptions) -> None:
+        self._name, self._task, self._variations, self._options = name, task, variations, options
+        physics = physics_for(_shared_model(type(task), options.shading))
         model = physics.model.ptr
         super().__init__(physics, actions.CONTROL_STEP, model.camera("front").id)
-        self.world = World(model, physics.data.ptr)
-        weakly = weakref.proxy(self)  # or each closed env's 25 MB would wait for the collector
-        self._arm = Arm(self.world.data, lambda: weakly._tick())
-        self.instruments = MujocoInstruments(weakly, self.world)
-        self._observer = Observer(self.instruments, settings)
-        self._episode = 0  # counts resets and restores, which is how an expert knows to start again
-        self._moved = False  # in the step in hand
-        self.action_space = actions.action_space(settings.action_mode, settings.collision_checking)
+        self.world = TabletopWorld(model, physics.data.ptr)
+        proxy = weakref.proxy(self)  # a cycle would keep a closed env's 25 MB until garbage collection
+        self._arm = ArmController(self.world.data, lambda: proxy._control_step())
+        self.sensor_source = TabletopSensors(proxy, self.world)
+        self._observer = ArmObserver(self.sensor_source, options)
+        self._moved = False  # whether the current step has run the physics yet
+        self.action_space = actions.action_space(options.action_mode, options.collision_checking)
         self.observation_space = unbounded(self._current_observation().shape)
-        self._window = None if settings.headless else Window(self.world)
+        self._window = None if options.headless else ViewerWindow(self.world)
 
     @property
     def handles(self) -> dict[str, int]:
-        """Each shape's number in masks."""
+        """Each shape's value in masks, by the shape's name."""
         return dict(self.world.ids)
 
     @functools.cached_property
-    def _kinematics(self) -> Kinematics:
-        return Kinematics(self.world)
+    def _kinematics(self) -> PandaKinematics:
+        return PandaKinematics(self.world)
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
-        world, count = self.world, ENTRIES[self._name].variations
-        world.variation = choose_variation(
-            self._name, count, self._settings.variation, options, self.np_random
-        )
-        self._episode += 1
+        world = self.world
+        world.variation = self._variations.choose(options, self.np_random)
+        world.restarts += 1
         self.physics.reset()
         self._arm.reset()
-        self._script.arrange(world, self.np_random)
-        self._script.signal(world, False)
+        self._task.reset_scene(world, self.np_random)
+        self._task.show_outcome(world, False)
         self.physics.forward()
-        self.advance(SUBSTEPS)  # things settle, and the force sensors get readings
-        self._show()
-        descriptions = self._script.descriptions(world.variation)
-        return self._current_observation(), self._observer.first_info(descriptions, world.variation)
+        self.advance(SUBSTEPS)  # objects settle, and the force sensors get readings
+        self._update_window()
+        descriptions = self._task.descriptions(world.variation)
+        return self._current_observation(), self._observer.reset_info(descriptions, world.variation)
 
     def step(self, action: Any) -> Step:
         self._moved = False
         reachable = self._move_arm(action)
         if reachable:
             self._arm.grip(action[7] > 0.5)
-        success = self._script.succeeded(self.world)
-        self._script.signal(self.world, success)
-        self._show()
-        info = self._observer.info(self._script.descriptions(self.world.variation), success, not reachable)
+        success = self._task.succeeded(self.world)
+        self._task.show_outcome(self.world, success)
+        self._update_window()
+        info = self._observer.info(self._task.descriptions(self.world.variation), success, not reachable)
         return self._current_observation(), float(success), success, False, info
 
     def _move_arm(self, action: Floats) -> bool:
-        mode = self._settings.action_mode
+        """Carry out an action's first seven values, and return whether its target was reachable."""
+        mode = self._options.action_mode
         if mode in (actions.VELOCITY, actions.POSITION):
-            (self._arm.step_at if mode == actions.VELOCITY else self._arm.step_to)(action[:7])
+            step = self._arm.step_at_velocities if mode == actions.VELOCITY else self._arm.step_to
+            step(action[:7])
             return True
         if (pose := actions.unit_pose(action)) is None:
             return False
-        goal, start, kinematics = Pose.from_xyzw(pose), self._arm.setpoint(), self._kinematics
+        goal = mujoco_pose(pose[:3], pose[[6, 3, 4, 5]])
+        start, kinematics = self._arm.setpoint(), self._kinematics
         if mode == actions.IK:
             if (joints := kinematics.solve_nearby(goal, start)) is not None:
                 self._arm.move_to(joints)
             return joints is not None
-        careful = actions.avoids_collisions(action, self._settings.collision_checking)
-        path = find_path(
-            kinematics, start, goal, Clearance(self.world, kinematics) if careful else lambda _: True
-        )
-        if path:
-            self._arm.follow(timed(path), lambda: self._script.succeeded(self.world))
+        avoid = actions.avoids_collisions(action, self._options.collision_checking)
+        is_free = CollisionChecker(self.world, kinematics).is_free if avoid else lambda _: True
+        if path := PathPlanner(kinematics, is_free).find_path(start, goal):
+            self._arm.follow(path_to_targets(path), lambda: self._task.succeeded(self.world))
         return bool(path)
 
-    def _tick(self) -> None:
-        if self._moved:  # the step's caller sees its last moment
-            self._show()
+    def _control_step(self) -> None:
+        """Run the physics for one control step, after showing the result of the one before."""
+        if self._moved:  # the step's last state is left for its caller to render
+            self._update_window()
             self._emit_frame()
         self._moved = True
         self.advance(SUBSTEPS)
 
-    def _show(self) -> None:
+    def _update_window(self) -> None:
         if self._window:
-            self._window.show()
+            self._window.update()
 
     def _current_observation(self) -> Floats:
-        return state_vector(self.instruments.low_dim())
+        return state_vector(self.sensor_source.low_dim())
 
     def replace_sensor_info(self, info: Info) -> Info:
-        return self._observer.with_cameras(info)
+        return self._observer.with_camera_info(info)
 
     def sensors(self, cameras: tuple[CameraId, ...] | None, size: Size) -> Sensors:
         sensors = self._observer.sensors(cameras, size)
@@ -139,10 +138,11 @@ class Tabletop(MujocoSimulator):
         return super().by_index(render_spec._replace(cameras=camera_names(render_spec.cameras)))
 
     def frustums(self, size: Size) -> dict[int, Frustum]:
-        return {self.world.model.camera(name).id: lens(name, size) for name in CAMERAS}
+        model, source = self.world.model, self.sensor_source
+        return {model.camera(name).id: source.camera(name, size).frustum() for name in CAMERAS}
 
-    def expert(self, repeat: int) -> Expert:
-        return Expert(self._script, self.world, self._arm, self._settings, repeat, lambda: self._episode)
+    def expert(self, repeat: int) -> WaypointExpert:
+        return WaypointExpert(self._task, self.world, self._arm, self._options, repeat)
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "variation": self.world.variation}
@@ -150,7 +150,7 @@ class Tabletop(MujocoSimulator):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self.world.variation = state["variation"]
-        self._episode += 1
+        self.world.restarts += 1
 
     def close(self) -> None:
         if self._window:
@@ -158,7 +158,8 @@ class Tabletop(MujocoSimulator):
         super().close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._reduce_by_rebuilding((self._name, self._settings), "_observer")
+        arguments = self._name, self._task, self._variations, self._options
+        return self._reduce_by_rebuilding(arguments, "_observer")
 
     def __str__(self) -> str:
         return f"<Tabletop {self._name.removeprefix('tabletop_')}>"

@@ -1,87 +1,92 @@
-"""Following a task's waypoints, in any action mode."""
+"""The expert of the tabletop tasks."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from envwrap.backends.arrays import Floats
-from envwrap.backends.rlbench.actions import CONTROL_STEP, IK, PLANNING, TOP_SPEED, VELOCITY
-from envwrap.backends.rlbench.settings import Settings
-from envwrap.backends.tabletop.arm import Arm
-from envwrap.backends.tabletop.kinematics import Kinematics
-from envwrap.backends.tabletop.moves import Move
-from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.tasks.script import Script
-from envwrap.backends.tabletop.world import World
+from envwrap.backends.rlbench.actions import BY_ACTION, CONTROL_STEP, IK, PLANNING, TOP_SPEED, VELOCITY
+from envwrap.backends.rlbench.options import ArmOptions
+from envwrap.backends.tabletop.arm import ArmController
+from envwrap.backends.tabletop.kinematics import PandaKinematics
+from envwrap.backends.tabletop.poses import interpolate, pose_distance
+from envwrap.backends.tabletop.tasks.base import TabletopTaskDef
+from envwrap.backends.tabletop.waypoints import Waypoint
+from envwrap.backends.tabletop.world import TabletopWorld
+from envwrap.core.poses import Pose
 
-_ACCELERATION = 2.0  # of the tip
-_LONGEST_HOP = 0.06  # between two actions; the joints' way there is only nearly straight
+_ACCELERATION = 2.0  # of the tip, in metres a second squared
+_LONGEST_HOP = 0.06  # the tip's travel in one action; over more, joint motion would curve its path
 _ARRIVED = 0.002
-_PROGRESS, _PATIENCE = 5e-4, 0.4  # a waypoint is given up if it comes no nearer in this time
+_PROGRESS, _PATIENCE = 5e-4, 0.4  # a waypoint is given up if the tip comes no nearer in these seconds
 
 
-class Expert:
-    """It only reads the simulation. When the waypoints run out without success, it starts again."""
+class WaypointExpert:
+    """A policy that follows a task's waypoints, in any action mode.
+
+    It only reads the simulation. When the waypoints run out without success, it starts again.
+    """
 
     def __init__(
         self,
-        script: Script,
-        world: World,
-        arm: Arm,
-        settings: Settings,
+        task: TabletopTaskDef,
+        world: TabletopWorld,
+        arm: ArmController,
+        options: ArmOptions,
         repeat: int,
-        episode: Callable[[], int],
     ) -> None:
-        self._script, self._world, self._arm, self._settings = script, world, arm, settings
-        self._kinematics = Kinematics(world)
+        self._task, self._world, self._arm, self._options = task, world, arm, options
+        self._kinematics = PandaKinematics(world)
         self._period = CONTROL_STEP * repeat
-        self._episode, self._followed = episode, -1
+        self._restarts_seen = -1
 
-    def _attempts(self) -> Iterator[Move]:
+    def _repeat_waypoints(self) -> Iterator[Waypoint]:
+        """Yield the task's waypoints for ever, with a pause after each pass."""
         while True:
-            yield from self._script.waypoints(self._world)
-            yield Move(self._world.tip(), self._arm.told_to_open, pause=self._script.pause)
+            yield from self._task.waypoints(self._world)
+            yield Waypoint(self._world.tip(), self._arm.commanded_open, pause=self._task.pause)
 
-    def _take_next(self) -> None:
-        self._move, self._origin = next(self._moves), self._world.tip()
+    def _next_waypoint(self) -> None:
+        self._waypoint, self._origin = next(self._waypoints), self._world.tip()
         self._nearest, self._since = math.inf, self._world.data.time
 
-    def _there(self) -> bool:
-        distance, now = self._world.tip().distance(self._move.pose), self._world.data.time
+    def _has_arrived(self) -> bool:
+        """Return whether the tip has reached the waypoint or is stuck, and has waited long enough."""
+        distance, now = pose_distance(self._world.tip(), self._waypoint.pose), self._world.data.time
         if distance < self._nearest - _PROGRESS:
             self._nearest, self._since = distance, now
         waited = now - self._since
-        return bool(waited >= self._move.pause and (distance < _ARRIVED or waited > _PATIENCE))
+        return bool(waited >= self._waypoint.pause and (distance < _ARRIVED or waited > _PATIENCE))
 
     def __call__(self) -> Floats:
-        if self._followed != self._episode():
-            self._followed, self._moves = self._episode(), self._attempts()
-            self._take_next()
-        while (there := self._there()) and self._move.open == self._arm.told_to_open:
-            self._take_next()
-        values, arrives = self._arm_values()
-        gripper = self._move.open if there or arrives else self._arm.told_to_open
-        ignore_collisions = [1.0] * isinstance(self._settings.collision_checking, str)
+        if self._restarts_seen != self._world.restarts:
+            self._restarts_seen, self._waypoints = self._world.restarts, self._repeat_waypoints()
+            self._next_waypoint()
+        while (arrived := self._has_arrived()) and self._waypoint.open == self._arm.commanded_open:
+            self._next_waypoint()
+        values, will_arrive = self._arm_values()
+        gripper = self._waypoint.open if arrived or will_arrive else self._arm.commanded_open
+        ignore_collisions = [1.0] if self._options.collision_checking == BY_ACTION else []
         return np.array([*values, gripper, *ignore_collisions], float)
 
     def _arm_values(self) -> tuple[Floats, bool]:
-        """And whether the arm will have come to rest at the waypoint when the gripper acts."""
-        mode, goal, start = self._settings.action_mode, self._move.pose, self._arm.setpoint()
+        """Return the arm's seven values, and whether they reach the waypoint before the gripper acts."""
+        mode, goal, start = self._options.action_mode, self._waypoint.pose, self._arm.setpoint()
         if mode == PLANNING:
-            return goal.xyzw(), True
-        pose = self._ahead(self._kinematics.tip(start))
+            return goal.vector(), True
+        pose = self._next_tip_pose(self._kinematics.tip(start))
         if mode == IK:
-            return pose.xyzw(), False
+            return pose.vector(), False
         joints = self._kinematics.solve(pose, start)
         velocities = np.zeros(7) if joints is None else (joints - start) / self._period
         velocities *= TOP_SPEED / max(abs(velocities).max(), TOP_SPEED)
         return velocities if mode == VELOCITY else start + velocities * self._period, False
 
-    def _ahead(self, tip: Pose) -> Pose:
-        """One action further along the straight line, with a gentle start and stop."""
-        left = tip.distance(self._move.pose)
-        room = min(left, tip.distance(self._origin) + _ARRIVED)
-        speed = min(self._move.speed, math.sqrt(2 * _ACCELERATION * room))
+    def _next_tip_pose(self, tip: Pose) -> Pose:
+        """Return the pose one action further along the straight line, with a gentle start and stop."""
+        left = pose_distance(tip, self._waypoint.pose)
+        clearance = min(left, pose_distance(tip, self._origin) + _ARRIVED)
+        speed = min(self._waypoint.speed, math.sqrt(2 * _ACCELERATION * clearance))
         hop = min(speed * self._period, _LONGEST_HOP)
-        return tip.towards(self._move.pose, hop / left) if hop < left else self._move.pose
+        return interpolate(tip, self._waypoint.pose, hop / left) if hop < left else self._waypoint.pose

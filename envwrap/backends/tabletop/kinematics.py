@@ -1,4 +1,4 @@
-"""From poses to joint angles and back, on a copy of the simulation."""
+"""The Panda's forward and inverse kinematics."""
 
 import math
 
@@ -7,8 +7,9 @@ import numpy as np
 from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW
-from envwrap.backends.tabletop.poses import Pose
-from envwrap.backends.tabletop.world import World, site_pose
+from envwrap.backends.tabletop.poses import rotation_between
+from envwrap.backends.tabletop.world import TabletopWorld, site_pose
+from envwrap.core.poses import Pose
 
 _ITERATIONS = 60
 _TOLERANCE = 1e-4  # in metres and radians
@@ -19,33 +20,40 @@ _MIDDLE, _HALF_RANGE = (JOINT_HIGH + JOINT_LOW) / 2, (JOINT_HIGH - JOINT_LOW) / 
 
 
 def _least_squares(jacobian: Floats, error: Floats, preferred: Floats) -> Floats:
+    """Return the damped joint step that removes `error` and is otherwise nearest to `preferred`."""
     weights = np.linalg.solve(jacobian @ jacobian.T + _DAMPING, error - jacobian @ preferred)
     return np.asarray(preferred + weights @ jacobian)
 
 
-class Kinematics:
-    def __init__(self, world: World) -> None:
+class PandaKinematics:
+    """Converts between joint angles and the tip's pose, in data of its own and not the simulation's."""
+
+    def __init__(self, world: TabletopWorld) -> None:
         self._model, self._site = world.model, world.tip_site
         self.data = mujoco.MjData(world.model)
         self._jacobian = np.zeros((6, world.model.nv))
 
     def tip(self, joints: Floats) -> Pose:
+        """Return the tip's pose at these joint angles."""
         self.data.qpos[:7] = joints
         mujoco.mj_kinematics(self._model, self.data)
         return site_pose(self.data, self._site)
 
     def solve_nearby(self, goal: Pose, joints: Floats) -> Floats | None:
-        """For a motion with no plan. On the way round a wide turn the arm would sweep the table."""
-        return (
-            self.solve(goal, joints) if math.hypot(*self.tip(joints).turn_to(goal)) < _WIDEST_TURN else None
-        )
+        """Return what `solve` does, but None for a wide turn, in which the arm would sweep the table."""
+        angle = math.hypot(*rotation_between(self.tip(joints), goal))
+        return self.solve(goal, joints) if angle < _WIDEST_TURN else None
 
     def solve(self, goal: Pose, joints: Floats) -> Floats | None:
-        """Damped least squares from `joints`. The spare freedom goes to keeping away from the limits."""
+        """Return joint angles that put the tip at `goal`, or None if none are found.
+
+        It uses damped least squares from `joints`. The spare degree of freedom keeps the joints away from
+        their limits.
+        """
         joints = joints.clip(JOINT_LOW, JOINT_HIGH)
         for _ in range(_ITERATIONS):
             tip = self.tip(joints)
-            error = np.concatenate([goal.position - tip.position, tip.rotation() @ tip.turn_to(goal)])
+            error = np.concatenate([goal.position - tip.position, tip.rotation @ rotation_between(tip, goal)])
             size = math.hypot(*error)
             if size < _TOLERANCE:
                 return joints

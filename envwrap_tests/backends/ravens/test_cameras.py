@@ -13,12 +13,12 @@ from scipy import ndimage
 import envwrap
 from envwrap.backends.ravens.client import pybullet
 from envwrap.backends.ravens.objects.colors import COLORS
-from envwrap.backends.ravens.objects.scans import Scans
-from envwrap.backends.ravens.poses import from_vector
-from envwrap.backends.ravens.rendering.fast import FastRenderer
+from envwrap.backends.ravens.objects.scans import ScannedObjects
+from envwrap.backends.ravens.rendering.fast import RavensFastRenderer
+from envwrap.core.poses import pose_from_vector
 from envwrap_tests.support.helpers import assert_same
 
-CELL = 0.003125
+CELL_SIZE = 0.003125
 # As CLIPort has them.
 CAMERAS = {
     "front": ((1, 0, 0.75), (math.pi / 4, math.pi, -math.pi / 2)),
@@ -27,22 +27,24 @@ CAMERAS = {
 }
 
 
-def pybullets_picture(client, position, angles):
+def pybullets_images(client, position, angles):
     axes = np.reshape(pybullet.getMatrixFromQuaternion(pybullet.getQuaternionFromEuler(angles)), (3, 3))
     view = pybullet.computeViewMatrix(position, position + axes[:, 2], -axes[:, 1])
-    lens = pybullet.computeProjectionMatrixFOV(math.degrees(2 * math.atan(240 / 450)), 4 / 3, 0.01, 10)
-    _, _, color, buffer, labels = pybullet.getCameraImage(640, 480, view, lens, physicsClientId=client)
+    camera = pybullet.computeProjectionMatrixFOV(math.degrees(2 * math.atan(240 / 450)), 4 / 3, 0.01, 10)
+    _, _, color, buffer, segmentation = pybullet.getCameraImage(
+        640, 480, view, camera, physicsClientId=client
+    )
     depth = 0.1 / (10 - np.reshape(buffer, (480, 640)).astype(float) * 9.99)
-    return np.reshape(color, (480, 640, 4))[..., :3], depth, np.reshape(labels, (480, 640))
+    return np.reshape(color, (480, 640, 4))[..., :3], depth, np.reshape(segmentation, (480, 640))
 
 
-def away_from_edges(depth, labels):
+def away_from_edges(depth, segmentation):
     smooth = ndimage.maximum_filter(np.abs(ndimage.laplace(depth)), 3) < 0.002
-    return smooth & (ndimage.maximum_filter(labels, 3) == ndimage.minimum_filter(labels, 3))
+    return smooth & (ndimage.maximum_filter(segmentation, 3) == ndimage.minimum_filter(segmentation, 3))
 
 
 @pytest.mark.parametrize("name", ["place_red_in_green", "packing_seen_google_objects_seq"])
-def test_depth_labels_and_colours_are_pybullets(make, name):
+def test_depth_segmentation_and_colours_are_pybullets(make, name):
     fast, native = (
         make(f"ravens_{name}", segmentation=True, **more)
         for more in ({}, {"renderer": "native", "img_size": 8})
@@ -55,12 +57,12 @@ def test_depth_labels_and_colours_are_pybullets(make, name):
         "segmentation": ((3, 480, 640), "int32"),
     }
     for k, camera in enumerate(CAMERAS.values()):
-        color, depth, labels = pybullets_picture(native.unwrapped.client_id, *camera)
-        inner = away_from_edges(depth, labels)
-        assert inner.mean() > 0.9 and (inner & (labels > 3)).sum() > 1000
+        color, depth, segmentation = pybullets_images(native.unwrapped.client_id, *camera)
+        inner = away_from_edges(depth, segmentation)
+        assert inner.mean() > 0.9 and (inner & (segmentation > 3)).sum() > 1000
         assert np.abs(seen["depth"][k] - depth)[inner].max() < 0.002
-        assert np.array_equal(seen["segmentation"][k][inner], labels[inner])
-        assert np.abs(seen["color"][k].astype(int) - color)[inner & (labels > 3)].mean() < 15
+        assert np.array_equal(seen["segmentation"][k][inner], segmentation[inner])
+        assert np.abs(seen["color"][k].astype(int) - color)[inner & (segmentation > 3)].mean() < 15
 
 
 @pytest.mark.parametrize("renderer", ["fast", "native"])
@@ -80,7 +82,7 @@ def test_the_exposed_parameters_put_pixels_back_on_the_table(make, renderer):
             seen["depth"][k],
         )
         points[2 * camera["orthographic"] :] *= depth[rows, columns]
-        x, y, z = from_vector([*camera["position"], *camera["rotation"]]).apply(points.T).T
+        x, y, z = pose_from_vector([*camera["position"], *camera["rotation"]]).apply(points.T).T
         assert np.percentile(np.abs(z), 99) < 2e-4
         np.testing.assert_allclose([x.min(), x.max(), y.min(), y.max()], [0.25, 0.75, -0.5, 0.5], atol=0.02)
 
@@ -99,8 +101,8 @@ def test_the_heightmap_has_each_block_at_its_true_place(make, options):
     blocks = list(info["objects"].values())[1:]
     for block, name in zip(blocks, ["purple", "blue", "green", "yellow", "orange", "red"], strict=True):
         x, y, z = block["position"]
-        row, column = int((y + 0.5) / CELL), int((x - 0.25) / CELL)
-        middle = (np.argwhere(tops == tops[row, column]).mean(axis=0) + 0.5) * CELL + (-0.5, 0.25)
+        row, column = int((y + 0.5) / CELL_SIZE), int((x - 0.25) / CELL_SIZE)
+        middle = (np.argwhere(tops == tops[row, column]).mean(axis=0) + 0.5) * CELL_SIZE + (-0.5, 0.25)
         assert math.dist(middle, (y, x)) < (0.002 if "heightmap" in options else 0.0007)
         assert height[row, column] == pytest.approx(z + 0.02, abs=3e-4)
         np.testing.assert_allclose(
@@ -113,15 +115,15 @@ def test_the_heightmap_has_each_block_at_its_true_place(make, options):
 def test_pixels_are_the_heightmaps_colours_and_render_is_the_front(make):
     seen, _ = make("ravens_packing_shapes", heightmap=True).reset(seed=0)
     env = make("ravens_packing_shapes", obs_type="pixels")
-    for seed in (5, 0):  # what was drawn before leaves no trace
+    for seed in (5, 0):  # what was rendered before leaves no trace
         pixels, _ = env.reset(seed=seed)
     assert_same(pixels.transpose(1, 2, 0), seen["heightmap"][..., :3])
     assert_same(env.render(), seen["color"][0])
 
 
-def test_only_the_frames_asked_for_are_drawn(make, monkeypatch):
-    shown, show = [], FastRenderer.show
-    monkeypatch.setattr(FastRenderer, "show", lambda *given: shown.append(show(*given)))
+def test_only_the_frames_asked_for_are_rendered(make, monkeypatch):
+    shown, show = [], RavensFastRenderer.update_scene
+    monkeypatch.setattr(RavensFastRenderer, "update_scene", lambda *given: shown.append(show(*given)))
     for obs_type, frames in (("states", 0), ("dict", 2)):
         env = make("ravens_stack_block_pyramid", obs_type=obs_type, action_repeat=2, img_size=16)
         env.reset(seed=0)
@@ -129,7 +131,7 @@ def test_only_the_frames_asked_for_are_drawn(make, monkeypatch):
         assert len(shown) == frames
 
 
-def test_only_colours_are_stacked_and_recorded_as_pictures(make, tmp_path):
+def test_only_colours_are_stacked_and_recorded_as_images(make, tmp_path):
     env = make("ravens_block_insertion", frame_stack=2, img_size=(6, 8), segmentation=True, record=tmp_path)
     seen, _ = env.reset(seed=0)
     assert [value.shape for value in seen.values()] == [(3, 6, 8, 6), (2, 3, 6, 8), (2, 3, 6, 8)]
@@ -164,8 +166,8 @@ def test_scanned_objects_are_textured_and_can_be_packed(make, tmp_path):
     assert info["assets"] == "scanned" and any(f"duck {k}" in info["lang_goal"] for k in (2, 5))
     ducks = ndimage.binary_erosion(theirs["segmentation"][0] > 4)
     hues = [
-        picture[ducks] / picture[ducks].sum(axis=1, keepdims=True).clip(1)
-        for picture in (ours["color"][0], theirs["color"][0])
+        image[ducks] / image[ducks].sum(axis=1, keepdims=True).clip(1)
+        for image in (ours["color"][0], theirs["color"][0])
     ]
     beak = hues[1][:, 0] > 0.62
     assert (
@@ -177,11 +179,11 @@ def test_scanned_objects_are_textured_and_can_be_packed(make, tmp_path):
 def test_googles_own_layout_and_bad_folders(tmp_path):
     with pytest.raises(ValueError, match="at least 6 scanned objects"):
         envwrap.make("ravens_packing_seen_google_objects_seq", assets=tmp_path)
-    found = Scans(scans(tmp_path, GOOGLES))
+    found = ScannedObjects(scans(tmp_path, GOOGLES))
     assert found.names == [f"duck {k}" for k in range(6)] and found.make("duck 0", 0.1)[0].size.max() < 0.1
     (tmp_path / "Duck_1/meshes/model.obj").write_text("v 0 0 0\nf 1 2 3")
     with pytest.raises(ValueError, match=r"Cannot read the mesh .*Duck_1"):
         found.make("duck 1", 0.1)
     shutil.rmtree(tmp_path / "Duck_2/materials")
     with pytest.raises(ValueError, match="'duck 2' lacks its texture"):
-        Scans(tmp_path)
+        ScannedObjects(tmp_path)

@@ -1,6 +1,5 @@
-"""Ravens episodes: oracles, endings, options, seeds and snapshots."""
+"""Ravens episodes: experts, endings, options, seeds and snapshots."""
 
-import hashlib
 import math
 import pickle
 import random
@@ -13,26 +12,13 @@ from envwrap import registry
 from envwrap.core.errors import ActionError, ResetNeeded
 from envwrap.data.formats.envwrap_hdf5.encoding import pack_state, unpack_state
 from envwrap_tests.support.helpers import assert_same, run_python
-from envwrap_tests.support.ravens_actions import IDLE, UPRIGHT
+from envwrap_tests.support.ravens_actions import IDLE, UPRIGHT, demonstrate, digest
 
 TASK_TYPES = [
     name.removeprefix("ravens_")
     for name in envwrap.names("ravens_")
     if "seen_colors" not in name and "_seen_google" not in name and name != "ravens_towers_of_hanoi"
 ]
-
-
-@pytest.fixture
-def states(make):
-    return lambda name, **options: make(f"ravens_{name}", obs_type="states", **options)
-
-
-def demonstrate(env, seed):
-    """The reset's result, and then each step's."""
-    policy, results = envwrap.expert(env), [env.reset(seed=seed)]
-    while len(results) == 1 or not any(results[-1][2:4]):
-        results.append(env.step(policy(results[-1][0], results[-1][-1])))
-    return results
 
 
 def test_names_come_with_either_separator_and_without_the_simulator():
@@ -57,7 +43,7 @@ def test_each_modes_seeds_are_cliports():
 
 
 @pytest.mark.parametrize("name", TASK_TYPES)
-def test_the_oracle_solves(states, name):
+def test_the_expert_solves(states, name):
     env = states(name, mode="test")
     first, *steps = demonstrate(env, seed=2)
     assert [step[4]["success"] for step in steps] == [False] * (len(steps) - 1) + [True]
@@ -101,7 +87,7 @@ def test_a_malformed_action_is_refused_and_the_episode_goes_on(states, action, m
         ({"assets": "."}, "Unknown option"),
     ],
 )
-def test_bad_options(options, message):
+def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         envwrap.make("ravens_put_block_in_bowl_full", **options)
 
@@ -122,6 +108,15 @@ def test_the_limit_follows_the_scene_unless_one_is_given(states):
     assert flags(states("packing_shapes"), 0) == [(False, True)]
 
 
+@pytest.mark.parametrize("name", ["put_block_in_bowl_full", "packing_shapes"])
+def test_a_task_never_truncates_once_its_limit_is_lifted(states, name):
+    simulator = states(name).unwrapped
+    simulator.lift_step_limit()
+    simulator.reset(seed=0)
+    for env in (simulator, pickle.loads(pickle.dumps(simulator))):
+        assert not any(env.step(IDLE)[3] for _ in range(simulator.max_steps + 1))
+
+
 def test_own_instructions_leave_the_scene_alone(states):
     state, info = states("put_block_in_bowl_full").reset(seed=0)
     _, _, block, _, _, _, bowl, _ = info["lang_goal"].split()
@@ -131,18 +126,12 @@ def test_own_instructions_leave_the_scene_alone(states):
     assert {">" in env.reset(seed=seed)[1]["lang_goal"] for seed in range(8)} == {True, False}
 
 
-def digest(name, *seeds):
-    """Of the last seed's reset and first step."""
-    with envwrap.make(name, obs_type="states", time_limit=1, dtype="float64") as env:
-        return hashlib.sha256(repr([demonstrate(env, seed) for seed in seeds][-1]).encode()).hexdigest()
-
-
 @pytest.mark.slow
 def test_a_seed_gives_one_episode_in_any_process_after_others_and_under_load():
     names = ["ravens_stack_block_pyramid_seq_full", "ravens_align_rope", "ravens_separating_piles_full"]
     code = """
         import sys, threading, numpy
-        from envwrap_tests.backends.ravens.test_episodes import digest
+        from envwrap_tests.support.ravens_actions import digest
         def hog():
             while True:
                 sum(range(500)), threading.Event().wait(0.0005)
@@ -157,7 +146,7 @@ def test_a_seed_gives_one_episode_in_any_process_after_others_and_under_load():
     assert pickle.dumps((random.getstate(), np.random.get_state())) == streams
 
 
-def test_a_replay_needs_no_oracle_and_pictures_change_nothing(make, states):
+def test_a_replay_needs_no_expert_and_rendering_changes_nothing(make, states):
     env = states("stack_block_pyramid_seq_full", time_limit=3, dtype="float64")
     env.reset()  # unseeded
     start, policy, actions, results = pack_state(env.unwrapped.state_dict()), envwrap.expert(env), [], []
@@ -175,7 +164,7 @@ def test_a_replay_needs_no_oracle_and_pictures_change_nothing(make, states):
     other = make("ravens_stack_block_pyramid_seq_full", **options)
     other.reset(seed=0)
     other.unwrapped.load_state_dict(unpack_state(start))
-    other.unwrapped.frame_callback = lambda: other.unwrapped.episode.world.vectors()
+    other.unwrapped.frame_callback = lambda: other.unwrapped.episode.world.pose_vectors()
     assert_same([other.step(action)[1:] for action in actions], results)
 
 

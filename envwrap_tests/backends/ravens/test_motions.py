@@ -8,20 +8,15 @@ import pytest
 import envwrap
 from envwrap.backends.ravens import kinematics, world
 from envwrap.backends.ravens.client import pybullet
-from envwrap.backends.ravens.poses import Pose, X, Y, at, from_vector, turn
+from envwrap.core.poses import Pose, X, Y, axis_rotation, pose_at, pose_from_vector
 from envwrap_tests.support.helpers import assert_same
 from envwrap_tests.support.ravens_actions import IDLE, UPRIGHT
-
-
-@pytest.fixture
-def states(make):
-    return lambda name, **options: make(f"ravens_{name}", obs_type="states", **options)
 
 
 def tip_in_pybullet(simulator):
     arm = simulator.episode.world.arm
     state = pybullet.getLinkState(arm, 5, computeForwardKinematics=True, physicsClientId=simulator.client_id)
-    return from_vector(state[0] + state[1]).then(kinematics.FLANGE).then(kinematics.TIP)
+    return pose_from_vector(state[0] + state[1]).compose(kinematics.FLANGE).compose(kinematics.TIP)
 
 
 def test_the_home_pose_is_the_one_measured_on_upstream(states):
@@ -40,16 +35,16 @@ def test_closed_form_kinematics_against_pybullets(states):
     for _ in range(30):
         roll, pitch, yaw = generator.uniform(-1, 1, 3) * (0.4, 0.4, 3)
         place = generator.uniform((0.35, -0.3, 0), (0.6, 0.3, 0.2))
-        pose = Pose(place, turn(roll, X) @ turn(pitch, Y) @ turn(yaw))
-        ours = kinematics.Approach(pose).angles()
+        pose = Pose(place, axis_rotation(roll, X) @ axis_rotation(pitch, Y) @ axis_rotation(yaw))
+        ours = kinematics.ApproachIK(pose).angles()
         put(ours)
-        assert_same(list(tip_in_pybullet(simulator)), list(pose), 1e-6)
+        assert_same(tip_in_pybullet(simulator).matrix(), pose.matrix(), 1e-6)
 
         # Started at home, as upstream's is, PyBullet's solver bends the arm the same way.
         put([*kinematics.HOME[:5], ours[5]])
-        hand = pose.then(kinematics.FLANGE.then(kinematics.TIP).inverse())
+        hand = pose.compose(kinematics.FLANGE.compose(kinematics.TIP).inverse())
         theirs = client.calculateInverseKinematics(
-            arm, 5, hand.position, hand.quaternion, maxNumIterations=2000, residualThreshold=1e-7
+            arm, 5, hand.position, hand.xyzw, maxNumIterations=2000, residualThreshold=1e-7
         )
         np.testing.assert_allclose(np.remainder(np.subtract(theirs, ours) + 1, math.tau), 1, atol=5e-3)
 
@@ -75,10 +70,12 @@ def test_what_stood_on_an_object_falls_when_that_is_taken(states):
     env = states("stack_block_pyramid")
     env.reset(seed=0)
     table = env.unwrapped.episode.world
-    for index, pose in enumerate([at(0.5, 0, 0.02), at(0.515, 0, 0.06), at(0.515, 0, 0.1)], start=1):
-        table.put(index, pose)
+    for index, pose in enumerate(
+        [pose_at(0.5, 0, 0.02), pose_at(0.515, 0, 0.06), pose_at(0.515, 0, 0.1)], start=1
+    ):
+        table.move_object(index, pose)
     table.settle()
-    assert table.vectors()[3, 2] == pytest.approx(0.099, abs=1e-3)
+    assert table.pose_vectors()[3, 2] == pytest.approx(0.099, abs=1e-3)
     state, *_ = env.step({"pose0": (0.485, 0, 0.04, *UPRIGHT), "pose1": (0.3, 0.4, 0.04, *UPRIGHT)})
     assert state.reshape(-1, 7)[2:4, 2].max() < 0.065
 
@@ -123,20 +120,20 @@ def test_a_blocked_motion_times_out(states):
     client = env.unwrapped.episode.world.client
     wall = client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(2, 2, 0.125))
     client.createMultiBody(0, wall, basePosition=(0, 0, 0.125))
-    env.unwrapped.episode.world.feels_contact = lambda: False  # so that the wrist runs into it
+    env.unwrapped.episode.world.has_contact = lambda: False  # so that the wrist runs into it
     _, reward, terminated, _, info = env.step(IDLE)
     assert (reward, terminated, info["failure"]) == (0, True, "a motion timed out")
 
 
 def test_settling_has_a_cap(states):
     table = states("block_insertion", hz=120).unwrapped.episode.world
-    table.put(0, at(100, 0, 0))  # beyond the floor, where it falls for ever
+    table.move_object(0, pose_at(100, 0, 0))  # beyond the floor, where it falls for ever
     start = table.ticks
     table.settle()
     assert table.ticks - start == 4 * 120
 
 
-def test_the_watcher_sees_the_motion(states):
+def test_the_frame_callback_sees_the_motion(states):
     env, frames = states("block_insertion", render_size=(48, 64)), []
     env.reset(seed=0)
     start = env.unwrapped.episode.world.ticks

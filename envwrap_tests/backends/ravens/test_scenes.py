@@ -10,21 +10,21 @@ import pytest
 import shapely
 from shapely import affinity
 
-from envwrap.backends.ravens.episode import draw_layout
-from envwrap.backends.ravens.goals import Progress
+from envwrap.backends.ravens.episode import sample_layout
+from envwrap.backends.ravens.goals import GoalProgress
 from envwrap.backends.ravens.objects import flat_shapes
 from envwrap.backends.ravens.objects.colors import COLORS
-from envwrap.backends.ravens.objects.household import Household
-from envwrap.backends.ravens.poses import Pose, at, from_vector, turn
-from envwrap.backends.ravens.settings import read_settings
-from envwrap.backends.ravens.specs import SPECS
-from envwrap_tests.support.helpers import ROOT
+from envwrap.backends.ravens.objects.household import HouseholdObjects
+from envwrap.backends.ravens.options import parse_options
+from envwrap.backends.ravens.task_table import TASK_DEFS
+from envwrap.core.poses import Pose, axis_rotation, pose_at, pose_from_vector
+from envwrap_tests.support.helpers import shared_file
 
 NAMED = {color: name for name, color in COLORS.items()}
 
 
 def lay_out(name, seed=0, mode="train"):
-    return draw_layout(SPECS[name], read_settings(SPECS[name], {"mode": mode}), seed)
+    return sample_layout(TASK_DEFS[name], parse_options(TASK_DEFS[name], {"mode": mode}), seed)
 
 
 def share(layout, moved, goal=0):
@@ -35,7 +35,7 @@ def share(layout, moved, goal=0):
 
 def off(pose, distance=0.0, degrees=0.0, z=0.0):
     shift = (0.6 * distance, -0.8 * distance, z)
-    return Pose(pose.position + shift, pose.rotation @ turn(math.radians(degrees)))
+    return Pose(pose.position + shift, pose.rotation @ axis_rotation(math.radians(degrees)))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_each_side_of_the_pose_tolerances(name, distance, degrees, period):
     goal = layout.goals[0]
 
     def counts(**change):
-        far = dict.fromkeys(goal.objects, at(9, 9))
+        far = dict.fromkeys(goal.objects, pose_at(9, 9))
         return share(layout, far | {goal.objects[0]: off(goal.targets[0], **change)}) * len(goal.objects)
 
     assert (
@@ -113,10 +113,12 @@ def test_a_kits_holes_take_only_their_own_shape_and_the_easy_kit_allows_30_degre
 def test_any_of_a_boxs_corners_may_meet_the_marker():
     layout = lay_out("align-box-corner")
     (marker, carton), (length, width, _) = layout.bodies, layout.bodies[1].model.size
-    corner = marker.pose.then(at(length / 2, width / 2))
+    corner = marker.pose.compose(pose_at(length / 2, width / 2))
     for quarters in range(4):
         across, along = (width, length) if quarters % 2 else (length, width)
-        pose = corner.then(at(-across / 2, -along / 2, carton.pose.position[2], quarters * math.pi / 2))
+        pose = corner.compose(
+            pose_at(-across / 2, -along / 2, carton.pose.position[2], quarters * math.pi / 2)
+        )
         scores = [
             share(layout, {1: off(pose, *change)}) for change in ((0.0099, 14.9), (0.0101, 0), (0, 15.1))
         ]
@@ -133,7 +135,7 @@ def test_the_rope_may_lie_either_way_round_between_the_named_corners():
             layout.pose_of(0).apply([*(0.1414 * signs[word] for word in name.split()[::-1]), 0])
             for name in names
         ]
-        line = [at(*point) for point in np.linspace(*ends, 20)]
+        line = [pose_at(*point) for point in np.linspace(*ends, 20)]
         assert [share(layout, dict(zip(layout.chain, way, strict=True))) for way in (line, line[::-1])] == [
             1,
             1,
@@ -164,8 +166,8 @@ def test_each_side_of_a_zones_edges_and_cap(name, size, cap):
         for more, lost in ((-1e-4, 0), (1e-4, np.count_nonzero(points[:, axis] == outermost))):
             center = -(points.min(axis=0) + points.max(axis=0)) / 2
             center[axis] = edge + more * np.sign(edge) - outermost
-            moved = dict.fromkeys(goal.objects, at(9, 9)) | {
-                goal.objects[0]: goal.zone.pose.then(at(*center))
+            moved = dict.fromkeys(goal.objects, pose_at(9, 9)) | {
+                goal.objects[0]: goal.zone.pose.compose(pose_at(*center))
             }
             assert share(layout, moved) == pytest.approx((len(points) - lost) / total)
 
@@ -178,7 +180,7 @@ def test_a_box_counts_by_a_grid_of_points_2_cm_apart():
 
 def test_rewards_follow_the_score_both_ways_and_goals_come_in_order():
     layout = lay_out("stack-block-pyramid")
-    progress, poses = Progress(layout.goals), [body.pose for body in layout.bodies]
+    progress, poses = GoalProgress(layout.goals), [body.pose for body in layout.bodies]
     targets = [target for goal in layout.goals for target in goal.targets]
 
     def reward(block, pose):
@@ -186,14 +188,14 @@ def test_rewards_follow_the_score_both_ways_and_goals_come_in_order():
         return round(6 * progress.update(poses), 9)
 
     assert reward(5, targets[5]) == 0  # the top row is not yet asked for
-    assert [reward(0, targets[2]), reward(0, at(9, 9))] == [1, -1]
+    assert [reward(0, targets[2]), reward(0, pose_at(9, 9))] == [1, -1]
     assert [reward(k, targets[k]) for k in range(5)] == [1] * 5 and not progress.success
-    assert reward(0, at(9, 9)) == 1 and progress.success  # a goal that was met stays met
+    assert reward(0, pose_at(9, 9)) == 1 and progress.success  # a goal that was met stays met
 
 
 def test_one_crumb_outside_is_no_success():
     layout = lay_out("sweeping-piles")
-    progress, poses = Progress(layout.goals), [layout.pose_of(0)] * 50 + [at(9, 9)]
+    progress, poses = GoalProgress(layout.goals), [layout.pose_of(0)] * 50 + [pose_at(9, 9)]
     assert progress.update(poses) == pytest.approx(0.98) and not progress.success
     assert progress.update([layout.pose_of(0)] * 51) == pytest.approx(0.02) and progress.success
 
@@ -207,7 +209,7 @@ def test_hanois_moves_are_legal_and_end_at_the_dark_tile():
         assert all(layout.bodies[under].model.size[0] > layout.bodies[ring].model.size[0] for under in rod)
         assert NAMED[layout.bodies[ring].color] == goal.words["ring"]
         rod.append(source.pop())
-    darkest = min(layout.bodies[0].model.looks[:3], key=lambda tile: sum(tile.color))
+    darkest = min(layout.bodies[0].model.visuals[:3], key=lambda tile: sum(tile.color))
     assert rods["dark end"] == [3, 2, 1]
     assert math.dist(layout.pose_of(0).apply(darkest.pose.position)[:2], goal.targets[0].position[:2]) < 1e-9
 
@@ -271,24 +273,30 @@ def test_shape_and_object_splits():
     unseen = {"letter E", "letter L", "ring", "hexagon", "heart", "letter M"}
     train, test = (met("assembling-kits-seq-seen-colors", mode, "shape", 20) for mode in ("train", "test"))
     assert test == unseen and len(train - unseen) == len(train) == 14
-    things = Household()
-    assert (len(set(things.names)), len(things.held_out)) == (56, 19)
+    assets = HouseholdObjects()
+    assert (len(set(assets.names)), len(assets.held_out)) == (56, 19)
     train, test = (met("packing-unseen-google-objects-seq", mode, "object", 15) for mode in ("train", "test"))
-    assert test <= set(things.held_out) and not train & set(things.held_out)
+    assert test <= set(assets.held_out) and not train & set(assets.held_out)
     seen = met("packing-seen-google-objects-seq", "train", "object", 15)
-    assert seen & set(things.held_out) and seen - set(things.held_out)
+    assert seen & set(assets.held_out) and seen - set(assets.held_out)
 
 
-@pytest.mark.parametrize("name", [name for name in SPECS if "colors" not in name])
+@pytest.mark.parametrize("name", [name for name in TASK_DEFS if "colors" not in name])
 def test_scenes_fit_the_table_and_the_state_vector(name):
     table = shapely.box(0.25, -0.5, 0.75, 0.5).buffer(0.011)  # the fixture's ends stick out of its footprint
     for seed in range(5):
         layout = lay_out(name, seed)
-        assert len(layout.bodies) <= SPECS[name].slots and (layout.max_steps or 1) <= SPECS[name].max_steps
+        assert (
+            len(layout.bodies) <= TASK_DEFS[name].max_objects
+            and (layout.max_steps or 1) <= TASK_DEFS[name].max_steps
+        )
         assert sum(goal.weight for goal in layout.goals) == pytest.approx(1)
         if not any(heaped in name for heaped in ("hanoi", "rope", "piles", "pallet")):
-            solids = [body for body in layout.bodies if body.model.solids]
-            clouds = [body.pose.apply(np.vstack([p.corners() for p in body.model.solids])) for body in solids]
+            collisions = [body for body in layout.bodies if body.model.collisions]
+            clouds = [
+                body.pose.apply(np.vstack([p.corners() for p in body.model.collisions]))
+                for body in collisions
+            ]
             prints = [shapely.MultiPoint(cloud[:, :2]).convex_hull for cloud in clouds]
             assert all(table.contains(each) for each in prints)
             assert not any(a.intersects(b) for a, b in itertools.combinations(prints, 2))
@@ -302,14 +310,12 @@ class ArraysOnly(pickle.Unpickler):
 
 @pytest.mark.parametrize("index", range(10))
 def test_upstreams_recorded_episodes(make, index):
-    folder = ROOT.parent / "shared/samples/ravens/block-insertion-train"
-    if not folder.exists():
-        pytest.skip("the sample episodes in ../shared are absent")
+    folder = shared_file("samples/ravens/block-insertion-train")
     actions, rewards, infos = (
         ArraysOnly(io.BytesIO(sorted((folder / kind).iterdir())[index].read_bytes())).load()
         for kind in ("action", "reward", "info")
     )
-    block, fixture = (from_vector([*infos[-1][number][0], *infos[-1][number][1]]) for number in (5, 6))
+    block, fixture = (pose_from_vector([*infos[-1][number][0], *infos[-1][number][1]]) for number in (5, 6))
     env = make("ravens_block_insertion", obs_type="states")
     env.reset(seed=0)
     episode = env.unwrapped.episode
@@ -317,12 +323,12 @@ def test_upstreams_recorded_episodes(make, index):
     assert share(episode.layout, {0: block}) == share(episode.layout, {0: fixture}) == sum(rewards) == 1
 
     # Their oracle's action tells where the block lay. From there it succeeds in this physics too.
-    pick, place = (from_vector(np.hstack(pose)) for pose in actions[0].values())
-    start = pick.then(place.inverse()).then(fixture)
+    pick, place = (pose_from_vector(np.hstack(pose)) for pose in actions[0].values())
+    start = pick.compose(place.inverse()).compose(fixture)
     assert share(episode.layout, {0: start}) == 0
     episode.world.client.resetBasePositionAndOrientation(
-        episode.world.ids[1], fixture.position, fixture.quaternion
+        episode.world.body_ids[1], fixture.position, fixture.xyzw
     )
-    episode.world.put(0, start)
+    episode.world.move_object(0, start)
     episode.world.settle()
     assert env.step(actions[0])[1:3] == (1, True)

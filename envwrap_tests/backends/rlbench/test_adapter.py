@@ -30,7 +30,7 @@ def many_at_once(standin, monkeypatch):
     monkeypatch.setattr(session, "_claim", session._running.append)
 
 
-def test_names():
+def test_every_tabletop_task_has_an_rlbench_name():
     assert len(envwrap.names("rlbench_")) == 106
     assert {name.replace("tabletop", "rlbench") for name in envwrap.names("tabletop_")} < set(envwrap.names())
 
@@ -83,7 +83,7 @@ def test_both_families_have_the_same_spaces_and_infos(make):
         theirs.close()
 
 
-def test_pictures_and_points(make):
+def test_images_point_clouds_and_mesh_points(make):
     env = make(
         NAME, cameras=["front", 2], img_size=(6, 8), point_cloud=True, mesh_points=True, shading="opengl"
     )
@@ -129,7 +129,7 @@ def test_render_leaves_the_observed_camera_at_its_size(make):
         ),
     ],
 )
-def test_only_what_is_asked_for_is_drawn_once_an_agent_step(make, options, drawn):
+def test_only_what_is_asked_for_is_rendered_once_an_agent_step(make, options, drawn):
     env = make(NAME, action_repeat=4, img_size=8, **options)
     env.reset()
     play(env, [np.zeros(8)] * 10)
@@ -156,7 +156,7 @@ def test_the_scenes_seed_gives_the_state_that_rlbench_drew_from(make):
     assert_same(state[-3:-1], np.random.RandomState(info["scene_seed"]).uniform((0.4, -0.2), (0.6, 0.2)))
 
 
-def test_variations(make):
+def test_variations_are_checked_sampled_or_fixed(make):
     assert registry.find_task(NAME).variation_count({}) == 3 and not sys.modules["pyrep"].simulations
     with pytest.raises(ValueError, match="from 0 to 2; got 3"):
         make(NAME, variation=3)
@@ -171,7 +171,7 @@ def test_variations(make):
 
 @both_versions
 @pytest.mark.parametrize("mode", ["ee_pose_ik", "ee_pose_planning"])
-def test_poses_success_failure_and_the_watcher(make, mode):
+def test_poses_success_failure_and_the_frame_callback(make, mode):
     env, moments = make(NAME, obs_type="states", action_mode=mode), []
     env.unwrapped.frame_callback = lambda: moments.append(env.render()[0, 0, 0])
     start, _ = env.reset(seed=0)

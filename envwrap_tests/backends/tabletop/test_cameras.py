@@ -1,4 +1,4 @@
-"""The tabletop's pictures, against MuJoCo's ray caster and OpenGL."""
+"""The tabletop's images, against MuJoCo's ray caster and OpenGL."""
 
 import mujoco
 import numpy as np
@@ -6,7 +6,7 @@ import pytest
 
 import envwrap
 from envwrap.backends.mujoco.simulator import MujocoSimulator
-from envwrap.backends.rlbench.optics import CAMERAS
+from envwrap.backends.rlbench.cameras import CAMERAS
 from envwrap.render.meshes import Mesh
 from envwrap.render.scene import Scene, Shape
 from envwrap.render.view import View
@@ -78,7 +78,7 @@ def test_the_cameras_are_rlbenchs(make):
 
 
 @pytest.mark.parametrize("shading", ["opengl3", "opengl"])
-def test_opengl_draws_the_same(make, gl, shading):
+def test_opengl_renders_the_same(make, gl, shading):
     options = {"action_mode": "ee_pose_planning", "img_size": (60, 80), "shading": shading}
     envs = [make("tabletop_put_rubbish_in_bin", renderer=kind, **options) for kind in ("fast", "native")]
     (ours, _), (theirs, info) = (mid_task(env, steps=1) for env in envs)
@@ -117,7 +117,7 @@ def test_mesh_points_outline_what_the_cameras_see(make):
         ({"cameras": [0, 1], "depth": False, "mask": False}, ["render_rgb"] * 2),
     ],
 )
-def test_only_what_is_asked_for_is_drawn_once_an_agent_step(make, monkeypatch, options, drawn):
+def test_only_what_is_asked_for_is_rendered_once_an_agent_step(make, monkeypatch, options, drawn):
     calls = []
     for name in ("render_rgb", "render_depth_and_segmentation"):
         draw = getattr(MujocoSimulator, name)

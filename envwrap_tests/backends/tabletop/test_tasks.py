@@ -1,4 +1,4 @@
-"""The tabletop tasks: goals, experts, actions and options. Pictures are in test_tabletop_cameras.py."""
+"""The tabletop tasks: goals, experts, actions and options. Images are in test_cameras.py."""
 
 import copy
 import importlib.util
@@ -10,8 +10,8 @@ import pytest
 import envwrap
 from envwrap import registry
 from envwrap.backends.rlbench.actions import ACTION_MODES, JOINT_HIGH, JOINT_LOW
-from envwrap.backends.rlbench.settings import LOW_DIM_FIELDS, STATE_FIELDS
-from envwrap.backends.tabletop.arena import TABLE, build_model
+from envwrap.backends.rlbench.options import LOW_DIM_FIELDS, STATE_FIELDS
+from envwrap.backends.tabletop.arena import TABLE_Z, build_model
 from envwrap.data.formats.envwrap_hdf5.encoding import pack_state, unpack_state
 from envwrap_tests.support.helpers import assert_same, play, random_actions
 
@@ -89,7 +89,7 @@ def test_what_counts_as_success(make, name, moved, base, offset, counts):
     env = make(f"tabletop_{name}", obs_type="states", seed=0)
     env.reset()
     world = env.unwrapped.world
-    world.place(moved, world.pose(base).point(offset))
+    world.place(moved, world.pose(base).apply(offset))
     env.physics.forward()
     assert env.step(STILL)[4]["success"] is counts
 
@@ -103,8 +103,8 @@ def test_a_tower_is_blocks_of_the_colour_on_one_another(make, second, offset, co
     env.reset()
     world = env.unwrapped.world
     plate = world.pose("plate")
-    bottom = world.place("block1", plate.point((-0.026, 0, 0.0245)), plate.yaw())
-    world.place(second, bottom.point(offset), plate.yaw())
+    bottom = world.place("block1", plate.apply((-0.026, 0, 0.0245)), plate.heading)
+    world.place(second, bottom.apply(offset), plate.heading)
     env.physics.forward()
     assert env.step(STILL)[4]["success"] is counts
 
@@ -251,12 +251,12 @@ def test_planning_keeps_to_the_workspace_and_goes_round_what_it_must(make):
     world, touches = env.unwrapped.world, []
     env.unwrapped.frame_callback = lambda: touches.append(world.data.ncon)
     env.reset(seed=0)
-    assert env.step([0.3, 0, TABLE - 0.5, *DOWN, 1, 1])[4]["unreachable"]
+    assert env.step([0.3, 0, TABLE_Z - 0.5, *DOWN, 1, 1])[4]["unreachable"]
     for ignore in (0, 1):
         env.reset(seed=0)
-        cabinet = world.place("cabinet", (0.15, 0, TABLE))
+        cabinet = world.place("cabinet", (0.15, 0, TABLE_Z))
         env.physics.forward()
-        assert env.step([*cabinet.point((0.1, 0, 0.2)), *DOWN, 1, 0])[4]["unreachable"]
+        assert env.step([*cabinet.apply((0.1, 0, 0.2)), *DOWN, 1, 0])[4]["unreachable"]
         env.step([0.25, -0.35, 1.0, *DOWN, 1, 0])
         touches.clear()
         observation, *_ = env.step([0.25, 0.35, 1.0, *DOWN, 1, ignore])
@@ -302,7 +302,7 @@ def test_a_seed_gives_one_scene_whether_its_variation_is_drawn_or_given(make):
         ({**BLIND, "low_dim": "none"}, "nothing to observe"),
     ],
 )
-def test_bad_options(options, message):
+def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         envwrap.make("tabletop_open_drawer", **options)
 
@@ -313,4 +313,4 @@ def test_what_is_missing_is_named(monkeypatch):
         envwrap.make("tabletop_close_box", headless=False)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"Panda's meshes.*pip install"):
-        build_model(lambda room: None, shadows=True)
+        build_model(lambda arena: None, shadows=True)

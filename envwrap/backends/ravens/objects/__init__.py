@@ -1,1 +1,1 @@
-"""The shapes of things, as plain data that both the physics and the renderers read."""
+"""The objects' shapes, as plain data that both the physics and the renderers read."""

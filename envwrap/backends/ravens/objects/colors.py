@@ -1,4 +1,4 @@
-"""CLIPort's colours, and their splits."""
+"""CLIPort's colours, and its split of them into seen and unseen."""
 
 from envwrap.backends.ravens.objects.models import Color
 
@@ -27,12 +27,13 @@ WOOD: Color = (0.87, 0.72, 0.53)
 
 
 def brown(shade: float) -> Color:
+    """Return brown, with its brightness multiplied by `shade`."""
     red, green, blue = BROWN
     return red * shade, green * shade, blue * shade
 
 
 def palette(split: str, mode: str) -> tuple[str, ...]:
-    """`split` is "seen", "unseen" or "full"."""
+    """Return the names of the colours that a task uses in a mode. `split` is "seen", "unseen" or "full"."""
     if split == "full":
         return tuple(COLORS)
     return UNSEEN if split == "unseen" and mode != "train" else SEEN

@@ -1,15 +1,15 @@
-"""A user's folder of Google Scanned Objects."""
+"""Loading a user's folder of Google Scanned Objects."""
 
 import functools
-import os
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from envwrap.backends.ravens.objects.colors import COLORS
-from envwrap.backends.ravens.objects.models import Color, Model, mesh, solid
-from envwrap.backends.ravens.objects.surfaces import Surface
+from envwrap.backends.ravens.objects.meshes import TriangleMesh
+from envwrap.backends.ravens.objects.models import Color, ObjectModel, mesh_geom, solid
+from envwrap.core.checks import check_path
 
 _SCALE_PER_METRE_OF_CELL = 5
 _LONGEST = 0.18  # so that anything fits the smallest container
@@ -24,30 +24,32 @@ _HELD_OUT = (
 )
 
 
-def _files(folder: Path) -> dict[str, tuple[Path, Path]]:
-    """Each object's mesh and texture, as CLIPort's download lays them out or as Google's does."""
-    found = {
-        path.stem: (path, folder / "textures" / f"{path.stem}.png")
-        for path in folder.glob("meshes_fixed/*.obj")
-    }
+def _find_files(folder: Path) -> dict[str, tuple[Path, Path]]:
+    """Return each object's mesh and texture files, from CLIPort's folder layout or from Google's."""
+    found = {}
+    for path in folder.glob("meshes_fixed/*.obj"):
+        found[path.stem] = path, folder / "textures" / f"{path.stem}.png"
     for path in folder.glob("*/meshes/model.obj"):
         found[path.parents[1].name] = path, path.parents[1] / "materials/textures/texture.png"
     return {name.replace("_", " ").lower(): found[name] for name in sorted(found)}
 
 
-def _parse(text: str) -> Surface:
-    """A Wavefront file's faces, centred on their box."""
+def _index(text: str, count: int) -> int:
+    """Return an index from an OBJ file's, which counts from 1 or back from `count`. A missing one is -1."""
+    number = int(text or 0)
+    return number - 1 if number >= 0 else count + number
+
+
+def _parse_obj(text: str) -> TriangleMesh:
+    """Return the mesh in a Wavefront OBJ file, centred on its bounding box."""
     lists: dict[str, list[list[float]]] = {"v": [], "vt": []}
     corners = []
     for keyword, *fields in filter(None, map(str.split, text.splitlines())):
         if keyword in lists:
             lists[keyword].append([float(field) for field in fields[: 3 if keyword == "v" else 2]])
         elif keyword == "f":
-            pairs = [[int(index or 0) for index in f"{field}/".split("/")[:2]] for field in fields]
-            counts = len(lists["v"]), len(lists["vt"])
-            pairs = [
-                [i - 1 if i >= 0 else n + i for i, n in zip(pair, counts, strict=True)] for pair in pairs
-            ]
+            numbers = [f"{field}/".split("/")[:2] for field in fields]
+            pairs = [(_index(v, len(lists["v"])), _index(vt, len(lists["vt"]))) for v, vt in numbers]
             corners += [(pairs[0], pairs[k], pairs[k + 1]) for k in range(1, len(pairs) - 1)]
     if not corners:
         raise ValueError("it has no faces")
@@ -56,30 +58,31 @@ def _parse(text: str) -> Surface:
     if not np.isfinite(used).all() or not np.ptp(used, axis=0).all():
         raise ValueError("it has no volume")
     uvs = np.array(lists["vt"])[mapped] * (1, -1) + (0, 1) if mapped.min() >= 0 else None
-    return Surface(np.array(lists["v"]) - (used.min(axis=0) + used.max(axis=0)) / 2, faces, uvs)
+    return TriangleMesh(np.array(lists["v"]) - (used.min(axis=0) + used.max(axis=0)) / 2, faces, uvs)
 
 
 @functools.lru_cache(maxsize=64)
-def _read(shape: Path, texture: Path) -> Surface:
+def _read_scan(shape: Path, texture: Path) -> TriangleMesh:
+    """Return a mesh with its texture, which is scaled down."""
     try:
-        surface = _parse(shape.read_text(errors="replace"))
+        mesh = _parse_obj(shape.read_text(errors="replace"))
     except (ValueError, IndexError) as error:
         raise ValueError(f"Cannot read the mesh {shape}: {error}.") from error
-    if surface.uvs is None:
-        return surface
+    if mesh.uvs is None:
+        return mesh
     with Image.open(texture) as image:
         small = image.convert("RGB").resize((_TEXTURE_SIDE, _TEXTURE_SIDE), Image.Resampling.BOX)
-    return Surface(surface.vertices, surface.faces, surface.uvs, np.asarray(small))
+    return TriangleMesh(mesh.vertices, mesh.faces, mesh.uvs, np.asarray(small))
 
 
-class Scans:
+class ScannedObjects:
+    """The objects in the folder `assets`, named after their files. `held_out` lists the unseen ones."""
+
     kind = "scanned"
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        if not isinstance(folder, str | os.PathLike):
-            raise ValueError(f"assets must be a path; got {folder!r}.")
-        root = Path(folder).expanduser().absolute()
-        self._files = _files(root) or _files(root / "google")
+    def __init__(self, folder: object) -> None:
+        root = Path(check_path("assets", folder)).expanduser().absolute()
+        self._files = _find_files(root) or _find_files(root / "google")
         if len(self._files) < 6:
             raise ValueError(
                 f"assets must be a folder of at least 6 scanned objects, as meshes_fixed/NAME.obj or "
@@ -92,7 +95,8 @@ class Scans:
         upstream = _HELD_OUT.split(", ")
         self.held_out = upstream if set(upstream) < set(self.names) else self.names[2::3]
 
-    def make(self, name: str, cell: float) -> tuple[Model, Color]:
-        surface = _read(*self._files[name])
-        scale = min(_SCALE_PER_METRE_OF_CELL * cell, _LONGEST / np.ptp(surface.vertices, axis=0).max())
-        return solid(mesh(surface.with_vertices(surface.vertices * scale)), rolls=True), COLORS["white"]
+    def make(self, name: str, cell: float) -> tuple[ObjectModel, Color]:
+        """Return an object's model and colour, scaled for a cell whose longest side is `cell`."""
+        mesh = _read_scan(*self._files[name])
+        scale = min(_SCALE_PER_METRE_OF_CELL * cell, _LONGEST / np.ptp(mesh.vertices, axis=0).max())
+        return solid(mesh_geom(mesh.with_vertices(mesh.vertices * scale)), rolls=True), COLORS["white"]

@@ -1,1 +1,1 @@
-"""Cameras, and the two renderers behind them."""
+"""Ravens' cameras, its two renderers, and the observations made from their images."""

@@ -1,91 +1,68 @@
-"""Where the cameras stand, and what they see."""
+"""Ravens' cameras. They have OpenCV's axes."""
 
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.checks import camera_index
-from envwrap.backends.ravens.poses import CEILING, HIGH, LOW, Pose, X, Y, turn
+from envwrap.backends.ravens.workspace import CEILING, HIGH, LOW
+from envwrap.core.cameras import OPENCV_AXES, OPENGL_AXES, Camera, convert_axes
 from envwrap.core.checks import CameraId
+from envwrap.core.poses import Pose, X, Y, axis_rotation
 
-FAR = 10.0
-TOP_HEIGHT = 1.0
+TOP_HEIGHT = 1.0  # of the camera `top`
 AGENT_CAMERAS = ("front", "left", "right")
+_NEAR, _FAR = 0.01, 10.0
 _FOCAL_PER_ROW = 450 / 480
 
-
-def _pose(position: tuple[float, float, float], roll: float, yaw: float) -> Pose:
-    return Pose(np.array(position, float), turn(yaw) @ turn(math.pi, Y) @ turn(roll, X))
-
-
-# Optical frames: z forward, y down.
-_POSES = {
-    "front": _pose((1, 0, 0.75), math.pi / 4, -math.pi / 2),
-    "left": _pose((0, 0.5, 0.75), math.pi / 4.5, math.pi / 4),
-    "right": _pose((0, -0.5, 0.75), math.pi / 4.5, 3 * math.pi / 4),
-    "top": _pose((0.5, 0, TOP_HEIGHT), 0, math.pi),
+_MOUNTS = {  # position, roll and yaw
+    "front": ((1, 0, 0.75), math.pi / 4, -math.pi / 2),
+    "left": ((0, 0.5, 0.75), math.pi / 4.5, math.pi / 4),
+    "right": ((0, -0.5, 0.75), math.pi / 4.5, 3 * math.pi / 4),
+    "top": ((0.5, 0, TOP_HEIGHT), 0, math.pi),
 }
 
 
 def camera_name(camera: CameraId) -> str:
-    names = list(_POSES)
+    """Return the name of a camera that is given by name or index. The default is `top`."""
+    names = list(_MOUNTS)
     return names[camera_index(camera, names, names.index("top"))]
 
 
-class Lens(NamedTuple):
-    """A camera at a size. `top` is orthographic, and its rows run up y as a heightmap's do."""
+@functools.cache
+def get_camera(name: str, size: tuple[int, int]) -> Camera:
+    """Return a camera at an image size. It is the same object each time, so renderers use it as a key.
 
-    name: str
-    size: tuple[int, int]
+    `top` is orthographic and covers the workspace. Its rows run from the bottom up, as a heightmap's do.
+    """
+    (position, roll, yaw), (height, width) = _MOUNTS[name], size
+    rotation = axis_rotation(yaw) @ axis_rotation(math.pi, Y) @ axis_rotation(roll, X)
+    if name == "top":
+        fx, fy, near = width / (HIGH[X] - LOW[X]), -height / (HIGH[Y] - LOW[Y]), TOP_HEIGHT - CEILING
+        cx, cy = (width - 1) / 2, (height - 1) / 2
+    else:
+        fx, fy, near = _FOCAL_PER_ROW * height, _FOCAL_PER_ROW * height, _NEAR
+        cx, cy = width / 2, height / 2 - 1  # PyBullet samples a pixel at its lower left corner
+    intrinsics = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+    return Camera(Pose(np.array(position, float), rotation), intrinsics, size, near, _FAR, name == "top")
 
-    @property
-    def pose(self) -> Pose:
-        return _POSES[self.name]
 
-    @property
-    def orthographic(self) -> bool:
-        return self.name == "top"
+def forward_and_up(camera: Camera) -> tuple[Floats, Floats]:
+    """Return the direction in which a camera looks, and the one that a renderer should take as up."""
+    _, up, backward = convert_axes(camera.pose.rotation, OPENCV_AXES, OPENGL_AXES).T
+    return -backward, up
 
-    @property
-    def near(self) -> float:
-        return TOP_HEIGHT - CEILING if self.orthographic else 0.01
 
-    @property
-    def half_window(self) -> tuple[float, float]:
-        """Across and up, at unit distance if it has perspective."""
-        height, width = self.size
-        if self.orthographic:
-            return (HIGH[X] - LOW[X]) / 2, (HIGH[Y] - LOW[Y]) / 2
-        return width / height / (2 * _FOCAL_PER_ROW), 1 / (2 * _FOCAL_PER_ROW)
-
-    @property
-    def intrinsics(self) -> Floats:
-        """Takes a point to (column, row). PyBullet samples a pixel at its lower left corner: hence the 1."""
-        height, width = self.size
-        if self.orthographic:
-            across, up = self.half_window
-            focal, center = (width / 2 / across, -height / 2 / up), ((width - 1) / 2, (height - 1) / 2)
-        else:
-            focal, center = (_FOCAL_PER_ROW * height,) * 2, (width / 2, height / 2 - 1)
-        return np.array([[focal[0], 0, center[0]], [0, focal[1], center[1]], [0, 0, 1]])
-
-    def points(self, depth: np.ndarray) -> Floats:
-        """Where in the world each pixel lies: (height, width, 3)."""
-        (fx, _, cx), (_, fy, cy), _ = self.intrinsics
-        rows, columns = np.indices(self.size, sparse=True)
-        spread = np.ones_like(depth) if self.orthographic else depth
-        return self.pose.apply(
-            np.stack([(columns - cx) / fx * spread, (rows - cy) / fy * spread, depth], axis=-1)
-        )
-
-    def parameters(self) -> dict[str, Any]:
-        return {
-            "image_size": self.size,
-            "intrinsics": self.intrinsics,
-            "position": self.pose.position.copy(),
-            "rotation": self.pose.quaternion,
-            "zrange": (self.near, FAR),
-            "orthographic": self.orthographic,
-        }
+def parameters_of(camera: Camera) -> dict[str, Any]:
+    """Return a camera's parameters under CLIPort's names."""
+    return {
+        "image_size": camera.size,
+        "intrinsics": camera.intrinsics.copy(),
+        "position": camera.pose.position.copy(),
+        "rotation": camera.pose.xyzw,
+        "zrange": (camera.near, camera.far),
+        "orthographic": camera.orthographic,
+    }

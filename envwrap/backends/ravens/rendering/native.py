@@ -1,50 +1,57 @@
-"""The world, drawn by PyBullet's software renderer."""
+"""Rendering a Ravens world with PyBullet's software renderer."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.ravens.client import pybullet
-from envwrap.backends.ravens.poses import Y, Z
-from envwrap.backends.ravens.rendering.cameras import FAR, Lens
-from envwrap.backends.ravens.world import World
+from envwrap.backends.ravens.rendering.cameras import forward_and_up
+from envwrap.backends.ravens.world import RavensWorld
+from envwrap.core.cameras import Camera
 
-_TELEPHOTO = 250.0  # It has no orthographic projection, so the top camera backs this far away.
+# PyBullet has no orthographic projection, so such a camera is moved far back and given a narrow view.
+_ORTHOGRAPHIC_DISTANCE, _ORTHOGRAPHIC_FAR = 250.0, 2.0
 
-_Pictures = tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.int32]]
+_Images = tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.int32]]
 
 
-class NativeRenderer:
-    def show(self, world: World) -> None:
-        """Take in the world's present state."""
+class BulletRenderer:
+    """Ravens' native renderer. PyBullet gives colour, depth and segmentation at once, so they are cached."""
+
+    def update_scene(self, world: RavensWorld) -> None:
+        """Forget the images of the previous state."""
         self._client = world.client
-        self._taken: dict[Lens, _Pictures] = {}
+        self._images: dict[Camera, _Images] = {}
 
-    def color(self, lens: Lens) -> NDArray[np.uint8]:
-        return self._take(lens)[0]
+    def render_rgb(self, camera: Camera) -> NDArray[np.uint8]:
+        return self._cached_images(camera)[0]
 
-    def geometry(self, lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Depths, and body ids."""
-        return self._take(lens)[1:]
+    def render_depth_and_segmentation(self, camera: Camera) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Return each pixel's depth in metres, and its body id."""
+        return self._cached_images(camera)[1:]
 
-    def _take(self, lens: Lens) -> _Pictures:
-        if lens not in self._taken:
-            color, depth, labels = self._draw(lens)
-            rows = slice(None, None, -1 if lens.orthographic else 1)
-            self._taken[lens] = color[rows], depth[rows], labels[rows]
-        return self._taken[lens]
+    def _cached_images(self, camera: Camera) -> _Images:
+        """Return a camera's images of the current state, rendering them at the first call."""
+        if camera not in self._images:
+            color, depth, segmentation = self._render(camera)
+            rows = slice(None, None, -1 if camera.orthographic else 1)
+            self._images[camera] = color[rows], depth[rows], segmentation[rows]
+        return self._images[camera]
 
-    def _draw(self, lens: Lens) -> _Pictures:
-        (height, width), (across, up), pose = lens.size, lens.half_window, lens.pose
-        back = _TELEPHOTO if lens.orthographic else 0.0
-        near, far, eye = lens.near + back, (2.0 if back else FAR) + back, pose.raised(-back).position
-        view = pybullet.computeViewMatrix(eye, eye + pose.rotation[:, Z], -pose.rotation[:, Y])
-        # It samples a pixel's corner, where a heightmap wants the middle.
-        x, y = (across / width, up / height) if back else (0.0, 0.0)
-        window = np.array([x - across, x + across, y - up, y + up]) * near / (back + 1)
-        projection = pybullet.computeProjectionMatrix(*window, near, far)
-        _, _, color, buffer, labels = self._client.getCameraImage(
+    def _render(self, camera: Camera) -> _Images:
+        """Return colour, depth and segmentation, with the top row first."""
+        (height, width), (forward, up) = camera.size, forward_and_up(camera)
+        _, (half_width, half_height), near, far = camera.frustum()
+        x = y = back = 0.0
+        if camera.orthographic:
+            back, far = _ORTHOGRAPHIC_DISTANCE, _ORTHOGRAPHIC_FAR
+            x, y = half_width / width, half_height / height  # from a pixel's corner to its centre
+        near, far, eye = near + back, far + back, camera.pose.position - back * forward
+        view = pybullet.computeViewMatrix(eye, eye + forward, up)
+        edges = np.array([x - half_width, x + half_width, y - half_height, y + half_height])
+        projection = pybullet.computeProjectionMatrix(*edges * near / (back + 1), near, far)
+        _, _, color, buffer, body_ids = self._client.getCameraImage(
             width, height, view, projection, shadow=1, renderer=pybullet.ER_TINY_RENDERER
         )
-        depth = near * far / (far - np.reshape(buffer, lens.size).astype(float) * (far - near)) - back
+        depth = near * far / (far - np.reshape(buffer, camera.size).astype(float) * (far - near)) - back
         color = np.asarray(color, np.uint8).reshape(height, width, 4)[..., :3]
-        return color, depth.astype(np.float32), np.asarray(labels, np.int32).reshape(lens.size)
+        return color, depth.astype(np.float32), np.asarray(body_ids, np.int32).reshape(camera.size)

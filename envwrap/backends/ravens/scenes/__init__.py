@@ -1,1 +1,1 @@
-"""What each task puts on the table, and its goals. No simulator is involved."""
+"""Functions that fill a `Layout` with a task's objects and goals. They need no simulator."""

@@ -1,0 +1,43 @@
+"""An RLBench action mode that works alike on upstream and on PerAct's fork."""
+
+import inspect
+from importlib import import_module
+from typing import Any
+
+from envwrap.backends.arrays import Floats
+from envwrap.backends.rlbench import actions
+from envwrap.backends.rlbench.installation import RLBenchScene
+from envwrap.backends.rlbench.options import ArmOptions
+
+_ARM_MODES = {
+    actions.VELOCITY: "JointVelocity",
+    actions.POSITION: "JointPosition",
+    actions.IK: "EndEffectorPoseViaIK",
+    actions.PLANNING: "EndEffectorPoseViaPlanning",
+}
+
+
+class ArmThenGripper:
+    """Moves the arm, and then the gripper. RLBench calls its methods.
+
+    It replaces `MoveArmThenGripper`, which in the fork passes an argument that only the planning mode takes.
+    """
+
+    def __init__(self, options: ArmOptions) -> None:
+        arm_modes = import_module("rlbench.action_modes.arm_action_modes")
+        mode = getattr(arm_modes, _ARM_MODES[options.action_mode])
+        self.arm_action_mode = mode()
+        self.gripper_action_mode = import_module("rlbench.action_modes.gripper_action_modes").Discrete()
+        self._checking = options.collision_checking
+        self._avoiding_mode = mode(collision_checking=True) if self._checking else None
+        self._takes_flag = "ignore_collisions" in inspect.signature(mode.action).parameters
+
+    def action_shape(self, scene: RLBenchScene) -> int:
+        return 9 if self._checking == actions.BY_ACTION else 8
+
+    def action(self, scene: RLBenchScene, action: Floats) -> None:
+        """Carry out one action."""
+        avoid = actions.avoids_collisions(action, self._checking)
+        mode: Any = self._avoiding_mode if avoid else self.arm_action_mode
+        mode.action(scene, action[:7], **({"ignore_collisions": not avoid} if self._takes_flag else {}))
+        self.gripper_action_mode.action(scene, action[7:8])

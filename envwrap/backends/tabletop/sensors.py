@@ -1,0 +1,82 @@
+"""RLBench's measurements and images, read from MuJoCo."""
+
+import functools
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.backends.rlbench.cameras import Size
+from envwrap.backends.rlbench.observer import Arrays
+from envwrap.backends.tabletop.arena import MOUNTS, NEAR, SCENERY
+from envwrap.backends.tabletop.panda import FINGER_TRAVEL
+from envwrap.backends.tabletop.vertices import body_vertices
+from envwrap.backends.tabletop.world import TabletopWorld
+from envwrap.core.cameras import OPENGL_AXES, RLBENCH_AXES, Camera, convert_axes
+from envwrap.core.poses import Pose
+from envwrap.core.simulator import RenderSpec
+
+
+class TabletopSensors:
+    """The `SensorSource` of the tabletop tasks. `simulator` may be a weak proxy."""
+
+    def __init__(self, simulator: MujocoSimulator, world: TabletopWorld) -> None:
+        self._simulator, self._world = simulator, world
+        # Each geom's handle. The last entry is for the id -1, which means that there is no geom.
+        self._handles = np.append(world.model.geom_bodyid, 0).astype(np.int32)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the source that the simulator's copy builds for itself.
+
+        `unwrapped` gives the simulator behind the proxy.
+        """
+        return getattr, (self._simulator.unwrapped, "sensor_source")
+
+    def low_dim(self) -> Arrays:
+        data, tip = self._world.data, self._world.tip()
+        return {
+            "gripper_open": np.array([float(data.qpos[7] > 0.9 * FINGER_TRAVEL)]),
+            "joint_velocities": data.qvel[:7].copy(),
+            "joint_positions": data.qpos[:7].copy(),
+            "joint_forces": -data.sensordata[:7] - data.qfrc_gravcomp[:7],  # loads, as in RLBench
+            "gripper_pose": tip.vector(),
+            "gripper_joint_positions": data.qpos[7:9].copy(),
+            "gripper_touch_forces": data.sensordata[7:13].copy(),
+            "task_low_dim_state": self._world.task_state(),
+            "gripper_matrix": tip.matrix(),
+        }
+
+    @functools.cached_property
+    def _vertices(self) -> Arrays:
+        """Each body's vertices, in its own frame."""
+        bodies = self._world.ids.items()
+        return {name: body_vertices(self._world.model, body) for name, body in bodies if name not in SCENERY}
+
+    def mesh_points(self) -> Arrays:
+        points = {}
+        for name, vertices in self._vertices.items():
+            matrix = self._world.pose(name).matrix().astype(np.float32)
+            points[name] = vertices @ matrix[:3, :3].T.copy() + matrix[:3, 3]
+        return points
+
+    def camera(self, name: str, size: Size) -> Camera:
+        """Return a camera with RLBench's axes and intrinsics.
+
+        Those put the optical axis through pixel (width / 2, height / 2), half a pixel off the image's centre.
+        """
+        placed, mount, (height, width) = self._world.data.camera(name), MOUNTS[name], size
+        pose = Pose(placed.xpos.copy(), convert_axes(placed.xmat.reshape(3, 3), OPENGL_AXES, RLBENCH_AXES))
+        focal = -max(size) / (2 * math.tan(math.radians(mount.field_of_view) / 2))
+        intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+        return Camera(pose, intrinsics, size, NEAR, mount.far)
+
+    def images(self, camera: str, size: Size, image_types: Collection[str]) -> Arrays:
+        render_spec = RenderSpec((camera,), size, channels_last=True)
+        images: Arrays = {"rgb": self._simulator.render_rgb(render_spec)} if "rgb" in image_types else {}
+        if "depth" in image_types or "mask" in image_types:
+            metres, segmentation = self._simulator.render_depth_and_segmentation(render_spec)
+            images["depth"] = ((metres - NEAR) / (MOUNTS[camera].far - NEAR)).clip(0, 1)
+            images["mask"] = self._handles.take(segmentation[..., 0])
+        return images
