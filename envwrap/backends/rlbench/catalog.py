@@ -28,9 +28,9 @@ class RLBenchTaskSpec(ArmTaskSpec):
     def option_names(self) -> list[str]:
         return [*super().option_names(), "task_class"] if self._task == _CUSTOM else super().option_names()
 
-    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        limit = {"time_limit": LONGEST_DEMONSTRATION} if given.get("action_mode") == POSITION else {}
-        return {"renderer": "native", **super().defaults(given), **limit}
+    def defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        limit = {"time_limit": LONGEST_DEMONSTRATION} if options.get("action_mode") == POSITION else {}
+        return {"renderer": "native", **super().defaults(options), **limit}
 
     def check_renderer(self, options: dict[str, Any], renderer: str, obs_type: str | None) -> None:
         installation.require_native(renderer)

@@ -1,6 +1,5 @@
 """What the registry entries of `rlbench_*` and `tabletop_*` have in common."""
 
-import abc
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ from envwrap.backends.rlbench.options import OBSERVATION_OPTIONS, OPTION_NAMES
 from envwrap.core.task import TaskSpec
 
 
-class ArmTaskSpec(TaskSpec, abc.ABC):
+class ArmTaskSpec(TaskSpec):
     """A registry entry with RLBench's options and defaults."""
 
     obs_type = "dict"
@@ -22,5 +21,5 @@ class ArmTaskSpec(TaskSpec, abc.ABC):
     def option_names(self) -> list[str]:
         return list(OPTION_NAMES)
 
-    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {"time_limit": self.planning_time_limit} if given.get("action_mode") == PLANNING else {}
+    def defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {"time_limit": self.planning_time_limit} if options.get("action_mode") == PLANNING else {}

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.tabletop.bodies import FIXED, NO_CONTACT, BodyBuilder, MjModel, MjsBody, MjSpec
+from envwrap.backends.tabletop.bodies import FIXED, NO_CONTACT, BodyBuilder, MjsBody, MjSpec
 from envwrap.backends.tabletop.panda import TIP, TIP_WXYZ, add_panda
 from envwrap.backends.tabletop.poses import euler_to_wxyz, mujoco_pose
 from envwrap.core.poses import Pose, pose_at
+from envwrap.render.mujoco.imports import MjModel
 
 TABLE_Z = 0.752  # the height of the table's top
 TABLE_NAME = "diningTable_visible"

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW
-from envwrap.backends.tabletop.bodies import MjData
 from envwrap.backends.tabletop.panda import FINGER_TRAVEL, START
+from envwrap.render.mujoco.imports import MjData
 
 _FASTEST = 2.175  # radians a second, for a joint on its way to a target
 _MAX_LEAD = 0.01  # how far a setpoint may stay ahead of a joint that is held back

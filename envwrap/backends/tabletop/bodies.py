@@ -8,8 +8,6 @@ from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.tabletop.poses import euler_to_wxyz
 
 Vector: TypeAlias = Sequence[float]
-MjModel: TypeAlias = Any
-MjData: TypeAlias = Any
 MjSpec: TypeAlias = Any
 MjsBody: TypeAlias = Any
 

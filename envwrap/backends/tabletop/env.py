@@ -12,7 +12,6 @@ from envwrap.backends.rlbench.observer import ArmObserver, state_vector
 from envwrap.backends.rlbench.options import ArmOptions, Variations
 from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
 from envwrap.backends.tabletop.arm import ArmController
-from envwrap.backends.tabletop.bodies import MjModel
 from envwrap.backends.tabletop.collisions import CollisionChecker
 from envwrap.backends.tabletop.expert import WaypointExpert
 from envwrap.backends.tabletop.kinematics import PandaKinematics
@@ -26,6 +25,7 @@ from envwrap.core.batch import Info, Step
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
 from envwrap.core.simulator import RenderSpec, Sensors
+from envwrap.render.mujoco.imports import MjModel
 
 
 @functools.lru_cache(maxsize=2)  # each takes 25 MB

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.tabletop.bodies import HIDDEN_GROUP, MjModel
+from envwrap.backends.tabletop.bodies import HIDDEN_GROUP
 from envwrap.backends.tabletop.poses import mujoco_pose
+from envwrap.render.mujoco.imports import MjModel
 
 _KINDS = mujoco.mjtGeom
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))

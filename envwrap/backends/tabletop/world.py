@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.tabletop.bodies import MjData, MjModel
 from envwrap.backends.tabletop.panda import FINGERS
 from envwrap.backends.tabletop.poses import euler_to_wxyz, mujoco_pose
 from envwrap.core.poses import Pose
+from envwrap.render.mujoco.imports import MjData, MjModel
 
 _PINCHING = 0.7  # the least cosine between a contact's normal and the fingers' travel
 

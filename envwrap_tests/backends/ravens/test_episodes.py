@@ -109,12 +109,11 @@ def test_the_limit_follows_the_scene_unless_one_is_given(states):
 
 
 @pytest.mark.parametrize("name", ["put_block_in_bowl_full", "packing_shapes"])
-def test_a_task_never_truncates_once_its_limit_is_lifted(states, name):
-    simulator = states(name).unwrapped
-    simulator.lift_step_limit()
-    simulator.reset(seed=0)
-    for env in (simulator, pickle.loads(pickle.dumps(simulator))):
-        assert not any(env.step(IDLE)[3] for _ in range(simulator.max_steps + 1))
+def test_a_task_never_truncates_with_an_infinite_time_limit(states, name):
+    env = states(name, time_limit=math.inf)
+    env.reset(seed=0)
+    for each in (env, pickle.loads(pickle.dumps(env))):
+        assert not any(each.step(IDLE)[3] for _ in range(env.unwrapped.max_steps + 1))
 
 
 def test_own_instructions_leave_the_scene_alone(states):

@@ -13,8 +13,7 @@ import envwrap
 from envwrap import registry
 from envwrap.backends.rlbench import session
 from envwrap.backends.rlbench.actions import ACTION_MODES
-from envwrap_tests.backends import test_conformance as conformance
-from envwrap_tests.support import rlbench_fixtures
+from envwrap_tests.support import conformance, rlbench_fixtures
 from envwrap_tests.support.helpers import assert_same, play, run_python
 from envwrap_tests.support.rlbench_fixtures import INSTALLED, NAME, both_versions, simulation
 from envwrap_tests.support.vector_checks import assert_like_singles
@@ -37,7 +36,7 @@ def test_every_tabletop_task_has_an_rlbench_name():
 
 @both_versions
 def test_gymnasiums_checker(many_at_once):
-    conformance.test_gymnasiums_checker(NAME)
+    conformance.assert_passes_gymnasiums_checker(NAME)
 
 
 def test_gymnasiums_checker_with_one_simulator(make):
@@ -53,12 +52,12 @@ def test_dm_envs_mixin(make):
     env = make(NAME, api="dm_env", obs_type="dict", **conformance.SHORT)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(env.env.unwrapped, "close", lambda: None)
-        conformance.test_dm_envs_mixin_past_an_episodes_end(lambda *_, **__: env, NAME)
+        conformance.assert_passes_dm_envs_mixin(env)
 
 
 def test_conformance_holds_up_to_the_refused_snapshot(make, many_at_once):
     with pytest.raises(NotImplementedError, match="physics engine's state"):
-        conformance.test_seeds_snapshots_and_ownership(make, NAME)
+        conformance.assert_seeds_snapshots_and_ownership(make, NAME)
 
 
 def test_each_env_of_a_vector_has_a_process(make, many_at_once):

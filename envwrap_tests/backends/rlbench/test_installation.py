@@ -41,11 +41,11 @@ def test_one_simulator_a_process(make):
 
 
 def test_without_a_display(make, monkeypatch):
-    monkeypatch.setattr(display, "_answers", lambda: False)
+    monkeypatch.setattr(display, "_x_server_answers", lambda: False)
     monkeypatch.setenv("DISPLAY", ":7")
     with pytest.raises(RuntimeError, match="no X server answers at DISPLAY=:7"):
         make(NAME)
-    monkeypatch.setattr(display, "_answers", lambda: True)
+    monkeypatch.setattr(display, "_x_server_answers", lambda: True)
     assert display.missing_display() is None
     monkeypatch.delenv("DISPLAY")
     for options in ({}, {"obs_type": "pixels"}, {"obs_type": "states", "headless": False}):

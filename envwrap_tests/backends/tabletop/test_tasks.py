@@ -2,6 +2,7 @@
 
 import copy
 import importlib.util
+import math
 import pickle
 
 import numpy as np
@@ -262,6 +263,12 @@ def test_planning_keeps_to_the_workspace_and_goes_round_what_it_must(make):
         observation, *_ = env.step([0.25, 0.35, 1.0, *DOWN, 1, ignore])
         arrived = np.allclose(observation["gripper_pose"][:3], (0.25, 0.35, 1.0), atol=3e-3)
         assert (arrived, any(touches)) == (not ignore, ignore)
+
+
+def test_a_task_never_truncates_with_an_infinite_time_limit(make):
+    env = make("tabletop_lamp_on", obs_type="states", action_mode="ee_pose_planning", time_limit=math.inf)
+    env.reset(seed=0)
+    assert not any(env.step(np.zeros(8))[3] for _ in range(30))  # the default limit is 25
 
 
 def test_fingers_feel_what_they_hold(make):

@@ -16,7 +16,7 @@ class TabletopTaskDef(abc.ABC):
     """A task's objects, goal, instructions and waypoints. It has no state: the world holds all of that."""
 
     instructions: Sequence[str]
-    """Ways to state the goal. A `{}` stands for the variation's name."""
+    """Ways to state the goal, with `{}` for the variation's name. Or override `descriptions`."""
     variation_names: Sequence[str] = ("",)
     pause = 0.2
     """How long the expert waits for success after its last waypoint, in seconds."""
