@@ -42,9 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
         check_int("--max-episodes", count)
     found = replay(arguments.dataset, arguments.check, changes, out, video, count, arguments.workers)
     if not arguments.check:
-        rows = [
-            (name, each.steps, f"{each.total_reward:.3f}") for name, each in found.items() if not each.problem
-        ]
+        good = {name: each for name, each in found.items() if not each.problem}
+        rows = [(name, each.steps, f"{each.total_reward:.3f}") for name, each in good.items()]
         print(table([("episode", "steps", "return"), *rows]))
     for difference in sorted({difference for each in found.values() for difference in each.versions}):
         print(f"version: {difference}")

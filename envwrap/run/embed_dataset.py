@@ -23,7 +23,7 @@ from envwrap.embed.protocol import Frame, VideoTextModel
 from envwrap.embed.settings import EmbedSettings, embed_settings
 from envwrap.embed.windows import Embedder
 from envwrap.run.jobs import EnvCache
-from envwrap.run.replay.frames import replay_frames
+from envwrap.run.replay.rerender import replay_frames
 from envwrap.run.replay.verify import make_for_replay
 
 _KEY = (EMBEDDING_KEY,)

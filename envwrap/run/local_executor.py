@@ -1,19 +1,11 @@
 """The executor that runs jobs on this machine's cores."""
 
-import functools
-import pickle
 import tempfile
 from typing import Any
 
 from envwrap.run.jobs import RETRIES, Crashed
-from envwrap.workers.commands import Handler, pack, result_or_raise
+from envwrap.workers.commands import pack, result_or_raise
 from envwrap.workers.processes import WorkerDied, WorkerProcess, receive, stop_workers
-
-
-def _make_with_temporary_folder(folder: str, make_handler: bytes) -> Handler:
-    tempfile.tempdir = folder
-    handler: Handler = pickle.loads(make_handler)()
-    return handler
 
 
 class LocalExecutor:
@@ -22,8 +14,7 @@ class LocalExecutor:
     def __init__(self, make_handler: bytes, workers: int) -> None:
         # The workers keep their temporary files here, so that a killed one leaves nothing behind.
         self._folder = tempfile.TemporaryDirectory(prefix="envwrap-", ignore_cleanup_errors=True)
-        make = functools.partial(_make_with_temporary_folder, self._folder.name, make_handler)
-        self._make_handler, self._workers = pack(make), workers
+        self._make_handler, self._workers = make_handler, workers
         self._idle: list[WorkerProcess] = []
         self._busy: dict[WorkerProcess, tuple[Any, int]] = {}  # its job, and how often that was retried
 
@@ -31,7 +22,9 @@ class LocalExecutor:
         return len(self._busy) < self._workers
 
     def submit(self, job: Any, retries: int = 0) -> None:
-        worker = self._idle.pop() if self._idle else WorkerProcess(self._make_handler)
+        worker = (
+            self._idle.pop() if self._idle else WorkerProcess(self._make_handler, TMPDIR=self._folder.name)
+        )
         self._busy[worker] = job, retries
         worker.send(pack((job,)))
 

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,10 +22,12 @@ class EpisodeFiles(NamedTuple):
 class ScratchFolder:
     """A folder that exists only inside a `with` block, since Ray ends its workers without notice.
 
-    Its path is the same in every block, so one env can record there for many jobs.
+    Its path is the same in every block, so one env can record there for many jobs. If the block raises,
+    `close_envs` is called while the folder still exists, since closing saves the episode under way.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, close_envs: Callable[[], None]) -> None:
+        self._close_envs = close_envs
         self.path = Path(tempfile.gettempdir(), f"envwrap-{secrets.token_hex(8)}")
         self.video = self.path / ".video.mp4"
         self._header: bytes | None = None
@@ -32,9 +35,13 @@ class ScratchFolder:
     def __enter__(self) -> None:
         self.path.mkdir(0o700)
 
-    def __exit__(self, *_: object) -> None:
-        self._keep_header()
-        shutil.rmtree(self.path)
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type:
+                self._close_envs()
+        finally:
+            self._keep_header()
+            shutil.rmtree(self.path)
 
     def _keep_header(self) -> None:
         """Remember the dataset's header, which a recorder writes only when its env is built."""

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 from dm_env import StepType
-from numpy.typing import NDArray
 
-from envwrap.core.batch import Info
 from envwrap.core.errors import ResetNeeded
 from envwrap.vector.batches import put, take
 from envwrap.vector.vector_env import VectorEnv, awaiting_reset
@@ -65,11 +63,5 @@ class DmVectorEnv(DmEnvApi):
         space = self.env.single_action_space
         taken = check_action(space, actions, (self.num_envs,))
         put(space, taken, first, take(space, self._no_action(), first))
-        return TimeStep(step_types, rewards, _discounts(terminated, info), observations)._carrying(
-            taken, info
-        )
-
-
-def _discounts(terminated: NDArray[np.bool_], info: Info) -> NDArray[np.float64]:
-    """Return each env's discount: the one in its info, or else 0 if it terminated and 1 if not."""
-    return np.where(info.get("_discount", False), info.get("discount", 1.0), 1.0 - terminated)
+        discounts = np.where(info.get("_discount", False), info.get("discount", 1.0), 1.0 - terminated)
+        return TimeStep(step_types, rewards, discounts, observations)._carrying(taken, info)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import mmap
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from envwrap.vector.runners import Arguments, EnvDescription, EnvSlot, describe,
 from envwrap.vector.shared_model import AskModel, run_interleaved
 from envwrap.workers.errors import add_first_note
 from envwrap.wrappers.running_stats import RunningStats
+
+Command: TypeAlias = str
+"""A key of `_COMMANDS`. The method itself would take longer to pickle, on every step."""
 
 
 class Reply(NamedTuple):
@@ -47,9 +50,7 @@ class EnvWorker:
         self._stats: dict[int, list[RunningStats]] = {}
         self._observations: Any = None
 
-    def __call__(
-        self, command: Callable[..., Any], arguments: Arguments, states: list[dict[str, Any]]
-    ) -> Reply:
+    def __call__(self, command: Command, arguments: Arguments, states: list[dict[str, Any]]) -> Reply:
         """Run a command for each env in `arguments`.
 
         Each env starts from the parent's running statistics, given as `states`. It does not learn from its
@@ -60,14 +61,9 @@ class EnvWorker:
         def run(env_id: int) -> Any:
             self._current_env[0] = env_id
             if states:
-                samples[env_id] = [[] for _ in states]
-                for stats, state, seen in zip(
-                    self._stats.get(env_id, ()), states, samples[env_id], strict=False
-                ):
-                    stats.load_state_dict(state)
-                    stats._deferred = seen
+                samples[env_id] = self._defer_learning(env_id, states)
             try:
-                return command(self, env_id, *arguments[env_id])
+                return _COMMANDS[command](self, env_id, *arguments[env_id])
             except Exception as error:
                 add_first_note(error, f"In env {env_id}.")
                 raise
@@ -77,8 +73,16 @@ class EnvWorker:
         else:
             results = {env_id: run(env_id) for env_id in arguments}
         joined = [list(itertools.chain(*each)) for each in zip(*samples.values(), strict=True)]
-        replaced = self._stats[max(arguments)] if command is EnvWorker.call_slot else []
+        replaced = self._stats[max(arguments)] if command == "call_slot" else []
         return Reply(results, joined, [stats.state_dict() for stats in replaced])
+
+    def _defer_learning(self, env_id: int, states: list[dict[str, Any]]) -> list[list[Any]]:
+        """Load the parent's statistics into an env's. Return the lists that will collect its new samples."""
+        samples: list[list[Any]] = [[] for _ in states]
+        for stats, state, seen in zip(self._stats[env_id], states, samples, strict=True):
+            stats.load_state_dict(state)
+            stats._deferred = seen
+        return samples
 
     def build(self, env_id: int, make_env: Callable[[], Env]) -> EnvDescription:
         """Make an env, and describe it."""
@@ -119,3 +123,13 @@ class EnvWorker:
         with contextlib.ExitStack() as closing:
             for slot in self._slots.values():
                 closing.callback(slot.env.close)
+
+
+_COMMANDS: dict[Command, Callable[..., Any]] = {
+    "build": EnvWorker.build,
+    "map_observations": EnvWorker.map_observations,
+    "reset": EnvWorker.reset,
+    "step": EnvWorker.step,
+    "call_slot": EnvWorker.call_slot,
+    "close_env": EnvWorker.close_env,
+}

@@ -16,7 +16,7 @@ from envwrap.core.simulator import Env
 from envwrap.core.tree import get_in
 from envwrap.embed.windows import Embedder
 from envwrap.vector.batches import shared_rows, take
-from envwrap.vector.env_worker import EnvWorker, Reply
+from envwrap.vector.env_worker import Command, EnvWorker, Reply
 from envwrap.vector.runners import Arguments, EnvRunner
 from envwrap.vector.shared_model import ModelServer
 from envwrap.workers.commands import pack, result_or_raise
@@ -74,25 +74,23 @@ class ProcessRunner(EnvRunner):
 
     def _build_envs(self, build: Callable[[], Env], observations: IO[bytes]) -> None:
         """Make the envs, check that their spaces agree, and lay out their observations in the file."""
-        first, *others = self._run_all(EnvWorker.build, build)
+        first, *others = self._run_all("build", build)
         self._server.building = False
         for env_id, other in enumerate(others, 1):
             if other[:2] != first[:2]:
                 raise ValueError(f"Env {env_id} has other spaces than env 0: {other[:2]} and {first[:2]}.")
         self._observations = shared_rows(first.observation_space, self.num_envs, observations.fileno())
-        self._run_all(EnvWorker.map_observations, self.num_envs, observations.fileno())
+        self._run_all("map_observations", self.num_envs, observations.fileno())
         self.description = first._replace(stats=copy.deepcopy(first.stats))
         self._stats = [stats for _, stats in self.description.stats]
 
-    def _run_all(self, command: Callable[..., Any], *arguments: object) -> list[Any]:
+    def _run_all(self, command: Command, *arguments: object) -> list[Any]:
         return self._run(command, dict.fromkeys(range(self.num_envs), arguments))
 
-    def _run(self, command: Callable[..., Any], arguments: Arguments) -> list[Any]:
-        """Run a method of `EnvWorker` for each env given, and return the results in that order."""
+    def _run(self, command: Command, arguments: Arguments) -> list[Any]:
+        """Run a command of `EnvWorker` for each env given, and return the results in that order."""
         if not self._stop.alive:
-            raise RuntimeError(
-                "The workers have stopped, after a crash or an interrupt. Make a new vector env."
-            )
+            raise RuntimeError("The workers have stopped, after a crash or Ctrl-C. Make a new vector env.")
         by_worker: dict[int, dict[int, tuple[Any, ...]]] = {}
         for env_id in sorted(arguments):
             by_worker.setdefault(self._worker_of[env_id], {})[env_id] = arguments[env_id]
@@ -107,14 +105,12 @@ class ProcessRunner(EnvRunner):
         results = {env_id: result for reply in replies for env_id, result in reply.results.items()}
         return [results[env_id] for env_id in arguments]
 
-    def _send(self, command: Callable[..., Any], by_worker: Mapping[int, Arguments]) -> list[Reply]:
+    def _send(self, command: Command, by_worker: Mapping[int, Arguments]) -> list[Reply]:
         """Return each worker's reply to a command. Once all have finished, raise the first env's error."""
         states = [stats.state_dict() for stats in self._stats]
         if self._local:
             return [self._local(command, arguments, states) for arguments in by_worker.values()]
-        messages = {
-            self._processes[number]: pack((command, own, states)) for number, own in by_worker.items()
-        }
+        messages = {self._processes[i]: pack((command, own, states)) for i, own in by_worker.items()}
         try:
             replies = exchange(messages, self._server.answer)
         except WorkerDied as death:
@@ -147,24 +143,24 @@ class ProcessRunner(EnvRunner):
 
     def reset(self, env_ids: EnvIds, seeds: list[int | None], options: Info | None) -> tuple[Any, Info]:
         pairs = zip(self._env_ids[env_ids].tolist(), seeds, strict=True)
-        results = self._run(EnvWorker.reset, {env_id: (seed, options) for env_id, seed in pairs})
+        results = self._run("reset", {env_id: (seed, options) for env_id, seed in pairs})
         return self._gather(env_ids, results)
 
     def step(self, env_ids: EnvIds, actions: Any) -> Step:
         space, pairs = self.description.action_space, enumerate(self._env_ids[env_ids].tolist())
-        results = self._run(EnvWorker.step, {env_id: (take(space, actions, row),) for row, env_id in pairs})
+        results = self._run("step", {env_id: (take(space, actions, row),) for row, env_id in pairs})
         observations, infos = self._gather(env_ids, results)
         _, _, rewards, terminated, truncated = zip(*results, strict=True)
         flags = np.array(terminated, bool), np.array(truncated, bool)
         return observations, np.array(rewards, float), *flags, infos
 
     def _call_slots(self, method: Callable[..., Any], arguments: Arguments) -> list[Any]:
-        return self._run(EnvWorker.call_slot, {env_id: (method, *own) for env_id, own in arguments.items()})
+        return self._run("call_slot", {env_id: (method, *own) for env_id, own in arguments.items()})
 
     def close(self) -> None:
         try:
             if self._stop.alive:
-                self._run_all(EnvWorker.close_env)
+                self._run_all("close_env")
         finally:
             self._stop()
             self._local, self._observations, self._current_envs = None, None, np.zeros(0, np.int64)  # unmap

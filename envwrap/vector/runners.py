@@ -93,9 +93,7 @@ class EnvRunner(abc.ABC):
 
     def apply(self, function: Callable[..., Any], arguments: Arguments) -> list[Any]:
         """Return `function(env, *its arguments)` for each env given. It runs in that env's process."""
-        return self._call_slots(
-            EnvSlot.apply, {env_id: (function, *own) for env_id, own in arguments.items()}
-        )
+        return self._call_slots(EnvSlot.apply, {i: (function, *own) for i, own in arguments.items()})
 
     def add_helpers(self, make: MakeHelper, env_ids: Iterable[int]) -> None:
         """Keep `make(env)` beside each of these envs, in place of any helper that `make` gave before."""

@@ -29,16 +29,17 @@ class WorkerProcess:
     Args:
         make_handler: A packed `MakeHandler`.
         descriptors: Open files that the worker inherits, under the same numbers.
+        **variables: Environment variables to set in the worker.
     """
 
-    def __init__(self, make_handler: bytes, descriptors: Sequence[int] = ()) -> None:
+    def __init__(self, make_handler: bytes, descriptors: Sequence[int] = (), **variables: str) -> None:
         ours, theirs = socket.socketpair()
         self.connection = Connection(ours.detach())
         module_path = os.pathsep.join(map(os.path.abspath, sys.path))
         with theirs:
             self.child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno()), str(os.getpid())],
-                env={**_ONE_THREAD, **os.environ, "PYTHONPATH": module_path},
+                env={**_ONE_THREAD, **os.environ, **variables, "PYTHONPATH": module_path},
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), *descriptors),
                 start_new_session=True,  # Ctrl-C goes to the parent alone, which then ends its workers

@@ -66,7 +66,8 @@ class AttemptRunner:
     timeout: float | None
 
     def __post_init__(self) -> None:
-        self._scratch, self._envs, self._closing = ScratchFolder(), EnvCache(), contextlib.ExitStack()
+        self._envs, self._closing = EnvCache(), contextlib.ExitStack()
+        self._scratch = ScratchFolder(self._envs.close)
         self._build_seconds = self.timeout and max(self.timeout, _START_SECONDS)
         with deadline(self._build_seconds):
             self.policy = self._closing.enter_context(load_policy(self.policy))
@@ -112,9 +113,6 @@ class AttemptRunner:
             if start:
                 self._envs.close()  # or the next reset would save half an episode
             return AttemptResult(FAILED, str(error), self._scratch.read_files(with_episode=False))
-        except BaseException:
-            self._envs.close()  # while its folder exists
-            raise
         for layer in layers(env):
             if isinstance(layer, Recorder):  # it has not seen an end that came from further out
                 layer._truncate_episode()

@@ -111,7 +111,7 @@ def collect(
     }
 
     with contextlib.nullcontext() if dry_run else lock_folder(destination.root):
-        schedulers, keywords, folders = [], {}, []
+        schedulers, keywords, to_export = [], {}, []
         for task in planning.task_names(name):
             keywords[task], resolved = planning.task_options(task, options, policy)
             chosen, folder = planning.chosen_variations(resolved, variations, offset), None
@@ -119,7 +119,7 @@ def collect(
                 settings = planning.env_settings(resolved, stats) | run_settings
                 settings = {key: value for key, value in settings.items() if value is not None}
                 folder = CollectionFolder(destination.folder_for(resolved), settings, overwrite)
-                folders.append((resolved, folder))
+                to_export.append((resolved, folder.path))
             for variation in chosen:
                 seed_of = attempt_seeds(resolved, seed, variation, max_attempts)
                 schedulers.append(AttemptScheduler(task, variation, episodes, max_attempts, seed_of, folder))
@@ -130,9 +130,7 @@ def collect(
             AttemptRunner, keywords, policy, stats, keep_failures, saves, saves and video, timeout
         )
         _make_attempts(schedulers, config, make_runner)
-        notes = {
-            resolved.task.name: destination.export(resolved, folder.path) for resolved, folder in folders
-        }
+        notes = {each.task.name: destination.export(each, path) for each, path in to_export}
 
     report = [scheduler.report() | {"notes": list(notes.get(scheduler.task, ()))} for scheduler in schedulers]
     if lacking := sum(max(scheduler.wanted - scheduler.kept, 0) for scheduler in schedulers):

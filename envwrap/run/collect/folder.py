@@ -24,10 +24,6 @@ def episode_name(variation: int | None, number: int) -> str:
     return f"episode{number:07}" if variation is None else f"variation{variation:04}_episode{number:07}"
 
 
-def _list_folder(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir()) if folder.is_dir() else []
-
-
 def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
     """Return a phrase for each setting that differs."""
 
@@ -86,12 +82,10 @@ class CollectionFolder:
             self._check_settings()
             self._read_ledger()
         elif not any((folder / name).is_file() for name in (SETTINGS, header.NAME)):
-            if others := [path.name for path in _list_folder(folder) if not path.name.startswith(".")]:
+            if others := sorted(path.name for path in folder.glob("[!.]*")):
                 raise FileExistsError(f"Cannot collect into {folder}: it holds something else ({others[0]}).")
         elif not overwrite:
-            raise FileExistsError(
-                f"{folder} holds a recording that collect did not make. Use overwrite=True."
-            )
+            raise FileExistsError(f"{folder} holds a recording that is no collection. Use overwrite=True.")
 
     def _check_settings(self) -> None:
         """Raise ValueError if the folder was collected with other settings than this run's."""
@@ -120,9 +114,7 @@ class CollectionFolder:
         published = {path.stem for path in self.path.glob("*.h5")}
         hidden = {path.stem for path in self._ledger.parent.glob("*.h5")}
         for variation, entries in self.entries.items():
-            last_published = max(
-                (number for number, entry in entries.items() if "episode" in entry), default=-1
-            )
+            last_published = max((i for i, entry in entries.items() if "episode" in entry), default=-1)
             for number, entry in list(entries.items()):
                 if "episode" in entry and (name := episode_name(variation, entry["episode"])) in published:
                     published.remove(name)
@@ -159,9 +151,7 @@ class CollectionFolder:
 
     def _clear(self) -> None:
         """Delete the files that envwrap put here, except the settings, so that this can be repeated."""
-        videos = [
-            path for path in _list_folder(self.path / _VIDEO_FOLDER) if _EPISODE_NAME.fullmatch(path.stem)
-        ]
+        videos = [path for path in self.path.glob(f"{_VIDEO_FOLDER}/*") if _EPISODE_NAME.fullmatch(path.stem)]
         for path in (*self.path.glob("*.h5"), *videos, self.path / header.NAME):
             path.unlink(missing_ok=True)
         if self._ledger.parent.exists():

@@ -52,12 +52,8 @@ class AttemptScheduler:
 
     def finish(self, attempt: Attempt, result: AttemptResult) -> None:
         """Record an attempt's result, and save its files."""
-        entry = {
-            "variation": self.variation,
-            "attempt": attempt.number,
-            "seed": attempt.seed,
-            "status": result.status,
-        }
+        entry: LedgerEntry = {"variation": self.variation, "attempt": attempt.number, "seed": attempt.seed}
+        entry["status"] = result.status
         if result.reason:
             entry["reason"] = result.reason
         if self.folder:
@@ -78,16 +74,10 @@ class AttemptScheduler:
 
     def report(self) -> dict[str, Any]:
         """Return this task and variation's entry in `collect`'s report."""
-        entries = [entry for _, entry in sorted(self._entries.items())]
-        seeds = {
-            status: [entry["seed"] for entry in entries if entry["status"] == status]
-            for status in (KEPT, FAILED, CRASHED)
-        }
-        reasons = {entry["seed"]: entry["reason"] for entry in entries if "reason" in entry}
-        return {
-            "task": self.task,
-            "variation": self.variation,
-            "wanted": self.wanted,
-            **seeds,
-            "reasons": reasons,
-        }
+        report: dict[str, Any] = {"task": self.task, "variation": self.variation, "wanted": self.wanted}
+        report |= {KEPT: [], FAILED: [], CRASHED: [], "reasons": {}}
+        for _, entry in sorted(self._entries.items()):
+            report[entry["status"]].append(entry["seed"])
+            if "reason" in entry:
+                report["reasons"][entry["seed"]] = entry["reason"]
+        return report

@@ -107,10 +107,8 @@ class VectorRollout:
             episode.steps += 1
             episode.total_reward += float(rewards[row])
             if terminated[row] or truncated[row]:
-                success = success_in(self._infos[env_id])
-                ended[env_id] = EpisodeResult(
-                    episode.steps, episode.total_reward, bool(terminated[row]), success
-                )
+                ending = bool(terminated[row]), success_in(self._infos[env_id])
+                ended[env_id] = EpisodeResult(episode.steps, episode.total_reward, *ending)
         return ended
 
     def _observe(self, env_ids: list[int], observations: Any, infos: Info) -> None:

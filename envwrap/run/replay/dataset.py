@@ -62,7 +62,7 @@ class _ReplayRunner:
     saves_video: bool
 
     def __post_init__(self) -> None:
-        self._scratch, self._as_recorded, self._changed = ScratchFolder(), EnvCache(), EnvCache()
+        self._scratch, self._as_recorded, self._changed = ScratchFolder(self.close), EnvCache(), EnvCache()
 
     def close(self) -> None:
         self._changed.close()
@@ -76,16 +76,12 @@ class _ReplayRunner:
             return result._replace(problem="it has no recipe, so its env cannot be built"), EpisodeFiles()
         if episode.start is None and episode.meta.get("seed") is None:
             return result._replace(problem="it has neither a starting state nor a seed"), EpisodeFiles()
-        with noting_errors(f"In the replay of {file}."), self._scratch:
-            try:
+        try:
+            with noting_errors(f"In the replay of {file}."), self._scratch:
                 self._replay(episode, episode.meta["recipe"])
-            except (ReplayMismatch, ActionError, PhysicsError) as error:
-                self.close()  # or the next reset would save half an episode
-                return result._replace(problem=str(error)), EpisodeFiles()
-            except BaseException:
-                self.close()  # while its folder exists
-                raise
-            return result, self._scratch.read_files()
+                return result, self._scratch.read_files()
+        except (ReplayMismatch, ActionError, PhysicsError) as error:
+            return result._replace(problem=str(error)), EpisodeFiles()
 
     def _replay(self, episode: Episode, recipe: dict[str, Any]) -> None:
         """Replay an episode as recorded, and then with the changes if anything is to be saved.

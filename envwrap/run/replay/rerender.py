@@ -1,17 +1,19 @@
 """Replaying a recorded episode with other observations, such as other cameras."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from envwrap import registry, stack
 from envwrap.core.batch import Info
-from envwrap.core.simulator import Env, Simulator
+from envwrap.core.simulator import Env, RenderSpec, Simulator
 from envwrap.data.episode import Episode
 from envwrap.declared import Stage, options_at
+from envwrap.embed.protocol import Frame
 from envwrap.options import Options, resolve
-from envwrap.run.replay.verify import StepChecker, replay_steps
+from envwrap.run.replay.verify import ReplayMismatch, StepChecker, replay_steps, verify_episode
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.base import Wrapper
+from envwrap.wrappers.pixels import FrameSource
 
 
 class _StartAsRecorded(Wrapper):
@@ -63,3 +65,18 @@ def rerender_episode(env: Env, episode: Episode, capture_frame: Callable[[], Non
         capture_frame()
     if not ended:
         env.reset(seed=episode.meta["seed"])  # cuts it short, as the original was
+
+
+def replay_frames(env: Env, episode: Episode, size: tuple[int, int]) -> Iterator[Frame]:
+    """Yield a frame from the first camera for each observation. `env` is from `make_for_replay`.
+
+    Raises ValueError as soon as the replay differs from the recording.
+    """
+    camera = (episode.meta["recipe"].get("cameras") or [None])[0]
+    frame_source = FrameSource(env, RenderSpec((camera,), size, channels_last=False), "Embeddings")
+    try:
+        for _ in verify_episode(env, episode, exact=False):
+            yield frame_source.take()
+    except ReplayMismatch as error:
+        cause = f"{error}, so its frames cannot be rendered."
+        raise ValueError(f"{cause} It was recorded with {episode.meta.get('versions')}.") from None
