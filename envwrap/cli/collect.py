@@ -20,7 +20,7 @@ def _variations(text: str) -> int | str:
 _FLAGS: Flags = {
     "out": {"metavar": "FOLDER", "help": "where to save the episodes; several tasks get a folder each in it"},
     "episodes": {**NUMBER, "help": "episodes to keep for each task and variation (default: %(default)s)"},
-    "policy": {"help": f"the policy that acts: {POLICY_HELP} (default: %(default)s)"},
+    "policy": {"help": f"{POLICY_HELP} (default: %(default)s)"},
     "seed": {"type": int, "help": "the seed from which each attempt's seed follows (default: %(default)s)"},
     "variations": {"type": _variations, "help": "how many variations (default: all), or random to draw them"},
     "offset": {**NUMBER, "help": "the first variation to collect (default: %(default)s)"},

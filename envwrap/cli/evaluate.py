@@ -11,7 +11,7 @@ from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
 from envwrap.cli.tables import table
 
 _FLAGS: Flags = {
-    "policy": {"required": True, "help": f"the policy to score: {POLICY_HELP}"},
+    "policy": {"required": True, "help": POLICY_HELP},
     "episodes": {**NUMBER, "help": "how many episodes to play (default: %(default)s)"},
     "seed": {"type": int, "help": "the first episode's seed; the others count up (default: %(default)s)"},
     "num_envs": {**NUMBER, "help": "how many envs play at once (default: one a core)"},

@@ -10,7 +10,7 @@ from envwrap.cli.flags import NUMBER, Flags, add_flags
 
 _FLAGS: Flags = {
     "episodes": {**NUMBER, "default": 1, "help": "how many episodes to play (default: %(default)s)"},
-    "policy": {"default": "random", "help": f"the policy that acts: {POLICY_HELP} (default: %(default)s)"},
+    "policy": {"default": "random", "help": f"{POLICY_HELP} (default: %(default)s)"},
     "video": {
         "metavar": "FILE",
         "help": "save an .mp4 or a .gif; {episode} in the name gives one an episode",
@@ -33,13 +33,13 @@ def run(arguments: argparse.Namespace) -> int:
     from envwrap.options import resolve
     from envwrap.registry import find_task
     from envwrap.run.policies import load_policy
-    from envwrap.run.rollout import EpisodeResult, require_time_limit, roll_out
+    from envwrap.run.rollout import EpisodeResult, check_time_limit, roll_out
 
     episodes, options = check_int("--episodes", arguments.episodes), env_options(arguments)
     if arguments.video is not None:
         check_video_path(arguments.video)
     resolved = resolve(find_task(arguments.name), options)
-    require_time_limit(resolved)
+    check_time_limit(resolved)
     limit = None if resolved.time_limit == math.inf else resolved.time_limit
 
     total = limit and episodes * math.ceil(limit / resolved.action_repeat)

@@ -29,6 +29,7 @@ class LocalExecutor:
         worker.send(pack((job,)))
 
     def next_result(self) -> tuple[Any, Any]:
+        """Wait for any job. One whose worker dies is given to another, up to `RETRIES` times."""
         while True:
             try:
                 worker, reply = next(receive(self._busy))

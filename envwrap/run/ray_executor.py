@@ -85,6 +85,7 @@ class RayExecutor:
         self._running[self._task.remote(self._home, self._make_handler, pack((job,)))] = job
 
     def next_result(self) -> tuple[Any, Any]:
+        """Wait for any job. The wait is in short turns, so that Ctrl-C can end it."""
         ray = self._ray
         ready: list[Any] = []
         while not ready:

@@ -31,7 +31,8 @@ def success_in(info: Info) -> bool | None:
     return None if success is None else bool(success)
 
 
-def require_time_limit(options: Options) -> None:
+def check_time_limit(options: Options) -> None:
+    """Raise ValueError if an episode with these options might never end."""
     if options.time_limit in (None, math.inf) and options.task.endless:
         raise ValueError(
             f"{options.task.name} has no time limit, so it could run for ever. Give time_limit=..."

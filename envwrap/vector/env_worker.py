@@ -59,6 +59,7 @@ class EnvWorker:
         samples: dict[int, list[list[Any]]] = {}
 
         def run(env_id: int) -> Any:
+            """Run the command for one env, and name that env in any error."""
             self._current_env[0] = env_id
             if states:
                 samples[env_id] = self._defer_learning(env_id, states)

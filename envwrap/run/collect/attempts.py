@@ -54,7 +54,7 @@ def _seed_everything(env: Env, seed: int) -> None:
 
 
 @dataclasses.dataclass
-class AttemptRunner:
+class AttemptHandler:
     """The handler that makes attempts. `options` has `make`'s keywords for each task."""
 
     options: dict[str, dict[str, Any]]

@@ -13,7 +13,7 @@ from envwrap.core.checks import check_bool, check_int
 from envwrap.core.errors import ShortfallError
 from envwrap.core.progress import progress_bar
 from envwrap.run.collect import planning
-from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, AttemptResult, AttemptRunner
+from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, AttemptHandler, AttemptResult
 from envwrap.run.collect.export import Destination
 from envwrap.run.collect.folder import CollectionFolder, lock_folder
 from envwrap.run.collect.scheduler import AttemptScheduler
@@ -126,10 +126,10 @@ def collect(
         if not schedulers:
             raise ValueError(f"The offset {offset} lies past the last variation of every task.")
         saves = not dry_run
-        make_runner = functools.partial(
-            AttemptRunner, keywords, policy, stats, keep_failures, saves, saves and video, timeout
+        make_handler = functools.partial(
+            AttemptHandler, keywords, policy, stats, keep_failures, saves, saves and video, timeout
         )
-        _make_attempts(schedulers, config, make_runner)
+        _make_attempts(schedulers, config, make_handler)
         notes = {each.task.name: destination.export(each, path) for each, path in to_export}
 
     report = [scheduler.report() | {"notes": list(notes.get(scheduler.task, ()))} for scheduler in schedulers]
@@ -140,7 +140,7 @@ def collect(
 
 
 def _make_attempts(
-    schedulers: list[AttemptScheduler], config: ExecutorConfig, make_runner: MakeHandler
+    schedulers: list[AttemptScheduler], config: ExecutorConfig, make_handler: MakeHandler
 ) -> None:
     """Run attempts until no scheduler wants another. Earlier schedulers are served first."""
     for scheduler in schedulers:
@@ -157,7 +157,7 @@ def _make_attempts(
 
     total = sum(max(scheduler.wanted, scheduler.kept) for scheduler in schedulers)
     with (
-        contextlib.closing(config.run(make_runner, next_attempt)) as results,
+        contextlib.closing(config.run(make_handler, next_attempt)) as results,
         progress_bar(total=total, initial=sum(scheduler.kept for scheduler in schedulers)) as progress,
     ):
         for attempt, result in results:

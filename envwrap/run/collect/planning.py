@@ -1,4 +1,4 @@
-"""From what the user asked for to the tasks, variations and settings of a collection."""
+"""Working out a collection's tasks, variations and settings from `collect`'s arguments."""
 
 import fnmatch
 import hashlib
@@ -11,20 +11,21 @@ import numpy as np
 from envwrap import registry
 from envwrap.core.checks import check_int, unknown_name_error
 from envwrap.options import Options, resolve
-from envwrap.run.rollout import require_time_limit
+from envwrap.run.rollout import check_time_limit
 from envwrap.wrappers.recipes import NoRecipeError
 
 RANDOM_VARIATION = "random"
 _PATTERN = re.compile(r"[*?\[]")
-_NOT_HERE = ("record", "record_every", "api")
+_REFUSED_OPTIONS = ("record", "record_every", "api")
 
 
 def is_one_task(name: str | Sequence[str]) -> bool:
-    """A list or a pattern gets a folder for each task, however few it names."""
+    """Return whether `name` is one plain name. A list or a pattern gets a folder for each of its tasks."""
     return isinstance(name, str) and not _PATTERN.search(name)
 
 
 def task_names(name: str | Sequence[str]) -> list[str]:
+    """Return the sorted names of the tasks that a name, a pattern or a list of those stands for."""
     found = set()
     for entry in [name] if isinstance(name, str) else name:
         if isinstance(entry, str) and _PATTERN.search(entry):
@@ -38,25 +39,27 @@ def task_names(name: str | Sequence[str]) -> list[str]:
     return sorted(found)
 
 
-def task_options(name: str, given: dict[str, Any], policy: Any) -> tuple[dict[str, Any], Options]:
-    """`make`'s keywords for one task, and what they come to."""
+def task_options(name: str, given: dict[str, Any], policy: object) -> tuple[dict[str, Any], Options]:
+    """Return the keywords to give `make` for one task, and the same keywords checked and resolved."""
     task = registry.find_task(name)
     keywords = {option: value for option, value in given.items() if value is not None}
-    for option in _NOT_HERE:
+    for option in _REFUSED_OPTIONS:
         if option in keywords:
-            raise ValueError(
-                f"collect does its own recording, in the Gymnasium API, so it takes no {option}."
-            )
-    for option, value in ((task.demonstration_options or {}) if policy == "expert" else {}).items():
+            raise ValueError(f"collect records by itself, in the Gymnasium API, so it takes no {option}.")
+    required = task.demonstration_options if policy == "expert" else None
+    for option, value in (required or {}).items():
         if keywords.setdefault(option, value) != value:
             raise ValueError(f"{name}'s demonstrations have {option}={value!r}, not {keywords[option]!r}.")
     resolved = resolve(task, keywords)
-    require_time_limit(resolved)
+    check_time_limit(resolved)
     return keywords, resolved
 
 
 def chosen_variations(options: Options, variations: int | str | None, offset: int) -> Sequence[int | None]:
-    """Empty if the offset lies past this task's. None stands for a task's own choice."""
+    """Return the variations to collect, which are none if the offset lies past this task's last.
+
+    None in the list leaves the choice to the task.
+    """
     count, fixed = options.task.variation_count(options.task_options), options.task_options.get("variation")
     if fixed is not None and (variations is not None or offset):
         raise ValueError("Give either one variation, or variations and an offset.")
@@ -69,12 +72,11 @@ def chosen_variations(options: Options, variations: int | str | None, offset: in
     return range(count)[offset:][: None if variations is None else int(variations)]
 
 
-def _digest(*contents: bytes) -> str:
-    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
-
-
 def env_settings(options: Options, obs_stats: dict[str, Any] | None) -> dict[str, Any]:
-    """The options that are not at their defaults, so that a later envwrap with more of them can resume."""
+    """Return the env's part of collect.json, which a resumed run must match.
+
+    Options at their defaults are left out, so that a later envwrap with more options can resume.
+    """
     try:
         recipe, defaults = options.recipe(), resolve(options.task, {}).recipe()
     except NoRecipeError as error:
@@ -82,7 +84,8 @@ def env_settings(options: Options, obs_stats: dict[str, Any] | None) -> dict[str
     settings = {name: value for name, value in recipe.items() if value != defaults.get(name)}
     if options.task.variation_count(options.task_options) is not None:
         settings.pop("variation", None)
-    statistics = obs_stats and _digest(
-        *(np.asarray(obs_stats[name], float).tobytes() for name in ("mean", "var"))
-    )
-    return {"name": options.task.name, **settings, "record_obs": options.record_obs, "obs_stats": statistics}
+    digest = None
+    if obs_stats:
+        numbers = np.array([obs_stats["mean"], obs_stats["var"]], float)
+        digest = hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
+    return {"name": options.task.name, **settings, "record_obs": options.record_obs, "obs_stats": digest}

@@ -18,7 +18,7 @@ from envwrap.options import resolve
 from envwrap.run.evaluate.vector_rollout import VectorRollout
 from envwrap.run.obs_stats import ObsStats, freeze_stats, obs_stats_state
 from envwrap.run.policies import BatchedVectorPolicy, Policy, VectorPolicy, load_policy
-from envwrap.run.rollout import EpisodeResult, require_time_limit
+from envwrap.run.rollout import EpisodeResult, check_time_limit
 from envwrap.run.seeds import reserved_seeds
 from envwrap.vector.runners import available_cores
 from envwrap.vector.vector_env import runner_of
@@ -111,7 +111,7 @@ def evaluate(
         resolved = resolve(registry.find_task(name), options)
         if resolved.api != "gymnasium":
             raise ValueError("evaluate calls a policy as policy(obs, info), so it takes no api.")
-        require_time_limit(resolved)
+        check_time_limit(resolved)
         seeds = reserved_seeds(resolved, seed, episodes) or range(seed, seed + episodes)
         stats = obs_stats_state(obs_stats)
         # Returns are in the task's own units.

@@ -53,7 +53,7 @@ def _version_changes(episode: Episode) -> tuple[str, ...]:
 
 
 @dataclasses.dataclass
-class _ReplayRunner:
+class _ReplayHandler:
     """The handler that replays one episode file. `changes` are options that replace the recorded ones."""
 
     exact: bool
@@ -156,8 +156,8 @@ def replay(
         raise FileExistsError(f"{out} is in use. Save the episodes in a new or empty folder.")
     files, outcomes = _episode_files(root)[:max_episodes], {}
     remaining, config = iter(files), ExecutorConfig("local", workers)
-    make_runner = functools.partial(_ReplayRunner, exact, changes, bool(out), bool(video))
-    with contextlib.closing(config.run(make_runner, lambda: next(remaining, None))) as results:
+    make_handler = functools.partial(_ReplayHandler, exact, changes, bool(out), bool(video))
+    with contextlib.closing(config.run(make_handler, lambda: next(remaining, None))) as results:
         for file, result in progress_bar(results, total=len(files)):
             if isinstance(result, Crashed):
                 outcomes[file] = ReplayResult(problem=result.reason)

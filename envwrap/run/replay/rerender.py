@@ -36,7 +36,7 @@ class _StartAsRecorded(Wrapper):
 
 
 def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> Options:
-    """Refuses a change that could alter what happens."""
+    """Return a recipe's options with some changes. Raise ValueError for one that could alter the physics."""
     task = registry.find_task(recipe["name"])
     allowed = {*options_at(Stage.OBSERVATION), *task.observation_options}
     if others := [name for name in changes if name not in allowed]:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import envwrap
 from envwrap.cli.main import main
 from envwrap.run import executors, jobs
-from envwrap.run.collect.attempts import AttemptResult, AttemptRunner
+from envwrap.run.collect.attempts import AttemptHandler, AttemptResult
 from envwrap.run.collect.folder import CollectionFolder
 from envwrap.run.collect.scheduler import AttemptScheduler
 from envwrap.run.scratch import EpisodeFiles
@@ -133,13 +133,13 @@ def test_random_actions_do_not_follow_the_starting_state(in_process, tmp_path):
 
 def test_resuming_tries_a_last_crash_again(in_process, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(envwrap.ShortfallError):
-        patch.setattr(AttemptRunner, "__call__", lambda *_: jobs.Crashed("too slow"))
+        patch.setattr(AttemptHandler, "__call__", lambda *_: jobs.Crashed("too slow"))
         collect(tmp_path / "out")
     assert collect(tmp_path / "out") == collect(tmp_path / "whole")
 
 
 def test_workers_that_always_die_are_reported_and_fail_the_command(in_process, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(AttemptRunner, "__call__", lambda *_: jobs.Crashed("exit code 7"))
+    monkeypatch.setattr(AttemptHandler, "__call__", lambda *_: jobs.Crashed("exit code 7"))
     assert main(f"collect lottery --policy zero --out {tmp_path}".split()) == 1
     printed = capsys.readouterr()
     assert "crashed (exit code 7): " in printed.out and "1 of 1 episodes are lacking" in printed.err
