@@ -18,16 +18,17 @@ from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.envwrap_hdf5.header import NAME as HEADER_NAME
 from envwrap.data.formats.envwrap_hdf5.header import read_header
 from envwrap.data.formats.envwrap_hdf5.reader import open_episode
+from envwrap.declared import OPTIONS
 from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
 from envwrap.embed.protocol import Frame, VideoTextModel
-from envwrap.embed.settings import EmbedSettings, embed_settings
+from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
 from envwrap.embed.windows import Embedder
 from envwrap.run.jobs import EnvCache
 from envwrap.run.replay.rerender import replay_frames
 from envwrap.run.replay.verify import make_for_replay
 
 _KEY = (EMBEDDING_KEY,)
-_OPTIONS_THAT_CHANGE_VECTORS = ("embed", "embed_weights", "embed_precision", "embed_size", "embed_stride")
+_OPTIONS_THAT_CHANGE_VECTORS = [name for name in EMBED_OPTIONS if OPTIONS[name].in_snapshots]
 _PROBE_NUMBERS = 16
 _PROBE_TOLERANCE = 2e-3  # devices round differently
 
