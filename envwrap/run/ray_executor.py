@@ -1,6 +1,7 @@
 """The executor that runs jobs as Ray tasks. Ray places them, and retries those whose worker is lost."""
 
 import contextlib
+import functools
 import os
 import pickle
 import site
@@ -31,10 +32,16 @@ def _run_job(home: str | None, make_handler: bytes, command: bytes) -> bytes:
     return _servers[0].reply_to(command)
 
 
+@functools.cache
+def _private_home() -> tempfile.TemporaryDirectory[str]:
+    """Return the HOME of all this process's private clusters. Ray writes its token there only once."""
+    return tempfile.TemporaryDirectory(prefix="envwrap-")
+
+
 def private_cluster_variables(home: Path) -> dict[str, str]:
     """Return the environment variables under which Ray starts on loopback and contacts nobody.
 
-    `home` is an empty folder, which must outlast the cluster.
+    `home` is a folder for Ray alone, which must outlast the cluster.
     """
     # Without this file a head asks the clouds' metadata services where it is, even with statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
@@ -54,10 +61,7 @@ class RayExecutor:
         self._workers, self._home = workers, None
         self._running: dict[Any, Any] = {}  # each job, by its Ray object reference
         with contextlib.ExitStack() as closing:
-            variables = {}
-            if address is None:
-                home = closing.enter_context(tempfile.TemporaryDirectory(prefix="envwrap-"))
-                variables = private_cluster_variables(Path(home))
+            variables = private_cluster_variables(Path(_private_home().name)) if address is None else {}
             with temporary_environ(variables):  # Ray reads some as it is imported
                 self._ray = ray = import_optional("ray", "ray")
                 connects = not ray.is_initialized()

@@ -149,6 +149,7 @@ def test_ray_starts_its_own_cluster_and_gives_up_on_an_attempt_that_always_hangs
         assert report["crashed"] == [first] and len(envwrap.load(sys.argv[1])) == 2, report
         assert os.environ["HOME"] == home
 
+        # A second cluster in this process, on which an env raises.
         envwrap.register("jammed", lambda: faulty_envs.Raises(faulty_envs.Jammed("elbow", 3)))
         try:
             envwrap.collect("jammed", dry_run=True, policy="zero", executor="ray", workers=1)
