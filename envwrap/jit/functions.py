@@ -1,4 +1,4 @@
-"""Functions that only compiled code calls.
+"""Helper functions that only compiled code calls.
 
 `numba.njit` optimises each function and makes machine code for it, again at every level of callers, which
 triples the renderer's start-up. These are only translated; the kernel that uses them is optimised once.
@@ -6,50 +6,44 @@ triples the renderer's start-up. These are only translated; the kernel that uses
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from llvmlite import ir
 from numba import types
-from numba.core import compiler
-from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
+
+from envwrap.jit.numba_internals import Context, Signature, Translation, emit_call, translate
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+modules_with_helpers: set[str] = set()
+"""The modules that define a helper. An edit to one outdates the cache of each kernel that imports it."""
+
 
 def inline(function: _Function) -> _Function:
-    """Compile a function into each of its callers."""
-    return _declare(function, force_inline=True)
+    """Declare a helper whose code is copied into each of its callers."""
+    return _declare_helper(function, force_inline=True)
 
 
 def noinline(function: _Function) -> _Function:
-    """Compile a function once, however many call it."""
-    return _declare(function, force_inline=False)
-
-
-class _Unoptimised(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        """Left to the kernel that links this library."""
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-def _widest(given: Any) -> Any:
-    """One type for all widths and constants of a number, so that a function is translated once."""
-    if isinstance(given, types.Integer):
-        return types.int64
-    return types.float64 if isinstance(given, types.Float) else types.unliteral(given)
+    """Declare a helper that is compiled once, however many call it. LLVM may still inline a small one."""
+    return _declare_helper(function, force_inline=False)
 
 
 def declare_callable(
-    function: Callable[..., Any], names: list[str], result: Callable[..., Any], lower: Callable[..., Any]
+    function: Callable[..., Any],
+    names: list[str],
+    result_type: Callable[[Sequence[types.Type]], types.Type],
+    lower: Callable[..., ir.Value],
 ) -> None:
-    """Let compiled code call `function`: `result` maps its arguments' types to its own, `lower` emits it."""
+    """Let compiled code call `function`, whose parameters are `names`.
 
-    def typer(*given: Any) -> Any:
-        return result(given)
+    `result_type` maps the arguments' types to the result's, and `lower` emits the instructions.
+    """
+
+    def typer(*given: types.Type) -> types.Type:
+        return result_type(given)
 
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
     typer.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -57,25 +51,26 @@ def declare_callable(
     lower_builtin(function, *[types.Any] * len(names))(lower)
 
 
-def _declare(function: _Function, force_inline: bool) -> _Function:
-    @functools.cache
-    def translate(*arguments: Any) -> Any:
-        flags = compiler.Flags()
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", force_inline
-        typing, target = cpu_target.typing_context, cpu_target.target_context
-        library = _Unoptimised(target.codegen(), function.__name__)
-        return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+def _widest_type(given: types.Type) -> types.Type:
+    """Return one type for all widths and constants of a number, so that a helper is translated once."""
+    if isinstance(given, types.Integer):
+        return types.int64
+    return types.float64 if isinstance(given, types.Float) else types.unliteral(given)
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        translated = translate(*map(_widest, signature.args))
-        conversions = zip(args, signature.args, translated.signature.args, strict=True)
-        values = [context.cast(builder, *conversion) for conversion in conversions]
-        context.add_linking_libs([translated.library])
-        return context.call_internal_no_propagate(builder, translated.fndesc, translated.signature, values)[1]
+
+def _declare_helper(function: _Function, force_inline: bool) -> _Function:
+    """Let compiled code call a Python function, which is translated once for each set of argument types."""
+    translate_once = functools.cache(functools.partial(translate, function, inline=force_inline))
+
+    def translation(given: Sequence[types.Type]) -> Translation:
+        return translate_once(tuple(map(_widest_type, given)))
+
+    def lower(context: Context, builder: ir.IRBuilder, call: Signature, args: list[ir.Value]) -> ir.Value:
+        called = translation(call.args)
+        casts = zip(args, call.args, called.signature.args, strict=True)
+        return emit_call(context, builder, called, [context.cast(builder, *cast) for cast in casts])
 
     names = list(inspect.signature(function).parameters)
-    declare_callable(
-        function, names, lambda given: translate(*map(_widest, given)).signature.return_type, lower
-    )
+    declare_callable(function, names, lambda given: translation(given).signature.return_type, lower)
+    modules_with_helpers.add(function.__module__)
     return function

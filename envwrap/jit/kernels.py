@@ -1,48 +1,49 @@
-"""Compiling with Numba: C-callable kernels that are cached on disk and run without the GIL."""
+"""Kernels: functions compiled with a C signature, which are cached on disk and run without the GIL."""
 
-import contextlib
 import ctypes
 import functools
 import hashlib
+import importlib.util
 import re
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils
-from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
-from envwrap.jit.structs import numba_type
+from envwrap.jit.functions import modules_with_helpers
+from envwrap.jit.numba_internals import Context, Signature, cgutils, compile_c_function
+from envwrap.jit.structs import CType, numba_type
 
 Ptr: TypeAlias = Any
 """In compiled code, a pointer to numbers or to a `Struct`."""
 
-_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False}
-_PACKAGE = Path(__file__).parent.parent
+# An import at the top level of a module: what follows "from", if anything, and what follows "import".
+_IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
+@dataclass(eq=False)
 class Kernel:
-    """A function with a C signature, compiled or read from the cache at first use."""
+    """A function with a C signature, compiled or read from the cache at first use. `kernel` makes one."""
 
-    def __init__(
-        self, function: Callable[..., Any], result: Any, arguments: Sequence[Any], version: str, title: str
-    ) -> None:
-        self._function = function
-        self._signature = (tuple(map(numba_type, arguments)), _result_type(result))
-        self._version = version
-        self._title = title
+    function: Callable[..., Any]
+    arguments: Sequence[CType]
+    result: "CType | None"
+    version: str
+    title: str
 
     @functools.cached_property
     def compiled(self) -> Any:
-        compiled: Any = CFunc(self._function, self._signature, {}, dict(_OPTIONS))
-        compiled._cache = _Cache(self._function, self._version, self._title)
-        compiled.compile()
-        return compiled
+        """Numba's object for the machine code, which must be kept for as long as its address is used."""
+        inputs = f"{self.version} {numba.__version__} {_source_digest(self.function.__module__)}"
+        stamp = hashlib.sha256(inputs.encode()).hexdigest()[:16]
+        signature = tuple(map(numba_type, self.arguments)), numba_type(self.result)
+        return compile_c_function(self.function, signature, stamp, self.title)
 
     @functools.cached_property
     def address(self) -> int:
@@ -50,83 +51,63 @@ class Kernel:
 
     @functools.cached_property
     def call(self) -> Callable[..., None]:
-        """The kernel for Python, when it takes words (addresses, `np.intp`) alone and returns nothing."""
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(self._signature[0]))(self.address)
+        """The kernel as a Python function, if it takes only addresses and `np.intp`, and returns nothing."""
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(self.arguments))(self.address)
 
 
 def kernel(
-    *arguments: Any, result: Any = None, version: str = "", title: str = ""
+    *arguments: CType, result: "CType | None" = None, version: str = "", title: str = ""
 ) -> Callable[[Callable[..., Any]], Kernel]:
-    """Declare a `Kernel`. A new `version` outdates the cache; a `title` is announced while compiling."""
-    return lambda function: Kernel(function, result, arguments, version, title)
+    """Return a decorator that makes a function a `Kernel` with these types of arguments and result.
+
+    The cache is outdated by a new `version`, or by an edit to the function's module or to one that it imports
+    (see `_source_digest`). If there is a `title`, it is announced while the kernel is compiled.
+    """
+    return lambda function: Kernel(function, arguments, result, version, title)
 
 
-class _ReadOnlyFolder(caching.InTreeCacheLocator):
-    """Numba ignores a cache that it cannot write to, such as one that was built into a container's image."""
+def _source_digest(module: str) -> str:
+    """Return a digest of a module's source, and of the modules that it imports, directly or not.
 
-    def ensure_cache_path(self) -> None:
-        pass
-
-
-class _CacheFolders(caching.CompileResultCacheImpl):
-    _locator_classes = (*caching.CacheImpl._locator_classes, _ReadOnlyFolder)
-
-
-class _Cache(caching.FunctionCache):
-    """Numba watches only the kernel's own file, which would keep an edited helper's old behaviour."""
-
-    _impl_class = _CacheFolders
-
-    def __init__(self, function: Callable[..., Any], version: str, title: str) -> None:
-        super().__init__(function)
-        inputs = f"{version} {numba.__version__} {_source_digest(function.__module__)}"
-        stamp = hashlib.sha256(inputs.encode()).hexdigest()[:16]
-        # In the name, since Numba writes its index before the code: a failed write would revive older code.
-        name = f"{self._impl.filename_base}.{stamp}"
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, stamp)
-        self._title = title
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return codegen.magic_tuple()
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        found = super().load_overload(signature, context)
-        if found is None and self._title:
-            outlook = (
-                "no folder can be written to keep it, so set NUMBA_CACHE_DIR to one"
-                if isinstance(self._impl.locator, _ReadOnlyFolder)
-                else "later runs read it from a cache"
-            )
-            print(f"envwrap: compiling {self._title}; {outlook}", file=sys.stderr)
-        return found
-
-    def _guard_against_spurious_io_errors(self) -> contextlib.suppress:
-        return contextlib.suppress(OSError)  # a read-only or full disk only costs compiling again
+    Imports are followed into the module's own package, into envwrap, and to any module that defines a helper.
+    """
+    packages = {"envwrap", module.partition(".")[0]}
+    digests: dict[str, str] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        if name not in digests and (name.partition(".")[0] in packages or name in modules_with_helpers):
+            digests[name], imported = _read_module(name)
+            pending += imported
+    return "".join(digests.values())
 
 
 @functools.cache
-def _source_digest(module: str) -> str:
-    """A digest of one of envwrap's modules and of all that it imports from envwrap."""
-    source = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py").read_bytes()
-    imported = re.findall(rb"^from (envwrap\.[\w.]+) import", source, re.MULTILINE)
-    digests = "".join(_source_digest(name.decode()) for name in imported)
-    return hashlib.sha256(source + digests.encode()).hexdigest()
+def _read_module(name: str) -> tuple[str, list[str]]:
+    """Return the digest of a loaded module's file, and the names of the modules that it imports."""
+    module = sys.modules[name]
+    source = Path(module.__file__).read_bytes() if module.__file__ else b""  # a namespace package has no file
+    imported = []
+    for origin, listed in _IMPORT.findall(source.decode(errors="replace")):
+        names = re.findall(r"[\w.]+", listed)
+        if origin:
+            origin = importlib.util.resolve_name(origin, module.__package__)
+            names = [origin, *(f"{origin}.{each}" for each in names)]  # each may be a submodule
+        imported += [each for each in names if each in sys.modules]
+    return hashlib.sha256(source).hexdigest(), imported
 
 
-def _result_type(result: Any) -> Any:
-    return types.void if result is None else numba_type(result)
+def c_function(result: "CType | None", name: str = "") -> Any:
+    """Return a function through which compiled code calls the C function `name`, of a loaded library.
 
-
-def c_function(result: Any, name: str = "") -> Any:
-    """Let compiled code call a loaded library's function, or, with no `name`, `call(address, *arguments)`.
-
-    Nothing is checked. Python's integers are passed as C's `int`.
+    With no `name`, its first argument is the address to call. Arguments are not checked, and Python's
+    integers are passed as C's `int`.
     """
-    result_type = _result_type(result)
+    result_type = numba_type(result)
 
-    def call(typing: Any, *arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = list(cgutils.unpack_tuple(builder, args[0], len(arguments)))
+    def call(typing: Context, *arguments: types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
+        def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
+            values = [builder.extract_value(args[0], index) for index in range(len(arguments))]
             address = None if name else values.pop(0)
             values = [builder.trunc(v, ir.IntType(32)) if v.type == ir.IntType(64) else v for v in values]
             returned = ir.VoidType() if result is None else context.get_value_type(result_type)
@@ -138,6 +119,6 @@ def c_function(result: Any, name: str = "") -> Any:
             value = builder.call(function, values)
             return context.get_dummy_value() if result is None else value
 
-        return result_type(types.StarArgTuple.from_types(arguments)), generate
+        return result_type(types.StarArgTuple.from_types(arguments)), lower
 
     return intrinsic(call)

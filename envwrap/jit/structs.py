@@ -5,20 +5,25 @@ a pointer to one: `geom.size[0]` reads a member and `geoms[i]` steps along an ar
 """
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
-CACHE_LINE = 64
+from envwrap.jit.numba_internals import Context, Signature, cgutils, declare_attributes
+
+CACHE_LINE = 64  # bytes
+
+CType: TypeAlias = "type[np.generic] | Pointer | Array | Struct"
+"""The type of a struct's member or of a kernel's argument."""
+
+_Intrinsic: TypeAlias = tuple[Signature, Callable[..., ir.Value]]
 
 _BY_NAME: dict[str, "Struct"] = {}
 
@@ -27,22 +32,25 @@ _BY_NAME: dict[str, "Struct"] = {}
 class Pointer:
     """A member that holds an address. Python sees an integer."""
 
-    target: Any
+    target: CType
 
 
 @dataclass(frozen=True)
 class Array:
     """A member that holds `length` items in place."""
 
-    target: Any
+    target: CType
     length: int
-    alignment: int = 1  # beyond what C asks
+    alignment: int = 1  # in bytes, if more is needed than C gives
 
 
 class Struct(types.Type):
-    """A layout by C's rules. Members are NumPy scalar types, `Pointer`s, `Array`s and `Struct`s."""
+    """The layout of a C struct. Members are NumPy scalar types, `Pointer`s, `Array`s and `Struct`s.
 
-    def __init__(self, name: str, /, **members: Any) -> None:
+    `record` is the NumPy dtype with that layout. The name must be unique, since cached kernels refer to it.
+    """
+
+    def __init__(self, name: str, /, **members: CType) -> None:
         super().__init__(name)
         self.members = members
         self.alignment: int = max(map(_alignment, members.values()))
@@ -54,18 +62,23 @@ class Struct(types.Type):
         self.record = np.dtype(
             {"names": list(members), "formats": formats, "offsets": offsets, "itemsize": size}
         )
+        self.word_count = size // 4  # for `as_words`
         if _BY_NAME.setdefault(name, self).members != members:
             raise ValueError(f"Another struct is called {name}")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _struct_named, (self.name,)
 
     def offset(self, member: str) -> int:
+        """Return how many bytes into the struct a member starts."""
         assert self.record.fields is not None
         return int(self.record.fields[member][1])
 
     def new(self, count: int = 1, /, **values: Any) -> NDArray[np.void]:
-        """Zeroed structs. An array given for a pointer must outlive them."""
+        """Return an array of `count` structs, with members set to `values` and zero elsewhere.
+
+        An array that is given for a pointer must outlive the structs.
+        """
         records = aligned_zeros(count, self.record)
         for key, value in values.items():
             points_at_array = isinstance(self.members[key], Pointer) and isinstance(value, np.ndarray)
@@ -74,23 +87,24 @@ class Struct(types.Type):
 
 
 def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
-    """An array that starts on a cache line."""
+    """Return an array of zeros that starts on a cache line."""
     size = count * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype)
 
 
-def _alignment(member: Any) -> int:
+def _alignment(member: CType) -> int:
     if isinstance(member, Array):
         return max(member.alignment, _alignment(member.target))
     return member.alignment if isinstance(member, Struct) else _numpy_type(member).alignment
 
 
-def _named(name: str) -> Struct:
+def _struct_named(name: str) -> Struct:
     return _BY_NAME[name]
 
 
-def _numpy_type(member: Any) -> np.dtype[Any]:
+def _numpy_type(member: CType) -> np.dtype[Any]:
+    """Return the dtype in which NumPy holds a member."""
     if isinstance(member, Pointer):
         return np.dtype(np.uintp)
     if isinstance(member, Array):
@@ -98,8 +112,10 @@ def _numpy_type(member: Any) -> np.dtype[Any]:
     return member.record if isinstance(member, Struct) else np.dtype(member)
 
 
-def numba_type(member: Any) -> Any:
-    """The type that compiled code sees for a member or an argument."""
+def numba_type(member: "CType | None") -> types.Type:
+    """Return the type that compiled code sees for a member or an argument. None is C's `void`."""
+    if member is None:
+        return types.void
     if isinstance(member, Pointer | Array):
         target = numba_type(member.target)
         return target if isinstance(member.target, Struct) else types.CPointer(target)
@@ -108,20 +124,18 @@ def numba_type(member: Any) -> Any:
 
 @register_model(Struct)
 class _StructModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, struct: Struct) -> None:
+    """Tells Numba to pass a struct as a pointer to its bytes."""
+
+    def __init__(self, manager: object, struct: Struct) -> None:
         super().__init__(manager, struct, ir.IntType(8).as_pointer())
 
 
-@infer_getattr
-class _Members(AttributeTemplate):
-    key = Struct
-
-    def generic_resolve(self, struct: Struct, name: str) -> Any:
-        return numba_type(struct.members[name]) if name in struct.members else None
+def _member_type(struct: Struct, name: str) -> types.Type | None:
+    return numba_type(struct.members[name]) if name in struct.members else None
 
 
-@lower_getattr_generic(Struct)
-def _read(context: Any, builder: Any, struct: Struct, base: Any, name: str) -> Any:
+def _read(context: Context, builder: ir.IRBuilder, struct: Struct, base: ir.Value, name: str) -> ir.Value:
+    """Emit `struct.name`. An array or a struct that lies in place gives its address."""
     member = struct.members[name]
     value_type = context.get_value_type(numba_type(member))
     address = builder.gep(base, [ir.IntType(64)(struct.offset(name))], inbounds=True)
@@ -130,56 +144,58 @@ def _read(context: Any, builder: Any, struct: Struct, base: Any, name: str) -> A
     return builder.load(builder.bitcast(address, value_type.as_pointer()))
 
 
-@lower_setattr_generic(Struct)
-def _write(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    struct, given = signature.args
+def _write(context: Context, builder: ir.IRBuilder, call: Signature, args: list[ir.Value], name: str) -> None:
+    """Emit `struct.name = value`."""
+    struct, given = call.args
     value = context.cast(builder, args[1], given, numba_type(struct.members[name]))
     address = builder.gep(args[0], [ir.IntType(64)(struct.offset(name))], inbounds=True)
     builder.store(value, builder.bitcast(address, value.type.as_pointer()))
 
 
+declare_attributes(Struct, _member_type, _read, _write)
+
+
 @type_callable(operator.getitem)
-def _type_item(context: Any) -> Any:
+def _item_type(context: Context) -> Callable[..., Struct | None]:
     return lambda struct, index: struct if isinstance(struct, Struct) else None
 
 
 @lower_builtin(operator.getitem, Struct, types.Integer)
-def _item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    index = context.cast(builder, args[1], signature.args[1], types.int64)
-    size = ir.IntType(64)(signature.args[0].record.itemsize)
+def _item(context: Context, builder: ir.IRBuilder, call: Signature, args: list[ir.Value]) -> ir.Value:
+    """Emit `structs[index]`."""
+    index = context.cast(builder, args[1], call.args[1], types.int64)
+    size = ir.IntType(64)(call.args[0].record.itemsize)
     return builder.gep(args[0], [builder.mul(index, size)], inbounds=True)
 
 
-def _advance(typing: Any, pointer: Any, count: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+@intrinsic
+def advance(typing: Context, pointer: types.Type, count: types.Type) -> _Intrinsic:
+    """In compiled code, `advance(pointer, count)` returns the pointer moved on by `count` items."""
+
+    def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
         return builder.gep(args[0], [args[1]], inbounds=True)
 
-    return pointer(pointer, types.int64), generate
+    return pointer(pointer, types.int64), lower
 
 
-def _as_words(typing: Any, struct: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+@intrinsic
+def as_words(typing: Context, struct: Struct) -> _Intrinsic:
+    """In compiled code, `as_words(struct)` returns its memory as 32-bit words, to compare or copy it."""
+
+    def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
         return builder.bitcast(args[0], ir.IntType(32).as_pointer())
 
-    return types.CPointer(types.int32)(struct), generate
+    return types.CPointer(types.int32)(struct), lower
 
 
-def _on_stack(typing: Any, kind: Any) -> Any:
-    struct = kind.instance_type
+@intrinsic
+def on_stack(typing: Context, layout: types.TypeRef) -> _Intrinsic:
+    """In compiled code, `on_stack(STRUCT)` returns an uninitialised struct that lasts until the return."""
+    struct = layout.instance_type
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
         memory = cgutils.alloca_once(builder, ir.IntType(8), struct.record.itemsize)
         memory.align = struct.alignment
         return memory
 
-    return struct(kind), generate
-
-
-on_stack: Any = intrinsic(_on_stack)
-"""`on_stack(STRUCT)`: one with any contents, which lasts until the caller returns."""
-
-advance: Any = intrinsic(_advance)
-"""`advance(pointer, count)`: the pointer, `count` items further on."""
-
-as_words: Any = intrinsic(_as_words)
-"""`as_words(struct)`: its bytes as 32-bit words, to compare or copy it whole."""
+    return struct(layout), lower
