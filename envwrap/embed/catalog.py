@@ -1,106 +1,62 @@
-"""The published models by name, and the one copy of each that a process keeps."""
+"""Loading a published model by name. Importing this imports no torch."""
 
-import importlib
 import os
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
-from envwrap.core import extras
-from envwrap.core.checks import unknown_name_error
+from envwrap.core.checks import check_choice, check_path
+from envwrap.core.extras import require_installed
 from envwrap.embed.protocol import VideoTextModel
+from envwrap.embed.published import MODELS as MODELS
+from envwrap.embed.published import Source as Source
+
+if TYPE_CHECKING:
+    import torch
 
 PRECISIONS = ("float32", "float16", "bfloat16")
 LIBRARIES = ("torch", "transformers", "huggingface_hub", "safetensors", "tokenizers", "ftfy")
 
 
-class HubFile(NamedTuple):
-    repository: str
-    name: str
-
-
-class Published(NamedTuple):
-    network: str
-    """A class, as "module:name", that is built from `sizes`."""
-    sizes: dict[str, int]
-    weights: HubFile
-    tokenizer: HubFile
-
-
-# ViCLIP's repositories hold CLIP's vocabulary only in a form that their own code reads.
-_CLIP_TOKENIZER = HubFile("microsoft/xclip-base-patch32", "tokenizer.json")
-
-MODELS = {
-    "viclip": Published(
-        "envwrap.embed.viclip:ViClip",
-        {"patch": 16, "width": 768, "layers": 12, "text_width": 512, "text_layers": 12, "size": 512},
-        HubFile("OpenGVLab/ViCLIP-B-16-hf", "model.safetensors"),
-        _CLIP_TOKENIZER,
-    ),
-    "viclip-l14": Published(
-        "envwrap.embed.viclip:ViClip",
-        {"patch": 14, "width": 1024, "layers": 24, "text_width": 768, "text_layers": 12, "size": 768},
-        HubFile("OpenGVLab/ViCLIP", "ViClip-InternVid-10M-FLT.pth"),
-        _CLIP_TOKENIZER,
-    ),
-    "internvideo2": Published(
-        "envwrap.embed.internvideo2:InternVideo2",
-        {"width": 1408, "layers": 40, "pooled": 768, "text_width": 1024, "text_layers": 19, "size": 512},
-        HubFile("OpenGVLab/InternVideo2-Stage2_1B-224p-f4", "InternVideo2-stage2_1b-224p-f4.pt"),
-        HubFile("google-bert/bert-large-uncased", "tokenizer.json"),
-    ),
-    "xclip": Published(
-        "envwrap.embed.xclip:XClip",
-        {},
-        HubFile("microsoft/xclip-base-patch32", "model.safetensors"),
-        _CLIP_TOKENIZER,
-    ),
-}
-
-
-class Source(NamedTuple):
-    """The arguments of `load_model`, checked. A model that it has loaded keeps them as `_source`."""
-
-    name: str
-    weights: str | None
-    device: str | None
-    precision: str
-
-
-def source_of(name: str, weights: Any, device: Any, precision: Any) -> Source:
-    if name not in MODELS:
-        raise unknown_name_error("video model", name, MODELS)
+def source_of(name: str, weights: object, device: object, precision: object) -> Source:
+    """Check the arguments of `load_model`, and return them in their plain form. Nothing is loaded."""
+    check_choice("video model", name, MODELS)
     precision = "float32" if precision is None else str(precision).removeprefix("torch.")
-    if precision not in PRECISIONS:
-        raise unknown_name_error("precision", precision, PRECISIONS)
-    if weights is not None and not (isinstance(weights, str | os.PathLike) and os.fspath(weights)):
-        raise ValueError(f"A model's weights must be a path; got {weights!r}.")
+    check_choice("precision", precision, PRECISIONS)
     if isinstance(device, int):
         device = f"cuda:{device}"
-    path = None if weights is None else os.fspath(weights)
+    path = None if weights is None else check_path("A model's weights", weights)
     return Source(name, path, None if device is None else str(device), precision)
-
-
-def require(*libraries: str) -> None:
-    for library in libraries:
-        extras.require_installed(library, "embed")
 
 
 def load_model(
     name: str,
     *,
     weights: str | os.PathLike[str] | None = None,
-    device: Any = None,
+    device: "torch.device | str | int | None" = None,
     precision: str | None = None,
 ) -> VideoTextModel:
-    """One of "viclip", "viclip-l14", "internvideo2" and "xclip". Asking again gives the same object.
+    """Load a published video-text model. Asking again for the same one returns the same object.
 
-    weights: a checkpoint, or the folder that holds it. By default it comes from the Hugging Face hub.
-    device: by default CUDA if there is one, else the CPU.
-    precision: "float32" (default), "float16" or "bfloat16".
+    Args:
+        name: "viclip", "viclip-l14", "internvideo2" or "xclip".
+        weights: A checkpoint, or the folder that holds it. By default it comes from the Hugging Face hub.
+        device: A torch device, or a GPU's index. By default CUDA if there is one, else the CPU.
+        precision: "float32" (the default), "float16" or "bfloat16".
+
+    Returns:
+        The model. Its `embed_clips` and `embed_texts` return float32 vectors of unit length.
+
+    Raises:
+        ImportError: If the extra "embed" is not installed.
+        OSError: If the weights are not at the path, or cannot be downloaded.
+        ValueError: If an argument is wrong, or the checkpoint is damaged or does not fit the model.
     """
     return load_source(source_of(name, weights, device, precision))
 
 
 def load_source(source: Source) -> VideoTextModel:
-    require(*LIBRARIES)
-    model: VideoTextModel = importlib.import_module("envwrap.embed.torch_model").shared_model(source)
-    return model
+    """Return this process's one copy of a model, which is loaded at the first call."""
+    for library in LIBRARIES:
+        require_installed(library, "embed")
+    from envwrap.embed.torch_model import shared_model  # imports torch
+
+    return shared_model(source)

@@ -1,4 +1,4 @@
-"""Finding a checkpoint, reading it without running any of it, and fitting it to a network."""
+"""Reading a checkpoint without running any of it, and fitting it to a network."""
 
 import collections
 import pickle
@@ -8,58 +8,39 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import huggingface_hub
 import safetensors.torch
 import torch
-from huggingface_hub import errors
-
-from envwrap.embed.catalog import HubFile
 
 Tensors: TypeAlias = dict[str, torch.Tensor]
 
 
-def download(file: HubFile, remedy: str) -> Path:
-    """A copy in the hub's cache is used as it is, so that runs need no network and weights never change."""
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(*file), str):
-        return Path(cached)
-    try:
-        # This fails at once, where a download would log half a minute of retries.
-        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(*file))
-        return Path(huggingface_hub.hf_hub_download(*file))
-    except Exception as error:  # the hub's own errors, its HTTP library's, and the disk's
-        if isinstance(error, errors.GatedRepoError):
-            reason = "it is gated, so accept its terms there and run `hf auth login`"
-        else:
-            reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        raise OSError(
-            f"Could not get {file.name} from the Hugging Face repository {file.repository} "
-            f"({reason or type(error).__name__}). {remedy}"
-        ) from error
-
-
-class _Settings:
+class _ObjectStandIn:
     """Stands in for any class or function that a checkpoint names, such as that of its training settings."""
 
-    def __new__(cls, *arguments: Any) -> Any:
+    def __new__(cls, *arguments: object) -> Any:
         return collections.OrderedDict()  # torch lets a pickle fill this, by item or by attribute
 
 
-class _Array:
-    """Stands in for NumPy's, whose state is no dict."""
+class _ArrayStandIn:
+    """Stands in for NumPy's arrays and dtypes, whose pickled state is not a dict."""
 
-    def __init__(self, *arguments: Any) -> None: ...
+    def __init__(self, *arguments: object) -> None: ...
 
-    def __setstate__(self, state: Any) -> None: ...
+    def __setstate__(self, state: object) -> None: ...
 
 
-def _unpickle(path: Path) -> Any:
+def _unpickle(path: Path) -> object:
+    """Load a torch file, with a harmless stand-in for each class or function that torch does not trust."""
     named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    stand_ins: list[Any] = [(_Array if name.startswith("numpy") else _Settings, name) for name in named]
+    stand_ins: list[Any] = [
+        (_ArrayStandIn if name.startswith("numpy") else _ObjectStandIn, name) for name in named
+    ]
     with torch.serialization.safe_globals(stand_ins):
         return torch.load(path, "cpu", weights_only=True, mmap=True)
 
 
 def read_tensors(path: Path) -> Tensors:
+    """Return the model's tensors from a safetensors or torch file, and raise ValueError if it is neither."""
     try:
         with path.open("rb") as file:
             zipped = file.read(2) == b"PK"
@@ -78,8 +59,11 @@ def read_tensors(path: Path) -> Tensors:
     return {str(key).removeprefix("module."): value for key, value in inner.items() if torch.is_tensor(value)}
 
 
-def renamed(tensors: Tensors, rules: Sequence[tuple[str, str]]) -> Tensors:
-    """Each (pattern, replacement) applies in turn. A name left with {qkv} in it is split in three."""
+def rename_tensors(tensors: Tensors, rules: Sequence[tuple[str, str]]) -> Tensors:
+    """Return the tensors under new names. Each rule, a regex and its replacement, applies in turn.
+
+    A tensor whose new name holds "{qkv}" is split in three: for queries, keys and values.
+    """
     result = {}
     for name, tensor in tensors.items():
         for pattern, replacement in rules:
@@ -89,8 +73,8 @@ def renamed(tensors: Tensors, rules: Sequence[tuple[str, str]]) -> Tensors:
     return result
 
 
-def misfits(needed: Tensors, given: Tensors) -> list[str]:
-    """Why these tensors are not exactly the network's, with one example of each kind."""
+def list_mismatches(needed: Tensors, given: Tensors) -> list[str]:
+    """List how the `given` tensors differ from the `needed` ones, with one example of each kind."""
     kinds = {
         "missing": [name for name in needed if name not in given],
         "of another shape": [

@@ -1,7 +1,7 @@
-"""What a video-text model must offer, and the checks on what it gives."""
+"""What a video-text model must offer, and the checks on what it returns."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,27 +9,49 @@ from numpy.typing import ArrayLike, NDArray
 from envwrap.core.checks import check_int
 
 Frame: TypeAlias = NDArray[np.uint8]
-"""RGB, as (3, height, width)."""
+"""One frame of a clip: RGB, as (3, height, width)."""
 
 Vectors: TypeAlias = NDArray[np.float32]
+"""Embeddings, along the last axis."""
 
 
 class VideoTextModel(Protocol):
-    """Clips and texts as vectors of one space. envwrap scales them to unit length."""
+    """A model that turns clips and texts into vectors of one space.
+
+    Any object with these four members will do. envwrap scales its vectors to unit length.
+    """
 
     @property
-    def num_frames(self) -> int: ...
+    def num_frames(self) -> int:
+        """The number of frames in a clip."""
 
     @property
-    def embedding_size(self) -> int: ...
+    def embedding_size(self) -> int:
+        """The length of a vector."""
 
     def embed_clips(self, clips: NDArray[np.uint8]) -> ArrayLike:
-        """From RGB bytes of shape (clips, num_frames, 3, height, width), oldest frame first."""
+        """Embed clips of video.
 
-    def embed_texts(self, texts: Sequence[str]) -> ArrayLike: ...
+        Args:
+            clips: RGB in uint8, of shape (clips, num_frames, 3, height, width), oldest frame first.
+
+        Returns:
+            An array of shape (clips, embedding_size).
+        """
+
+    def embed_texts(self, texts: Sequence[str]) -> ArrayLike:
+        """Embed texts.
+
+        Args:
+            texts: A list of strings.
+
+        Returns:
+            An array of shape (texts, embedding_size).
+        """
 
 
-def check_model(model: Any) -> None:
+def check_model(model: object) -> None:
+    """Raise ValueError unless `model` is an object with the members of `VideoTextModel`."""
     members = ("num_frames", "embedding_size", "embed_clips", "embed_texts")
     if isinstance(model, type):
         raise ValueError(f"Expected a video model's name or a model object; got the class {model.__name__}.")
@@ -43,6 +65,7 @@ def check_model(model: Any) -> None:
 
 
 def unit_vectors(given: ArrayLike, count: int, size: int) -> Vectors:
+    """Return a model's output scaled to unit length, and raise ValueError if it is not usable."""
     vectors = np.asarray(given).astype(np.float64)
     if vectors.shape != (count, size):
         raise ValueError(f"The video model must give shape {(count, size)}; it gave {vectors.shape}.")
@@ -52,5 +75,4 @@ def unit_vectors(given: ArrayLike, count: int, size: int) -> Vectors:
             "The video model gave a vector that is zero, NaN or infinite. "
             "Its weights may be damaged, or its precision too low."
         )
-    scaled: Vectors = (vectors / lengths).astype(np.float32)
-    return scaled
+    return np.asarray(vectors / lengths, np.float32)

@@ -1,11 +1,10 @@
-"""A published network behind the protocol: its weights, device and precision, and its inputs."""
+"""Running a published network as a `VideoTextModel`: its weights, device, precision and inputs."""
 
 import functools
 import pkgutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,78 +13,86 @@ from tokenizers import Tokenizer
 from torch.nn import functional
 from transformers.initialization import no_init_weights
 
-from envwrap.embed.catalog import MODELS, Source, load_source
-from envwrap.embed.checkpoints import download, misfits, read_tensors
-from envwrap.embed.network import FRAMES, SIDE, Network
+from envwrap.embed.checkpoints import list_mismatches, read_tensors
+from envwrap.embed.hub import download
+from envwrap.embed.network import FRAME_SIDE, NUM_FRAMES, Network
 from envwrap.embed.protocol import Vectors, unit_vectors
+from envwrap.embed.published import MODELS, Source
 
-# ImageNet's. None of these models uses CLIP's own.
+# ImageNet's statistics of colours. None of these models uses CLIP's own.
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_HOW_TO_NAME = (
-    'To use a local file, give embed_weights="PATH" to make, weights="PATH" to load_model, '
-    "or --embed-weights PATH to a command (--weights PATH to `envwrap embed`)."
+_LOCAL_FILE_HINT = (
+    "To use a local file, give its path: with embed_weights=... for an env, "
+    "or with weights=... for a dataset or for load_model."
 )
 
 
 class TorchModel:
-    num_frames = FRAMES
+    """A published network with its weights loaded. Get one from `shared_model`."""
+
+    num_frames = NUM_FRAMES
 
     def __init__(self, source: Source, device: torch.device) -> None:
         self._source, self._device, self._dtype = source, device, getattr(torch, source.precision)
         self._published = published = MODELS[source.name]
-        self._path = Path(source.weights) if source.weights else download(published.weights, _HOW_TO_NAME)
+        self._path = Path(source.weights) if source.weights else download(published.weights, _LOCAL_FILE_HINT)
         # Some constructors draw random numbers, which would shift the caller's seeded stream.
         with no_init_weights(), torch.random.fork_rng(devices=[]):
             network: Network = pkgutil.resolve_name(published.network)(**published.sizes)
-        tensors = network.set_physics(read_tensors(self._path))
-        if reasons := misfits(network.state_dict(), tensors):
+        tensors = network.convert_checkpoint(read_tensors(self._path))
+        if reasons := list_mismatches(network.state_dict(), tensors):
             raise ValueError(f"{self._path} does not fit {source.name}. Its tensors: {'; '.join(reasons)}.")
-        # Copies, since these map a file that may change.
+        # Copied, since these tensors map a file that may change.
         own = {name: tensor.to(device, self._dtype, copy=True) for name, tensor in tensors.items()}
         network.load_state_dict(own, assign=True)
         self._network = network.to(device).eval().requires_grad_(False)
         self.embedding_size = network.size
-        self._mean, self._std = (
-            255 * torch.tensor(each, device=device).view(3, 1, 1) for each in (_MEAN, _STD)
-        )
+        self._mean, self._std = 255 * torch.tensor([_MEAN, _STD], device=device).view(2, 3, 1, 1)
 
     def embed_clips(self, clips: NDArray[np.uint8]) -> Vectors:
+        """Return a unit vector for each clip. Frames of any size are resized for the network."""
         clips = np.asarray(clips)
-        if clips.dtype != np.uint8 or clips.ndim != 5 or clips.shape[1:3] != (FRAMES, 3):
+        if clips.dtype != np.uint8 or clips.ndim != 5 or clips.shape[1:3] != (NUM_FRAMES, 3):
             raise ValueError(
-                f"Clips must be uint8, as (clips, {FRAMES}, 3, height, width); "
+                f"Clips must be uint8, as (clips, {NUM_FRAMES}, 3, height, width); "
                 f"got {clips.dtype} of shape {clips.shape}."
             )
         with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            return self._unit([self._network.video(self._pixels(clips))] if len(clips) else [])
+            return self._unit_vectors(
+                [self._network.encode_video(self._preprocess(clips))] if len(clips) else []
+            )
 
-    def _pixels(self, clips: NDArray[np.uint8]) -> torch.Tensor:
-        """The network's input."""
-        frames = (
-            torch.from_numpy(np.require(clips, requirements=["C", "W"]))
-            .to(self._device)
-            .flatten(0, 1)
-            .float()
-        )
+    def _preprocess(self, clips: NDArray[np.uint8]) -> torch.Tensor:
+        """Return the network's input: frames that are resized, perhaps cropped, and normalised."""
+        frames = torch.from_numpy(np.require(clips, requirements=["C", "W"]))
+        frames = frames.to(self._device).flatten(0, 1).float()
         sides = frames.shape[-2:]
-        size = [SIDE * side // min(sides) for side in sides] if self._network.crops else [SIDE, SIDE]
+        size = (
+            [FRAME_SIDE * side // min(sides) for side in sides]
+            if self._network.crops
+            else [FRAME_SIDE, FRAME_SIDE]
+        )
         # As Pillow does it: width, then height. X-CLIP's vector moves by a cosine of 0.995 without rounding.
         for step in ([sides[0], size[1]], size):
             if list(frames.shape[-2:]) != step:
                 frames = functional.interpolate(frames, step, mode="bilinear", antialias=True)
-                frames = frames.add_(0.5).floor_() if self._network.resizes_bytes else frames
-        top, left = ((side - SIDE) // 2 for side in size)
-        frames = frames[..., top : top + SIDE, left : left + SIDE].sub_(self._mean).div_(self._std)
-        return frames.to(self._dtype).reshape(-1, FRAMES, 3, SIDE, SIDE)
+                frames = frames.add_(0.5).floor_() if self._network.rounds_after_resize else frames
+        top, left = ((side - FRAME_SIDE) // 2 for side in size)
+        frames = (
+            frames[..., top : top + FRAME_SIDE, left : left + FRAME_SIDE].sub_(self._mean).div_(self._std)
+        )
+        return frames.to(self._dtype).reshape(-1, NUM_FRAMES, 3, FRAME_SIDE, FRAME_SIDE)
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
+        """Return a unit vector for each text. One that is too long raises ValueError."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise ValueError(f"Expected a list of strings; got {texts!r}.")
         tokens = [torch.tensor([self._tokens(text)], device=self._device) for text in texts]
         with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            return self._unit([self._network.text(each) for each in tokens])
+            return self._unit_vectors([self._network.encode_text(each) for each in tokens])
 
     def _tokens(self, text: str) -> list[int]:
+        """Return a text's tokens, and raise ValueError if the network cannot read so many."""
         tokens = self._network.tokenize(self._tokenizer, text)
         if len(tokens) > self._network.context:
             raise ValueError(
@@ -96,7 +103,7 @@ class TorchModel:
 
     @functools.cached_property
     def _tokenizer(self) -> Tokenizer:
-        """Loaded at first use, so that local weights embed clips with no network."""
+        """The tokenizer, loaded at first use so that local weights embed clips without a download."""
         file = self._published.tokenizer
         path = self._path.with_name(file.name)
         if not path.is_file():
@@ -111,29 +118,30 @@ class TorchModel:
         tokenizer.no_truncation()
         return tokenizer
 
-    def _unit(self, batches: list[torch.Tensor]) -> Vectors:
+    def _unit_vectors(self, batches: list[torch.Tensor]) -> Vectors:
         vectors = torch.cat(batches).float().cpu().numpy() if batches else np.empty((0, self.embedding_size))
         return unit_vectors(vectors, len(vectors), self.embedding_size)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy of an env shares the model, and a pickle names it."""
-        return load_source, (self._source,)
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle only the model's source, so that a copy of an env shares the model."""
+        return shared_model, (self._source,)
 
     def __repr__(self) -> str:
         return f"<{self._source.name} on {self._device}, in {self._source.precision}>"
 
 
-def _device_of(name: str | None) -> torch.device:
+def _resolve_device(name: str | None) -> torch.device:
+    """Return the torch device of a name, and raise ValueError if it cannot be used."""
     try:
         # A tensor's device has its index, so that "cuda" and "cuda:0" share a model.
-        device = torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"torch cannot use the device {name!r} here: {reason}") from error
-    return device
 
 
-def _local_file(source: Source) -> Path | None:
+def _local_weights(source: Source) -> Path | None:
+    """Return the checkpoint at `source.weights`, which may be its folder, or None for the hub's."""
     if source.weights is None:
         return None
     file, path = MODELS[source.name].weights, Path(source.weights).expanduser().absolute()
@@ -143,17 +151,18 @@ def _local_file(source: Source) -> Path | None:
     if not path.is_file():
         raise FileNotFoundError(
             f"There are no weights at {path}. Those of {source.name} are {file.name}, "
-            f"in the Hugging Face repository {file.repository}. {_HOW_TO_NAME}"
+            f"in the Hugging Face repository {file.repository}. {_LOCAL_FILE_HINT}"
         )
     return path
 
 
-_models: dict[tuple[Any, ...], TorchModel] = {}
+_models: dict[tuple[object, ...], TorchModel] = {}
 _loading = threading.Lock()
 
 
 def shared_model(source: Source) -> TorchModel:
-    device, path = _device_of(source.device), _local_file(source)
+    """Return this process's one model for a checkpoint, device and precision. A new file is read anew."""
+    device, path = _resolve_device(source.device), _local_weights(source)
     version = path and (path.resolve(), path.stat().st_mtime_ns)
     key = (source.name, version, device, source.precision)
     with _loading:

@@ -1,6 +1,7 @@
 """ViCLIP: CLIP's two towers, with attention across all the patches of a clip."""
 
 import html
+from typing import cast
 
 import ftfy
 import torch
@@ -9,11 +10,12 @@ from torch import nn
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPVisionConfig
 from transformers.models.clip.modeling_clip import CLIPEncoder
 
-from envwrap.embed.checkpoints import Tensors, renamed
-from envwrap.embed.network import CLIP_END, CLIP_VOCABULARY, FRAMES, SIDE, Network, patch_tokens
+from envwrap.embed.checkpoints import Tensors, rename_tensors
+from envwrap.embed.network import CLIP_END, CLIP_VOCABULARY, FRAME_SIDE, NUM_FRAMES, Network, patch_tokens
 
 _HEAD_WIDTH = 64
-_NAMES = [
+# From the published names of tensors to this network's.
+_RENAMES = [
     (r"^vision_encoder\.transformer\.resblocks", "blocks.layers"),
     (r"^vision_encoder\.", ""),
     (r"^text_encoder\.transformer\.resblocks", "words.encoder.layers"),
@@ -29,7 +31,8 @@ _NAMES = [
 ]
 
 
-def _tower(width: int, layers: int) -> dict[str, object]:
+def _tower_config(width: int, layers: int) -> dict[str, object]:
+    """Return the arguments of transformers' config for one of CLIP's two transformers."""
     return {
         "hidden_size": width,
         "intermediate_size": 4 * width,
@@ -41,6 +44,8 @@ def _tower(width: int, layers: int) -> dict[str, object]:
 
 
 class ViClip(Network):
+    """ViCLIP, built from transformers' CLIP layers. `patch` is a patch's side in pixels."""
+
     vocabulary, context = CLIP_VOCABULARY, 32
 
     def __init__(
@@ -50,30 +55,28 @@ class ViClip(Network):
         self.size = size
         self.conv1 = nn.Conv3d(3, width, (1, patch, patch), (1, patch, patch), bias=False)
         self.class_embedding = nn.Parameter(torch.empty(width))
-        self.positional_embedding = nn.Parameter(torch.empty(1 + (SIDE // patch) ** 2, width))
-        self.temporal_positional_embedding = nn.Parameter(torch.empty(1, FRAMES, width))
+        self.positional_embedding = nn.Parameter(torch.empty(1 + (FRAME_SIDE // patch) ** 2, width))
+        self.temporal_positional_embedding = nn.Parameter(torch.empty(1, NUM_FRAMES, width))
         self.ln_pre, self.ln_post = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.blocks = CLIPEncoder(CLIPVisionConfig(**_tower(width, layers)))
+        self.blocks = CLIPEncoder(CLIPVisionConfig(**_tower_config(width, layers)))
         self.proj = nn.Parameter(torch.empty(width, size))
         text = {"max_position_embeddings": self.context, "eos_token_id": CLIP_END}
-        self.words = CLIPTextModel(CLIPTextConfig(**_tower(text_width, text_layers), **text))
+        self.words = CLIPTextModel(CLIPTextConfig(**_tower_config(text_width, text_layers), **text))
         self.text_projection = nn.Parameter(torch.empty(text_width, size))
 
-    def set_physics(self, published: Tensors) -> Tensors:
-        return renamed({name: value for name, value in published.items() if name != "temp"}, _NAMES)
+    def convert_checkpoint(self, checkpoint: Tensors) -> Tensors:
+        return rename_tensors({name: value for name, value in checkpoint.items() if name != "temp"}, _RENAMES)
 
-    def video(self, pixels: torch.Tensor) -> torch.Tensor:
-        places = self.positional_embedding[1:] + self.temporal_positional_embedding[:, :, None]
-        patches = (patch_tokens(self.conv1, pixels) + places).flatten(1, 2)
+    def encode_video(self, pixels: torch.Tensor) -> torch.Tensor:
+        positions = self.positional_embedding[1:] + self.temporal_positional_embedding[:, :, None]
+        patches = (patch_tokens(self.conv1, pixels) + positions).flatten(1, 2)
         summary = (self.class_embedding + self.positional_embedding[0]).expand(len(pixels), 1, -1)
         tokens = self.blocks(self.ln_pre(torch.cat([summary, patches], 1))).last_hidden_state
-        vectors: torch.Tensor = self.ln_post(tokens[:, 0]) @ self.proj
-        return vectors
+        return cast(torch.Tensor, self.ln_post(tokens[:, 0]) @ self.proj)
 
     def tokenize(self, tokenizer: Tokenizer, text: str) -> list[int]:
-        """It was trained on text cleaned in this way."""
+        """Clean the text as in training, and return its tokens."""
         return super().tokenize(tokenizer, html.unescape(html.unescape(ftfy.fix_text(text))))
 
-    def text(self, tokens: torch.Tensor) -> torch.Tensor:
-        vectors: torch.Tensor = self.words(tokens).pooler_output @ self.text_projection
-        return vectors
+    def encode_text(self, tokens: torch.Tensor) -> torch.Tensor:
+        return cast(torch.Tensor, self.words(tokens).pooler_output @ self.text_projection)

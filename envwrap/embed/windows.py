@@ -1,19 +1,21 @@
-"""Which frames make the clip of each observation, alike step by step, deferred and offline."""
+"""Which frames make each observation's clip. The rule is the same step by step, deferred and offline."""
 
 import collections
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from envwrap.embed.frames import as_frame
+from envwrap.embed.frames import check_frame
 from envwrap.embed.protocol import Frame, Vectors, VideoTextModel, unit_vectors
 from envwrap.embed.settings import EmbedSettings, embed_settings
 
-_EPISODE_BATCH = 8  # clips; a whole episode's would not fit a GPU
+_EPISODE_BATCH = 8  # clips in one forward pass; a whole episode's would not fit on a GPU
 
 
 class Embedder:
+    """A model with a stride and a batch size, which turns frames and texts into checked unit vectors."""
+
     def __init__(self, settings: EmbedSettings) -> None:
         self.model = settings.load()
         self.num_frames, self.size = int(self.model.num_frames), int(self.model.embedding_size)
@@ -21,11 +23,13 @@ class Embedder:
         self.batch_size = settings.batch_size or (_EPISODE_BATCH if settings.deferred else None)
 
     def is_due(self, seen: int) -> bool:
-        """Whether an episode's `seen`th frame ends a clip. Other frames keep the vector of the one before."""
+        """Return whether an episode's `seen`th frame ends a clip. Other frames keep the last vector."""
         return seen >= self.num_frames and (seen - self.num_frames) % self._stride == 0
 
-    def clips(self, clips: Sequence[Any]) -> Vectors:
-        vectors, most = np.empty((len(clips), self.size), np.float32), self.batch_size or max(len(clips), 1)
+    def clips(self, clips: Sequence[Collection[Frame]]) -> Vectors:
+        """Return a vector for each clip, from forward passes of at most `batch_size` clips."""
+        vectors = np.empty((len(clips), self.size), np.float32)
+        most = self.batch_size or max(len(clips), 1)
         for start in range(0, len(clips), most):
             batch = np.array(clips[start : start + most])
             vectors[start : start + most] = unit_vectors(self.model.embed_clips(batch), len(batch), self.size)
@@ -35,10 +39,15 @@ class Embedder:
         return unit_vectors(self.model.embed_texts(list(texts)), len(texts), self.size)
 
     def episode(self, frames: Iterable[Frame], known: Vectors | None = None) -> Vectors:
-        """One row a frame, of which the first may be `known`. Only a batch of clips is held at a time."""
+        """Return a vector for each frame of an episode. Those of the first frames may be `known` already.
+
+        Only one batch of clips is held at a time.
+        """
         known = np.zeros((0, self.size), np.float32) if known is None else known
         window: collections.deque[Frame] = collections.deque(maxlen=self.num_frames)
-        distinct, waiting, due = [known[-1:].sum(0, keepdims=True)], [], []  # zeros if none is known
+        # Each distinct vector, from the one that holds until the first clip is due.
+        distinct = [known[-1:] if len(known) else np.zeros((1, self.size), np.float32)]
+        waiting, due = [], []
         for seen, frame in enumerate(frames, 1):
             window.append(frame)
             if seen <= len(known):
@@ -53,15 +62,15 @@ class Embedder:
         return np.concatenate([known, rows])
 
     def last(self, frames: Sequence[Frame]) -> Vectors:
-        """The last row of `episode(frames)`."""
+        """Return the last row of `episode(frames)`, from at most one clip."""
         end = next(filter(self.is_due, range(len(frames), 0, -1)), None)
-        clip = [] if end is None else [frames[end - self.num_frames : end]]
-        vector: Vectors = self.clips(clip).sum(0)  # zeros without a clip
-        return vector
+        if end is None:
+            return np.zeros(self.size, np.float32)
+        return np.asarray(self.clips([frames[end - self.num_frames : end]])[0])
 
 
 class Track:
-    """One episode's frames so far: all of them if `whole`, else just enough for a clip."""
+    """One episode's frames: all if `whole`, else just enough for a clip. `seen` counts them all."""
 
     def __init__(self, embedder: Embedder, whole: bool, frames: Iterable[Frame] = (), seen: int = 0) -> None:
         self._embedder, self.seen = embedder, seen
@@ -73,14 +82,32 @@ class Track:
         self.seen += 1
 
     def vectors(self) -> Vectors:
-        """Of a whole track: one row a frame."""
+        """Return a vector for each frame of a whole track. Only new frames are embedded."""
         self._vectors = self._embedder.episode(self.frames, self._vectors)
         return self._vectors.copy()
 
 
 def embed_frames(
-    model: str | VideoTextModel, frames: Iterable[Any], *, stride: int = 1, batch_size: int | None = None
+    model: str | VideoTextModel,
+    frames: Iterable[ArrayLike],
+    *,
+    stride: int = 1,
+    batch_size: int | None = None,
 ) -> Vectors:
-    """The `clip_video` of each frame of one episode. Frames are RGB bytes, with channels first or last."""
+    """Embed the frames of one episode, as an env with `embed=` would.
+
+    Args:
+        model: A published model's name, or any `VideoTextModel`.
+        frames: RGB images in uint8, oldest first, as (3, height, width) or (height, width, 3).
+        stride: Embed the first clip and every nth after it. Frames in between repeat the last vector.
+        batch_size: The most clips in one forward pass. By default 8.
+
+    Returns:
+        A float32 array of shape (frames, embedding_size). Each row is the unit vector of the clip that
+        ends at that frame, or zeros until there are enough frames for a clip.
+
+    Raises:
+        ValueError: If an argument or a frame is wrong, or the model returns vectors that are not usable.
+    """
     settings = embed_settings(model, stride=stride, batch_size=batch_size)
-    return Embedder(settings).episode(map(as_frame, frames))
+    return Embedder(settings).episode(map(check_frame, frames))

@@ -1,4 +1,6 @@
-"""X-CLIP B/32, which transformers has whole."""
+"""X-CLIP B/32, as transformers implements it."""
+
+from typing import cast
 
 import torch
 from transformers import XCLIPConfig, XCLIPModel
@@ -8,19 +10,20 @@ from envwrap.embed.network import CLIP_VOCABULARY, Network
 
 
 class XClip(Network):
-    size, vocabulary, context, crops = 512, CLIP_VOCABULARY, 77, True
+    """transformers' `XCLIPModel`, without its adjustment of each text's vector to the clip."""
+
+    size, vocabulary, context = 512, CLIP_VOCABULARY, 77
+    crops = True
 
     def __init__(self) -> None:
         super().__init__()
         self.xclip = XCLIPModel(XCLIPConfig())  # the defaults are B/32 on 8 frames
 
-    def set_physics(self, published: Tensors) -> Tensors:
-        return {f"xclip.{name}": value for name, value in published.items() if "position_ids" not in name}
+    def convert_checkpoint(self, checkpoint: Tensors) -> Tensors:
+        return {f"xclip.{name}": value for name, value in checkpoint.items() if "position_ids" not in name}
 
-    def video(self, pixels: torch.Tensor) -> torch.Tensor:
-        vectors: torch.Tensor = self.xclip.get_video_features(pixels).pooler_output
-        return vectors
+    def encode_video(self, pixels: torch.Tensor) -> torch.Tensor:
+        return cast(torch.Tensor, self.xclip.get_video_features(pixels).pooler_output)
 
-    def text(self, tokens: torch.Tensor) -> torch.Tensor:
-        vectors: torch.Tensor = self.xclip.get_text_features(tokens).pooler_output
-        return vectors
+    def encode_text(self, tokens: torch.Tensor) -> torch.Tensor:
+        return cast(torch.Tensor, self.xclip.get_text_features(tokens).pooler_output)

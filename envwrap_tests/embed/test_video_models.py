@@ -16,6 +16,7 @@ import pytest
 import envwrap
 from envwrap.cli.main import main
 from envwrap.compat import genrl
+from envwrap.core.extras import require_installed
 from envwrap.embed import catalog, load_model
 from envwrap_tests.support.helpers import assert_same, lacking, random_actions
 from envwrap_tests.support.seeded_checkpoints import TEXTS, seeded_clips, seeded_tensor
@@ -29,7 +30,8 @@ CLOSE = 1e-4
 @pytest.fixture(scope="module", autouse=True)
 def torch():
     try:
-        catalog.require(*catalog.LIBRARIES)
+        for library in catalog.LIBRARIES:
+            require_installed(library, "embed")
     except ImportError as error:
         lacking(str(error))
     import torch
@@ -42,7 +44,7 @@ def torch():
 
 
 def fetch(*files):
-    from envwrap.embed.checkpoints import download
+    from envwrap.embed.hub import download
 
     try:
         return [download(file, "") for file in files]
@@ -106,7 +108,7 @@ class Call:
         return self.call
 
 
-def test_checkpoints_as_they_are_saved(save, tmp_path, torch):
+def test_checkpoints_load_as_they_are_saved_and_run_no_code(save, tmp_path, torch):
     from safetensors.torch import save_file
 
     tensors, clips = tensors_of("viclip"), seeded_clips(224)[:1]
@@ -152,7 +154,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused(save, name, torch):
             load_model(name, weights=save({"model": other}))
 
 
-def test_files_that_are_no_checkpoints(save, tmp_path):
+def test_a_file_that_is_no_checkpoint_is_refused(save, tmp_path):
     whole = save({"model": tensors_of("viclip")}).read_bytes()
     for content in (b"", whole[: len(whole) // 2], b"version https://git-lfs.github.com/spec/v1\n"):
         (tmp_path / "bad.pth").write_bytes(content)
@@ -168,7 +170,9 @@ def test_files_that_are_no_checkpoints(save, tmp_path):
     ("status", "code", "reason"),
     [(401, "GatedRepo", "gated"), (404, "EntryNotFound", "404"), (0, "", "refused")],
 )
-def test_weights_that_the_hub_will_not_give(tmp_path, monkeypatch, capfd, status, code, reason):
+def test_a_failed_download_names_the_reason_and_the_remedy(
+    tmp_path, monkeypatch, capfd, status, code, reason
+):
     import huggingface_hub
 
     class Hub(http.server.BaseHTTPRequestHandler):
@@ -187,7 +191,7 @@ def test_weights_that_the_hub_will_not_give(tmp_path, monkeypatch, capfd, status
         assert main(["rollout", "counter", "--embed", "internvideo2", "--time-limit", "1"]) == 1
     (message,) = capfd.readouterr().err.splitlines()
     assert all(
-        part in message for part in ("OpenGVLab/InternVideo2-Stage2_1B", reason, "--embed-weights PATH")
+        part in message for part in ("OpenGVLab/InternVideo2-Stage2_1B", reason, "with --embed-weights for")
     )
 
 
@@ -208,7 +212,7 @@ def test_one_copy_for_each_device_and_precision(save, make, torch):
         model.embed_clips(clips[:, :7])
 
 
-def test_a_tokenizer_beside_the_weights(save, tmp_path):
+def test_a_tokenizer_beside_the_weights_is_checked_and_used(save, tmp_path):
     ours, other = fetch(*(catalog.MODELS[name].tokenizer for name in ("viclip", "internvideo2")))
     model = load_model("viclip", weights=save(tensors_of("viclip")))
     shutil.copyfile(other, tmp_path / "tokenizer.json")
