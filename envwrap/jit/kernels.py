@@ -33,7 +33,7 @@ class Kernel:
 
     function: Callable[..., Any]
     arguments: Sequence[CType]
-    result: "CType | None"
+    result: CType | None
     version: str
     title: str
 
@@ -56,7 +56,7 @@ class Kernel:
 
 
 def kernel(
-    *arguments: CType, result: "CType | None" = None, version: str = "", title: str = ""
+    *arguments: CType, result: CType | None = None, version: str = "", title: str = ""
 ) -> Callable[[Callable[..., Any]], Kernel]:
     """Return a decorator that makes a function a `Kernel` with these types of arguments and result.
 
@@ -97,7 +97,7 @@ def _read_module(name: str) -> tuple[str, list[str]]:
     return hashlib.sha256(source).hexdigest(), imported
 
 
-def c_function(result: "CType | None", name: str = "") -> Any:
+def c_function(result: CType | None, name: str = "") -> Any:
     """Return a function through which compiled code calls the C function `name`, of a loaded library.
 
     With no `name`, its first argument is the address to call. Arguments are not checked, and Python's

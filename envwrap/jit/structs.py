@@ -7,7 +7,7 @@ a pointer to one: `geom.size[0]` reads a member and `geoms[i]` steps along an ar
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numba
 import numpy as np
@@ -20,9 +20,6 @@ from envwrap.jit.numba_internals import Context, Signature, cgutils, declare_att
 
 CACHE_LINE = 64  # bytes
 
-CType: TypeAlias = "type[np.generic] | Pointer | Array | Struct"
-"""The type of a struct's member or of a kernel's argument."""
-
 _Intrinsic: TypeAlias = tuple[Signature, Callable[..., ir.Value]]
 
 _BY_NAME: dict[str, "Struct"] = {}
@@ -32,14 +29,14 @@ _BY_NAME: dict[str, "Struct"] = {}
 class Pointer:
     """A member that holds an address. Python sees an integer."""
 
-    target: CType
+    target: "CType"
 
 
 @dataclass(frozen=True)
 class Array:
     """A member that holds `length` items in place."""
 
-    target: CType
+    target: "CType"
     length: int
     alignment: int = 1  # in bytes, if more is needed than C gives
 
@@ -50,9 +47,9 @@ class Struct(types.Type):
     `record` is the NumPy dtype with that layout. The name must be unique, since cached kernels refer to it.
     """
 
-    def __init__(self, name: str, /, **members: CType) -> None:
+    def __init__(self, name: str, /, **members: "CType") -> None:
         super().__init__(name)
-        self.members = members
+        self.members: dict[str, Any] = members
         self.alignment: int = max(map(_alignment, members.values()))
         formats, offsets, end = [_numpy_type(member) for member in members.values()], [], 0
         for member, layout in zip(members.values(), formats, strict=True):
@@ -86,6 +83,10 @@ class Struct(types.Type):
         return records
 
 
+CType: TypeAlias = type[np.generic] | Pointer | Array | Struct
+"""The type of a struct's member or of a kernel's argument."""
+
+
 def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
     """Return an array of zeros that starts on a cache line."""
     size = count * np.dtype(dtype).itemsize
@@ -96,7 +97,7 @@ def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
 def _alignment(member: CType) -> int:
     if isinstance(member, Array):
         return max(member.alignment, _alignment(member.target))
-    return member.alignment if isinstance(member, Struct) else _numpy_type(member).alignment
+    return cast(Struct, member).alignment if isinstance(member, Struct) else _numpy_type(member).alignment
 
 
 def _struct_named(name: str) -> Struct:
@@ -109,10 +110,10 @@ def _numpy_type(member: CType) -> np.dtype[Any]:
         return np.dtype(np.uintp)
     if isinstance(member, Array):
         return np.dtype((_numpy_type(member.target), (member.length,)))
-    return member.record if isinstance(member, Struct) else np.dtype(member)
+    return cast(Struct, member).record if isinstance(member, Struct) else np.dtype(member)
 
 
-def numba_type(member: "CType | None") -> types.Type:
+def numba_type(member: CType | None) -> types.Type:
     """Return the type that compiled code sees for a member or an argument. None is C's `void`."""
     if member is None:
         return types.void

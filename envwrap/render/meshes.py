@@ -1,11 +1,13 @@
 """Triangle meshes, each in a tree whose nodes hold 16 boxes and whose leaves hold 16 triangles.
 
-A ray is tested against a whole node or leaf at once, one box or triangle a SIMD lane. The tree needs no
-links: the children of item i are 16 i + 1 to 16 i + 16.
+A ray is tested against a whole node or leaf at once, with one box or triangle in each SIMD lane. The tree
+needs no links. Its items, which are nodes and leaves, are numbered from the root, and the children of item i
+are 16 i + 1 to 16 i + 16.
 """
 
 import copy
-from typing import Any
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,85 +15,87 @@ from numpy.typing import ArrayLike, NDArray
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import Array, Pointer, Struct, aligned_zeros
-from envwrap.render.simd import Vectors, keep, least, load_vectors, maximum, minimum, store_vectors, vector
-from envwrap.render.simd_types import WIDTH
+from envwrap.render import simd
+from envwrap.render.simd_math import maximum, minimum
+from envwrap.render.simd_types import LANES, Vectors
 
-_EMPTY = 1e30
-_MARGIN = 1e-6  # of a box, so that rounding never hides a triangle that lies in its side
+_Pair: TypeAlias = tuple[ArrayLike, ArrayLike]
+
+_EMPTY = 1e30  # a box from this to its negative holds nothing
+_MARGIN = 1e-6  # each box grows by this share, so that rounding never hides a triangle that lies in its side
 
 MESH = Struct(
     "Mesh",
-    vertices=Pointer(np.float32),
-    normals=Pointer(np.float32),
-    uvs=Pointer(np.float32),
+    vertices=Pointer(np.float32),  # x, y and z for each
+    normals=Pointer(np.float32),  # likewise
+    uvs=Pointer(np.float32),  # two texture coordinates for each
     # Indices into those, three for each triangle, in the order of the leaves.
     vertex_corners=Pointer(np.int32),
     normal_corners=Pointer(np.int32),
     uv_corners=Pointer(np.int32),
-    boxes=Pointer(np.float32),  # for each node, two vectors: the least and the greatest corners
-    triangles=Pointer(np.float32),  # for each leaf, three vectors: a corner, and the edges from it
-    first_leaf=np.int32,
+    boxes=Pointer(np.float32),  # for each node, two `Vectors`: the least and the greatest corners
+    triangles=Pointer(np.float32),  # for each leaf, three `Vectors`: a corner, and the two edges from it
+    first_leaf=np.int32,  # items before this one are nodes
     leaf_count=np.int32,
     smooth=np.int32,  # whether it has normals
     mapped=np.int32,  # whether it has uvs
     revision=np.int32,  # counts its changes of shape
-    center=Array(np.float32, 3),
-    size=Array(np.float32, 3),
+    center=Array(np.float32, 3),  # of the box around the whole mesh
+    size=Array(np.float32, 3),  # half of that box's sides
 )
 
 
 class Mesh:
-    """Faces are seen from the side where their corners run anticlockwise. Without normals they are flat.
+    """Triangles, ready to be rendered. `header` is the `MESH` struct that compiled code reads.
 
-    `normals` and `uvs` are each a pair of an array of values and the faces' indices into it.
+    A face is seen from the side where its corners run anticlockwise. `normals` and `uvs` are each a pair: an
+    array of values, and the faces' indices into it. Without normals, faces are shaded flat.
     """
 
     def __init__(
-        self,
-        vertices: ArrayLike,
-        faces: ArrayLike,
-        normals: tuple[ArrayLike, ArrayLike] | None = None,
-        uvs: tuple[ArrayLike, ArrayLike] | None = None,
+        self, vertices: ArrayLike, faces: ArrayLike, normals: _Pair | None = None, uvs: _Pair | None = None
     ) -> None:
         order = _leaf_order(np.asarray(vertices, np.float32)[np.asarray(faces)])
         self._arrays: dict[str, NDArray[Any]] = {}
         parts = {"vertices": (vertices, faces), "normals": normals, "uvs": uvs}
-        for (name, part), corner in zip(parts.items(), ("vertex", "normal", "uv"), strict=True):
+        for (name, part), singular in zip(parts.items(), ("vertex", "normal", "uv"), strict=True):
             if part:
                 self._arrays[name] = np.array(part[0], np.float32, order="C")
-                self._arrays[f"{corner}_corners"] = np.asarray(part[1], np.int32)[order]
-        self._grow_tree()
+                self._arrays[f"{singular}_corners"] = np.asarray(part[1], np.int32)[order]
+        self._build_tree()
 
-    def _grow_tree(self) -> None:
-        leaves, first_leaf = len(self._arrays["vertex_corners"]) // WIDTH, 1
+    def _build_tree(self) -> None:
+        """Allocate the tree and the header, and fit the tree to the vertices."""
+        leaves, first_leaf = len(self._arrays["vertex_corners"]) // LANES, 1
         while 15 * first_leaf + 1 < leaves:
-            first_leaf = WIDTH * first_leaf + 1
-        nodes = (first_leaf + leaves - 2) // WIDTH + 1
-        self._arrays["triangles"] = aligned_zeros(leaves * 9 * WIDTH, np.float32)
-        self._arrays["boxes"] = boxes = aligned_zeros(nodes * 6 * WIDTH, np.float32)
+            first_leaf = LANES * first_leaf + 1
+        nodes = (first_leaf + leaves - 2) // LANES + 1
+        self._arrays["triangles"] = aligned_zeros(leaves * 9 * LANES, np.float32)
+        self._arrays["boxes"] = boxes = aligned_zeros(nodes * 6 * LANES, np.float32)
         boxes.reshape(nodes, 2, -1)[:] = [[_EMPTY], [-_EMPTY]]
         has = {"smooth": "normals" in self._arrays, "mapped": "uvs" in self._arrays}
         self.header = MESH.new(first_leaf=first_leaf, leaf_count=leaves, **has, **self._arrays)
         fit.call(self.header.ctypes.data)
 
     def copy(self) -> "Mesh":
-        """One whose vertices and normals may be changed, with a call to `fit` afterwards."""
+        """Return a copy whose vertices and normals may be changed, with a call to `fit` afterwards."""
         twin = copy.copy(self)
-        twin._arrays = {
-            name: array.copy() if name in ("vertices", "normals") else array
-            for name, array in self._arrays.items()
-        }
-        twin._grow_tree()
+        changeable = self._arrays.keys() & {"vertices", "normals"}
+        twin._arrays = self._arrays | {name: self._arrays[name].copy() for name in changeable}
+        twin._build_tree()
         return twin
 
 
 def _leaf_order(corners: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Orders triangles so that each aligned run of 2^k lie together. Some repeat, to fill the last leaf."""
-    count = -(-len(corners) // WIDTH) * WIDTH
+    """Return an order of triangles in which each aligned run of 2^k lie near each other.
+
+    `corners` has the shape (triangles, 3, 3). Some triangles repeat, to fill the last leaf.
+    """
+    count = math.ceil(len(corners) / LANES) * LANES
     order = np.arange(count) * len(corners) // count
     extents = np.concatenate([corners.min(axis=1), -corners.max(axis=1)], axis=1).T.copy()
     run = 1 << (count - 1).bit_length()
-    while run > WIDTH:
+    while run > LANES:
         whole = count - count % run
         for groups in (order[:whole].reshape(-1, run), order[None, whole:]):
             if groups.size and groups.shape[1] > run // 2:
@@ -101,7 +105,10 @@ def _leaf_order(corners: NDArray[np.float32]) -> NDArray[np.intp]:
 
 
 def _split(groups: NDArray[np.intp], extents: NDArray[np.float32], cut: int) -> NDArray[np.intp]:
-    """Part each row at `cut`, along the axis that leaves the two boxes least area for rays to meet."""
+    """Reorder each row of triangles so that it parts in two at `cut`.
+
+    The cut is across the axis that leaves the two parts' boxes the least area for rays to hit.
+    """
     options, areas = [], []
     for axis in range(3):
         middles = (extents[axis] - extents[axis + 3])[groups]
@@ -109,44 +116,52 @@ def _split(groups: NDArray[np.intp], extents: NDArray[np.float32], cut: int) -> 
         bounds = np.minimum.reduceat(extents[:, options[-1]], [0, cut], axis=2)
         x, y, z = bounds[:3] + bounds[3:]
         areas.append((x * y + y * z + z * x).sum(axis=1))
-    return np.array(options)[np.argmin(areas, axis=0), np.arange(len(groups))]  # type: ignore[no-any-return]
+    return np.asarray(np.array(options)[np.argmin(areas, axis=0), np.arange(len(groups))])
 
 
 @inline
-def _least_of_lanes(values: Vectors) -> Vectors:
-    return vector(least(values.x), least(values.y), least(values.z))
+def leaf_triangles(triangles: Ptr, leaf: int) -> tuple[Vectors, Vectors, Vectors]:
+    """Return a corner of each of a leaf's 16 triangles, and the two edges from it."""
+    corner = simd.load_vectors(triangles, 3 * leaf)
+    return corner, simd.load_vectors(triangles, 3 * leaf + 1), simd.load_vectors(triangles, 3 * leaf + 2)
 
 
 @inline
-def _enclose(mesh: Ptr, item: int, low: Vectors, high: Vectors) -> None:
-    """Give an item the box around 16 others."""
-    low, high = _least_of_lanes(low), -_least_of_lanes(-high)
+def node_boxes(mesh: Ptr, node: int) -> tuple[Vectors, Vectors]:
+    """Return the least and the greatest corners of a node's 16 boxes."""
+    return simd.load_vectors(mesh.boxes, 2 * node), simd.load_vectors(mesh.boxes, 2 * node + 1)
+
+
+@inline
+def _set_box(mesh: Ptr, item: int, low: Vectors, high: Vectors) -> None:
+    """Give an item the box around 16 others. The root's box is the mesh's `center` and `size`."""
+    low, high = simd.min_of_lanes(low), -simd.min_of_lanes(-high)
     if item:
-        at = (item - 1) // WIDTH * 6 * WIDTH + (item - 1) % WIDTH
-        keep(mesh.boxes, at, WIDTH, low)
-        keep(mesh.boxes, at + 3 * WIDTH, WIDTH, high)
+        at = (item - 1) // LANES * 6 * LANES + (item - 1) % LANES
+        simd.store_first_lane(mesh.boxes, low, at, LANES)
+        simd.store_first_lane(mesh.boxes, high, at + 3 * LANES, LANES)
     else:
-        keep(mesh.center, 0, 1, (high + low) * 0.5)
-        keep(mesh.size, 0, 1, (high - low) * 0.5)
+        simd.store_first_lane(mesh.center, (high + low) * 0.5, 0, 1)
+        simd.store_first_lane(mesh.size, (high - low) * 0.5, 0, 1)
 
 
 @kernel(MESH)
 def fit(mesh: Ptr) -> None:
-    """Fill the leaves from the vertices, and the boxes from the leaves."""
+    """Refit a mesh's tree to its vertices: the leaves from the vertices, and the boxes from the leaves."""
     triangles, vertices, corners = mesh.triangles, mesh.vertices, mesh.vertex_corners
     for leaf in range(mesh.leaf_count):
-        for lane in range(WIDTH):
+        for lane in range(LANES):
             for corner in range(3):
-                vertex = corners[3 * (leaf * WIDTH + lane) + corner]
+                vertex = corners[3 * (leaf * LANES + lane) + corner]
                 for k in range(3):
-                    triangles[(9 * leaf + 3 * corner + k) * WIDTH + lane] = vertices[3 * vertex + k]
-        a = load_vectors(triangles, 3 * leaf)
-        b, c = load_vectors(triangles, 3 * leaf + 1), load_vectors(triangles, 3 * leaf + 2)
-        store_vectors(triangles, 3 * leaf + 1, b - a)
-        store_vectors(triangles, 3 * leaf + 2, c - a)
+                    triangles[(9 * leaf + 3 * corner + k) * LANES + lane] = vertices[3 * vertex + k]
+        a, b, c = leaf_triangles(triangles, leaf)  # for the moment, the three corners
+        simd.store_vectors(triangles, 3 * leaf + 1, b - a)
+        simd.store_vectors(triangles, 3 * leaf + 2, c - a)
         low, high = minimum(minimum(a, b), c), maximum(maximum(a, b), c)
         margin = (abs(low) + abs(high) + 1.0) * _MARGIN
-        _enclose(mesh, mesh.first_leaf + leaf, low - margin, high + margin)
-    for node in range((mesh.first_leaf + mesh.leaf_count - 2) // WIDTH, -1, -1):
-        _enclose(mesh, node, load_vectors(mesh.boxes, 2 * node), load_vectors(mesh.boxes, 2 * node + 1))
+        _set_box(mesh, mesh.first_leaf + leaf, low - margin, high + margin)
+    for node in range((mesh.first_leaf + mesh.leaf_count - 2) // LANES, -1, -1):
+        low, high = node_boxes(mesh, node)
+        _set_box(mesh, node, low, high)
     mesh.revision += 1

@@ -1,96 +1,103 @@
-"""Points of view: their rays, and which geoms can matter to a small part of their picture."""
+"""Viewpoints: their rays, and which geoms can show in a small part of their image.
+
+Each geom has a bound, which is a capsule around it, and for each viewpoint an outline, which is a 2D capsule
+around the bound's image. Testing a circle against 16 outlines at once rules out most geoms. Coordinates x and
+y are in a viewpoint's window (see `scene.CAMERA`), to the right and upwards.
+"""
 
 import numpy as np
 
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
+from envwrap.jit.structs import advance
+from envwrap.render import simd
 from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, PLANE
-from envwrap.render.simd import (
-    Floats,
-    Mask,
-    Vectors,
-    bits,
-    dot,
-    first_bit,
-    keep,
-    lane_numbers,
-    load,
-    load_vectors,
-    maximum,
-    minimum,
-    sqrt,
-    store,
-    store_vectors,
-    vector,
-    vector_at,
-    where,
-)
-from envwrap.render.workspace import BOUND_COLUMNS, LANES, OUTLINE_COLUMNS, SAMPLES
+from envwrap.render.simd_math import clip, maximum, minimum, sqrt, where
+from envwrap.render.simd_types import LANES, Floats, Mask, Vectors
+from envwrap.render.vectors import dot, vector, vector_at
+from envwrap.render.workspace import BOUND_COLUMNS, OUTLINE_COLUMNS, SAMPLES
 
-_ENDLESS = 1e15
+_ENDLESS = 1e15  # a radius that covers everything
 # The standard pattern of 4x multisampling, in pixels from the centre, to the right and upwards.
 SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)
 SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
 
 
 @noinline
-def aim(
-    projector: Ptr, position: Vectors, right: Vectors, up: Vectors, forward: Vectors, spread: float
+def set_viewpoint(
+    viewpoint: Ptr, position: Vectors, right: Vectors, up: Vectors, forward: Vectors, perspective: float
 ) -> None:
-    keep(projector.position, 0, 1, position)
-    keep(projector.right, 0, 1, right)
-    keep(projector.up, 0, 1, up)
-    keep(projector.forward, 0, 1, forward)
-    projector.spread = spread
+    """Store a viewpoint's position, axes and kind of projection."""
+    simd.store_first_lane(viewpoint.position, position, 0, 1)
+    simd.store_first_lane(viewpoint.right, right, 0, 1)
+    simd.store_first_lane(viewpoint.up, up, 0, 1)
+    simd.store_first_lane(viewpoint.forward, forward, 0, 1)
+    viewpoint.perspective = perspective
 
 
 @inline
-def rays(projector: Ptr, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
-    """Origins and directions. A direction's multiples are depths along the line of sight."""
-    offset = vector_at(projector.right, 0) * x + vector_at(projector.up, 0) * y
-    spread = offset * projector.spread
-    return vector_at(projector.position, 0) + (offset - spread), vector_at(projector.forward, 0) + spread
+def rays_through(viewpoint: Ptr, x: Floats, y: Floats) -> tuple[Vectors, Vectors]:
+    """Return the origins and directions of the rays through points of the window.
+
+    Directions are scaled so that `origin + depth * direction` has that depth along the line of sight.
+    """
+    offset = vector_at(viewpoint.right, 0) * x + vector_at(viewpoint.up, 0) * y
+    spread = offset * viewpoint.perspective
+    return vector_at(viewpoint.position, 0) + (offset - spread), vector_at(viewpoint.forward, 0) + spread
 
 
 @inline
-def aim_at_tile(projector: Ptr, x: Floats, y: Floats) -> None:
-    origin, direction = rays(projector, x, y)
-    store_vectors(projector.centers, 0, origin)
-    store_vectors(projector.centers, 1, direction)
+def set_center_rays(viewpoint: Ptr, x: Floats, y: Floats) -> None:
+    """Store the rays through the current tile's pixel centres, which lie at (x, y)."""
+    origin, direction = rays_through(viewpoint, x, y)
+    simd.store_vectors(viewpoint.center_rays, 0, origin)
+    simd.store_vectors(viewpoint.center_rays, 1, direction)
 
 
 @inline
-def center_rays(projector: Ptr) -> tuple[Vectors, Vectors]:
-    return load_vectors(projector.centers, 0), load_vectors(projector.centers, 1)
+def center_rays(viewpoint: Ptr) -> tuple[Vectors, Vectors]:
+    """Return the origins and directions that `set_center_rays` stored."""
+    return simd.load_vectors(viewpoint.center_rays, 0), simd.load_vectors(viewpoint.center_rays, 1)
 
 
 @noinline
-def set_sample_offsets(projector: Ptr, pixel_width: float, pixel_height: float) -> None:
+def set_sample_offsets(viewpoint: Ptr, pixel_width: float, pixel_height: float) -> None:
+    """Store the vector from a pixel's centre to each of its samples, in the world's frame."""
     for k in range(3):
         for sample in range(SAMPLES):
-            across, upward = SAMPLE_X[sample] * pixel_width, SAMPLE_Y[sample] * pixel_height
-            projector.offsets[k * LANES + sample] = projector.right[k] * across + projector.up[k] * upward
+            x, y = SAMPLE_X[sample] * pixel_width, SAMPLE_Y[sample] * pixel_height
+            viewpoint.sample_offsets[k * LANES + sample] = viewpoint.right[k] * x + viewpoint.up[k] * y
 
 
 @inline
-def shifted(projector: Ptr, origin: Vectors, direction: Vectors, offset: Vectors) -> tuple[Vectors, Vectors]:
-    """Rays, moved across the picture."""
-    return (origin, direction + offset) if projector.spread else (origin + offset, direction)
+def offset_rays(
+    viewpoint: Ptr, origin: Vectors, direction: Vectors, offset: Vectors
+) -> tuple[Vectors, Vectors]:
+    """Return rays moved across the window by `offset`, which is in the same frame as they are."""
+    return (origin, direction + offset) if viewpoint.perspective else (origin + offset, direction)
 
 
 @inline
-def project(projector: Ptr, point: Vectors) -> Vectors:
-    """x and y in the picture, and depth."""
-    offset = point - vector_at(projector.position, 0)
-    depth = dot(offset, vector_at(projector.forward, 0))
-    shrink = 1.0 / depth if projector.spread else depth * 0.0 + 1.0
-    x = dot(offset, vector_at(projector.right, 0))
-    return vector(x * shrink, dot(offset, vector_at(projector.up, 0)) * shrink, depth)
+def hit_points(viewpoint: Ptr, origin: Vectors, direction: Vectors, hits: Ptr, sample: int) -> Vectors:
+    """Return the points in the world that one sample of each pixel has hit, given the `center_rays`."""
+    offset = simd.load_lane(viewpoint.sample_offsets, sample)
+    origin, direction = offset_rays(viewpoint, origin, direction, offset)
+    return origin + direction * simd.load(hits.depth, sample * LANES)
+
+
+@inline
+def project(viewpoint: Ptr, point: Vectors) -> Vectors:
+    """Return a point's x and y in the window, and its depth."""
+    offset = point - vector_at(viewpoint.position, 0)
+    depth = dot(offset, vector_at(viewpoint.forward, 0))
+    shrink = 1.0 / depth if viewpoint.perspective else depth * 0.0 + 1.0
+    x = dot(offset, vector_at(viewpoint.right, 0))
+    return vector(x * shrink, dot(offset, vector_at(viewpoint.up, 0)) * shrink, depth)
 
 
 @noinline
 def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
-    """Enter a capsule that holds the geom, along its longest axis."""
+    """Store at `index` a capsule that holds the geom, along the geom's longest axis."""
     size = geom.size
     longest, radius = 2, size[0] * 1.0
     if geom.shape != CAPSULE and geom.shape != CYLINDER:
@@ -113,58 +120,63 @@ def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
 
 
 @noinline
-def write_outlines(projector: Ptr, bounds: Ptr, count: int, outlines: Ptr) -> None:
+def write_outlines(viewpoint: Ptr, bounds: Ptr, count: int, outlines: Ptr) -> None:
+    """Project `count` bounds to outlines.
+
+    A bound that reaches behind a perspective viewpoint covers the whole window. One that is wholly behind
+    gets a negative radius, and covers nothing.
+    """
     for first in range(0, count, LANES):
-        at = first * BOUND_COLUMNS
-        a = vector(load(bounds, at), load(bounds, at + LANES), load(bounds, at + 2 * LANES))
-        b = vector(load(bounds, at + 3 * LANES), load(bounds, at + 4 * LANES), load(bounds, at + 5 * LANES))
-        a, b = project(projector, a), project(projector, b)
-        radius = load(bounds, at + 6 * LANES) * 1.001 + 1e-4  # rounding must never cull a geom that is hit
-        absent = (maximum(a.z, b.z) + radius < 0.0) | (lane_numbers() + first >= count)
-        if projector.spread:
+        block = advance(bounds, first * BOUND_COLUMNS)
+        a = project(viewpoint, simd.load_vectors(block, 0))
+        b = project(viewpoint, simd.load_vectors(block, 1))
+        radius = simd.load(block, 6 * LANES) * 1.001 + 1e-4  # rounding must never cull a geom that is hit
+        absent = (maximum(a.z, b.z) + radius < 0.0) | (simd.lane_indices() + first >= count)
+        if viewpoint.perspective:
             clearance = minimum(a.z, b.z) - radius
             slant = sqrt(1.0 + maximum(a.x * a.x + a.y * a.y, b.x * b.x + b.y * b.y))
             bounded = clearance > 1e-4
             radius = where(bounded, radius * slant / clearance, _ENDLESS)
             a, b = where(bounded, a, 0.0), where(bounded, b, 0.0)
-        way = b - a
+        span = b - a
         at = first * OUTLINE_COLUMNS
-        store(outlines, at, a.x)
-        store(outlines, at + LANES, a.y)
-        store(outlines, at + 2 * LANES, way.x)
-        store(outlines, at + 3 * LANES, way.y)
-        store(outlines, at + 4 * LANES, 1.0 / (way.x * way.x + way.y * way.y + 1e-20))
-        store(outlines, at + 5 * LANES, where(absent, -_ENDLESS, radius))
+        simd.store(outlines, at, a.x)
+        simd.store(outlines, at + LANES, a.y)
+        simd.store(outlines, at + 2 * LANES, span.x)
+        simd.store(outlines, at + 3 * LANES, span.y)
+        simd.store(outlines, at + 4 * LANES, 1.0 / (span.x * span.x + span.y * span.y + 1e-20))
+        simd.store(outlines, at + 5 * LANES, where(absent, -_ENDLESS, radius))
 
 
 @inline
 def _overlapping(outlines: Ptr, first: int, circle: Vectors) -> Mask:
-    """Which of 16 outlines meet a circle, given as x, y and radius."""
+    """Return which of 16 outlines meet a circle, given as x, y and radius."""
     at = first * OUTLINE_COLUMNS
-    x, y = circle.x - load(outlines, at), circle.y - load(outlines, at + LANES)
-    way_x, way_y = load(outlines, at + 2 * LANES), load(outlines, at + 3 * LANES)
-    along = minimum(maximum((x * way_x + y * way_y) * load(outlines, at + 4 * LANES), 0.0), 1.0)
-    x, y = x - way_x * along, y - way_y * along
-    reach = circle.z + load(outlines, at + 5 * LANES)
+    x, y = circle.x - simd.load(outlines, at), circle.y - simd.load(outlines, at + LANES)
+    span_x, span_y = simd.load(outlines, at + 2 * LANES), simd.load(outlines, at + 3 * LANES)
+    along = clip((x * span_x + y * span_y) * simd.load(outlines, at + 4 * LANES), 0.0, 1.0)
+    x, y = x - span_x * along, y - span_y * along
+    reach = circle.z + simd.load(outlines, at + 5 * LANES)
     return x * x + y * y <= reach * abs(reach)
 
 
 @inline
-def find_near(projector: Ptr, geom_count: int, circle: Vectors) -> None:
-    """List in the projector the geoms that may show within a circle."""
+def find_candidates(viewpoint: Ptr, geom_count: int, circle: Vectors) -> None:
+    """Fill `viewpoint.candidates` with the geoms that may show within a circle (x, y, radius)."""
     found = 0
     for first in range(0, geom_count, LANES):
-        remaining = bits(_overlapping(projector.outlines, first, circle))
+        remaining = simd.bits(_overlapping(viewpoint.outlines, first, circle))
         while remaining:
-            projector.near[found] = first + first_bit(remaining)
+            viewpoint.candidates[found] = first + simd.lowest_bit(remaining)
             found += 1
             remaining &= remaining - 1
-    projector.near_count = found
+    viewpoint.candidate_count = found
 
 
 @inline
-def changed_near(projector: Ptr, change_count: int, circle: Vectors) -> bool:
+def any_change_within(viewpoint: Ptr, change_count: int, circle: Vectors) -> bool:
+    """Return whether a changed geom may show within a circle, as it was or as it is."""
     found = 0
     for first in range(0, change_count, LANES):
-        found |= bits(_overlapping(projector.changes, first, circle))
+        found |= simd.bits(_overlapping(viewpoint.changed_outlines, first, circle))
     return found != 0

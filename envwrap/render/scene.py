@@ -1,10 +1,9 @@
 """The renderer's input: plain arrays of geoms and lights, and a camera. The world's z axis is up."""
 
 import enum
-from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from envwrap.jit.structs import Array, Pointer, Struct
 from envwrap.render.meshes import MESH, Mesh
@@ -18,7 +17,7 @@ _I = np.int32
 
 
 class Shape(enum.IntEnum):
-    """`size` is always the half-extent along each of the geom's axes, but for a capsule's rounded ends."""
+    """A geom's shape. Its `size` is the half-extent along each axis, not counting a capsule's round ends."""
 
     PLANE = 0  # faces +z; a size of 0 is endless
     ELLIPSOID = 1  # or a sphere
@@ -28,53 +27,57 @@ class Shape(enum.IntEnum):
     MESH = 5
 
 
+# One object in the scene. Colours run from 0 to 1.
 GEOM = Struct(
     "Geom",
-    mesh=Pointer(MESH),
-    revision=_I,  # the mesh's, so that a change in its shape is one in the geom
-    center=Array(_F, 3),  # of the mesh's box, in the geom's frame
-    shape=_I,
-    label=Array(_I, 2),  # what segmentation reports
+    mesh=Pointer(MESH),  # if its shape is a mesh
+    revision=_I,  # the mesh's, so that a change to the mesh also changes this struct
+    center=Array(_F, 3),  # of the mesh's bounding box, in the geom's frame
+    shape=_I,  # a `Shape`
+    label=Array(_I, 2),  # what a segmentation reports for it
     casts_shadow=_I,
-    size=Array(_F, 3),
+    size=Array(_F, 3),  # see `Shape`
     position=Array(_F, 3),
     rotation=Array(_F, 9),  # row-major, from the geom's frame to the world's
     rgba=Array(_F, 4),
-    emission=_F,
-    specular=_F,
+    emission=_F,  # the share of its colour that shows without light
+    specular=_F,  # the strength of highlights
     shininess=_F,  # the specular exponent
-    reflectance=_F,  # only the first opaque plane or box that has any is a mirror
-    texture=_I,
-    texture_scale=Array(_F, 3),  # repeats of a flat texture, or the stretch of a cube map
-    cell=Array(_F, 3),  # a plane or box is lit at the corners of such cells, and blended between; 0: exactly
+    reflectance=_F,  # only the first opaque plane or box that has any is a mirror, on its +z face
+    texture=_I,  # an index into the scene's textures, or NO_TEXTURE
+    texture_scale=Array(_F, 3),  # repeats of a 2D texture, or the stretch of a cube map
+    cell=Array(_F, 3),  # a plane or box is lit at the corners of a grid with this spacing; 0: at each pixel
 )
 
+# A light of OpenGL's fixed-function pipeline.
 LIGHT = Struct(
     "Light",
     spot=_I,  # else directional
     casts_shadow=_I,
-    position=Array(_F, 3),
-    direction=Array(_F, 3),
+    position=Array(_F, 3),  # a directional light needs one only for its shadows
+    direction=Array(_F, 3),  # of unit length
     ambient=Array(_F, 3),
     diffuse=Array(_F, 3),
     specular=Array(_F, 3),
-    attenuation=Array(_F, 3),
-    cos_cutoff=_F,
-    exponent=_F,
+    # For a spot light.
+    attenuation=Array(_F, 3),  # the constant, linear and quadratic terms in distance
+    cos_cutoff=_F,  # the cosine of half of its cone's angle
+    exponent=_F,  # how quickly it fades from the cone's axis
+    # For either kind.
     shadow_reach=_F,  # shadows fall within a square of this half-width; for a spot, at unit distance
 )
 
+# The window is the rectangle that the image shows. With perspective, it lies at unit distance.
 CAMERA = Struct(
     "Camera",
     orthographic=_I,
-    forward=Array(_F, 3),
-    up=Array(_F, 3),
-    # The picture's window, at unit distance for a perspective camera. A half-width of 0 keeps pixels square.
-    center=Array(_F, 2),
-    half_size=Array(_F, 2),
-    near=_F,
+    forward=Array(_F, 3),  # of unit length
+    up=Array(_F, 3),  # of unit length, at right angles to `forward`
+    center=Array(_F, 2),  # of the window, to the right and upwards
+    half_size=Array(_F, 2),  # the window's half-width and half-height; a half-width of 0 keeps pixels square
+    near=_F,  # the least and greatest depths that show
     far=_F,
-    position=Array(_F, 3),  # last, so that all before it settles the look of the sky
+    position=Array(_F, 3),  # last, since the sky's image depends only on the members before it
 )
 
 SCENE = Struct(
@@ -82,23 +85,27 @@ SCENE = Struct(
     geoms=Pointer(GEOM),
     lights=Pointer(LIGHT),
     textures=Pointer(TEXTURE),
-    texels=Pointer(_I),
+    texels=Pointer(_I),  # of all textures
     geom_count=_I,
     light_count=_I,
-    sky=_I,  # a cube map
+    sky=_I,  # the index of a cube map, or NO_TEXTURE for black
     haze=Array(_F, 3),  # the colour where an endless plane meets the sky
-    haze_depth=_F,  # the share of the distance to the sky that it covers
+    haze_depth=_F,  # the share of the distance to the sky that the haze covers
     camera=CAMERA,
 )
 
 
 class Scene:
-    """Room for `capacity` geoms. Change the arrays in place between pictures."""
+    """Up to `capacity` geoms, with lights, textures and a camera.
+
+    `geoms`, `lights` and `header` are NumPy arrays of the structs `GEOM`, `LIGHT` and `SCENE`. Change them in
+    place between images. `sky` is the index of a cube map among `textures`.
+    """
 
     def __init__(self, capacity: int, textures: TextureSet | None = None, sky: int = NO_TEXTURE) -> None:
         self.textures = textures or TextureSet([])
         self.geoms = GEOM.new(capacity, texture=NO_TEXTURE)
-        self._meshes: list[Mesh] = []
+        self._meshes: list[Mesh] = []  # kept alive, since geoms hold only their addresses
         self.lights = LIGHT.new(MAX_LIGHTS)
         self.header = SCENE.new(
             geoms=self.geoms,
@@ -109,37 +116,35 @@ class Scene:
         )
 
     def add_geom(self, shape: Shape, size: ArrayLike, position: ArrayLike, **members: ArrayLike) -> None:
+        """Append a geom. `members` are those of `GEOM`; by default it is white and casts shadows."""
         index = int(self.header["geom_count"][0])
-        plain = {"rotation": np.eye(3).ravel(), "rgba": 1, "casts_shadow": 1, "texture_scale": 1}
-        values = {"texture": NO_TEXTURE, "label": (index, 0), **plain, **members}
+        defaults = {"rotation": np.eye(3).ravel(), "rgba": 1, "casts_shadow": 1, "texture_scale": 1}
+        values = {"texture": NO_TEXTURE, "label": (index, 0), **defaults, **members}
         self.geoms[index] = GEOM.new(shape=shape, size=size, position=position, **values)[0]
         self.header["geom_count"] += 1
 
     def add_mesh(self, mesh: Mesh, position: ArrayLike, **members: ArrayLike) -> None:
+        """Append a geom that shows `mesh`. `members` are those of `GEOM`."""
         self._meshes.append(mesh)
         size, center = mesh.header["size"], mesh.header["center"]
         self.add_geom(Shape.MESH, size, position, mesh=mesh.header, center=center, **members)
 
     def add_light(self, direction: ArrayLike, **members: ArrayLike) -> None:
+        """Append a light that shines along `direction`. `members` are those of `LIGHT`."""
         values = {"attenuation": (1, 0, 0), **members}
-        self.lights[self.header["light_count"][0]] = LIGHT.new(direction=_unit(direction), **values)[0]
+        self.lights[self.header["light_count"][0]] = LIGHT.new(direction=_normalized(direction), **values)[0]
         self.header["light_count"] += 1
 
     def look(
-        self,
-        position: ArrayLike,
-        forward: ArrayLike,
-        up: ArrayLike,
-        half_size: Sequence[float],
-        **more: float,
+        self, position: ArrayLike, forward: ArrayLike, up: ArrayLike, half_size: ArrayLike, **members: float
     ) -> None:
-        upright = np.cross(np.cross(_unit(forward), _unit(up)), _unit(forward))
-        values = {"near": 0.01, "far": 100.0, **more}
-        self.header["camera"] = CAMERA.new(
-            position=position, forward=_unit(forward), up=_unit(upright), half_size=half_size, **values
-        )
+        """Set the camera. `half_size` and `members` are those of `CAMERA`, and `up` may be approximate."""
+        forward = _normalized(forward)
+        up = _normalized(np.cross(np.cross(forward, _normalized(up)), forward))
+        values = {"near": 0.01, "far": 100.0, "half_size": half_size, **members}
+        self.header["camera"] = CAMERA.new(position=position, forward=forward, up=up, **values)
 
 
-def _unit(direction: ArrayLike) -> np.ndarray:
+def _normalized(direction: ArrayLike) -> NDArray[np.float64]:
     vector = np.asarray(direction, float)
     return np.asarray(vector / np.linalg.norm(vector))

@@ -1,4 +1,8 @@
-"""Where rays meet each convex shape, and the normal and texture coordinates there."""
+"""Where rays hit each convex shape, and the normal and texture coordinates there.
+
+The `_enter_*` functions take rays in the geom's frame. They return the multiple of `direction` at which each
+ray enters the shape, or MISS, and for a box or cylinder also the face.
+"""
 
 import math
 
@@ -7,59 +11,57 @@ import numpy as np
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
 from envwrap.render.scene import Shape
-from envwrap.render.simd import (
-    Floats,
-    Ints,
-    Vectors,
-    dot,
-    floats,
-    ints,
-    maximum,
-    minimum,
-    sqrt,
-    turns,
-    vector,
-    vector_at,
-    where,
-)
+from envwrap.render.simd_math import angle_in_turns, clip, floats, ints, maximum, minimum, sqrt, where
+from envwrap.render.simd_types import Floats, Ints, Vectors
+from envwrap.render.vectors import dot, vector, vector_at
 
-MISS = math.inf
+MISS = math.inf  # the depth of a ray that hits nothing
 PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX, MESH = map(int, Shape)
 
-# A face is a smooth part of a surface. Flat ones are numbered as in a cube map: +x, -x, +y, -y, +z, -z.
-TOP = 4
-ROUND = 6
-FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111, 1 << ROUND])  # a bit each, by shape
+# A face is a smooth part of a geom. Flat ones are numbered as in a cube map: +x, -x, +y, -y, +z, -z. The
+# curved part of a shape, or a whole mesh, is the face ROUND. A surface is 8 * geom + face.
+TOP, BOTTOM, ROUND = 4, 5, 6
+# For each shape, a bit for each face that it has.
+FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111, 1 << ROUND])
 
 
 @inline
 def to_local(geom: Ptr, direction: Vectors) -> Vectors:
-    rows = geom.rotation
-    return (
-        vector_at(rows, 0) * direction.x + vector_at(rows, 3) * direction.y + vector_at(rows, 6) * direction.z
-    )
+    """Turn a direction from the world's frame into the geom's."""
+    x, y, z = vector_at(geom.rotation, 0), vector_at(geom.rotation, 3), vector_at(geom.rotation, 6)
+    return x * direction.x + y * direction.y + z * direction.z
+
+
+@inline
+def local_point(geom: Ptr, point: Vectors) -> Vectors:
+    """Return a point of the world in the geom's frame."""
+    return to_local(geom, point - vector_at(geom.position, 0))
 
 
 @inline
 def axis(geom: Ptr, index: int) -> Vectors:
+    """Return the geom's x, y or z axis, in the world's frame."""
     return vector(geom.rotation[index], geom.rotation[index + 3], geom.rotation[index + 6])
 
 
 @inline
 def to_world(geom: Ptr, direction: Vectors) -> Vectors:
+    """Turn a direction from the geom's frame into the world's."""
     return axis(geom, 0) * direction.x + axis(geom, 1) * direction.y + axis(geom, 2) * direction.z
 
 
 @inline
 def _enter_plane(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+    """Cross z = 0, from either side, within the plane's size."""
     entry = -origin.z / direction.z
-    for_x = abs(origin.x + direction.x * entry) <= floats(geom.size[0] if geom.size[0] > 0.0 else MISS)
-    for_y = abs(origin.y + direction.y * entry) <= floats(geom.size[1] if geom.size[1] > 0.0 else MISS)
-    return where(for_x, where(for_y, entry, MISS), MISS)
+    within_x = abs(origin.x + direction.x * entry) <= floats(geom.size[0] if geom.size[0] > 0.0 else MISS)
+    within_y = abs(origin.y + direction.y * entry) <= floats(geom.size[1] if geom.size[1] > 0.0 else MISS)
+    return where(within_x, where(within_y, entry, MISS), MISS)
 
 
 @inline
 def _enter_ball(origin: Vectors, direction: Vectors, radius: float) -> Floats:
+    """Enter a sphere around the origin."""
     inverse = 1.0 / dot(direction, direction)
     middle = -dot(origin, direction) * inverse
     # Working from the nearest point keeps thin, distant shapes exact in single precision.
@@ -69,7 +71,7 @@ def _enter_ball(origin: Vectors, direction: Vectors, radius: float) -> Floats:
 
 @inline
 def _tube_span(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Floats]:
-    """The middle and half-length (NaN for a miss) of a ray's path through an endless tube about z."""
+    """Return the middle and half-length (NaN for a miss) of a ray's path through an endless tube."""
     inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
     middle = -(origin.x * direction.x + origin.y * direction.y) * inverse
     x, y = origin.x + direction.x * middle, origin.y + direction.y * middle
@@ -78,39 +80,42 @@ def _tube_span(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, 
 
 @inline
 def _enter_capsule(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
-    """A capsule is a row of balls, and the ray enters the one that is level with its entry to the tube."""
+    """Enter a capsule. It is a row of balls, and a ray enters the one level with its entry to the tube."""
     middle, half = _tube_span(geom, origin, direction)
-    height = minimum(maximum(origin.z + direction.z * (middle - half), -geom.size[2]), geom.size[2])
+    height = clip(origin.z + direction.z * (middle - half), -geom.size[2], geom.size[2])
     return _enter_ball(vector(origin.x, origin.y, origin.z - height), direction, geom.size[0])
 
 
 @inline
 def _enter_cylinder(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+    """Enter a cylinder, by its side or else by the end that the ray comes from."""
     middle, half = _tube_span(geom, origin, direction)
     height = origin.z + direction.z * (middle - half)
     on_end = (where(height > 0.0, geom.size[2], -geom.size[2]) - origin.z) / direction.z
     on_side = abs(height) <= geom.size[2]
     entry = where(on_side, middle - half, where(abs(on_end - middle) <= half, on_end, MISS))
-    return entry, where(on_side, ROUND, where(height > 0.0, 4, 5))
+    return entry, where(on_side, ROUND, where(height > 0.0, TOP, BOTTOM))
 
 
 @inline
-def _inverse(value: Floats) -> Floats:
+def _reciprocal(value: Floats) -> Floats:
     return 1.0 / where(abs(value) > 1e-20, value, 1e-20)
 
 
 @inline
-def inverse_of(direction: Vectors) -> Vectors:
-    return vector(_inverse(direction.x), _inverse(direction.y), _inverse(direction.z))
+def safe_inverse(direction: Vectors) -> Vectors:
+    """Return 1 / each component, which is large but finite for a zero."""
+    return vector(_reciprocal(direction.x), _reciprocal(direction.y), _reciprocal(direction.z))
 
 
 @inline
 def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
-    inverse = inverse_of(direction)
+    """Enter a box, at the last of the three depths at which a ray comes between opposite faces."""
+    inverse = safe_inverse(direction)
     half = vector_at(geom.size, 0) * abs(inverse)
     enters, leaves = -origin * inverse - half, -origin * inverse + half
     entry = maximum(maximum(enters.x, enters.y), enters.z)
-    face = where(direction.z < 0.0, 4, 5)
+    face = where(direction.z < 0.0, TOP, BOTTOM)
     face = where(entry == enters.y, where(direction.y < 0.0, 2, 3), face)
     face = where(entry == enters.x, where(direction.x < 0.0, 0, 1), face)
     return where(entry <= minimum(minimum(leaves.x, leaves.y), leaves.z), entry, MISS), face
@@ -118,14 +123,13 @@ def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, 
 
 @noinline
 def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
-    return intersect_locally(
-        geom, to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
-    )
+    """As `intersect_local`, for rays in the world's frame."""
+    return intersect_local(geom, local_point(geom, origin), to_local(geom, direction))
 
 
 @inline
-def intersect_locally(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
-    """The multiple of `direction`, of either sign, at which each line enters the geom, and by which face."""
+def intersect_local(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+    """Return the depth, of either sign, at which each ray enters a convex geom, and by which face."""
     # Each branch ends in numbers: a mask that crosses a branch is packed and unpacked without AVX-512.
     if geom.shape == CAPSULE:
         return _enter_capsule(geom, origin, direction), ints(ROUND)
@@ -140,28 +144,30 @@ def intersect_locally(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[F
 
 
 @inline
-def flat_face(geom: Ptr, face: int) -> tuple[Vectors, Vectors]:
-    """A point on it, and its outward normal."""
+def face_plane(geom: Ptr, face: int) -> tuple[Vectors, Vectors]:
+    """Return the centre of a flat face and its outward normal, in the world's frame."""
     normal = axis(geom, face >> 1) * (1 - 2 * (face & 1))
-    return vector_at(geom.position, 0) + normal * (
-        0.0 if geom.shape == PLANE else geom.size[face >> 1]
-    ), normal
+    distance = 0.0 if geom.shape == PLANE else geom.size[face >> 1]
+    return vector_at(geom.position, 0) + normal * distance, normal
 
 
 @inline
-def outward(geom: Ptr, point: Vectors) -> Vectors:
-    """Along the normal of the round face. It grows in proportion as the point leaves the surface."""
+def round_normal(geom: Ptr, point: Vectors) -> Vectors:
+    """Return the outward normal of the round face at a point of the world, not scaled to unit length.
+
+    It grows in proportion as the point leaves the surface.
+    """
     offset = point - vector_at(geom.position, 0)
     if geom.shape == ELLIPSOID:
         size = vector_at(geom.size, 0)
         return to_world(geom, to_local(geom, offset) * (1.0 / (size * size)))
-    height = minimum(maximum(dot(offset, axis(geom, 2)), -geom.size[2]), geom.size[2])
+    height = clip(dot(offset, axis(geom, 2)), -geom.size[2], geom.size[2])
     return offset - axis(geom, 2) * height
 
 
 @inline
-def flat_coordinates(geom: Ptr, face: int, local: Vectors) -> tuple[Floats, Floats]:
-    """Where a point of a solid lies on a flat texture, before any repeat."""
+def texture_coordinates(geom: Ptr, face: int, local: Vectors) -> tuple[Floats, Floats]:
+    """Return where a point of a solid, in its own frame, lies on a 2D texture, before any repeat."""
     point = local / vector_at(geom.size, 0)
     if face != ROUND:
         across = point.y if face < 2 else point.x
@@ -170,8 +176,9 @@ def flat_coordinates(geom: Ptr, face: int, local: Vectors) -> tuple[Floats, Floa
     v = 0.5 - 0.5 * point.z
     ring = sqrt(point.x * point.x + point.y * point.y)
     if geom.shape == ELLIPSOID:
-        v = 2.0 * turns(point.z, ring)
+        v = 2.0 * angle_in_turns(point.z, ring)
     elif geom.shape == CAPSULE:
         rise = (abs(local.z) - geom.size[2]) / floats(geom.size[0])
-        v = where(rise > 0.0, where(point.z > 0.0, 4.0 * turns(rise, ring), 4.0 * turns(ring, rise)), v)
-    return turns(point.x, point.y), v
+        on_end = where(point.z > 0.0, 4.0 * angle_in_turns(rise, ring), 4.0 * angle_in_turns(ring, rise))
+        v = where(rise > 0.0, on_end, v)
+    return angle_in_turns(point.x, point.y), v

@@ -2,33 +2,21 @@
 
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.render.projection import center_rays, shifted
-from envwrap.render.sampling import pack, sample_cube
+from envwrap.render import simd
+from envwrap.render.projection import center_rays, offset_rays
+from envwrap.render.sampling import pack_rgb, sample_cube
 from envwrap.render.shapes import axis
-from envwrap.render.simd import (
-    Floats,
-    Ints,
-    Vectors,
-    dot,
-    floats,
-    ints,
-    lane_of,
-    load,
-    maximum,
-    minimum,
-    sqrt,
-    store,
-    vector,
-    vector_at,
-    where,
-)
-from envwrap.render.workspace import CAMERA_VIEW, LANES, SAMPLES
+from envwrap.render.simd_math import floats, ints, maximum, minimum, sqrt, where
+from envwrap.render.simd_types import LANES, Floats, Ints, Vectors
+from envwrap.render.vectors import dot, vector, vector_at
+from envwrap.render.workspace import CAMERA_VIEW, SAMPLES
 
-_SKY_DISTANCE = 0.7  # of the far plane's: the sky is an upright cylinder about the camera
+_SKY_DISTANCE = 0.7  # as a share of the far plane's. The sky is an upright cylinder around the camera
 
 
 @inline
 def farthest_depth(scene: Ptr, direction: Vectors) -> Floats:
+    """Return the depth at which rays end: at the sky, or else at the camera's far plane."""
     if scene.sky < 0:
         return floats(scene.camera.far)
     reach = maximum(sqrt(direction.x * direction.x + direction.y * direction.y), abs(direction.z))
@@ -37,47 +25,53 @@ def farthest_depth(scene: Ptr, direction: Vectors) -> Floats:
 
 @inline
 def _cube_direction(work: Ptr, x: Floats, y: Floats) -> Vectors:
-    camera = work.projectors[CAMERA_VIEW]
-    spread = 1.0 if camera.spread else 1.0 / (_SKY_DISTANCE * work.scene.camera.far)
-    way = (
-        vector_at(camera.forward, 0) + (vector_at(camera.right, 0) * x + vector_at(camera.up, 0) * y) * spread
-    )
-    return vector(way.x, way.z, -way.y)
+    """Return the direction through a point of the window, in the cube map's frame, where y is up."""
+    camera = work.viewpoints[CAMERA_VIEW]
+    spread = 1.0 if camera.perspective else 1.0 / (_SKY_DISTANCE * work.scene.camera.far)
+    offset = vector_at(camera.right, 0) * x + vector_at(camera.up, 0) * y
+    direction = vector_at(camera.forward, 0) + offset * spread
+    return vector(direction.x, direction.z, -direction.y)
 
 
 @noinline
-def _look_up(work: Ptr, x: Floats, y: Floats) -> Ints:
+def _sample_sky(work: Ptr, x: Floats, y: Floats) -> Ints:
+    """Return the sky's packed colours at points of the window."""
     texture = work.scene.textures[work.scene.sky]
     beside = _cube_direction(work, x + work.pixel_width, y)
     above = _cube_direction(work, x, y + work.pixel_height)
-    return pack(sample_cube(work.scene, texture, _cube_direction(work, x, y), beside, above))
+    return pack_rgb(sample_cube(work.scene, texture, _cube_direction(work, x, y), beside, above))
 
 
 @inline
-def sky_texels(work: Ptr, tile: int, x: Floats, y: Floats) -> Ints:
+def sky_colors(work: Ptr, tile: int, x: Floats, y: Floats) -> Ints:
+    """Return the sky's packed colours in a tile. They are kept until the camera turns."""
     if work.scene.sky < 0:
         return ints(0)
     if work.sky[tile * LANES] < 0:
-        store(work.sky, tile * LANES, _look_up(work, x, y))
-    return load(work.sky, tile * LANES)
+        simd.store(work.sky, tile * LANES, _sample_sky(work, x, y))
+    return simd.load(work.sky, tile * LANES)
 
 
 @noinline
 def add_haze(work: Ptr, color: Vectors) -> Vectors:
-    """The haze is a cone from the plane up to the sky at eye level, densest where the plane is cut off."""
-    scene, camera = work.scene, work.projectors[CAMERA_VIEW]
+    """Return the current tile's `color` with the haze blended over it.
+
+    The haze is a cone from the plane up to the sky at eye level, densest where the plane is cut off.
+    """
+    scene, camera = work.scene, work.viewpoints[CAMERA_VIEW]
     plane = scene.geoms[work.haze_plane]
     distance, share = _SKY_DISTANCE * scene.camera.far, scene.haze_depth
     origin, center = center_rays(camera)
     elevation = dot(origin - vector_at(plane.position, 0), axis(plane, 2)) / distance
     density = floats(0.0)
-    for index in range(SAMPLES):
-        _, direction = shifted(camera, origin, center, lane_of(camera.offsets, index))
+    for sample in range(SAMPLES):
+        _, direction = offset_rays(camera, origin, center, simd.load_lane(camera.sample_offsets, sample))
         fall = -dot(direction, axis(plane, 2))
         run = sqrt(dot(direction, direction) - fall * fall)
         drop = fall / (elevation * run + fall * share)  # 0 at eye level and 1 on the plane
         peak = share / (1.0 + share)
-        own = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
-        uncovered = load(camera.opaque.depth, index * LANES) >= 0.999 * distance * (1.0 - share * drop) / run
-        density += where(uncovered & (fall > 0.0) & (elevation > 0.0), own * (1.0 / SAMPLES), 0.0)
+        haze = maximum(minimum((1.0 - drop) / peak, drop / (1.0 - peak)), 0.0)
+        depth = simd.load(camera.opaque_hits.depth, sample * LANES)
+        uncovered = depth >= 0.999 * distance * (1.0 - share * drop) / run
+        density += where(uncovered & (fall > 0.0) & (elevation > 0.0), haze * (1.0 / SAMPLES), 0.0)
     return color + (vector_at(scene.haze, 0) - color) * density

@@ -11,19 +11,21 @@ MAX_LEVELS = 16
 
 TEXTURE = Struct(
     "Texture",
-    cube=np.int32,
-    face_mask=np.int32,  # 0 if all faces are one picture, which is then stored once
+    cube=np.int32,  # whether it is a cube map
+    face_mask=np.int32,  # -1, or 0 if all faces are one image, which is then stored once
     width=np.int32,
     height=np.int32,
-    last_level=np.int32,
-    starts=Array(np.int32, MAX_LEVELS),  # of each level's texels
+    last_level=np.int32,  # of the mipmaps, which is 1x1
+    starts=Array(np.int32, MAX_LEVELS),  # where each level begins among the scene's texels
 )
 
 
 class TextureSet:
-    """Images are RGB bytes: (height, width, 3), which repeats, or the (6 or 1, side, side, 3) of a cube map.
+    """A scene's textures: `table` has a `TEXTURE` for each image, and `texels` has all their mipmaps.
 
-    A texel is one word. Every face has a border of one texel, so that filtering needs no wrapping.
+    An image is RGB bytes: (height, width, 3) for a 2D texture, which repeats, or (6 or 1, side, side, 3) for
+    a cube map. A texel is one 32-bit word. Each face has a border of one texel, so that filtering never has
+    to wrap around.
     """
 
     def __init__(self, images: Sequence[NDArray[np.uint8]]) -> None:
@@ -33,7 +35,7 @@ class TextureSet:
             cube = image.ndim == 4
             faces = image if cube else image[None]
             entry["cube"], entry["height"], entry["width"] = cube, *faces.shape[1:3]
-            entry["face_mask"] = -(len(faces) > 1)
+            entry["face_mask"] = -1 if len(faces) > 1 else 0
             entry["last_level"] = max(faces.shape[1:3]).bit_length() - 1
             for level in range(entry["last_level"] + 1):
                 entry["starts"][level] = sum(map(len, levels))
@@ -43,14 +45,18 @@ class TextureSet:
 
 
 def _pack(faces: NDArray[np.uint8], cube: bool) -> NDArray[np.int32]:
+    """Return one mipmap level as words, with a border around each face."""
     rgba = np.zeros((*faces.shape[:3], 4), np.uint8)
     rgba[..., :3] = faces
     words = rgba.view("<i4")[..., 0]
     return np.pad(words, ((0, 0), (1, 1), (1, 1)), "edge" if cube else "wrap").ravel()
 
 
-def _halve(faces: np.ndarray, axis: int) -> NDArray[np.float32]:
-    """Sample linearly at the centres of the next level's texels, as OpenGL drivers do for odd sizes too."""
+def _halve(faces: NDArray[np.uint8] | NDArray[np.float32], axis: int) -> NDArray[np.float32]:
+    """Halve the faces along one axis, for the next mipmap level.
+
+    It samples linearly at the centres of that level's texels, as OpenGL drivers do for odd sizes too.
+    """
     size = faces.shape[axis]
     half = max(size // 2, 1)
     centers = (np.arange(half) + 0.5) * size / half - 0.5

@@ -1,210 +1,207 @@
-"""Drawing one tile of 4x4 pixels: visibility at four samples a pixel, shading once a pixel and surface."""
+"""Rendering one tile of 4x4 pixels: visibility at four samples a pixel, and shading once a pixel and surface.
+
+`tint` scales the geoms' colours: it is 1 for the camera, and the mirror's reflectance for its image.
+"""
 
 import numpy as np
 
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
-from envwrap.render.mesh_rays import cast
-from envwrap.render.projection import aim_at_tile, center_rays, find_near, shifted
-from envwrap.render.raster import rasterized
-from envwrap.render.sampling import pack, unpack
-from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_locally, to_local
-from envwrap.render.simd import (
-    Floats,
-    Ints,
-    Mask,
-    Vectors,
-    bits,
-    first_bit,
-    floats,
-    ints,
-    lane_numbers,
-    lane_of,
-    load,
-    load_vectors,
-    maximum,
-    minimum,
-    no_lanes,
-    store,
-    store_vectors,
-    vector,
-    vector_at,
-    where,
-)
-from envwrap.render.sky import add_haze, farthest_depth, sky_texels
+from envwrap.render import simd
+from envwrap.render.mesh_rays import intersect_mesh
+from envwrap.render.preparation import OPAQUE, PLANE_FROM_BEHIND
+from envwrap.render.projection import center_rays, find_candidates, offset_rays, set_center_rays
+from envwrap.render.raster import is_rasterized
+from envwrap.render.sampling import pack_rgb, unpack_rgb
+from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_local, local_point, to_local
+from envwrap.render.simd_math import floats, ints, maximum, minimum, where
+from envwrap.render.simd_types import LANES, Floats, Ints, Mask, Vectors
+from envwrap.render.sky import add_haze, farthest_depth, sky_colors
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
-from envwrap.render.workspace import CAMERA_VIEW, LANES, MIRROR_VIEW, SAMPLES, TILE
+from envwrap.render.vectors import vector
+from envwrap.render.workspace import CAMERA_VIEW, MIRROR_VIEW, SAMPLES, TILE
 
-_PLANE_FROM_BEHIND = 0.3  # of its opacity
+_ALPHA_FROM_BEHIND = 0.3  # a plane that is seen from below keeps this share of its opacity
 
 
 @inline
 def pixel_centers(work: Ptr, column: int, row: int) -> tuple[Floats, Floats]:
-    x = (floats((lane_numbers() & 3) + column * TILE) + 0.5) * work.pixel_width + work.left
-    return x, work.top - (floats((lane_numbers() >> 2) + row * TILE) + 0.5) * work.pixel_height
+    """Return the x and y of a tile's pixel centres, in the camera's window."""
+    x, y = floats((simd.lane_indices() & 3) + column * TILE), floats((simd.lane_indices() >> 2) + row * TILE)
+    return (x + 0.5) * work.pixel_width + work.left, work.top - (y + 0.5) * work.pixel_height
 
 
 @inline
 def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
+    """Return the x, y and radius of a circle around a tile's samples."""
     width, height = work.pixel_width * TILE, work.pixel_height * TILE
     radius = 0.48 * np.sqrt(width * width + height * height)  # samples stop short of the corners
     return vector(work.left + (column + 0.5) * width, work.top - (row + 0.5) * height, radius)
 
 
 @noinline
-def _trace(work: Ptr, projector: Ptr, index: int, hits: Ptr) -> bool:
-    """Enter a geom where it is nearer than what `hits` holds. Returns whether any ray meets it."""
+def _trace(work: Ptr, viewpoint: Ptr, index: int, hits: Ptr) -> bool:
+    """Record a geom in `hits` where it is the nearest so far. Returns False if it cannot show."""
     geom = work.scene.geoms[index]
-    origin, direction = center_rays(projector)
-    origin, direction = to_local(geom, origin - vector_at(geom.position, 0)), to_local(geom, direction)
-    store_vectors(work.local_offsets, 0, to_local(geom, load_vectors(projector.offsets, 0)))
+    origin, direction = center_rays(viewpoint)
+    origin, direction = local_point(geom, origin), to_local(geom, direction)
+    simd.store_vectors(work.local_offsets, 0, to_local(geom, simd.load_vectors(viewpoint.sample_offsets, 0)))
     nearest = floats(MISS)
     for sample in range(SAMPLES):
         at = sample * LANES
-        own_origin, own_direction = shifted(projector, origin, direction, lane_of(work.local_offsets, sample))
-        start = load(projector.start, at)
+        offset = simd.load_lane(work.local_offsets, sample)
+        ray_origin, ray_direction = offset_rays(viewpoint, origin, direction, offset)
+        near = simd.load(viewpoint.start_depths, at)
         if geom.shape == MESH:
-            depth = cast(work.rays, geom, own_origin, own_direction, start, load(hits.depth, at), False)
-            store(hits.triangle, at, where(depth < MISS, load(work.rays.found, 0), load(hits.triangle, at)))
+            far = simd.load(hits.depth, at)
+            depth = intersect_mesh(work.mesh_rays, geom, ray_origin, ray_direction, near, far, False)
+            simd.store_where(depth < MISS, hits.triangle, at, simd.load(work.mesh_rays.triangle, 0))
             face = ints(ROUND)
         else:
-            depth, face = intersect_locally(geom, own_origin, own_direction)
-            depth = where(depth >= start, depth, MISS)
-        nearer = depth <= load(hits.depth, at)
-        store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
-        store(hits.surface, at, where(nearer, face + 8 * index, load(hits.surface, at)))
+            depth, face = intersect_local(geom, ray_origin, ray_direction)
+            depth = where(depth >= near, depth, MISS)
+        nearer = depth <= simd.load(hits.depth, at)
+        simd.store_where(nearer, hits.depth, at, depth)
+        simd.store_where(nearer, hits.surface, at, face + 8 * index)
         nearest = minimum(nearest, depth)
-    return bits(nearest < MISS) != 0  # type: ignore[no-any-return]
+    return bool(simd.any_lane(nearest < MISS))
 
 
 @inline
-def _look_up(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
-    """As `_trace`, for a mesh that the raster holds."""
+def _read_raster(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
+    """As `_trace`, for a mesh that has been rasterised."""
     if not work.raster.used[tile]:
         return False
-    patch, seen = work.raster.patches[tile], 0
+    raster_tile, hit = work.raster.tiles[tile], 0
     for at in range(0, SAMPLES * LANES, LANES):
-        depth = load(patch.depth, at)
-        nearer = (load(patch.geom, at) == index) & (depth <= load(hits.depth, at))
-        store(hits.depth, at, where(nearer, depth, load(hits.depth, at)))
-        store(hits.surface, at, where(nearer, ints(ROUND + 8 * index), load(hits.surface, at)))
-        store(hits.triangle, at, where(nearer, load(patch.triangle, at), load(hits.triangle, at)))
-        seen |= bits(nearer)
-    return seen != 0
+        depth = simd.load(raster_tile.depth, at)
+        nearer = (simd.load(raster_tile.geom, at) == index) & (depth <= simd.load(hits.depth, at))
+        simd.store_where(nearer, hits.depth, at, depth)
+        simd.store_where(nearer, hits.surface, at, ints(ROUND + 8 * index))
+        simd.store_where(nearer, hits.triangle, at, simd.load(raster_tile.triangle, at))
+        hit |= simd.bits(nearer)
+    return hit != 0
 
 
 @noinline
 def _shade(
-    work: Ptr, projector: Ptr, hits: Ptr, index: int, tint: float, tile: int
+    work: Ptr, viewpoint: Ptr, hits: Ptr, index: int, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
-    """The colour that a geom's samples give each pixel, and the share of it that they cover."""
+    """Return the colour that one geom adds to each pixel, and the share of the pixel that it covers."""
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
     faces = FACES[work.scene.geoms[index].shape]
     while faces:
-        surface = 8 * index + first_bit(faces)
+        surface = 8 * index + simd.lowest_bit(faces)
         faces &= faces - 1
         share = floats(0.0)
         for sample in range(SAMPLES):
-            share += where(load(hits.surface, sample * LANES) == surface, 1.0 / SAMPLES, 0.0)
-        if bits(share > 0.0):
-            own = surface_color(work, projector, hits, surface, share, tint, tile)
-            color += where(share > 0.0, own * share, 0.0)
+            share += where(simd.load(hits.surface, sample * LANES) == surface, 1.0 / SAMPLES, 0.0)
+        if simd.any_lane(share > 0.0):
+            face_color = surface_color(work, viewpoint, hits, surface, share, tint, tile)
+            color += where(share > 0.0, face_color * share, 0.0)
             covered += share
     return color, covered
 
 
 @noinline
-def _opaque(
-    work: Ptr, projector: Ptr, skipped: int, far: Floats, tint: float, tile: int
+def _render_opaque(
+    work: Ptr, viewpoint: Ptr, skipped: int, far: Floats, tint: float, tile: int
 ) -> tuple[Vectors, Floats]:
+    """Return the colour that the opaque candidates add to each pixel, and the share that they cover.
+
+    It fills `viewpoint.opaque_hits`. `skipped` is a geom to leave out, or -1.
+    """
+    hits, hit_count = viewpoint.opaque_hits, 0
     for sample in range(SAMPLES):
-        store(projector.opaque.depth, sample * LANES, far)
-        store(projector.opaque.surface, sample * LANES, ints(-1))
-    met = 0
-    for k in range(projector.near_count):
-        index = projector.near[k]
-        if tile != NO_SHADOWS and rasterized(work, index):  # not in the mirror
-            seen = _look_up(work, tile, index, projector.opaque)
+        simd.store(hits.depth, sample * LANES, far)
+        simd.store(hits.surface, sample * LANES, ints(-1))
+    for k in range(viewpoint.candidate_count):
+        index = viewpoint.candidates[k]
+        if tile != NO_SHADOWS and is_rasterized(work, index):  # not in the mirror
+            hit = _read_raster(work, tile, index, hits)
         else:
-            seen = (
-                index != skipped
-                and not work.transparent[index]
-                and _trace(work, projector, index, projector.opaque)
-            )
-        if seen:
-            work.met[met] = index
-            met += 1
+            wanted = index != skipped and work.transparency[index] == OPAQUE
+            hit = wanted and _trace(work, viewpoint, index, hits)
+        if hit:
+            work.hit_geoms[hit_count] = index
+            hit_count += 1
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
-    for k in range(met):
-        own, share = _shade(work, projector, projector.opaque, work.met[k], tint, tile)
-        color, covered = color + own, covered + share
+    for k in range(hit_count):
+        geom_color, share = _shade(work, viewpoint, hits, work.hit_geoms[k], tint, tile)
+        color, covered = color + geom_color, covered + share
     return color, covered
 
 
 @noinline
-def _add_transparent(work: Ptr, projector: Ptr, tint: float, color: Vectors) -> Vectors:
-    """MuJoCo blends transparent geoms twice: nearest to farthest, and back again."""
-    added, through = vector(0.0, 0.0, 0.0), floats(1.0)
+def _add_transparent(work: Ptr, viewpoint: Ptr, tint: float, color: Vectors) -> Vectors:
+    """Return `color` with the transparent candidates blended over it.
+
+    MuJoCo blends each twice: nearest to farthest, and back again. So each geom, from the farthest on, lies
+    both behind and in front of what has been `added` so far.
+    """
+    added, transmitted = vector(0.0, 0.0, 0.0), floats(1.0)
+    hits = work.transparent_hits
     for rank in range(work.transparent_count):
         index = work.blend_order[rank]
-        geom = work.scene.geoms[index]
         listed = False
-        for k in range(projector.near_count):
-            listed |= projector.near[k] == index
+        for k in range(viewpoint.candidate_count):
+            listed |= viewpoint.candidates[k] == index
         if not listed:
             continue
         for sample in range(SAMPLES):
-            store(work.glass.depth, sample * LANES, load(projector.opaque.depth, sample * LANES))
-            store(work.glass.surface, sample * LANES, ints(-1))
-        if not _trace(work, projector, index, work.glass):
+            simd.store(hits.depth, sample * LANES, simd.load(viewpoint.opaque_hits.depth, sample * LANES))
+            simd.store(hits.surface, sample * LANES, ints(-1))
+        if not _trace(work, viewpoint, index, hits):
             continue
-        own, share = _shade(work, projector, work.glass, index, tint, NO_SHADOWS)
-        own = own * (1.0 / maximum(share, 1.0 / SAMPLES))
-        alpha = geom.rgba[3] * (_PLANE_FROM_BEHIND if work.transparent[index] > 1 else 1.0)
-        both = own * alpha + (added + own * (through * alpha)) * (1.0 - alpha)
+        geom_color, share = _shade(work, viewpoint, hits, index, tint, NO_SHADOWS)
+        geom_color = geom_color * (1.0 / maximum(share, 1.0 / SAMPLES))
+        from_behind = work.transparency[index] == PLANE_FROM_BEHIND
+        alpha = work.scene.geoms[index].rgba[3] * (_ALPHA_FROM_BEHIND if from_behind else 1.0)
+        both = geom_color * alpha + (added + geom_color * (transmitted * alpha)) * (1.0 - alpha)
         added += (both - added) * share
-        through = through * (1.0 + ((1.0 - alpha) * (1.0 - alpha) - 1.0) * share)
-    return added + color * through
+        transmitted = transmitted * (1.0 + ((1.0 - alpha) * (1.0 - alpha) - 1.0) * share)
+    return added + color * transmitted
 
 
 @inline
 def _start_at_mirror(work: Ptr) -> Mask:
-    """Let the mirror's rays start where the camera's meet it. Returns the pixels in which any do."""
-    camera, mirror = work.projectors[CAMERA_VIEW], work.projectors[MIRROR_VIEW]
-    reflecting = no_lanes()
-    for sample in range(SAMPLES):
-        on_mirror = load(camera.opaque.surface, sample * LANES) == 8 * work.mirror + TOP
-        store(mirror.start, sample * LANES, where(on_mirror, load(camera.opaque.depth, sample * LANES), MISS))
+    """Start the mirror's rays where the camera's hit it, and return the pixels in which any do."""
+    camera, mirror = work.viewpoints[CAMERA_VIEW], work.viewpoints[MIRROR_VIEW]
+    reflecting = simd.no_lanes()
+    for at in range(0, SAMPLES * LANES, LANES):
+        on_mirror = simd.load(camera.opaque_hits.surface, at) == 8 * work.mirror + TOP
+        simd.store(mirror.start_depths, at, where(on_mirror, simd.load(camera.opaque_hits.depth, at), MISS))
         reflecting |= on_mirror
     return reflecting
 
 
 @inline
-def draw_tile(work: Ptr, column: int, row: int) -> Ints:
+def render_tile(work: Ptr, column: int, row: int) -> Ints:
+    """Return a tile's packed colours: opaque geoms, mirror image, sky, haze and transparent geoms."""
     scene = work.scene
     tile = row * work.columns + column
-    camera, mirror = work.projectors[CAMERA_VIEW], work.projectors[MIRROR_VIEW]
+    camera, mirror = work.viewpoints[CAMERA_VIEW], work.viewpoints[MIRROR_VIEW]
     x, y = pixel_centers(work, column, row)
     circle = tile_circle(work, column, row)
-    aim_at_tile(camera, x, y)
+    set_center_rays(camera, x, y)
     far = farthest_depth(scene, center_rays(camera)[1])
 
-    find_near(camera, scene.geom_count, circle)
-    color, covered = _opaque(work, camera, -1, far, 1.0, tile)
-    if not bits(covered > 0.0) and work.haze_plane < 0 and not work.transparent_count:
-        return sky_texels(work, tile, x, y)
-    if work.mirror >= 0 and bits(_start_at_mirror(work)):
-        find_near(mirror, scene.geom_count, circle)
-        aim_at_tile(mirror, x, y)
+    find_candidates(camera, scene.geom_count, circle)
+    color, covered = _render_opaque(work, camera, -1, far, 1.0, tile)
+    if not simd.any_lane(covered > 0.0) and work.haze_plane < 0 and not work.transparent_count:
+        return sky_colors(work, tile, x, y)
+    if work.mirror >= 0 and simd.any_lane(_start_at_mirror(work)):
+        find_candidates(mirror, scene.geom_count, circle)
+        set_center_rays(mirror, x, y)
         tint = scene.geoms[work.mirror].reflectance
-        image, _ = _opaque(work, mirror, work.mirror, far, tint, NO_SHADOWS)
+        reflection, _ = _render_opaque(work, mirror, work.mirror, far, tint, NO_SHADOWS)
         if work.transparent_count:
-            image = _add_transparent(work, mirror, tint, image)
-        color += image
-    if bits(covered < 1.0):
-        color += unpack(sky_texels(work, tile, x, y)) * ((1.0 - covered) * (1.0 / 255.0))
+            reflection = _add_transparent(work, mirror, tint, reflection)
+        color += reflection
+    if simd.any_lane(covered < 1.0):
+        color += unpack_rgb(sky_colors(work, tile, x, y)) * ((1.0 - covered) * (1.0 / 255.0))
     if work.haze_plane >= 0:
         color = add_haze(work, color)
     if work.transparent_count:
         color = _add_transparent(work, camera, 1.0, minimum(color, 1.0))
-    return pack(color)
+    return pack_rgb(color)

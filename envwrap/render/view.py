@@ -1,77 +1,78 @@
-"""Pictures of a scene."""
+"""The renderer's interface for Python: images of a scene."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.jit.structs import aligned_zeros
-from envwrap.render.kernels import STRIDES, render_colors, render_geometry
+from envwrap.render.kernels import STRIDES, render_colors, render_depth_and_segmentation
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
-from envwrap.render.workspace import (
-    BOUND_COLUMNS,
-    FIRST_LIGHT_VIEW,
-    LANES,
-    OUTLINE_COLUMNS,
-    PATCH,
-    TILE,
-    WORKSPACE,
-)
+from envwrap.render.simd_types import LANES
+from envwrap.render.workspace import BOUND_COLUMNS, OUTLINE_COLUMNS, RASTER_TILE, TILE, WORKSPACE
 
 
 class View:
-    """Draws one scene at one size.
+    """Renders one scene at one size.
 
-    It redraws only the tiles that a change can touch, so keep one view for each camera. The result never
-    depends on what was drawn before. Different views may draw on different threads.
+    It renders again only the tiles that a change can touch, so keep one view for each camera. The result
+    never depends on what was rendered before. Different views may render on different threads.
+
+    With `rasterize`, opaque meshes are rasterised and not ray cast. That is quicker if most of the triangles
+    move between images, and slower if few do.
     """
 
     def __init__(self, scene: Scene, height: int, width: int, rasterize: bool = False) -> None:
-        """`rasterize` is quicker if most of the triangles move between pictures, and slower if few do."""
         self.scene = scene
         self._size = (height, width)
-        rows, columns = -(-height // TILE), -(-width // TILE)
-        self._memory: list[np.ndarray] = []
-        slots = -(-len(scene.geoms) // LANES) * LANES
+        self._strides = STRIDES.new(channel=1, row=3 * width, pixel=3)
+        rows, columns = math.ceil(height / TILE), math.ceil(width / TILE)
+        self._memory: list[NDArray[np.int32]] = []
+        slots = math.ceil(len(scene.geoms) / LANES) * LANES  # tables hold geoms in whole blocks
         self._workspace = WORKSPACE.new(
             scene=scene.header,
             width=width,
             height=height,
             columns=columns,
             rows=rows,
-            transparent=self._allocate(slots),
-            met=self._allocate(slots),
+            transparency=self._allocate(slots),
+            hit_geoms=self._allocate(slots),
             blend_order=self._allocate(slots),
             bounds=self._allocate(slots * BOUND_COLUMNS),
             changed_bounds=self._allocate(2 * slots * BOUND_COLUMNS),
-            last_geoms=self._allocate(slots * GEOM.record.itemsize // 4),
-            picture=self._allocate(rows * columns * LANES),
+            last_geoms=self._allocate(slots * GEOM.word_count),
+            image=self._allocate(rows * columns * LANES),
             sky=self._allocate(rows * columns * LANES),
-            shaded_areas=self._allocate(rows * columns * MAX_LIGHTS * 4),
+            receiver_boxes=self._allocate(rows * columns * MAX_LIGHTS * 4),
         )
-        for projector in self._workspace["projectors"][0, : FIRST_LIGHT_VIEW + MAX_LIGHTS]:
-            projector["outlines"] = self._allocate(slots * OUTLINE_COLUMNS)
-            projector["changes"] = self._allocate(2 * slots * OUTLINE_COLUMNS)
-            projector["near"] = self._allocate(slots)
+        for viewpoint in self._workspace["viewpoints"][0]:
+            viewpoint["outlines"] = self._allocate(slots * OUTLINE_COLUMNS)
+            viewpoint["changed_outlines"] = self._allocate(2 * slots * OUTLINE_COLUMNS)
+            viewpoint["candidates"] = self._allocate(slots)
         if rasterize:
             raster = self._workspace["raster"]
-            raster["wanted"], raster["used"] = 1, self._allocate(rows * columns)
-            raster["patches"] = self._allocate(rows * columns * PATCH.record.itemsize // 4)
-            raster["geoms"] = self._allocate(slots * GEOM.record.itemsize // 4)
+            raster["enabled"], raster["used"] = 1, self._allocate(rows * columns)
+            raster["tiles"] = self._allocate(rows * columns * RASTER_TILE.word_count)
+            raster["geoms"] = self._allocate(slots * GEOM.word_count)
         self.address = self._workspace.ctypes.data
-        """The first argument of `draw_colors`, for compiled callers."""
+        """The first argument of `render_colors`, for compiled callers."""
 
     def _allocate(self, words: int) -> int:
+        """Return the address of zeroed 32-bit words, which last as long as this view."""
         self._memory.append(aligned_zeros(words, np.int32))
         return self._memory[-1].ctypes.data
 
     def rgb(self) -> NDArray[np.uint8]:
-        """(height, width, 3)."""
-        picture = np.empty((*self._size, 3), np.uint8)
-        strides = STRIDES.new(channel=1, row=picture.strides[0], pixel=3)
-        render_colors.call(self.address, picture.ctypes.data, strides.ctypes.data)
-        return picture
+        """Return a colour image of shape (height, width, 3)."""
+        image = np.empty((*self._size, 3), np.uint8)
+        render_colors.call(self.address, image.ctypes.data, self._strides.ctypes.data)
+        return image
 
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Distances along the line of sight, (height, width), and each pixel's geom's label or (-1, -1)."""
-        depths, labels = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
-        render_geometry.call(self.address, depths.ctypes.data, labels.ctypes.data)
-        return depths, labels
+        """Return a depth image (height, width) and a segmentation (height, width, 2).
+
+        Depths are along the line of sight. The segmentation has the `label` of each pixel's geom, or -1.
+        """
+        depths, segmentation = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
+        render_depth_and_segmentation.call(self.address, depths.ctypes.data, segmentation.ctypes.data)
+        return depths, segmentation

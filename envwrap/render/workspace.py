@@ -1,140 +1,155 @@
-"""The memory that one view keeps: scratch for the picture in hand, and what it recalls of the last one."""
+"""The memory that one view keeps: scratch for the image being rendered, and a record of the last one.
+
+A member made by `_lanes(type, n)` holds n SIMD values. Three of them make one `Vectors`.
+"""
 
 import numpy as np
 
 from envwrap.jit.structs import CACHE_LINE, Array, Pointer, Struct
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, MAX_LIGHTS, SCENE
+from envwrap.render.simd_types import LANES
 
-TILE = 4  # pixels a side
-LANES = TILE * TILE
-SAMPLES = 4  # a pixel
+TILE = 4  # pixels along a tile's side, so that a tile has one pixel for each lane
+SAMPLES = 4  # in each pixel
 
-# Tables hold geoms in blocks of 16, each column of a block being one SIMD vector.
-BOUND_COLUMNS = 7  # a capsule around the geom: two ends and a radius
-OUTLINE_COLUMNS = 6  # a flat capsule around its picture: an end, the way to the other, 1/length², a radius
+# Tables of bounds and of outlines hold geoms in blocks of 16, and each column of a block is one SIMD value.
+# A bound is a capsule around a geom: the x, y and z of each end, and the radius.
+BOUND_COLUMNS = 7
+# An outline is a 2D capsule around a bound's image: the x and y of one end, the x and y from there to the
+# other end, 1 / length², and the radius.
+OUTLINE_COLUMNS = 6
+
+# Indices into `WORKSPACE.viewpoints`. Light i has the viewpoint FIRST_LIGHT_VIEW + i.
+CAMERA_VIEW, MIRROR_VIEW, FIRST_LIGHT_VIEW = 0, 1, 2
 
 _F = np.float32
 _I = np.int32
 
 
-def _lanes(number: type, count: int) -> Array:
+def _lanes(number: type[np.generic], count: int) -> Array:
     return Array(number, count * LANES, CACHE_LINE)
 
 
-# What each sample of the tile in hand meets.
+# The nearest hit of each sample of the current tile.
 HITS = Struct(
     "Hits",
-    depth=_lanes(_F, SAMPLES),
-    surface=_lanes(_I, SAMPLES),  # 8 * geom + face, or -1
-    triangle=_lanes(_I, SAMPLES),  # if that is a mesh
+    depth=_lanes(_F, SAMPLES),  # along the line of sight
+    surface=_lanes(_I, SAMPLES),  # 8 * the geom's index + the face, or -1 for no hit
+    triangle=_lanes(_I, SAMPLES),  # its index, if the geom is a mesh
 )
 
-# Rays on their way through a mesh's tree, and the items that the one in hand has yet to visit.
-RAYS = Struct(
-    "Rays",
+# 16 rays that are being tested against a mesh, in the mesh's frame. They walk its tree one at a time.
+MESH_RAYS = Struct(
+    "MeshRays",
     origins=_lanes(_F, 3),
     directions=_lanes(_F, 3),
-    inverses=_lanes(_F, 3),
-    near=_lanes(_F, 1),
-    far=_lanes(_F, 1),
-    found=_lanes(_I, 1),
-    entries=_lanes(_F, 1),  # into the boxes of the node in hand
-    stack=_lanes(_I, 8),
-    stack_entries=_lanes(_F, 8),
+    inverses=_lanes(_F, 3),  # 1 / directions
+    near=_lanes(_F, 1),  # the least depth that counts
+    far=_lanes(_F, 1),  # the greatest, which shrinks to that of each hit
+    triangle=_lanes(_I, 1),  # the one that each ray hit, or -1
+    # For the current ray.
+    box_depths=_lanes(_F, 1),  # at which it enters the 16 boxes of the current node
+    stack=_lanes(_I, 8),  # the nodes and leaves that it has yet to visit
+    stack_depths=_lanes(_F, 8),  # at which it enters each of those
 )
 
-# The triangles that one sample of each pixel lies on.
-FACET = Struct(
-    "Facet",
-    points=_lanes(_F, 9),
-    normals=_lanes(_F, 9),
+# The mesh triangle that one sample of each pixel lies on, in the world's frame.
+TRIANGLES = Struct(
+    "Triangles",
+    points=_lanes(_F, 9),  # the three corners
+    normals=_lanes(_F, 9),  # at the three corners
     weights=_lanes(_F, 3),  # of the corners, at the pixel's centre
-    lanes=np.int64,  # a bit for each pixel that has one
+    lanes=np.int64,  # a bit for each pixel that has a triangle
 )
 
-# A point of view: the camera, its mirror image, or a light that casts shadows.
-PROJECTOR = Struct(
-    "Projector",
+# The camera, its mirror image, or a light that casts shadows.
+VIEWPOINT = Struct(
+    "Viewpoint",
     position=Array(_F, 3),
     right=Array(_F, 3),
     up=Array(_F, 3),
     forward=Array(_F, 3),
-    spread=_F,  # 1 with perspective, 0 without
-    outlines=Pointer(_F),  # of every geom
-    changes=Pointer(_F),  # of geoms that changed since the last picture, as they were and as they are
-    near=Pointer(_I),  # the geoms that `find_near` listed
-    near_count=_I,
-    offsets=_lanes(_F, 3),  # from a pixel's centre to its samples, one a lane
-    centers=_lanes(_F, 6),  # the origins and directions of rays through the tile's pixels
-    start=_lanes(_F, SAMPLES),  # the depth at which each sample's ray begins
-    opaque=HITS,
-)
-CAMERA_VIEW, MIRROR_VIEW, FIRST_LIGHT_VIEW = 0, 1, 2
-
-# What a tile's samples, and after them its pixels' centres, see of the opaque meshes.
-PATCH = Struct(
-    "Patch", depth=_lanes(_F, SAMPLES + 1), geom=_lanes(_I, SAMPLES + 1), triangle=_lanes(_I, SAMPLES + 1)
+    perspective=_F,  # 1, or 0 if its rays are parallel
+    outlines=Pointer(_F),  # of `WORKSPACE.bounds`, as seen from here
+    changed_outlines=Pointer(_F),  # likewise, of `WORKSPACE.changed_bounds`
+    candidates=Pointer(_I),  # the geoms that may show in the current tile
+    candidate_count=_I,
+    sample_offsets=_lanes(_F, 3),  # from a pixel's centre to each sample, in the first 4 lanes
+    center_rays=_lanes(_F, 6),  # the origins and directions of rays through the current tile's pixels
+    start_depths=_lanes(_F, SAMPLES),  # at which each sample's ray begins
+    opaque_hits=HITS,
 )
 
+# What a tile's samples, and after them its pixels' centres, hit of the opaque meshes.
+RASTER_TILE = Struct(
+    "RasterTile",
+    depth=_lanes(_F, SAMPLES + 1),
+    geom=_lanes(_I, SAMPLES + 1),
+    triangle=_lanes(_I, SAMPLES + 1),
+)
+
+# The opaque meshes, rasterised for the whole image. See `raster.py`.
 RASTER = Struct(
     "Raster",
-    wanted=_I,
-    patches=Pointer(PATCH),
-    used=Pointer(_I),  # a flag for each tile; without it the patch holds anything
-    # The scene that it shows.
+    enabled=_I,
+    tiles=Pointer(RASTER_TILE),
+    used=Pointer(_I),  # for each tile, whether a triangle reached it; if not, it is uninitialised
+    # The scene that the tiles show.
     camera=CAMERA,
     geoms=Pointer(GEOM),
     geom_count=_I,
-    # Of the 16 triangles in hand. A ray meets one at the depth height / facing.
-    heights=_lanes(_F, 1),
-    facings=_lanes(_F, SAMPLES + 1),
-    shifts=_lanes(_F, 3 * SAMPLES),
-    places=_lanes(_I, 1),  # 16 * tile + pixel
+    # For the current 16 triangles. A ray hits one at the depth height / facing.
+    heights=_lanes(_F, 1),  # of the camera above its plane, times twice its area
+    facings=_lanes(_F, SAMPLES + 1),  # the dot product of each ray with its normal, on the same scale
+    shifts=_lanes(_F, 3 * SAMPLES),  # how its corners' weights change from a pixel's centre to each sample
+    pixels=_lanes(_I, 1),  # the one that it is being tested at, as 16 * tile + lane
 )
 
 WORKSPACE = Struct(
     "Workspace",
     scene=Pointer(SCENE),
-    width=_I,
+    width=_I,  # in pixels
     height=_I,
     columns=_I,  # of tiles
     rows=_I,
-    # The corner of the picture's window and the size of a pixel in it.
-    left=_F,
+    # Set for each image.
+    left=_F,  # the top left corner of the camera's window
     top=_F,
-    pixel_width=_F,
+    pixel_width=_F,  # in the window
     pixel_height=_F,
-    mirror=_I,  # a geom, or -1
-    haze_plane=_I,
-    shadow_lights=np.int64,  # one bit a light
-    transparent=Pointer(_I),  # a flag for each geom
+    mirror=_I,  # the geom that reflects, or -1
+    haze_plane=_I,  # the endless plane that the haze lies on, or -1
+    shadow_lights=np.int64,  # a bit for each light that casts shadows
+    transparency=Pointer(_I),  # for each geom: one of the values in `preparation.py`
     blend_order=Pointer(_I),  # the transparent geoms, farthest first
     transparent_count=_I,
-    met=Pointer(_I),  # the opaque geoms that the tile's samples have met
-    glass=HITS,  # of the transparent geom in hand
-    local_offsets=_lanes(_F, 3),  # the projector's, in the frame of the geom in hand
-    # The surface in hand is lit at a few spots for each pixel: its samples, or the corners of a triangle.
-    spot_count=_I,
-    spot_weights=_lanes(_F, SAMPLES),
-    spot_points=_lanes(_F, 3 * SAMPLES),
-    spot_normals=_lanes(_F, 3 * SAMPLES),
-    spot_carried=_lanes(_F, 3 * SAMPLES),  # the normals, carried on to the pixel's centre
-    spot_diffuse=_lanes(_F, 3 * SAMPLES),  # each sample's diffuse light in the pass in hand
-    spot_colors=_lanes(_F, 3 * SAMPLES),  # and its colour from all passes so far
-    rays=RAYS,
+    # Scratch for the current tile.
+    hit_geoms=Pointer(_I),  # the opaque geoms that its samples have hit
+    transparent_hits=HITS,  # on the current transparent geom
+    local_offsets=_lanes(_F, 3),  # the viewpoint's `sample_offsets`, in the current geom's frame
+    # The current surface is lit at a few vertices for each pixel. See `vertex_lighting.py`.
+    vertex_count=_I,
+    vertex_weights=_lanes(_F, SAMPLES),  # each one's share in the pixel's colour
+    vertex_points=_lanes(_F, 3 * SAMPLES),
+    vertex_normals=_lanes(_F, 3 * SAMPLES),
+    center_normals=_lanes(_F, 3 * SAMPLES),  # those normals, extrapolated to the pixel's centre
+    sample_diffuse=_lanes(_F, 3 * SAMPLES),  # each sample's diffuse light in the current pass of lights
+    sample_colors=_lanes(_F, 3 * SAMPLES),  # each sample's colour from all passes so far
+    mesh_rays=MESH_RAYS,
     raster=RASTER,
-    facets=Array(FACET, SAMPLES),
-    chosen=_lanes(_I, 1),  # the triangle that stands for each pixel
-    bounds=Pointer(_F),
-    changed_bounds=Pointer(_F),
-    change_count=_I,
-    projectors=Array(PROJECTOR, FIRST_LIGHT_VIEW + MAX_LIGHTS),
-    # The last picture, tile by tile, and the scene that it showed.
-    drawn=_I,
+    sample_triangles=Array(TRIANGLES, SAMPLES),
+    texture_triangles=_lanes(_I, 1),  # the one triangle from which each pixel takes its texture
+    # Set for each image.
+    bounds=Pointer(_F),  # of every geom
+    changed_bounds=Pointer(_F),  # two for each geom that has changed: as it was, and as it is
+    change_count=_I,  # the length of `changed_bounds`
+    viewpoints=Array(VIEWPOINT, FIRST_LIGHT_VIEW + MAX_LIGHTS),
+    # The last image, and the scene that it showed.
+    has_image=_I,
     last_scene=SCENE,
     last_geoms=Pointer(GEOM),
     last_lights=Array(LIGHT, MAX_LIGHTS),
-    picture=Pointer(_I),
-    sky=Pointer(_I),  # -1 until needed
-    shaded_areas=Pointer(_F),  # for each light and tile, the box that the tile's surfaces fill in its view
+    image=Pointer(_I),  # packed colours, tile by tile
+    sky=Pointer(_I),  # likewise, of the sky alone; a tile begins with -1 until it is needed
+    receiver_boxes=Pointer(_F),  # for each light and tile; see `lighting.receiver_box`
 )

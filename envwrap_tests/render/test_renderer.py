@@ -18,16 +18,16 @@ def test_a_plain_scene_needs_no_simulator():
     scene.add_light((1, 0, -1), diffuse=0.8, casts_shadow=1, shadow_reach=50, position=(-9, 0, 9))
     scene.look((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, 2), orthographic=1)
     view = View(scene, 40, 40)
-    picture, (depth, labels) = view.rgb(), view.depth_and_segmentation()
+    image, (depth, segments) = view.rgb(), view.depth_and_segmentation()
     lit = round(255 * 0.8 / np.sqrt(2))
-    assert [picture[20, x].tolist() for x in (5, 20, 30, 38)] == [
+    assert [image[20, x].tolist() for x in (5, 20, 30, 38)] == [
         [0, 0, lit],
         [lit, 0, 0],
         [0, 0, 0],
         [0, 0, lit],
     ]
-    assert (labels[..., 0] == 1).sum() == 100
-    assert_same(depth, np.where(labels[..., 0] == 1, 9.0, 10.0), 1e-5)
+    assert (segments[..., 0] == 1).sum() == 100
+    assert_same(depth, np.where(segments[..., 0] == 1, 9.0, 10.0), 1e-5)
 
 
 @pytest.mark.parametrize("faces", [1, 15, 16, 17, 255, 257, 300, 4097])
@@ -64,7 +64,7 @@ def test_depth_and_segmentation_agree_with_mujocos_rays(make, name, camera):
     camera = model.camera(camera).id
     model.site_rgba[:, 3] = 0
     model.site_matid[:] = -1
-    depth, labels = (env.unwrapped.draw(camera, side, kind) for kind in ("depth", "segmentation"))
+    depth, segments = (env.unwrapped.draw(camera, side, kind) for kind in ("depth", "segmentation"))
     steps = (np.arange(side) + 0.5 - side / 2) * 2 / side * np.tan(np.radians(model.cam_fovy[camera]) / 2)
     agreeing, hit = [], np.zeros(1, np.int32)
     for row, column in np.ndindex(side, side):
@@ -78,7 +78,7 @@ def test_depth_and_segmentation_agree_with_mujocos_rays(make, name, camera):
             and model.mat_rgba[model.geom_matid[hit[0]], 3] == 1
         ):
             agreeing.append(
-                labels[row, column, 0] == hit[0] and abs(depth[row, column] / distance - 1) < 1e-3
+                segments[row, column, 0] == hit[0] and abs(depth[row, column] / distance - 1) < 1e-3
             )
     assert len(agreeing) > 50 and np.mean(agreeing) > 0.98
 
@@ -97,7 +97,7 @@ def test_depth_and_segmentation_agree_with_mujocos_rays(make, name, camera):
         "quadruped_escape",
     ],
 )
-def test_a_picture_never_depends_on_those_before(make, name):
+def test_an_image_never_depends_on_those_before(make, name):
     env = make(
         f"dmc_{name}", obs_type="pixels", cameras=[0, 1], img_size=(50, 62), action_repeat=3, time_limit=60
     )
@@ -114,7 +114,7 @@ def test_a_picture_never_depends_on_those_before(make, name):
 
 
 @pytest.mark.parametrize("name", ["kitchen_kettle", "dmc_jaco_reach_top_left"])
-def test_nor_does_one_of_meshes_before_a_fixed_camera(make, name):
+def test_an_image_of_meshes_from_a_fixed_camera_never_depends_on_those_before(make, name):
     env, fresh = (make(name, obs_type="pixels", action_repeat=2, seed=0) for _ in range(2))
     env.reset()
     for action in random_actions(env.action_space, 20):
@@ -135,7 +135,7 @@ def test_changes_to_the_model_show_at_once(make):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 130), (1080, 1920)])
-def test_any_size(make, size):
+def test_every_pixel_is_rendered_at_any_size(make, size):
     pixels, _ = make("dmc_walker_walk", obs_type="pixels", img_size=size, channels_last=True).reset(seed=0)
     assert pixels.shape == (*size, 3) and pixels.max(axis=-1).min() > 0
 
@@ -151,10 +151,10 @@ def test_cameras_by_name_and_the_quadrupeds_default(make):
 def test_the_default_camera_shows_the_animal(make, name, camera):
     env = make(f"dmc_{name}", seed=0)
     env.reset()
-    labels, model = env.unwrapped.draw(size=32, kind="segmentation"), env.physics.model
-    assert_same(labels, env.unwrapped.draw(camera, 32, "segmentation"))
+    segments, model = env.unwrapped.draw(size=32, kind="segmentation"), env.physics.model
+    assert_same(segments, env.unwrapped.draw(camera, 32, "segmentation"))
     geom, on_skin = (
-        labels[..., 1] == int(mujoco.mjtObj.mjOBJ_GEOM),
-        labels[..., 1] == int(mujoco.mjtObj.mjOBJ_SKIN),
+        segments[..., 1] == int(mujoco.mjtObj.mjOBJ_GEOM),
+        segments[..., 1] == int(mujoco.mjtObj.mjOBJ_SKIN),
     )
-    assert on_skin.sum() + model.body_weldid[model.geom_bodyid[labels[geom, 0]]].astype(bool).sum() > 10
+    assert on_skin.sum() + model.body_weldid[model.geom_bodyid[segments[geom, 0]]].astype(bool).sum() > 10

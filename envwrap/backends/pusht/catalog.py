@@ -1,14 +1,16 @@
-"""PushT's entry in the registry. Reading this imports no simulator."""
+"""PushT's entry in the registry. Importing this imports no simulator."""
 
-import importlib
 from typing import Any
 
 from envwrap.backends.checks import without_nones
-from envwrap.core.extras import missing_extra_error
+from envwrap.core.extras import import_optional, missing_extra_error
+from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
 
 class PushTTask(TaskSpec):
+    """PushT's name, defaults and options."""
+
     name = "pusht"
     obs_type = "states"
     time_limit = 300
@@ -18,14 +20,13 @@ class PushTTask(TaskSpec):
     def option_names(self) -> list[str]:
         return ["goal"]
 
-    def load(self, options: dict[str, Any]) -> Any:
-        try:
-            version = importlib.import_module("pymunk").version
-        except ModuleNotFoundError as error:
-            raise missing_extra_error("PushT needs pymunk", "pusht") from error
+    def load(self, options: dict[str, Any]) -> Simulator:
+        version = import_optional("pymunk", "pusht").version
         if tuple(map(int, version.split(".")[:2])) < (7, 4):
             raise missing_extra_error(f"PushT needs a pymunk newer than {version}", "pusht")
-        return importlib.import_module("envwrap.backends.pusht.env").PushT(**without_nones(options))
+        from envwrap.backends.pusht.env import PushTEnv
+
+        return PushTEnv(**without_nones(options))
 
 
 def tasks() -> list[TaskSpec]:

@@ -11,56 +11,57 @@ from numpy.typing import NDArray
 
 from envwrap.backends.arrays import Floats, unbounded
 from envwrap.backends.checks import reset_options
-from envwrap.backends.pusht.expert import Expert
-from envwrap.backends.pusht.geometry import (
-    CENTER_OF_GRAVITY,
-    CORNERS,
-    GOAL,
-    KEYPOINTS,
-    SIDE,
-    SUCCESS,
-    cover,
-    placed,
-)
-from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, Table
-from envwrap.backends.pusht.picture import Picture
+from envwrap.backends.pusht import geometry
+from envwrap.backends.pusht.expert import PushTExpert
+from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, CORNERS, GOAL, KEYPOINTS, SIDE, SUCCESS
+from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, PushTPhysics
+from envwrap.backends.pusht.renderer import PushTRenderer
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.simulator import RenderSpec, Simulator
 
 
-def _checked(name: str, value: Any, meaning: Sequence[str]) -> list[float]:
-    """Positions, and then an angle."""
+def _check_positions(name: str, value: object, labels: Sequence[str]) -> list[float]:
+    """Return one float for each label, and raise ValueError otherwise. The last is an angle.
+
+    The others are positions, which must lie in the arena.
+    """
     try:
         numbers = np.array(value, float)
     except (TypeError, ValueError):
         numbers = np.empty(0)
-    if numbers.shape != (len(meaning),):
-        raise ValueError(f"{name} must be {len(meaning)} numbers ({', '.join(meaning)}); got {value!r}.")
+    if numbers.shape != (len(labels),):
+        raise ValueError(f"{name} must be {len(labels)} numbers ({', '.join(labels)}); got {value!r}.")
     if not np.isfinite(numbers).all():
         raise ValueError(f"{name} must be finite; got {value!r}.")
     if (numbers[:-1] < 0).any() or (numbers[:-1] > SIDE).any():
         raise ValueError(f"{name} is outside the arena, whose positions run from 0 to {SIDE}; got {value!r}.")
-    return numbers.tolist()  # type: ignore[no-any-return]
+    return list(map(float, numbers))
 
 
-def _agent_position(state: NDArray[Any]) -> NDArray[Any]:
+def _agent_position(state: Floats) -> Floats:
     return state[:2].copy()
 
 
-def _keypoints(state: NDArray[Any]) -> NDArray[Any]:
-    return placed(KEYPOINTS, *state[2:]).view(float).reshape(-1, 2)
+def _keypoints(state: Floats) -> Floats:
+    return geometry.to_world(KEYPOINTS, *state[2:]).view(float).reshape(-1, 2)
 
 
-def _corners(state: NDArray[Any]) -> NDArray[Any]:
-    return placed(CORNERS, *state[2:]).view(float)
+def _corners(state: Floats) -> Floats:
+    return geometry.to_world(CORNERS, *state[2:]).view(float)
 
 
-class PushT(Simulator):
+class PushTEnv(Simulator):
+    """PushT, with gym-pusht's physics and seeds.
+
+    An action is the point that the agent is pulled towards. The state is the agent's x and y, and the block's
+    x, y and angle. `goal` is the pose that the block must cover.
+    """
+
     dict_has_pixels = True
 
     def __init__(self, goal: Sequence[float] = GOAL) -> None:
-        self.goal = tuple(_checked("goal", goal, ("x", "y", "angle")))
+        self.goal = tuple(_check_positions("goal", goal, ("x", "y", "angle")))
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / (SUBSTEPS * TIMESTEP))}
         self.render_mode = "rgb_array"
         self.action_space = spaces.Box(0, SIDE, (2,), np.float64)
@@ -73,48 +74,52 @@ class PushT(Simulator):
             "keypoints": (unbounded((9, 2)), _keypoints),
             "environment_state": (unbounded((16,)), _corners),
         }
-        self._pictures: dict[RenderSpec, Picture] = {}
-        self._poses = np.array([*self.goal, *self.goal, 0.0])  # the block's, the goal's, and the coverage
-        self._cover_arguments = [self._poses[index:].ctypes.data for index in (0, 3, 6)]
-        self._begin([SIDE / 2, SIDE - 50, *self.goal])
+        self._renderers: dict[RenderSpec, PushTRenderer] = {}
+        # The kernel's memory, whose addresses are looked up once: the block's pose, the goal's, the coverage.
+        self._poses = np.array([*self.goal, *self.goal, 0.0])
+        self._coverage_arguments = [self._poses[index:].ctypes.data for index in (0, 3, 6)]
+        self._start_episode([SIDE / 2, SIDE - 50, *self.goal])
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        """Start from a random state, or from `options["state"]`."""
         state = reset_options(options, "state").get("state")
         if state is not None:
-            state = _checked("state", state, ("agent x", "agent y", "block x", "block y", "angle"))
+            state = _check_positions("state", state, ("agent x", "agent y", "block x", "block y", "angle"))
         super().reset(seed=seed)
-        self._begin(state or self._random_state())
+        self._start_episode(state or self._random_state())
         return self._current_observation(), self._info(contacts=0)
 
     def _random_state(self) -> list[float]:
-        """gym-pusht's draws. It turns the block about its centre of gravity after placing it."""
+        """Draw a start as gym-pusht does: it places the block, then turns it about its centre of gravity."""
         agent = [float(self.np_random.integers(50, 450)) for _ in range(2)]
         block = complex(self.np_random.integers(100, 400), self.np_random.integers(100, 400))
         angle = float(self.np_random.uniform(-np.pi, np.pi))
         block += CENTER_OF_GRAVITY * (1 - cmath.rect(1.0, angle))
         return [*agent, block.real, block.imag, angle]
 
-    def _begin(self, state: list[float]) -> None:
-        self.table = Table(state)
+    def _start_episode(self, state: list[float]) -> None:
+        """Build new physics in a state, since pymunk's contact caches cannot be cleared."""
+        self.physics = PushTPhysics(state)
         self._start = state
         self._targets: list[complex] = []
-        self.block_pose = self.table.block_pose()
+        self.block_pose = self.physics.block_pose()
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Floats) -> Step:
         self._targets.append(complex(*action))
-        contacts = self.table.step(self._targets[-1])
-        self.block_pose = self.table.block_pose()
+        contacts = self.physics.step(self._targets[-1])
+        self.block_pose = self.physics.block_pose()
         info = self._info(contacts)
         return self._current_observation(), min(info["coverage"] / SUCCESS, 1.0), info["success"], False, info
 
     def _info(self, contacts: int) -> Info:
+        """Return the info of the present state, in which the block's coverage is computed."""
         self._poses[:3] = self.block_pose
-        cover.call(*self._cover_arguments, 1)
+        geometry.coverage_kernel.call(*self._coverage_arguments, 1)
         coverage = self._poses.item(6)
         return {"success": coverage > SUCCESS, "coverage": coverage, "n_contacts": contacts}
 
     def _current_observation(self) -> Floats:
-        agent, (x, y, angle) = self.table.position, self.block_pose
+        agent, (x, y, angle) = self.physics.position, self.block_pose
         return np.array([agent.real, agent.imag, x, y, angle % math.tau])
 
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
@@ -129,26 +134,26 @@ class PushT(Simulator):
 
     def prepare_rendering(self, render_spec: RenderSpec) -> None:
         self._check_cameras(render_spec.cameras)
-        self._pictures[render_spec] = Picture(self.goal, render_spec.size, render_spec.channels_last)
+        self._renderers[render_spec] = PushTRenderer(self.goal, render_spec.size, render_spec.channels_last)
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
-        if render_spec not in self._pictures:
+        if render_spec not in self._renderers:
             self.prepare_rendering(render_spec)
-        return self._pictures[render_spec].draw(self.table.position, self.block_pose)
+        return self._renderers[render_spec].render(self.physics.position, self.block_pose)
 
-    def expert(self, repeat: int) -> Callable[[], Any]:
-        return Expert(self, repeat)
+    def expert(self, repeat: int) -> Callable[[], Floats]:
+        return PushTExpert(self, repeat)
 
     def state_dict(self) -> dict[str, Any]:
-        """The episode so far: pymunk does not show its contact caches, so only a replay is exact."""
+        """Return the episode's start and actions: pymunk hides its caches, so only a replay is exact."""
         return {"start": list(self._start), "targets": np.array(self._targets, complex).view(float)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._begin(list(state["start"]))
+        self._start_episode(list(state["start"]))
         for target in np.reshape(state["targets"], (-1, 2)):
             self.step(target)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return self._reduce_by_rebuilding((self.goal,))
 
     def __str__(self) -> str:

@@ -2,52 +2,68 @@
 
 import cmath
 import collections
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
 from envwrap.backends.arrays import Floats
-from envwrap.backends.pusht.paths import backed_off, follow, route
-from envwrap.backends.pusht.physics import SUBSTEPS
+from envwrap.backends.pusht.paths import nearest_clear_point, route, targets_for_path
+from envwrap.backends.pusht.physics import SUBSTEPS, PushTPhysics
 from envwrap.backends.pusht.pushes import Push, in_arena, ranked_pushes
 
 _TRAVEL_SPEED, _CAREFUL_SPEED, _PUSH_SPEED = 280.0, 90.0, 150.0  # pixels a second
 _SHORTEST_PUSH = 0.15  # seconds
-_OFF_COURSE = 0.5
+_OFF_COURSE = 0.5  # pixels from where the plan expects the agent
 
 
-class Expert:
-    """It reads the true state, so it works with any observation. A reset or a nudge makes it plan again."""
+class _TrueState(Protocol):
+    """What the expert reads of the env."""
 
-    def __init__(self, env: Any, repeat: int) -> None:
+    physics: PushTPhysics
+    goal: tuple[float, ...]
+
+
+class PushTExpert:
+    """Returns the next action when called. It reads the true state, so it works with any observation.
+
+    `repeat` is the number of steps for which each action is held. A reset or a nudge makes it plan again.
+    """
+
+    def __init__(self, env: _TrueState, repeat: int) -> None:
         self._env, self._hold = env, repeat * SUBSTEPS
+        # For each step: the target, and where it leaves the agent.
         self._plan: collections.deque[tuple[complex, complex]] = collections.deque()
-        self._table: Any = None
+        self._physics = env.physics  # a reset replaces it
         self._expected = 0j
 
     def __call__(self) -> Floats:
-        table = self._env.table
-        if not self._plan or table is not self._table or abs(table.position - self._expected) > _OFF_COURSE:
-            self._table = table
-            self._plan = collections.deque(
-                zip(*follow(table.position, table.velocity, self._legs(), self._hold), strict=True)
-            )
+        physics = self._env.physics
+        off_course = physics is not self._physics or abs(physics.position - self._expected) > _OFF_COURSE
+        if off_course or not self._plan:
+            self._physics = physics
+            path = targets_for_path(physics.position, physics.velocity, self._plan_legs(), self._hold)
+            self._plan = collections.deque(zip(*path, strict=True))
         target, self._expected = self._plan.popleft()
         return np.array([target.real, target.imag])
 
-    def _legs(self) -> list[tuple[complex, float]]:
-        agent, (x, y, angle) = self._table.position, self._env.block_pose
-        origin, turn = complex(x, y), cmath.rect(1, angle)
+    def _plan_legs(self) -> list[tuple[complex, float]]:
+        """Return the (point, seconds) legs of the best push that the agent can reach.
+
+        If it can reach none, the one leg backs away from the block.
+        """
+        agent, block = self._physics.position, self._physics.block_pose()
+        origin, turn = complex(*block[:2]), cmath.rect(1, block[2])
         local = (agent - origin) / turn
-        clear = backed_off(local)
-        for push in ranked_pushes(agent, self._env.block_pose, self._env.goal):
-            way = route(clear, backed_off(push.start), lambda points: in_arena(origin + points * turn, 2))
-            if way:
-                return [(origin + point * turn, seconds) for point, seconds in _timed(local, way, push)]
+        clear = nearest_clear_point(local)
+        for push in ranked_pushes(agent, block, self._env.goal):
+            start = nearest_clear_point(push.start)
+            if way := route(clear, start, lambda points: in_arena(origin + points * turn, 2)):
+                return [(origin + point * turn, time) for point, time in _timed_legs(local, way, push)]
         return [(origin + clear * turn, _SHORTEST_PUSH)]
 
 
-def _timed(agent: complex, way: list[complex], push: Push) -> list[tuple[complex, float]]:
+def _timed_legs(agent: complex, way: list[complex], push: Push) -> list[tuple[complex, float]]:
+    """Return (point, seconds) legs from the agent, along `way`, to the end of a push."""
     speeds = [_CAREFUL_SPEED, *[_TRAVEL_SPEED] * (len(way) - 1), _CAREFUL_SPEED]
     stretches = zip([agent, *way], [*way, push.start], speeds, strict=True)
     legs = [(end, abs(end - start) / speed + 0.01) for start, end, speed in stretches]

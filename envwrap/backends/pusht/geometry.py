@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,20 +11,22 @@ from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import Pointer
 
-SIDE = 512
-WALL_NEAR, WALL_FAR, WALL_RADIUS = 5, 506, 2
+Points: TypeAlias = NDArray[np.complexfloating]
+
+SIDE = 512  # of the arena, in pixels, as are all lengths
+WALL_NEAR, WALL_FAR, WALL_RADIUS = 5, 506, 2  # walls lie at these two values of x, and of y
 AGENT_RADIUS = 15
 GOAL = (256.0, 256.0, math.pi / 4)
-SUCCESS = 0.95  # of the goal, covered
+SUCCESS = 0.95  # the share of the goal that must be covered
 
-# In the block's frame: least x, least y, greatest x, greatest y.
+# The T's two boxes, in the block's frame: least x, least y, greatest x, greatest y.
 BAR, STEM = (-60.0, 0.0, 60.0, 30.0), (-15.0, 30.0, 15.0, 120.0)
 CENTER_OF_GRAVITY = 45j
 OUTLINE = np.array([-60, 60, 60 + 30j, 15 + 30j, 15 + 120j, -15 + 120j, -15 + 30j, -60 + 30j])
 _AREA = 6300.0
 
 CORNERS = np.array([-60, 60, 60 + 30j, -60 + 30j, -15 + 30j, 15 + 30j, 15 + 120j, -15 + 120j])
-"""The bar's and then the stem's, in the order of LeRobot's `environment_state`."""
+"""The bar's corners and then the stem's, in the order of LeRobot's `environment_state`."""
 
 KEYPOINTS = np.array(
     [
@@ -42,13 +44,13 @@ KEYPOINTS = np.array(
 """The nine points that Diffusion Policy's data tracks."""
 
 
-def placed(points: NDArray[Any], x: Any, y: Any, angle: Any) -> NDArray[Any]:
-    moved: NDArray[Any] = points * cmath.rect(1.0, angle) + complex(x, y)
-    return moved
+def to_world(points: Points, x: float, y: float, angle: float) -> Points:
+    """Return points of the block's frame in the arena's, for a block at the given pose."""
+    return points * cmath.rect(1.0, angle) + complex(x, y)
 
 
-def distance_to_block(points: NDArray[Any]) -> NDArray[np.float64]:
-    """For points in the block's frame; 0 inside it."""
+def distance_to_block(points: Points) -> NDArray[np.float64]:
+    """Return the distance to the block of points in its frame. It is 0 inside."""
     gaps = [
         points - (points.real.clip(x0, x1) + 1j * points.imag.clip(y0, y1)) for x0, y0, x1, y1 in (BAR, STEM)
     ]
@@ -57,7 +59,7 @@ def distance_to_block(points: NDArray[Any]) -> NDArray[np.float64]:
 
 @inline
 def _mean_clamped(a: float, b: float, low: float, high: float) -> float:
-    """The mean of a value that runs evenly from a to b, held between two limits."""
+    """Return the mean of a value that runs evenly from a to b, but is held between two limits."""
     a, b = min(a, b), max(a, b)
     start, end = min(max(a, low), high), min(max(b, low), high)
     if start == end:
@@ -66,8 +68,8 @@ def _mean_clamped(a: float, b: float, low: float, high: float) -> float:
 
 
 @inline
-def _swept(a: complex, b: complex, box: tuple[float, float, float, float]) -> float:
-    """An edge's term in Green's formula for the area of a polygon that lies within a box."""
+def _edge_area(a: complex, b: complex, box: tuple[float, float, float, float]) -> float:
+    """Return the term of the edge from a to b in Green's formula for a polygon's area within a box."""
     start, end = min(max(a.imag, box[1]), box[3]), min(max(b.imag, box[1]), box[3])
     if start == end:
         return 0.0
@@ -77,26 +79,26 @@ def _swept(a: complex, b: complex, box: tuple[float, float, float, float]) -> fl
 
 
 @kernel(Pointer(np.float64), Pointer(np.float64), Pointer(np.float64), np.intp)
-def cover(poses: Ptr, goal: Ptr, out: Ptr, count: int) -> None:
+def coverage_kernel(poses: Ptr, goal: Ptr, out: Ptr, count: int) -> None:
+    """Write to `out` the share of the goal that the block covers, for each of `count` poses."""
     for index in range(count):
-        offset = complex(poses[3 * index] - goal[0], poses[3 * index + 1] - goal[1]) * cmath.rect(
-            1.0, -goal[2]
-        )
-        turn = cmath.rect(1.0, poses[3 * index + 2] - goal[2])
+        x, y, angle = poses[3 * index], poses[3 * index + 1], poses[3 * index + 2]
+        offset = complex(x - goal[0], y - goal[1]) * cmath.rect(1.0, -goal[2])  # in the goal's frame
+        turn = cmath.rect(1.0, angle - goal[2])
         area = 0.0
         for corner in range(8):
             a, b = OUTLINE[corner] * turn + offset, OUTLINE[(corner + 1) % 8] * turn + offset
-            area += _swept(a, b, BAR) + _swept(a, b, STEM)
+            area += _edge_area(a, b, BAR) + _edge_area(a, b, STEM)
         out[index] = min(area / _AREA, 1.0) if area > 1e-9 else 0.0
 
 
 def coverage(poses: ArrayLike, goal: ArrayLike = GOAL) -> NDArray[np.float64]:
-    """The share of the goal that the block covers, for poses along the last axis."""
+    """Return the share of the goal that the block covers, for poses along the last axis."""
     blocks, target = np.ascontiguousarray(poses, np.float64), np.ascontiguousarray(goal, np.float64)
     if blocks.shape[-1:] != (3,) or target.shape != (3,):
         raise ValueError(f"A pose is x, y and an angle; got shapes {blocks.shape} and {target.shape}.")
     if not (np.isfinite(blocks).all() and np.isfinite(target).all()):
         raise ValueError("A pose holds NaN or infinity.")
     covered = np.empty(blocks.shape[:-1])
-    cover.call(blocks.ctypes.data, target.ctypes.data, covered.ctypes.data, covered.size)
+    coverage_kernel.call(blocks.ctypes.data, target.ctypes.data, covered.ctypes.data, covered.size)
     return covered

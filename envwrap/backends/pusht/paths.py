@@ -1,44 +1,48 @@
-"""Getting the agent around the block, and the targets that make it follow a path."""
+"""Getting the agent around the block, and the targets that make it targets_for_path a path."""
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.pusht.geometry import AGENT_RADIUS, SIDE, distance_to_block
-from envwrap.backends.pusht.physics import TIMESTEP, steered
+from envwrap.backends.pusht.geometry import AGENT_RADIUS, OUTLINE, SIDE, Points, distance_to_block
+from envwrap.backends.pusht.physics import TIMESTEP, next_velocity
 
-_CLEARANCE = AGENT_RADIUS + 5.0
-_WIDE = AGENT_RADIUS + 9.0
-_LANDMARKS = np.array([-60, 60, 60 + 30j, 15 + 120j, -15 + 120j, -60 + 30j]) + _WIDE * np.array(
-    [-1 - 1j, 1 - 1j, 1 + 1j, 1 + 1j, -1 + 1j, -1 + 1j]
-)
-_AROUND = np.exp(1j * np.linspace(0, math.tau, 32, endpoint=False))
-_SMOOTHING = 0.05
-_FINAL_WEIGHT = 30.0
+_CLEARANCE = AGENT_RADIUS + 5.0  # of the agent's centre from the block, while it travels
+# Points just outside the block's outer corners, in its frame.
+_OUTWARDS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, 1 + 1j, -1 + 1j, -1 + 1j])
+_WAYPOINTS = OUTLINE[[0, 1, 2, 4, 5, 7]] + (AGENT_RADIUS + 9.0) * _OUTWARDS
+_DIRECTIONS = np.exp(1j * np.linspace(0, math.tau, 32, endpoint=False))
+_SMOOTHING = 0.05  # the cost of a change of target
+_FINAL_WEIGHT = 30.0  # of the last substeps, so that the agent ends on the spot
 
 
-def backed_off(point: complex) -> complex:
-    """The nearest point that is clear of the block, in whose frame both are."""
+def nearest_clear_point(point: complex) -> complex:
+    """Return the nearest point that is clear of the block. Both are in the block's frame."""
     for distance in np.arange(0.0, 60.0, 2.0):
-        ring = point + distance * _AROUND
+        ring = point + distance * _DIRECTIONS
         gaps = distance_to_block(ring)
         if gaps.max() > _CLEARANCE + 1:
             break
     return complex(ring[gaps.argmax()])
 
 
-def route(start: complex, end: complex, reachable: Any) -> list[complex] | None:
-    """The shortest way between two clear points, by the block's corners that `reachable` allows."""
-    points = np.array([start, end, *_LANDMARKS[reachable(_LANDMARKS)]])
+def route(
+    start: complex, end: complex, reachable: Callable[[Points], NDArray[np.bool_]]
+) -> list[complex] | None:
+    """Return the shortest way between two clear points in the block's frame, or None if there is none.
+
+    It may pass those of the block's corners for which `reachable` is true.
+    """
+    points = np.array([start, end, *_WAYPOINTS[reachable(_WAYPOINTS)]])
     along = np.linspace(0, 1, 100)
     segments = points[:, None, None] * (1 - along) + points[None, :, None] * along
-    lengths = np.where(
-        distance_to_block(segments).min(-1) >= _CLEARANCE, abs(points[:, None] - points), np.inf
-    )
+    is_clear = distance_to_block(segments).min(-1) >= _CLEARANCE
+    lengths = np.where(is_clear, abs(points[:, None] - points), np.inf)
+    # Bellman-Ford: each point's distance to the end, and the point that comes after it.
     to_end, after = lengths[:, 1].copy(), np.ones(len(points), int)
     for _ in points:
         through = lengths + to_end
@@ -52,32 +56,32 @@ def route(start: complex, end: complex, reachable: Any) -> list[complex] | None:
     return [complex(points[index]) for index in way]
 
 
-def _glide(position: Any, velocity: Any, targets: Any, hold: int) -> NDArray[Any]:
-    """The agent's position after each substep."""
+def _simulate_agent(position: Any, velocity: Any, targets: NDArray[Any], hold: int) -> NDArray[Any]:
+    """Return the agent's position after each substep, with each target held for `hold` substeps.
+
+    It takes one agent, or arrays of several.
+    """
     positions = []
     for target in np.repeat(targets, hold, axis=0):
-        velocity = steered(position, velocity, target)
+        velocity = next_velocity(position, velocity, target)
         position = position + velocity * TIMESTEP
         positions.append(position)
     return np.array(positions)
 
 
-def follow(
+def targets_for_path(
     position: complex, velocity: complex, legs: Sequence[tuple[complex, float]], hold: int
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Targets that take the agent through (point, seconds) legs to a rest, and where each leaves it.
+) -> tuple[Points, Points]:
+    """Return targets that take the agent through (point, seconds) legs to a rest, and where each leaves it.
 
-    Each target is held for `hold` substeps. The agent is linear in them, so this is least squares.
+    Each target is held for `hold` substeps. The agent's motion is linear in them, so this is least squares.
     """
     times = np.array([0.0, *itertools.accumulate(seconds for _, seconds in legs)])
     steps = max(math.ceil(times[-1] / TIMESTEP / hold) + 1, 2)
-    wanted = np.interp(
-        np.linspace(0, times[-1] * steps / (steps - 0.7), steps * hold + 1)[1:],
-        times,
-        [position, *(point for point, _ in legs)],
-    )
-    coasting = _glide(position, velocity, np.zeros(steps), hold)
-    effects = _glide(np.zeros(steps), np.zeros(steps), np.eye(steps), hold)
+    substep_times = np.linspace(0, times[-1] * steps / (steps - 0.7), steps * hold + 1)[1:]
+    wanted = np.interp(substep_times, times, [position, *(point for point, _ in legs)])
+    coasting = _simulate_agent(position, velocity, np.zeros(steps), hold)
+    effects = _simulate_agent(np.zeros(steps), np.zeros(steps), np.eye(steps), hold)
     weights = np.ones(steps * hold)
     weights[-hold // 3 :] = _FINAL_WEIGHT
     changes = _SMOOTHING * np.diff(np.eye(steps), axis=0)

@@ -1,28 +1,24 @@
 """PushT's bodies, in pymunk."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import pymunk
 
-from envwrap.backends.pusht.geometry import (
-    AGENT_RADIUS,
-    BAR,
-    CENTER_OF_GRAVITY,
-    STEM,
-    WALL_FAR,
-    WALL_NEAR,
-    WALL_RADIUS,
-)
+from envwrap.backends.pusht import geometry
+from envwrap.backends.pusht.geometry import AGENT_RADIUS, BAR, CENTER_OF_GRAVITY, STEM, WALL_RADIUS, Points
 
-TIMESTEP = 0.01
-SUBSTEPS = 10
-_STIFFNESS, _DAMPING = 100, 20
+TIMESTEP = 0.01  # seconds
+SUBSTEPS = 10  # in a step
+_STIFFNESS, _DAMPING = 100, 20  # of the PD controller that pulls the agent to its target
 _MASS = 1
 
+_Points = TypeVar("_Points", complex, Points)
 
-def steered(position: Any, velocity: Any, target: Any) -> Any:
-    """The agent's velocity for the next substep. Nothing else ever acts on it."""
+
+def next_velocity(position: _Points, velocity: _Points, target: _Points) -> _Points:
+    """Return the agent's velocity for the next substep. Nothing but its controller ever acts on it."""
     return velocity + (_STIFFNESS * (target - position) - _DAMPING * velocity) * TIMESTEP
 
 
@@ -31,20 +27,21 @@ def _vertices(box: tuple[float, ...]) -> list[tuple[float, float]]:
     return [(x0, y1), (x1, y1), (x1, y0), (x0, y0)]
 
 
-class Table:
-    """There is no friction, and a body stops as soon as nothing pushes it."""
+class PushTPhysics:
+    """The agent and the block, starting in a `state` as the env observes it.
+
+    There is no friction, and the block stops as soon as nothing pushes it. `position` and `velocity` are the
+    agent's.
+    """
 
     def __init__(self, state: Sequence[float], walls: bool = True) -> None:
         self.space = pymunk.Space()
         self.space.damping = 0.0
-        near, far = WALL_NEAR, WALL_FAR
-        ends = [
-            ((near, far), (near, near)),
-            ((near, near), (far, near)),
-            ((far, near), (far, far)),
-            ((near, far), (far, far)),
-        ]
-        self.space.add(*(pymunk.Segment(self.space.static_body, a, b, WALL_RADIUS) for a, b in ends if walls))
+        if walls:
+            near, far = geometry.WALL_NEAR, geometry.WALL_FAR
+            a, b, c, d = (near, far), (near, near), (far, near), (far, far)
+            for start, end in [(a, b), (b, c), (c, d), (a, d)]:
+                self.space.add(pymunk.Segment(self.space.static_body, start, end, WALL_RADIUS))
 
         # The original gives the stem the bar's moment, and the public data depends on it.
         self.block = pymunk.Body(_MASS, 2 * pymunk.moment_for_poly(_MASS, _vertices(BAR)))
@@ -60,26 +57,26 @@ class Table:
         self.block.angle = state[4]  # first, since it turns the body about its centre of gravity
         self.block.position = state[2], state[3]
 
-        self._points = 0
+        self._contact_points = 0
         if walls:
-            self.space.on_collision(post_solve=self._count_points)
+            self.space.on_collision(post_solve=self._count_contact_points)
         self.space.step(TIMESTEP)  # moves nothing, but finds any overlap to undo in the first step
         self.position, self.velocity = complex(state[0], state[1]), 0j
 
-    def _count_points(self, arbiter: pymunk.Arbiter, *_: Any) -> None:
-        self._points += len(arbiter.contact_point_set.points)
+    def _count_contact_points(self, arbiter: pymunk.Arbiter, *_: object) -> None:
+        self._contact_points += len(arbiter.contact_point_set.points)
 
     def step(self, target: complex) -> int:
-        """One control step. Returns the mean number of contact points in a substep, rounded up."""
-        self._points = 0
+        """Pull the agent towards `target`, and return the mean contact points in a substep, rounded up."""
+        self._contact_points = 0
         position, velocity, agent, advance = self.position, self.velocity, self.agent, self.space.step
         for _ in range(SUBSTEPS):
-            velocity = steered(position, velocity, target)
+            velocity = next_velocity(position, velocity, target)
             agent.velocity = velocity.real, velocity.imag
             advance(TIMESTEP)
             position += velocity * TIMESTEP
         self.position, self.velocity = position, velocity
-        return -(-self._points // SUBSTEPS)
+        return math.ceil(self._contact_points / SUBSTEPS)
 
     def block_pose(self) -> tuple[float, float, float]:
         return *self.block.position, self.block.angle

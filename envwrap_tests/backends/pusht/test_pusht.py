@@ -12,7 +12,7 @@ from shapely import affinity
 import envwrap
 from envwrap.backends.pusht.geometry import coverage
 from envwrap.cli.main import main
-from envwrap_tests.support.helpers import ROOT, assert_same, play
+from envwrap_tests.support.helpers import assert_same, play, shared_file
 from envwrap_tests.support.toys import Bonus
 
 RECORDED_GOAL = (356, 356, math.pi / 4)
@@ -42,10 +42,7 @@ ORIGINAL = [
 
 @pytest.fixture(scope="module")
 def recording():
-    path = ROOT.parent / "shared/samples/pusht_zarr/pusht_cchi_v7_replay.zarr"
-    if not path.exists():
-        pytest.skip("the sample recording in ../shared is absent")
-    root = zarr.open(path, mode="r")
+    root = zarr.open(shared_file("samples/pusht_zarr/pusht_cchi_v7_replay.zarr"), mode="r")
     arrays = {name: root[f"data/{name}"][:] for name in ("state", "action", "keypoint", "n_contacts")}
     return {**arrays, "ends": root["meta/episode_ends"][:], "img": root["data/img"][:730]}
 
@@ -85,7 +82,7 @@ def test_seeds_and_shoves_against_the_walls_are_gym_pushts(make, seed, start, en
     assert_same([state, rewards], [end, total], 1e-3)
 
 
-def test_lerobots_environment_state(make):
+def test_environment_state_has_lerobots_corners(make):
     corners = make("pusht", obs_type="dict").reset(seed=0)[0]["environment_state"].reshape(8, 2)
     assert_same(corners[[0, 1, 4]], [[299.5652, 283.7936], [183.5199, 253.2404], [263.6865, 243.3248]], 1e-3)
 
@@ -123,7 +120,7 @@ def test_a_state_reads_back_and_success_terminates(make):
         ([9, 9, 9, 513, 0], "outside"),
     ],
 )
-def test_bad_states_and_goals(make, value, complaint):
+def test_bad_states_and_goals_are_refused(make, value, complaint):
     env = make("pusht")
     with pytest.raises(ValueError, match=f"state .*{complaint}"):
         env.reset(options={"state": value})
@@ -134,7 +131,7 @@ def test_bad_states_and_goals(make, value, complaint):
     assert env.reset()[0].shape == (5,)
 
 
-def test_without_pymunk(monkeypatch):
+def test_without_pymunk_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymunk", None)
     with pytest.raises(ImportError, match="pip install"):
         envwrap.make("pusht")
@@ -151,7 +148,7 @@ def succeeds(env, seed):
 
 
 @pytest.mark.slow
-def test_the_expert_on_fresh_seeds(make):
+def test_the_expert_succeeds_on_fresh_seeds(make):
     env = make("pusht")
     assert sum(succeeds(env, seed) for seed in range(100_000, 100_100)) >= 80
 
