@@ -153,7 +153,7 @@ def reach_prop(task: Task) -> Any:
 
 
 def set_prop_position(task: Task, distribution: object) -> None:
-    """Set the distribution from which a manipulation `Reach` task draws its prop's position."""
+    """Set the distribution from which a manipulation `Reach` task samples its prop's position."""
     _write(_read(task, "_prop_placer"), "_position", distribution)
 
 

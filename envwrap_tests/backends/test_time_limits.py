@@ -1,5 +1,7 @@
 """The dm_control and Kitchen backends leave time limits to the stack."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -42,3 +44,10 @@ def test_action_repeat_directly_over_compiled_backends():
         expected = steps[-1][0], sum(step[1] for step in steps), False, False
         assert_same(single.step(action)[:4], expected)
         assert_same(tuple(rows[1] for rows in batched.step(np.stack([action, action]))[:4]), expected)
+
+
+def test_a_batch_without_a_time_limit_goes_on(make):
+    envs = make("dmc_cartpole_balance", 2, time_limit=math.inf, action_repeat=100, seed=0)
+    envs.reset()
+    for _ in range(12):
+        assert not np.any(envs.step(np.zeros((2, 1), np.float32))[2:4])

@@ -52,4 +52,4 @@ class CompiledSuiteEnv(SuiteEnv):
 
     def _observe(self) -> Floats:
         self._stepper.observe()
-        return self._observation.copy()
+        return self._current_observation()

@@ -32,8 +32,9 @@ class ComposerEnv(DmcEnv):
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
-        # The rodent's tasks draw from NumPy's global generator too.
-        self._generators = own, self._global = random_state(None), random_state(None)
+        # The rodent's tasks sample from NumPy's global generator too.
+        own, self._global = random_state(None), random_state(None)
+        self._generators = own, self._global
         with as_global(self._global), without_deprecation_notices():
             self.task = tasks.build_task(domain, task)
             self._own_cameras = tasks.take_cameras(self.task)
@@ -95,22 +96,19 @@ class ComposerEnv(DmcEnv):
         internals.cancel_auto_reset(self._source)  # a restored episode may have ended here before
         with raise_physics_error(), as_global(self._global):
             step = self._source.step(action)
-        return (
-            self._set_observation(step.observation),
-            float(step.reward),
-            *end_flags(step.last(), step.discount),
-        )
+        observation = self._set_observation(step.observation)
+        return observation, float(step.reward), *end_flags(step.last(), step.discount)
 
     def _carried_state(self) -> dict[str, Any]:
         """Return all that carries over from one episode to the next: generators and the task's numbers."""
         states = [random.get_state(legacy=False) for random in self._generators]
         return {"random": states, "task": tasks.numeric_attributes(self.task)}
 
-    def _load_carried_state(self, memory: dict[str, Any]) -> None:
+    def _load_carried_state(self, carried: dict[str, Any]) -> None:
         """Restore what `_carried_state` returned."""
-        for random, state in zip(self._generators, memory["random"], strict=True):
+        for random, state in zip(self._generators, carried["random"], strict=True):
             random.set_state(state)
-        tasks.set_numeric_attributes(self.task, memory["task"])
+        tasks.set_numeric_attributes(self.task, carried["task"])
 
     def state_dict(self) -> dict[str, Any]:
         entities = [tasks.numeric_attributes(entity) for entity in self.task.root_entity.iter_entities()]

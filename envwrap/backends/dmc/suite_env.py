@@ -55,9 +55,10 @@ class SuiteEnv(DmcEnv):
         """Set the task's generator, and the model if it is random, as `suite.load` would for this seed."""
         random = random_state(seed)
         if self._model_is_random:
-            drawn = ModelChanges(self._load(random).physics.model.ptr).fields
+            reloaded = ModelChanges(self._load(random).physics.model.ptr).fields
             original = self.model_changes.original
-            self.model_changes.write({k: v for k, v in drawn.items() if not np.array_equal(v, original[k])})
+            changes = {key: new for key, new in reloaded.items() if not np.array_equal(new, original[key])}
+            self.model_changes.write(changes)
         self.task.random.set_state(random.get_state(legacy=False))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:

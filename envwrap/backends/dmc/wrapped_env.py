@@ -1,6 +1,7 @@
 """Adapts a user's own dm_control environment, and gives it envwrap's renderers."""
 
 import copy
+from contextlib import nullcontext
 from typing import Any
 
 from envwrap.backends import dm_control_internals as internals
@@ -25,10 +26,8 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         return internals.episode_counters(self.source) is not None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        if self.declares_state:
-            with internals.without_new_gl_context(self.physics):
-                self._observation, info = super().reset(seed=seed)
-        else:
+        # Other envs than the plain ones may render their own observations, and so need a context.
+        with internals.without_new_gl_context(self.physics) if self.declares_state else nullcontext():
             self._observation, info = super().reset(seed=seed)
         if self.source.physics.data.ptr is not self.sims.datas[0]:  # Composer compiles a model each episode
             self.set_physics(internals.physics_of(self.source))

@@ -21,7 +21,7 @@ from envwrap.render.view import View
 
 
 def _unsupported_error(reason: str) -> NotImplementedError:
-    return NotImplementedError(f'The fast renderer cannot draw this scene: {reason}. Use renderer="native".')
+    return NotImplementedError(f'The fast renderer cannot show this scene: {reason}. Use renderer="native".')
 
 
 def _mjv_camera(model: MjModel, index: int) -> Any:

@@ -1,7 +1,7 @@
 """Converts a model's textures and meshes to the renderer's form. That is slow, so envs share the results."""
 
-import functools
 import zlib
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,31 +19,21 @@ _Indices = NDArray[np.integer[Any]]
 _CREASE_COSINE = 0.8  # a corner whose normal is further than this cosine from its face's takes the face's
 
 
-class _ContentsKey:
-    """A cache key that compares arrays by their shapes and checksums."""
-
-    def __init__(self, arrays: tuple[NDArray[Any], ...]) -> None:
-        self.arrays = arrays
-        self._digests = tuple((array.shape, zlib.crc32(np.ascontiguousarray(array).data)) for array in arrays)
-
-    def __hash__(self) -> int:
-        return hash(self._digests)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ContentsKey) and self._digests == other._digests
-
-
 def _cache_by_contents(maxsize: int) -> Callable[[Callable[..., _Made]], Callable[..., _Made]]:
-    """Return a decorator like `functools.lru_cache`, for a function of arrays."""
+    """Return a decorator like `functools.lru_cache` for a function of arrays. Its keys are checksums."""
 
     def decorate(make: Callable[..., _Made]) -> Callable[..., _Made]:
-        @functools.lru_cache(maxsize)
-        def cached(key: _ContentsKey) -> _Made:
-            """Call the function, and take the arrays out of the key so that the cache does not keep them."""
-            arrays, key.arrays = key.arrays, ()
-            return make(*arrays)
+        cache: OrderedDict[object, _Made] = OrderedDict()  # the least recently used comes first
 
-        return lambda *arrays: cached(_ContentsKey(arrays))
+        def cached(*arrays: NDArray[Any]) -> _Made:
+            key = tuple((array.shape, zlib.crc32(np.ascontiguousarray(array).data)) for array in arrays)
+            found = cache.pop(key, None)
+            cache[key] = made = make(*arrays) if found is None else found
+            if len(cache) > maxsize:
+                cache.popitem(last=False)
+            return made
+
+        return cached
 
     return decorate
 

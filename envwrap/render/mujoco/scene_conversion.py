@@ -41,11 +41,7 @@ _call_render = c_function(None)
 
 # The fields of `core.cameras.Frustum`.
 FRUSTUM = Struct(
-    "GlFrustum",
-    center=Array(np.float32, 2),
-    half_size=Array(np.float32, 2),
-    near=np.float32,
-    far=np.float32,
+    "GlFrustum", center=Array(np.float32, 2), half_size=Array(np.float32, 2), near=np.float32, far=np.float32
 )
 
 # All that one camera of one env needs for rendering.

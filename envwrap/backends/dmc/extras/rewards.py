@@ -114,9 +114,8 @@ REWARDS: dict[str, dict[str, Formula]] = {
         "flip_backward": lambda p: fraction(-p.spin, 5),
         "flipping": lambda p: fraction(p.spin, 5),  # quirk: forwards only
         "standing": lambda p: at_least(p.high_foot, 1) * at_most(p.low_foot, 0.15),
-        "lying_down": lambda p: (
-            (at_most(p.height, 0.15) + at_least(2 * p.feet, 0.45)) / 2
-        ),  # quirk: not their mean
+        # quirk: the sum of the feet's heights, not their mean
+        "lying_down": lambda p: (at_most(p.height, 0.15) + at_least(2 * p.feet, 0.45)) / 2,
     },
     "hopper": {
         "hop_backward": lambda p: (0.6 <= p.height <= 2) * fraction(-p.speed, 2),
