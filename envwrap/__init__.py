@@ -20,6 +20,7 @@ _HOMES = {
     "names": "envwrap.registry",
     "recipe": "envwrap.api",
     "register": "envwrap.registry",
+    "register_format": "envwrap.data.formats.registry",
     "register_wrapper": "envwrap.registry",
     "restore": "envwrap.api",
     "snapshot": "envwrap.api",
@@ -45,6 +46,7 @@ __all__ = [
     "names",
     "recipe",
     "register",
+    "register_format",
     "register_wrapper",
     "restore",
     "snapshot",
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
     from envwrap import compat, data, embed, wrappers
     from envwrap.api import expert, make, make_vec, recipe, restore, snapshot, wrap
     from envwrap.core.errors import DemonstrationError, PhysicsError, ShortfallError
+    from envwrap.data.formats.registry import register_format
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper
     from envwrap.run.collect.collection import collect

@@ -19,8 +19,8 @@ from pathlib import Path
 from envwrap import options, registry
 from envwrap.backends import catalog
 from envwrap.cli.main import build_parser
-from envwrap.data.conversion.options import Options as ConvertOptions
-from envwrap.data.formats.registry import FORMATS, VARIANTS
+from envwrap.data.conversion.options import ConvertOptions
+from envwrap.data.formats.registry import BUILT_IN
 from envwrap.declared import OPTIONS
 from envwrap.embed.catalog import MODELS
 
@@ -90,7 +90,7 @@ def name_facts():
         [f"{field.name}={field.default!r}" for field in dataclasses.fields(ConvertOptions)],
     )
     yield "wrappers", [f"{name}={kind}" for name, kind in registry.BUILT_IN_WRAPPERS.items()]
-    yield "formats", [*FORMATS, *VARIANTS]
+    yield "formats", BUILT_IN
     yield "video models", MODELS
     yield "aliases of tasks", [f"{alias}={name}" for alias, name in catalog.aliases().items()]
 

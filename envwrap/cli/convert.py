@@ -1,47 +1,53 @@
 """Write a dataset in another format."""
 
 import argparse
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args, get_origin
 
 import envwrap
-from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
+from envwrap.data.conversion.options import OPTIONS
 
-_FORMATS = (
-    "envwrap (default), robomimic, dppo, dppo-padded, zarr, tensordict, rlbench, peract, ravens, "
-    "npz (as GenRL's), dreamerv2, drqv2, minari, lerobot or lerobot-video"
-)
-_LIST = {"nargs": "+", "action": "extend"}
-_FLAGS: Flags = {
-    "keys": {**_LIST, "metavar": "KEY", "help": "the observations to keep, in order"},
-    "rename": {**_LIST, "metavar": "OLD=NEW", "help": "new names for observations"},
-    "cameras": {**_LIST, "metavar": "NAME", "help": "the cameras to keep, in order"},
-    "max_episodes": {**NUMBER, "help": "only the first N"},
-    "mask": {"metavar": "NAME", "help": "only the episodes of one of the source's masks, such as train"},
-    "val_split": {"type": float, "metavar": "SHARE", "help": "the share of episodes for validation"},
-    "seed": {"type": int, "help": "of the split (default: 0)"},
-    "prefix": {"help": "begins the names of DPPO's files, or of split folders"},
-    "normalize": {**SWITCH, "help": "map the training split's range onto [-1, 1]"},
-    "relabel": {"metavar": "pusht", "help": "work out rewards, success and endings from the poses"},
-    "goal": {**_LIST, "metavar": "NUMBER", "help": "for --relabel: x, y and an angle in radians"},
-    "final_obs": {
-        "metavar": "RULE",
-        "help": "if one is needed and missing: drop the last step (default), or repeat",
-    },
-    "fps": {"type": float, "help": "steps a second, in place of the source's"},
-}
+
+class _FormatNames:
+    """The list of formats in the help. It is made only when shown, since importing the formats is slow."""
+
+    def __str__(self) -> str:
+        from envwrap.data.formats.registry import format_names
+
+        return ", ".join(format_names())
+
+
+def _flag_settings(annotation: Any, metavar: str | None) -> dict[str, Any]:
+    """Return the arguments of `add_argument` for an option of this type."""
+    kind = (get_args(annotation) or [annotation])[0]  # without `| None`
+    if kind is bool:
+        return {"action": "store_true"}
+    if get_origin(kind) in (Sequence, Mapping):
+        return {"nargs": "+", "action": "extend", "metavar": metavar}
+    return {"type": kind, "metavar": metavar}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", help="a dataset in any format")
-    parser.add_argument("destination", help="a folder; a file for robomimic, or for zarr if it ends in .zip")
-    parser.add_argument("--to", default="envwrap", metavar="FORMAT", help=_FORMATS)
-    add_flags(parser, {name: {**settings, "default": argparse.SUPPRESS} for name, settings in _FLAGS.items()})
+    parser.add_argument("source", help="the dataset to read, in any format")
+    parser.add_argument("destination", help="the folder to write, or the file for a format that is one file")
+    to = parser.add_argument("--to", default="envwrap", metavar="FORMAT")
+    vars(to).update(help="the format to write (default: envwrap): %(formats)s", formats=_FormatNames())
+    for name, field in OPTIONS.items():
+        meaning = field.metadata["meaning"]
+        if field.default is not False and field.default not in (None, ""):
+            meaning += f" (default: {field.default})"
+        settings = _flag_settings(field.type, field.metadata["metavar"])
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=meaning, **settings
+        )
     parser.add_argument("--overwrite", action="store_true", help="replace the dataset that is there")
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Lists may be typed with spaces or with commas."""
-    options = {name: value for name, value in vars(arguments).items() if name in _FLAGS}
+    """Return the keywords for `convert`. Lists may be typed with spaces or with commas."""
+    options = {
+        name: value for name, value in vars(arguments).items() if name in (*OPTIONS, "to", "overwrite")
+    }
     for name, value in options.items():
         if isinstance(value, list):
             options[name] = [word.strip() for text in value for word in text.split(",") if word.strip()]
@@ -59,13 +65,8 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    summary = envwrap.convert(
-        arguments.source,
-        arguments.destination,
-        arguments.to,
-        overwrite=arguments.overwrite,
-        **_options(arguments),
-    )
+    """Convert, then print the notes and what was written."""
+    summary = envwrap.convert(arguments.source, arguments.destination, **_options(arguments))
     for note in summary["notes"]:
         print(f"note: {note}")
     print(f"{summary['source_format']} to {summary['format']}: {', '.join(summary['output'])}")

@@ -9,8 +9,8 @@ from envwrap.cli.tables import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", help="in any format")
-    parser.add_argument("--json", action="store_true", help="print it as JSON")
+    parser.add_argument("dataset", help="the dataset to describe, in any format")
+    parser.add_argument("--json", action="store_true", help="print the description as JSON")
 
 
 def _number(value: float | None) -> str:
@@ -18,9 +18,8 @@ def _number(value: float | None) -> str:
 
 
 def _spread(figures: dict[str, Any] | None) -> str:
-    return (
-        ", ".join(f"{name} {_number(value)}" for name, value in figures.items()) if figures else "none stored"
-    )
+    """Format the minimum, mean, deviation and maximum on one line."""
+    return ", ".join(f"{name} {_number(value)}" for name, value in (figures or {}).items()) or "none stored"
 
 
 def _counts(counts: dict[str, int]) -> str:
@@ -28,18 +27,16 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def _key_row(name: str, key: dict[str, Any], episodes: int) -> list[str]:
+    """Return the table's row for one array: its name, shape, type and range."""
     remarks = [] if key["min"] is None else [f"{_number(key['min'])} to {_number(key['max'])}"]
     remarks += [f"{key['not_finite']:,} NaN or infinite"] if key["not_finite"] else []
     remarks += [f"in {key['episodes']:,} episodes"] if key["episodes"] < episodes else []
-    return [
-        name,
-        "varies" if key["shape"] is None else str(tuple(key["shape"])),
-        key["dtype"],
-        ", ".join(remarks),
-    ]
+    shape = "varies" if key["shape"] is None else str(tuple(key["shape"]))
+    return [name, shape, key["dtype"], ", ".join(remarks)]
 
 
 def _table(rows: list[list[str]]) -> list[str]:
+    """Return the lines of a left-aligned table."""
     # A dataset's own text must not drive the terminal, or break a row in two.
     from envwrap.data.errors import printable
 
@@ -47,6 +44,7 @@ def _table(rows: list[list[str]]) -> list[str]:
 
 
 def _lines(about: dict[str, Any]) -> Iterator[str]:
+    """Yield the lines that show a dataset's description."""
     rate = about["success_rate"]
     yield from _table(
         [
@@ -69,6 +67,7 @@ def _lines(about: dict[str, Any]) -> Iterator[str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Read the whole dataset, and print its description."""
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.data.loading import open_dataset
     from envwrap.data.viewer.description import describe

@@ -3,16 +3,21 @@
 import argparse
 from pathlib import Path
 
+from envwrap.cli.flags import NUMBER
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", help="in any format")
-    parser.add_argument("--out", metavar="FILE", help="default: the dataset's name and .html, in this folder")
-    parser.add_argument("--start", type=int, default=0, metavar="N", help="the first episode (default: 0)")
-    parser.add_argument("--max-episodes", type=int, default=50, metavar="N", help="default: 50")
+    parser.add_argument("dataset", help="the dataset to show, in any format")
+    parser.add_argument("--out", metavar="FILE", help="the page to write (default: DATASET.html, here)")
+    parser.add_argument("--start", **NUMBER, default=0, help="the first episode to show (default: 0)")
+    parser.add_argument(
+        "--max-episodes", **NUMBER, default=50, help="the most episodes to show (default: 50)"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the page that is there")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write the page, then print its notes and its size."""
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.core.checks import check_int
     from envwrap.data.loading import open_dataset

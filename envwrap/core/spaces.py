@@ -1,10 +1,12 @@
-"""Walking nested spaces with their values, and telling images from other arrays."""
+"""Helpers for Gymnasium spaces: kinds of leaves, and marking a space as an image."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from gymnasium import spaces
+
+from envwrap.core.images import guess_channel_axis
 
 Space: TypeAlias = spaces.Space[Any]
 
@@ -21,6 +23,7 @@ def is_embedding(path: tuple[object, ...]) -> bool:
 
 
 def ordered_dict(entries: Mapping[str, Space]) -> spaces.Dict:
+    """Return a Dict space that keeps the order of its keys."""
     return spaces.Dict(dict(entries), sort_keys=False)
 
 
@@ -29,18 +32,21 @@ def is_floating(space: Space) -> TypeGuard[spaces.Box]:
 
 
 def with_channel_axis(space: spaces.Box, axis: int) -> spaces.Box:
-    """Mark a Box as an image: shapes alone are ambiguous. It stays a plain Box, which any library loads."""
+    """Mark a Box as an image with this channel axis, and return it.
+
+    A shape alone is ambiguous. The space stays a plain Box, so any library can load it.
+    """
     space.channel_axis = axis  # type: ignore[attr-defined]
     return space
 
 
 def channel_axis(space: Space) -> int | None:
-    """0 or -1 for an image, else None. Other people's images are bytes whose shorter end is the channels."""
+    """Return the channel axis (0 or -1) of an image's space, and None for any other space.
+
+    An unmarked Box is judged by its shape and type. A stack of several cameras counts only if it is marked.
+    """
     marked: int | None = getattr(space, "channel_axis", None)
-    if marked is None and isinstance(space, spaces.Box) and space.dtype == np.uint8:
-        shape = space.shape
-        if len(shape) == 3:
-            return 0 if shape[0] < shape[-1] else -1
-        if len(shape) == 4 and shape[0] == 1 and shape[-1] == 3:  # dm_control's composer adds an axis
-            return -1
-    return marked
+    if marked is not None or not isinstance(space, spaces.Box):
+        return marked
+    is_one_image = len(space.shape) == 3 or space.shape[:1] == (1,)  # dm_control's composer adds an axis
+    return guess_channel_axis(space.shape, space.dtype) if is_one_image else None

@@ -1,96 +1,110 @@
-"""Questions about an episode, and changed copies of one. Arrays stay unread."""
+"""Questions about an episode, and changed copies of one. Arrays stay unread where possible."""
 
 import copy
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from envwrap.data.lazy import TREES, LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, LazyArray, objects
+from envwrap.core.success import success_entry
+from envwrap.data.lazy import NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray, Columns, key_name, object_array
+
+INSTRUCTION_KEY = "lang_goal"
 
 
 def replace_fields(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:
-    """A copy. Observations, actions and infos are given as `Columns`, and `meta` adds to the old."""
+    """Return a copy with these fields changed.
+
+    Observations, actions and infos are given as `Columns`. `meta` is merged into the old one.
+    """
     new = copy.copy(episode)
     new._length = len(episode) if length is None else length
-    new._columns = episode._columns | {field: changes.pop(field) for field in TREES if field in changes}
+    nested = {field: changes.pop(field) for field in NESTED_FIELDS if field in changes}
+    new._columns = episode._columns | nested
     new.meta = episode.meta | changes.pop("meta", {})
     vars(new).update(changes)
     return new
 
 
-def detached(episode: LazyEpisode) -> LazyEpisode:
-    """All in memory, with no file left open."""
-    fields: dict[str, Any] = {
-        field: {key: rows.loaded() for key, rows in episode.columns(field).items()} for field in TREES
-    }
-    numbers: dict[str, Any] = {
-        "rewards": episode.rewards,
-        "discounts": episode.discounts,
-        "start": episode.start,
-    }
-    return replace_fields(episode, **fields, **numbers, _read={}.get)
+def load_small_arrays(
+    episode: LazyEpisode, max_bytes: float, fields: Sequence[str] = ("observations", "actions")
+) -> LazyEpisode:
+    """Return a copy in which the arrays of under `max_bytes` have been read into memory."""
+    loaded: dict[str, Any] = {}
+    for field in fields:
+        columns = episode.columns(field).items()
+        loaded[field] = {key: rows.loaded() if rows.nbytes < max_bytes else rows for key, rows in columns}
+    return replace_fields(episode, **loaded)
+
+
+def load_in_memory(episode: LazyEpisode) -> LazyEpisode:
+    """Return a copy that is all in memory, and keeps no file open."""
+    others = {field: getattr(episode, field) for field in (*NUMBER_FIELDS, "start")}
+    return replace_fields(load_small_arrays(episode, math.inf, NESTED_FIELDS), **others, _read={}.get)
 
 
 def task_name(episode: LazyEpisode) -> str | None:
-    name: str | None = episode.meta.get("task") or (episode.meta["recipe"] or {}).get("name")
-    return name
+    return episode.meta.get("task") or (episode.meta["recipe"] or {}).get("name")
 
 
 def action_mode(episode: LazyEpisode) -> str | None:
-    mode: str | None = episode.meta.get("action_mode") or (episode.meta["recipe"] or {}).get("action_mode")
-    return mode
+    return episode.meta.get("action_mode") or (episode.meta["recipe"] or {}).get("action_mode")
 
 
 def without_recipe(episode: LazyEpisode) -> LazyEpisode:
-    """For changed values, which the env that made them would no longer give or take."""
+    """Drop the recipe and the starting state, which no longer hold once values have been changed."""
     if episode.meta["recipe"] is None:
         return episode
     kept = {"task": task_name(episode), "action_mode": action_mode(episode)}
     return replace_fields(episode, start=None, meta={"recipe": None, **kept})
 
 
-def has_final(episode: LazyEpisode) -> bool:
+def with_observations(episode: LazyEpisode, columns: Columns, axes: Mapping[str, int | None]) -> LazyEpisode:
+    """Return a copy with other observations. `axes` has the channel axes of those that are images."""
+    images = {name: axes[name] for name in map(key_name, columns) if axes.get(name) is not None}
+    return replace_fields(without_recipe(episode), observations=columns, meta={"images": images})
+
+
+def has_final_obs(episode: LazyEpisode) -> bool:
     return all(len(rows) > len(episode) for rows in episode.columns("observations").values())
 
 
 def has_own_discounts(episode: LazyEpisode) -> bool:
-    """Whether they say more than the end flags do."""
-    discounts = episode.discounts
-    if discounts is None:
+    """Return whether the discounts say more than the flag `terminated` does."""
+    if (discounts := episode.discounts) is None:
         return False
     return bool((discounts[:-1] != 1).any() or discounts[-1] != (not episode.terminated))
 
 
-def cut(columns: Columns, length: int) -> Columns:
-    return {key: rows if len(rows) == length else rows.cut(0, length) for key, rows in columns.items()}
+def slice_steps(episode: LazyEpisode, start: int, stop: int) -> LazyEpisode:
+    """Return the steps from `start` up to `stop`, with a final observation if the episode has one."""
+    changes: dict[str, Any] = {"start": None} if start else {}
+    for field in NESTED_FIELDS:
+        columns = episode.columns(field).items()
+        changes[field] = {key: rows.slice(start, stop + len(rows) - len(episode)) for key, rows in columns}
+    for field in NUMBER_FIELDS:
+        values = getattr(episode, field)
+        changes[field] = None if values is None else values[start:stop]
+    if stop < len(episode):
+        changes.update(terminated=False, truncated=True)
+    return replace_fields(episode, stop - start, **changes)
 
 
-def without_last_step(episode: LazyEpisode) -> LazyEpisode:
-    """The observation at which the last action was taken becomes the final one."""
-    length = len(episode) - 1
-    steps = {field: cut(episode.columns(field), length) for field in ("actions", "infos")}
-    numbers = {field: getattr(episode, field) for field in ("rewards", "discounts")}
-    numbers = {field: None if values is None else values[:length] for field, values in numbers.items()}
-    return replace_fields(episode, length, **steps, **numbers, terminated=False, truncated=True)
-
-
-def successes(episode: LazyEpisode) -> Array | None:
-    """Gymnasium's robotics tasks call it `is_success`."""
-    infos = episode.columns("infos")
-    rows: LazyArray | None = infos.get(("success",)) or infos.get(("is_success",))
-    if rows is None or not rows.numeric or rows.row_bytes != rows.dtype.itemsize:
+def success_flags(episode: LazyEpisode) -> AnyArray | None:
+    """Return whether each step reported success, or None if the infos do not say."""
+    rows = success_entry({key_name(key): rows for key, rows in episode.columns("infos").items()})
+    if rows is None or not rows.numeric or math.prod(rows.shape) != 1:
         return None
     return rows.read().reshape(-1).astype(bool)
 
 
-def instructions(episode: LazyEpisode) -> Array | None:
-    """The instruction in force at each of the T+1 observations, empty until there is one."""
-    rows = episode.columns("infos").get(("lang_goal",))
-    if rows is None and "lang_goal" not in episode.meta["reset_info"]:
+def instructions(episode: LazyEpisode) -> AnyArray | None:
+    """Return the instruction in force at each of the T+1 observations, or None if there is never one."""
+    rows, at_reset = episode.columns("infos").get((INSTRUCTION_KEY,)), episode.meta["reset_info"]
+    if rows is None and INSTRUCTION_KEY not in at_reset:
         return None
-    later = [None] * len(episode) if rows is None else rows.read()
-    latest = ""
-    said = [
-        latest := text if isinstance(text, str) and text else latest
-        for text in (episode.meta["reset_info"].get("lang_goal"), *later)
-    ]
-    return objects(said) if latest else None
+    texts, latest = [], ""
+    for text in (at_reset.get(INSTRUCTION_KEY), *([None] * len(episode) if rows is None else rows.read())):
+        latest = text if isinstance(text, str) and text else latest
+        texts.append(latest)
+    return object_array(texts) if latest else None

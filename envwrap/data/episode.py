@@ -1,67 +1,151 @@
-"""What `load` gives: episodes of plain arrays."""
+"""`Episode` and `Dataset`: what `load` returns, and what formats read and write."""
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from envwrap.core.checks import check_int
 from envwrap.core.tree import unflatten_dict
-from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Array
+from envwrap.data.editing import slice_steps
+from envwrap.data.lazy import FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray
+from envwrap.data.validation import ArrayTree, validated_episode
+
+Source = TypeVar("Source")
 
 
 class Episode:
-    """T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
+    """One episode of T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
 
-    It comes from `envwrap.load`. Arrays are read at first use, and a field that the source lacks is None.
+    It comes from `envwrap.load` or from `Episode.from_arrays`, and `len(episode)` is T. Arrays are read at
+    first use. A field that the source lacks is None.
+
+    Attributes:
+        terminated: Whether the episode ended in a terminal state.
+        truncated: Whether it was cut short, as by a time limit.
     """
 
     def __init__(self, lazy: LazyEpisode, /) -> None:
         self._lazy = lazy
         self.terminated, self.truncated = lazy.terminated, lazy.truncated
-        self.meta = copy.deepcopy(lazy.meta)  # a reader may share parts of it between episodes
+
+    @staticmethod
+    def from_arrays(
+        observations: ArrayTree,
+        actions: ArrayTree,
+        rewards: ArrayLike | None = None,
+        *,
+        terminated: bool | None = None,
+        truncated: bool | None = None,
+        discounts: ArrayLike | None = None,
+        infos: Mapping[str, ArrayTree] | None = None,
+        meta: Mapping[str, Any] | None = None,
+    ) -> "Episode":
+        """Make an episode, as a format's `read` does.
+
+        An array has one row for each step, and holds numbers or text. It may be a list, a NumPy array, or
+        anything else with a `shape` that can be sliced, such as a memory map or an h5py dataset. Those are
+        read later, a block of rows at a time, so their files must stay open.
+
+        Args:
+            observations: A dict of arrays, which may be nested. All have T+1 rows, or all have T if the final
+                observation was not stored. A single array gets the key "state" or "pixels".
+            actions: An array with T rows, or a dict of them.
+            rewards: T numbers.
+            terminated: Whether the episode ended in a terminal state.
+            truncated: Whether it was cut short. If only one flag is given, the other is its opposite.
+            discounts: T numbers.
+            infos: A dict of arrays with T rows. Row t is what step t reported.
+            meta: Facts about the episode, such as `fps` and `seed`: see `Episode.meta`. If `images` is not
+                given, images are recognised by their shapes and types.
+
+        Returns:
+            The episode.
+
+        Raises:
+            ValueError: If the lengths disagree or a value is malformed. The message names the array.
+        """
+        arrays = dict(zip(FIELDS, (observations, actions, rewards, discounts, infos), strict=True))
+        return Episode(validated_episode(arrays, terminated, truncated, meta or {}))
 
     def __len__(self) -> int:
         return len(self._lazy)
 
     @functools.cached_property
     def observations(self) -> dict[str, Any]:
-        """T+1 rows each, or T where the source dropped the last."""
-        return self._whole("observations") or {}
+        """A dict of arrays with T+1 rows, or with T rows if the source lacks the final observation."""
+        return self._read_field("observations") or {}
 
     @functools.cached_property
     def actions(self) -> Any:
-        return self._whole("actions")
+        """An array with T rows, or a dict of them."""
+        return self._read_field("actions")
 
     @functools.cached_property
-    def rewards(self) -> Array | None:
+    def rewards(self) -> AnyArray | None:
+        """The reward of each step, of shape (T,)."""
         return self._lazy.rewards
 
     @functools.cached_property
-    def discounts(self) -> Array | None:
+    def discounts(self) -> AnyArray | None:
+        """The discount of each step, of shape (T,)."""
         return self._lazy.discounts
 
     @functools.cached_property
     def infos(self) -> dict[str, Any]:
-        """Row t is what step t reported. `_key` marks the rows that have a key, if some do not."""
-        return self._whole("infos") or {}
+        """A dict of arrays whose row t is what step t reported.
+
+        If only some steps have a key, the array `_key` marks them.
+        """
+        return self._read_field("infos") or {}
+
+    @functools.cached_property
+    def meta(self) -> dict[str, Any]:
+        """Facts about the episode, which are None or empty if unknown.
+
+        There is always `seed`, `recipe`, `versions`, `fps` (steps a second), `images` (the channel axis, 0 or
+        -1, of each observation that is an image) and `reset_info`.
+        """
+        return copy.deepcopy(self._lazy.meta)  # a reader may share parts of it between episodes
 
     @functools.cached_property
     def start(self) -> dict[str, Any] | None:
-        """The state that the episode began in, for `envwrap.restore`."""
+        """A snapshot of the state that the episode began in, for `envwrap.restore`."""
         return self._lazy.start
 
-    def _whole(self, field: str) -> Any:
+    def slice(self, start: int, stop: int) -> "Episode":
+        """Return the steps from `start` up to `stop` as an episode, without reading the others.
+
+        Use it to go through an episode that is too large for memory.
+
+        Args:
+            start: The first step.
+            stop: The step after the last. It may lie beyond the end.
+
+        Returns:
+            An episode with the same `meta`. It has a final observation if this one does. It is truncated
+            unless it reaches the end.
+
+        Raises:
+            ValueError: If there would be no step in it.
+        """
+        start = check_int("start", start, 0, len(self) - 1)
+        return Episode(slice_steps(self._lazy, start, min(check_int("stop", stop, start + 1), len(self))))
+
+    def _read_field(self, field: str) -> Any:
+        """Read all of a field into plain arrays that the caller may change."""
         columns = self._lazy.columns(field)
         arrays = {key: np.require(rows.read(), None, ["C", "O", "W", "E"]) for key, rows in columns.items()}
         return unflatten_dict(arrays) if arrays else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Open files cannot be sent to another process, so the arrays go."""
-        fields = {field: getattr(self, field) for field in (*TREES, "rewards", "discounts", "start")}
+        """Pickle the arrays themselves, since open files cannot be sent to another process."""
+        fields = {field: getattr(self, field) for field in (*FIELDS, "start")}
         lazy = LazyEpisode(len(self), fields.get, self.terminated, self.truncated, self.meta)
         lazy.origin = self._lazy.origin
         return {**vars(self), "_lazy": lazy}
@@ -70,31 +154,66 @@ class Episode:
         return f"<Episode of {len(self)} steps, terminated={self.terminated}, truncated={self.truncated}>"
 
 
-def as_lazy(episode: Episode) -> LazyEpisode:
-    return episode._lazy
-
-
 class Dataset(Sequence[Episode]):
-    """Episodes that are opened when asked for, and not kept. It comes from `envwrap.load`."""
+    """A sequence of episodes, each opened when it is asked for and not kept.
+
+    It comes from `envwrap.load` or from `Dataset.from_sources`. A slice of it is a `Dataset` too.
+    """
 
     def __init__(self, lazy: LazyDataset, /) -> None:
         self._lazy = lazy
 
+    @staticmethod
+    def from_sources(
+        sources: Iterable[Source],
+        read_episode: Callable[[Source], Episode],
+        masks: Mapping[str, Iterable[int]] | None = None,
+    ) -> "Dataset":
+        """Make a dataset that reads each episode only when it is needed, as a format's `read` does.
+
+        Args:
+            sources: One item for each episode, in order, such as its file's path.
+            read_episode: Called with one source, it returns that episode. A `DataLoader` that spawns its
+                workers pickles this function and the sources.
+            masks: Named subsets, as lists of indices. `convert` takes "valid" as the validation split.
+
+        Returns:
+            The dataset.
+
+        Raises:
+            ValueError: If a mask has an index that is no episode's.
+        """
+        items = list(sources)
+        members = {
+            name: [check_int(f"Each index in the mask {name}", index, 0, len(items) - 1) for index in indices]
+            for name, indices in (masks or {}).items()
+        }
+        return Dataset(LazyDataset(items, functools.partial(_open_source, read_episode), members))
+
     @property
     def path(self) -> Path:
+        """The file or folder that it was loaded from."""
         return self._lazy.path
 
     @property
     def format(self) -> str:
+        """The name of its format."""
         return self._lazy.format
 
     @property
     def masks(self) -> dict[str, list[int]]:
-        """Named subsets, by their episodes' indices."""
+        """Named subsets, each a list of episode indices."""
         return self._lazy.masks
 
     def masked(self, name: str) -> "Dataset":
-        """The episodes of one of `masks`."""
+        """Return the episodes of one mask.
+
+        Args:
+            name: A key of `masks`.
+
+        Raises:
+            ValueError: If there is no such mask.
+        """
         return Dataset(self._lazy.masked(name))
 
     def __len__(self) -> int:
@@ -108,8 +227,26 @@ class Dataset(Sequence[Episode]):
 
     def __getitem__(self, index: int | slice) -> "Episode | Dataset":
         if isinstance(index, slice):
-            return Dataset(self._lazy.part(range(len(self))[index]))
+            return Dataset(self._lazy.subset(range(len(self))[index]))
         return Episode(self._lazy[index])
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} episodes>"
+
+
+def as_lazy(episode: Episode) -> LazyEpisode:
+    """Return the unread arrays behind an episode. Raise ValueError for anything but an `Episode`."""
+    if not isinstance(episode, Episode):
+        raise ValueError(f"expected an Episode, as from Episode.from_arrays; got a {type(episode).__name__}.")
+    return episode._lazy
+
+
+def as_lazy_dataset(episodes: Sequence[Episode]) -> LazyDataset:
+    """Return what a format's `read` gave as a `LazyDataset` of the caller's own."""
+    if not isinstance(episodes, Sequence):
+        raise ValueError(f"read must return a Dataset or a list; got a {type(episodes).__name__}.")
+    return copy.copy(episodes._lazy) if isinstance(episodes, Dataset) else LazyDataset(episodes, as_lazy)
+
+
+def _open_source(read_episode: Callable[[Source], Episode], source: Source) -> LazyEpisode:
+    return as_lazy(read_episode(source))

@@ -1,19 +1,22 @@
-"""Saying what is wrong with a dataset, and what a conversion leaves behind."""
+"""Errors that name the faulty file or episode, and notes on what a conversion loses."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
 
-_SURELY_FINE = 1 << 30  # bytes
+_ALWAYS_ALLOWED = 1 << 30  # bytes
 _BEST_COMPRESSION = 10_000  # ten times what deflate can reach
 
 
 class DatasetError(ValueError, OSError):
-    """Something is wrong with a file or an episode, and the message says which."""
+    """Something is wrong with a file or an episode, and the message names it."""
 
 
 @contextlib.contextmanager
 def error_context(origin: object) -> Iterator[None]:
-    """Each library fails in its own way on a damaged file, and few of them name it."""
+    """Turn an error inside the block into a DatasetError that names `origin`.
+
+    Each library fails in its own way on a damaged file, and few of them name the file.
+    """
     try:
         yield
     except (DatasetError, ImportError, PermissionError):
@@ -21,36 +24,44 @@ def error_context(origin: object) -> Iterator[None]:
     except Exception as error:
         if type(error) is ValueError:
             raise DatasetError(printable(f"{origin}: {error}")) from error
-        said = f"{origin} is damaged or incomplete ({type(error).__name__}: {error})"
-        raise DatasetError(printable(said)) from error
+        message = f"{origin} is damaged or incomplete ({type(error).__name__}: {error})"
+        raise DatasetError(printable(message)) from error
 
 
 def check_size(what: str, claimed: int, stored: int) -> None:
-    if claimed > max(_SURELY_FINE, stored * _BEST_COMPRESSION):
+    """Raise ValueError if an array claims more bytes than its size on disk could hold."""
+    if claimed > max(_ALWAYS_ALLOWED, stored * _BEST_COMPRESSION):
         raise ValueError(f"{what} claims {claimed:,} bytes, which the {stored:,} on disk cannot hold.")
 
 
-def listed(names: Iterable[object], most: int = 40) -> str:
+def join_names(names: Iterable[object], most: int = 40) -> str:
+    """Return up to `most` names, separated by commas, for a message."""
     texts = [printable(str(name)) for name in names]
-    return ", ".join(texts[:most] + ["..."] * (len(texts) > most)) or "nothing"
+    return ", ".join([*texts[:most], "..."] if len(texts) > most else texts) or "nothing"
 
 
 def printable(text: str) -> str:
-    """A dataset's own text must not drive the terminal."""
+    """Escape control characters, so that a dataset's own text cannot drive the terminal."""
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 class Notes:
-    """Sentences for the user. Each is said once, with all the names that were given for it."""
+    """Sentences for the user. Each appears once, followed by all the names that were added to it."""
 
     def __init__(self, sentences: Iterable[str] = ()) -> None:
-        self._names: dict[str, dict[object, None]] = {sentence.rstrip("."): {} for sentence in sentences}
+        self._names: dict[str, dict[object, None]] = {}
+        self.extend(sentences)
 
     def add(self, sentence: str, names: Iterable[object] = ()) -> None:
-        self._names.setdefault(sentence, {}).update(dict.fromkeys(names))
+        """Add a sentence, and perhaps names to list after it."""
+        self._names.setdefault(sentence.rstrip("."), {}).update(dict.fromkeys(names))
+
+    def extend(self, sentences: Iterable[str]) -> None:
+        for sentence in sentences:
+            self.add(sentence)
 
     def __iter__(self) -> Iterator[str]:
         for sentence, names in self._names.items():
-            yield printable(f"{sentence}: {listed(names)}." if names else f"{sentence}.")
+            yield printable(f"{sentence}: {join_names(names)}." if names else f"{sentence}.")

@@ -1,8 +1,7 @@
-"""Files that appear whole or not at all."""
+"""Small helpers for files: atomic writes, listing folders, and safe names."""
 
 import contextlib
 import json
-import os
 import re
 import secrets
 import shutil
@@ -11,16 +10,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from envwrap.core.forks import finalize_unless_forked
 from envwrap.data.errors import error_context
+
+PARTIAL_SUFFIX = ".partial"
 
 
 def partial_path(folder: Path) -> Path:
-    return folder / f".{secrets.token_hex(8)}.partial"
+    """Return a new hidden name in a folder, for something that is still being written."""
+    return folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
 
 
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Gives a hidden name to write to, which becomes `path` if all goes well."""
+    """Yield a hidden path to write to. It becomes `path` if the block raises no error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_path(path.parent)
     try:
@@ -31,13 +34,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def remove_with(owner: object, path: Path) -> "weakref.finalize[..., object]":
-    """A file or folder goes when its owner does. A fork's copy of the owner leaves it alone."""
-    return weakref.finalize(owner, _remove, path, os.getpid())
+    """Delete a file or folder when `owner` is collected, but not from a forked process."""
+    return finalize_unless_forked(owner, _remove, path)
 
 
-def _remove(path: Path, process: int) -> None:
-    if os.getpid() != process:
-        return
+def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -45,18 +46,18 @@ def _remove(path: Path, process: int) -> None:
 
 
 def list_visible(folder: Path, pattern: str = "*") -> list[Path]:
-    """In natural order, without the hidden files that editors and macOS leave."""
+    """List a folder with numbers in numeric order, without the hidden files of editors and macOS."""
 
     def order(path: Path) -> list[int | str]:
-        return [
-            int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", str(path)))
-        ]
+        parts = re.split("([0-9]+)", str(path))
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
     found = folder.glob(pattern) if folder.is_dir() else ()
     return sorted((path for path in found if not path.name.startswith(".")), key=order)
 
 
 def begins_with(path: Path, magic: bytes) -> bool:
+    """Return whether `path` is a file that begins with these bytes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -69,5 +70,5 @@ def read_json(path: Path) -> Any:
 
 
 def safe_name(text: str) -> str:
-    """A dataset's own text, fit to be one part of a path."""
+    """Return a dataset's own text as a name that is safe as one part of a path."""
     return re.sub(r"[^\w.-]|^\.|^$", "_", text, flags=re.ASCII)[:100]

@@ -1,60 +1,66 @@
-"""Telling images from other arrays, and turning them the way that a format wants."""
+"""Images in datasets: finding them, rearranging their channels and cameras, and encoding them."""
 
 import io
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from envwrap.core.images import default_key, guess_channel_axis
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, combined, label
+from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name, map_rows
 
-_NAMED_AS_IMAGE = re.compile("img|image|rgb|pixel|colou?r", re.IGNORECASE)
-_LEAST_SIDE = 16  # of an array that nothing else marks as a picture
-_MOST_PIXELS = 8192 * 8192
-
-
-def guess_axis(name: str, rows: LazyArray) -> int | None:
-    """The channel axis, 0 or -1, for a file that does not say. Floats also need an image's name."""
-    shape = rows.shape
-    if not (rows.dtype == np.uint8 or (rows.dtype.kind == "f" and _NAMED_AS_IMAGE.search(name))):
-        return None
-    if len(shape) == 3:
-        return -1 if shape[-1] == 3 or shape[-1] <= shape[0] != 3 else 0
-    return -1 if len(shape) == 4 and shape[-1] == 3 else None
+_MIN_SIDE = 16  # of an array that nothing else marks as an image
+_MAX_PIXELS = 8192 * 8192
 
 
 def guess_images(observations: Columns) -> dict[str, int]:
-    axes = {label(key): guess_axis(label(key), rows) for key, rows in observations.items()}
+    """Return the channel axes of the observations that look like images, for a file that does not say."""
+    named = {key_name(key): rows for key, rows in observations.items()}
+    axes = {name: guess_channel_axis(rows.shape, rows.dtype, name) for name, rows in named.items()}
     return {name: axis for name, axis in axes.items() if axis is not None}
 
 
-def channel_axis(episode: LazyEpisode, key: Key, rows: LazyArray) -> int | None:
-    """What the source says, or else -1 for several cameras' RGB bytes, which a space may leave unmarked."""
-    axis: int | None = episode.meta["images"].get(label(key))
-    if axis is None and len(rows.shape) == 4 and rows.shape[-1] == 3 and rows.dtype == np.uint8:
-        return -1
-    return axis
+def guess_key(rows: LazyArray, name: str = "") -> Key:
+    """Return the key for a file's only observation, which the file may call `name`."""
+    return (default_key(guess_channel_axis(rows.shape, rows.dtype, name)),)
 
 
-def is_picture(episode: LazyEpisode, key: Key, rows: LazyArray) -> bool:
-    """Images, and also depth maps, masks and point clouds."""
-    return label(key) in episode.meta["images"] or sum(side >= _LEAST_SIDE for side in rows.shape) >= 2
+def with_default_key(observations: Columns) -> Columns:
+    """Give a key to an observation that is a single array."""
+    return {key or guess_key(rows): rows for key, rows in observations.items()}
 
 
-def turned(rows: LazyArray, axis: int, wanted: int) -> LazyArray:
+def camera_axis(episode: LazyEpisode, key: Key, rows: LazyArray) -> int | None:
+    """Return the channel axis of an observation that holds one or more cameras' images, or None.
+
+    Besides the episode's `images`, a stack of several cameras counts, which a space may leave unmarked.
+    """
+    axis: int | None = episode.meta["images"].get(key_name(key))
+    return guess_channel_axis(rows.shape, rows.dtype) if axis is None and len(rows.shape) == 4 else axis
+
+
+def is_image_like(episode: LazyEpisode, key: Key, rows: LazyArray) -> bool:
+    """Return whether an observation is an image, or a depth map, a mask or a point cloud."""
+    return key_name(key) in episode.meta["images"] or sum(side >= _MIN_SIDE for side in rows.shape) >= 2
+
+
+def move_channels(rows: LazyArray, axis: int, wanted: int) -> LazyArray:
+    """Return images with their channel axis moved from `axis` to `wanted`. Each is 0 or -1."""
     if axis == wanted or len(rows.shape) != 3:
         return rows
     return rows.map(lambda frames: np.moveaxis(frames, *((1, 3) if wanted == -1 else (3, 1))))
 
 
-def each_camera(rows: LazyArray, axis: int | None) -> list[LazyArray]:
-    """RGB bytes, channels last. Empty unless the rows hold such images, joined or stacked."""
+def split_cameras(rows: LazyArray, axis: int | None) -> list[LazyArray]:
+    """Return each camera's RGB bytes, channels last, from an array that joins or stacks cameras.
+
+    The list is empty if the array holds anything else.
+    """
     if axis is None or rows.dtype != np.uint8:
         return []
-    rows = turned(rows, axis, -1)
+    rows = move_channels(rows, axis, -1)
 
     def part(*where: int | slice) -> LazyArray:
         return rows.map(lambda frames: frames[:, *where])
@@ -66,24 +72,25 @@ def each_camera(rows: LazyArray, axis: int | None) -> list[LazyArray]:
     return []
 
 
-def all_cameras(cameras: Sequence[LazyArray], axis: int, stacked: bool) -> LazyArray:
-    """Undoes `each_camera`."""
+def join_cameras(cameras: Sequence[LazyArray], axis: int, stacked: bool) -> LazyArray:
+    """Join cameras along their channels, or stack them: the reverse of `split_cameras`."""
     if stacked:
-        return combined(lambda *frames: np.stack(frames, 1), cameras)
-    return turned(combined(lambda *frames: np.concatenate(frames, -1), cameras), -1, axis)
+        return map_rows(lambda *frames: np.stack(frames, 1), cameras)
+    return move_channels(map_rows(lambda *frames: np.concatenate(frames, -1), cameras), -1, axis)
 
 
-def decoded(content: bytes) -> Array:
+def decode_image(content: bytes) -> AnyArray:
+    """Decode a PNG or JPEG file. One that claims an absurd size is refused."""
     with Image.open(io.BytesIO(content), formats=("PNG", "JPEG")) as image:
-        if image.width * image.height > _MOST_PIXELS:
-            raise ValueError(f"a picture claims {image.width:,} by {image.height:,} pixels.")
+        if image.width * image.height > _MAX_PIXELS:
+            raise ValueError(f"an image claims {image.width:,} by {image.height:,} pixels.")
         return np.asarray(image)
 
 
-def encoded(image: Image.Image, kind: str, **options: Any) -> bytes:
+def encode_image(image: Image.Image, kind: str, **options: Any) -> bytes:
     image.save(content := io.BytesIO(), kind, **options)
     return content.getvalue()
 
 
-def as_png(frame: Array) -> bytes:
-    return encoded(Image.fromarray(frame), "PNG", compress_level=1)
+def encode_png(frame: AnyArray) -> bytes:
+    return encode_image(Image.fromarray(frame), "PNG", compress_level=1)

@@ -1,4 +1,7 @@
-"""The types in which all formats meet: episodes whose arrays stay on disk until they are asked for."""
+"""Episodes and datasets whose arrays stay on disk until they are read.
+
+The built-in formats and `convert` work on these. `episode.py` wraps them for users.
+"""
 
 import copy
 import functools
@@ -11,19 +14,33 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.tree import flatten_dict
-from envwrap.data.errors import DatasetError, error_context, listed, printable
-from envwrap.data.lazy_arrays import Array, Columns, LazyArray, label
+from envwrap.data.errors import DatasetError, error_context, join_names, printable
+from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name
 
-MOST_STEPS = 100_000_000
-TREES = ("observations", "actions", "infos")
+MAX_STEPS = 100_000_000
+NESTED_FIELDS = ("observations", "actions", "infos")
+NUMBER_FIELDS = ("rewards", "discounts")
+FIELDS = ("observations", "actions", *NUMBER_FIELDS, "infos")
+
+
+def check_field(field: str, columns: Columns, length: int) -> None:
+    """Raise ValueError unless a field's arrays fit an episode of `length` steps."""
+    has_final = field == "observations" and any(len(rows) > length for rows in columns.values())
+    for key, rows in columns.items():
+        if len(rows) != length + has_final:
+            raise ValueError(
+                f"lengths disagree. {key_name((field, *key))} has {len(rows)} rows, "
+                f"where {length} steps need {length + has_final}."
+            )
+        if field in NUMBER_FIELDS and (key or not rows.numeric or math.prod(rows.shape) != 1):
+            raise ValueError(f"{field} is not one number a step.")
 
 
 class LazyEpisode:
-    """T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
+    """An episode of T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
 
-    `read` gives a field by name, as arrays or `LazyArray`, or None if the source lacks it.
-    `notes` say what the
-    reader had to assume.
+    `read(field)` returns that field as arrays or `LazyArray`s, or None if the source lacks it. `notes` say
+    what the reader had to assume, and `origin` names the episode in errors.
     """
 
     def __init__(
@@ -35,31 +52,24 @@ class LazyEpisode:
         meta: dict[str, Any],
         notes: Iterable[str] = (),
     ) -> None:
-        if not 0 <= length <= MOST_STEPS:
-            raise ValueError(f"it claims {length:,} steps; an episode has from 0 to {MOST_STEPS:,}.")
+        if not 0 <= length <= MAX_STEPS:
+            raise ValueError(f"it claims {length:,} steps; an episode has from 0 to {MAX_STEPS:,}.")
         self._length, self._read = int(length), read
         self._columns: dict[str, Columns] = {}
         self.terminated, self.truncated = terminated, truncated
-        self.meta: dict[str, Any] = {
-            "seed": None,
-            "recipe": None,
-            "versions": {},
-            "fps": None,
-            "images": {},
-            "reset_info": {},
-            **meta,
-        }
+        self.meta: dict[str, Any] = {"seed": None, "recipe": None, "versions": {}, "fps": None}
+        self.meta |= {"images": {}, "reset_info": {}, **meta}
         self.origin, self.notes = "", list(notes)
 
     def __len__(self) -> int:
         return self._length
 
     @functools.cached_property
-    def rewards(self) -> Array | None:
+    def rewards(self) -> AnyArray | None:
         return self._numbers("rewards")
 
     @functools.cached_property
-    def discounts(self) -> Array | None:
+    def discounts(self) -> AnyArray | None:
         return self._numbers("discounts")
 
     @functools.cached_property
@@ -68,36 +78,29 @@ class LazyEpisode:
             return self._read("start")  # type: ignore[no-any-return]
 
     def columns(self, field: str) -> Columns:
-        """A field's arrays, unread, with their lengths checked."""
+        """Return a field's arrays by key, unread, with their lengths checked."""
         if field not in self._columns:
             with error_context(self.origin):
                 leaves = flatten_dict(self._read(field))
-                found = {key: _guarded(self.origin, leaf) for key, leaf in leaves.items()}
-            final = field == "observations" and any(len(rows) > len(self) for rows in found.values())
-            for key, rows in found.items():
-                if len(rows) != len(self) + final:
-                    raise DatasetError(
-                        f"{self.origin}: lengths disagree. {label((field, *key))} has {len(rows)} rows, "
-                        f"where {len(self)} steps need {len(self) + final}."
-                    )
-            self._columns[field] = found
+                columns = {key: _with_error_context(self.origin, leaf) for key, leaf in leaves.items()}
+                check_field(field, columns, len(self))
+            self._columns[field] = columns
         return self._columns[field]
 
-    def _numbers(self, field: str) -> Array | None:
-        columns = self.columns(field)
-        if not columns:
+    def _numbers(self, field: str) -> AnyArray | None:
+        """Read the rewards or the discounts as a vector of floats."""
+        if not (columns := self.columns(field)):
             return None
-        if list(columns) != [()] or not columns[()].numeric or math.prod(columns[()].shape) != 1:
-            raise DatasetError(f"{self.origin}: {field} is not one number a step.")
         values = columns[()].read().reshape(-1)
         return values.astype(values.dtype.newbyteorder("=") if values.dtype.kind == "f" else np.float64)
 
 
-def _guarded(origin: str, leaf: Any) -> LazyArray:
+def _with_error_context(origin: str, leaf: LazyArray | AnyArray) -> LazyArray:
+    """Return an array whose read errors name the episode."""
     if not isinstance(leaf, LazyArray):
         return LazyArray.of(leaf)
 
-    def read(start: int, stop: int) -> Array:
+    def read(start: int, stop: int) -> AnyArray:
         with error_context(origin):
             return leaf.read(start, stop)
 
@@ -105,9 +108,9 @@ def _guarded(origin: str, leaf: Any) -> LazyArray:
 
 
 class LazyDataset:
-    """Episodes that are opened when asked for, and not kept.
+    """Episodes that `open_episode(source)` opens when they are asked for. They are not kept.
 
-    `masks` names subsets by their episodes' indices. `notes` says what the reader had to assume.
+    `masks` names subsets by their episodes' indices. `notes` say what the reader had to assume.
     """
 
     def __init__(
@@ -118,14 +121,14 @@ class LazyDataset:
         notes: Iterable[str] = (),
     ) -> None:
         self._sources, self._open = sources, open_episode
-        self.numbers: Sequence[int] = range(len(sources))
+        self.indices: Sequence[int] = range(len(sources))
         """Each episode's index in the whole dataset."""
         self.masks = {name: list(members) for name, members in (masks or {}).items()}
         self.notes = list(notes)
-        self.path, self.format = Path(), ""  # `open_dataset` sets these
+        self.path, self.format, self.format_hint = Path(), "", ""  # `open_dataset` sets these
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.indices)
 
     def __iter__(self) -> Iterator[LazyEpisode]:
         return (self[index] for index in range(len(self)))
@@ -133,10 +136,10 @@ class LazyDataset:
     def __getitem__(self, index: int) -> LazyEpisode:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"There is no episode {index} in a dataset of {len(self)}.")
-        number = self.numbers[index]
-        source = self._sources[number]
+        source = self._sources[self.indices[index]]
         name = f" ({source})" if isinstance(source, str) else ""
-        origin = printable(f"Episode {number}{name} in {source if isinstance(source, Path) else self.path}")
+        path = source if isinstance(source, Path) else self.path
+        origin = printable(f"Episode {self.indices[index]}{name} in {path}{self.format_hint}")
         with error_context(origin):
             episode = self._open(source)
         episode.origin = origin
@@ -144,14 +147,15 @@ class LazyDataset:
 
     def masked(self, name: str) -> "LazyDataset":
         if name not in self.masks:
-            raise DatasetError(f"{self.path} has no mask {name!r}. Its masks: {listed(self.masks)}.")
-        return self.part(self.masks[name])
+            raise DatasetError(f"{self.path} has no mask {name!r}. Its masks: {join_names(self.masks)}.")
+        return self.subset(self.masks[name])
 
-    def part(self, indices: Sequence[int]) -> "LazyDataset":
-        part, places = copy.copy(self), {index: place for place, index in enumerate(indices)}
-        part.numbers = [self.numbers[index] for index in indices]
-        part.masks = {
-            name: [places[index] for index in members if index in places]
+    def subset(self, indices: Sequence[int]) -> "LazyDataset":
+        """Return these episodes as a dataset, with the masks renumbered."""
+        subset, new_index = copy.copy(self), {old: new for new, old in enumerate(indices)}
+        subset.indices = [self.indices[index] for index in indices]
+        subset.masks = {
+            name: [new_index[index] for index in members if index in new_index]
             for name, members in self.masks.items()
         }
-        return part
+        return subset

@@ -1,4 +1,4 @@
-"""Arrays that stay on disk, and are read some rows at a time."""
+"""Arrays that stay on disk, and are read a block of rows at a time."""
 
 import functools
 import math
@@ -7,40 +7,41 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
+AnyArray: TypeAlias = NDArray[Any]
 Key: TypeAlias = tuple[str, ...]
 Columns: TypeAlias = dict[Key, "LazyArray"]
-"""The leaves of a nested dict. A lone array has the empty key."""
-Space: TypeAlias = dict[str, Any]
-"""As envwrap's header describes one."""
+"""The arrays of a nested dict by their paths. An array that is in no dict has the empty key."""
+SpaceJson: TypeAlias = dict[str, Any]
+"""A space as a recording's header describes it."""
 
 BLOCK_BYTES = 16 << 20
-_MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 class LazyArray:
-    """`read(start, stop)` gives those rows. Nothing is opened until the rows or their shape are asked for.
+    """An array of `length` rows, of which `read(start, stop)` returns some.
 
-    `seekable` is false if a few rows cost as much as all, in time or in memory. `space` is the source's own
-    account of a row.
+    Nothing is opened until the rows or their shape are asked for. `empty` is an array of no rows that gives
+    the shape and type. `seekable` is false if a few rows cost as much as all, in time or in memory. `space`
+    is the source's own description of a row.
     """
 
     def __init__(
         self,
         length: int,
-        read: Callable[[int, int], Array],
+        read: Callable[[int, int], AnyArray],
         *,
-        empty: Array | None = None,
+        empty: AnyArray | None = None,
         seekable: bool = True,
-        space: Space | None = None,
+        space: SpaceJson | None = None,
     ) -> None:
         self._length, self._read, self._empty = length, read, empty
         self.seekable, self.space = seekable, space
 
     @classmethod
-    def of(cls, values: Any, space: Space | None = None) -> "LazyArray":
+    def of(cls, values: ArrayLike, space: SpaceJson | None = None) -> "LazyArray":
+        """Wrap an array that is already in memory."""
         array = np.asarray(values)
         array = array.astype(object) if array.dtype.kind == "U" else array
         return cls(len(array), lambda a, b: array[a:b], empty=array[:0], seekable=False, space=space)
@@ -49,14 +50,14 @@ class LazyArray:
         return self._length
 
     @property
-    def empty(self) -> Array:
+    def empty(self) -> AnyArray:
         if self._empty is None:
             self._empty = self._read(0, 0)
         return self._empty
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one row."""
+        """The shape of one row."""
         return self.empty.shape[1:]
 
     @property
@@ -75,48 +76,53 @@ class LazyArray:
     def nbytes(self) -> int:
         return self._length * self.row_bytes
 
-    def read(self, start: int = 0, stop: int | None = None) -> Array:
-        """The result may be shared with the source, so leave it as it is."""
+    def read(self, start: int = 0, stop: int | None = None) -> AnyArray:
+        """Return some rows, or all. The result may be shared with the source, so do not change it."""
         stop = self._length if stop is None else stop
         return self._read(start, stop) if start < stop else self.empty
 
-    def blocks(self) -> Iterator[Array]:
-        for start, stop in spans(self._length, self.row_bytes):
+    def blocks(self) -> Iterator[AnyArray]:
+        """Yield all the rows, in blocks of about `BLOCK_BYTES`."""
+        for start, stop in block_ranges(self._length, self.row_bytes):
             yield self._read(start, stop)
 
-    def cut(self, start: int, stop: int) -> "LazyArray":
-        return LazyArray(
-            stop - start,
-            lambda a, b: self.read(start + a, start + b),
-            seekable=self.seekable,
-            space=self.space,
-        )
+    def slice(self, start: int, stop: int) -> "LazyArray":
+        """Return some of the rows, unread."""
+
+        def read(first: int, last: int) -> AnyArray:
+            return self.read(start + first, start + last)
+
+        return LazyArray(stop - start, read, seekable=self.seekable, space=self.space)
 
     def loaded(self) -> "LazyArray":
+        """Return a copy that has been read into memory."""
         return LazyArray.of(self.read(), self.space)
 
-    def map(self, function: Callable[[Array], Array]) -> "LazyArray":
-        """`function` must treat each row by itself, and take an array with none."""
-        return combined(function, [self])
+    def map(self, function: Callable[[AnyArray], AnyArray]) -> "LazyArray":
+        """Apply a function as rows are read. It must treat each row by itself, and accept no rows."""
+        return map_rows(function, [self])
 
 
-def spans(length: int, row_bytes: int) -> Iterator[tuple[int, int]]:
+def block_ranges(length: int, row_bytes: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and stop of each block of about `BLOCK_BYTES`."""
     step = max(BLOCK_BYTES // max(row_bytes, 1), 1)
     return ((start, min(start + step, length)) for start in range(0, length, step))
 
 
-def combined(function: Callable[..., Array], parts: Sequence[LazyArray]) -> LazyArray:
-    return LazyArray(
-        len(parts[0]),
-        lambda start, stop: function(*(part.read(start, stop) for part in parts)),
-        seekable=all(part.seekable for part in parts),
-    )
+def map_rows(function: Callable[..., AnyArray], parts: Sequence[LazyArray]) -> LazyArray:
+    """Return the array that `function` computes from the same rows of several arrays."""
+
+    def read(start: int, stop: int) -> AnyArray:
+        return function(*(part.read(start, stop) for part in parts))
+
+    return LazyArray(len(parts[0]), read, seekable=all(part.seekable for part in parts))
 
 
-def chained(head: LazyArray, tail: LazyArray) -> LazyArray:
+def concat_rows(head: LazyArray, tail: LazyArray) -> LazyArray:
+    """Return the rows of `head`, followed by those of `tail`."""
     edge = len(head)
 
-    def read(start: int, stop: int) -> Array:
+    def read(start: int, stop: int) -> AnyArray:
         if stop <= edge:
             return head.read(start, stop)
         return np.concatenate([head.read(start, edge), tail.read(max(start - edge, 0), stop - edge)])
@@ -124,16 +130,16 @@ def chained(head: LazyArray, tail: LazyArray) -> LazyArray:
     return LazyArray(edge + len(tail), read, seekable=head.seekable, space=head.space)
 
 
-def one_by_one(
-    length: int, row: Callable[[int], Array], space: Space | None = None, seekable: bool = True
+def from_row_reader(
+    length: int, row: Callable[[int], AnyArray], space: SpaceJson | None = None, seekable: bool = True
 ) -> LazyArray:
-    """For rows that are decoded singly, such as pictures. All must be like the first."""
+    """Return an array whose rows are decoded one at a time, as images are. All must be alike."""
 
     @functools.cache
-    def empty() -> Array:
+    def empty() -> AnyArray:
         return row(0)[None][:0].copy()
 
-    def read(start: int, stop: int) -> Array:
+    def read(start: int, stop: int) -> AnyArray:
         out = allocate(stop - start, empty().shape[1:], empty().dtype)
         for index in range(start, stop):
             values = row(index)
@@ -145,36 +151,51 @@ def one_by_one(
     return LazyArray(length, read, seekable=seekable, space=space)
 
 
-def as_vectors(array: Array) -> Array:
+def as_vectors(array: AnyArray) -> AnyArray:
+    """Flatten each row."""
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
-def side_by_side(parts: Sequence[LazyArray]) -> LazyArray:
-    """One vector a row."""
-    return combined(lambda *arrays: np.concatenate([as_vectors(array) for array in arrays], 1), parts)
+def concat_features(parts: Sequence[LazyArray]) -> LazyArray:
+    """Flatten each array's rows, and join them into one vector a row."""
+    return map_rows(lambda *arrays: np.concatenate([as_vectors(array) for array in arrays], 1), parts)
 
 
-def allocate(count: int, shape: Sequence[int], dtype: Any) -> Array:
-    size = count * math.prod(shape) * np.dtype(dtype).itemsize
-    if size > _MEMORY:
-        raise ValueError(
-            f"{count:,} rows of shape {tuple(shape)} take {size:,} bytes, more than there is memory."
-        )
+@functools.cache
+def _memory_bytes() -> float:
+    """Return the size of the machine's memory, or infinity where the system does not say."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
+
+
+def allocate(count: int, shape: Sequence[int], dtype: DTypeLike) -> AnyArray:
+    """Return `count` uninitialised rows. Raise ValueError if they cannot fit in memory."""
+    if (size := count * math.prod(shape) * np.dtype(dtype).itemsize) > _memory_bytes():
+        raise ValueError(f"{count:,} rows of shape {tuple(shape)} take {size:,} bytes, more than all memory.")
     return np.empty((count, *shape), dtype)
 
 
-def as_bytes(array: Array) -> Any:
+def transition_blocks(observations: LazyArray, steps: int) -> Iterator[tuple[AnyArray, AnyArray]]:
+    """Yield blocks of rows 0 to `steps` - 1, each with a block of the rows from 1 on. Rows are read once."""
+    start = 0
+    for block in map(np.ascontiguousarray, observations.blocks()):
+        yield block[: steps - start], block if start else block[1:]
+        start += len(block)
+
+
+def as_bytes(array: AnyArray) -> Any:
+    """Return an array's bytes in C order, without a copy where possible."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def objects(values: Sequence[Any]) -> Array:
+def object_array(values: Sequence[Any]) -> AnyArray:
+    """Return an array with one Python object a row, even if the objects are sequences."""
     return np.fromiter(values, object, len(values))
 
 
-def label(key: Key) -> str:
+def key_name(key: Key) -> str:
     return "/".join(key)
 
 
-def mask_of(key: Key) -> Key:
-    """The key of the info that marks which rows have this one."""
+def presence_key(key: Key) -> Key:
+    """Return the key of the info that marks which rows have this one."""
     return (*key[:-1], f"_{key[-1]}")

@@ -5,54 +5,74 @@ import os
 import warnings
 from pathlib import Path
 
-from envwrap.data.episode import Dataset
-from envwrap.data.errors import DatasetError, error_context, listed
+from envwrap.data.episode import Dataset, as_lazy_dataset
+from envwrap.data.errors import DatasetError, error_context, join_names
 from envwrap.data.files import list_visible
-from envwrap.data.formats.base import Format
-from envwrap.data.formats.registry import FORMATS, find_format
+from envwrap.data.formats.base import FormatSpec
+from envwrap.data.formats.registry import BUILT_IN, detect_format, find_format
 from envwrap.data.lazy import LazyDataset
 
-_MOST_LOOKED_AT = 500
+_MAX_ENTRIES_SEARCHED = 500
 
 
-def recognised(path: Path) -> Format | None:
-    with error_context(path):
-        return next((format for format in FORMATS.values() if format.recognises(path)), None)
-
-
-def _datasets_in(folder: Path) -> list[str]:
-    names = []
-    for path in list_visible(folder)[:_MOST_LOOKED_AT]:
+def _no_dataset_error(path: Path) -> DatasetError:
+    """Return the error for a path that no format recognises. It names any datasets inside."""
+    inside = []
+    for entry in list_visible(path)[:_MAX_ENTRIES_SEARCHED]:
         with contextlib.suppress(OSError):
-            names += [path.name] if recognised(path) else []
-    return names
+            if detect_format(entry):
+                inside.append(entry.name)
+    if inside:
+        return DatasetError(f"{path} is not a dataset, but a folder of them. Name one: {join_names(inside)}.")
+    end = ", or it is damaged." if path.is_file() else "."
+    return DatasetError(f"{path} is not an envwrap dataset, nor in any other format that envwrap reads{end}")
+
+
+def _format_of(path: Path, wanted: FormatSpec | None) -> FormatSpec:
+    """Return the format of the dataset at `path`, which must be `wanted` if that is given."""
+    with error_context(path):
+        if wanted and wanted.detect and wanted.detect(path):
+            return wanted
+    if (found := detect_format(path)) is None:
+        raise _no_dataset_error(path)
+    if wanted:
+        raise DatasetError(f"{path} is not in the {wanted.name} format. It is {found.name}.")
+    return found
 
 
 def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> LazyDataset:
-    """`load`, for callers that report the dataset's notes themselves."""
+    """Open a dataset as `load` does, but leave its notes for the caller to report."""
     wanted = None if format is None else find_format(format)
+    if wanted and not wanted.read:
+        raise ValueError(f"The {format} format can be written, but not read.")
     location = Path(path).expanduser().absolute()
     if not location.exists():
         raise FileNotFoundError(f"There is no dataset at {path}.")
-    with error_context(location):
-        found = wanted if wanted and wanted.recognises(location) else recognised(location)
-    if found is None and (inside := _datasets_in(location)):
-        raise DatasetError(f"{path} is not a dataset, but a folder of them. Name one: {listed(inside)}.")
-    if found is None:
-        raise DatasetError(
-            f"{path} is not an envwrap dataset, nor in any other format that envwrap reads"
-            + (", or it is damaged." if location.is_file() else ".")
-        )
-    if wanted not in (None, found):
-        raise DatasetError(f"{path} is not in the {format} format. It is {found.name}.")
-    with error_context(location):
-        dataset = found.read(location)
-    dataset.path, dataset.format = location, found.name
+    found = _format_of(location, wanted)
+    assert found.read
+    # With a user's format, a fault may lie in its reader as well as in the file.
+    hint = "" if found.name in BUILT_IN else f" (format {found.name!r})"
+    with error_context(f"{location}{hint}"):
+        dataset = as_lazy_dataset(found.read(location))
+    dataset.path, dataset.format, dataset.format_hint = location, found.name, hint
     return dataset
 
 
 def load(path: str | os.PathLike[str], format: str | None = None) -> Dataset:
-    """A lazy sequence of the episodes that are there now. The format is recognised from the content."""
+    """Open a dataset in any format. If the reader has to assume something, it warns.
+
+    Args:
+        path: The dataset's file or folder.
+        format: The format that it must have. By default, the format is recognised from the content.
+
+    Returns:
+        A lazy sequence of the episodes that are there now.
+
+    Raises:
+        FileNotFoundError: If nothing is at `path`.
+        ValueError: If it is not a dataset, is damaged, or is not in `format`.
+        ImportError: If the format needs a library that is not installed.
+    """
     dataset = open_dataset(path, format)
     for note in dataset.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)

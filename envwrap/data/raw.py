@@ -1,4 +1,4 @@
-"""Arrays whose bytes lie in a file as they do in memory."""
+"""Uncompressed arrays in files: reading them, and appending to them."""
 
 import math
 from pathlib import Path
@@ -6,18 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envwrap.data.lazy_arrays import Array, LazyArray, allocate, as_bytes
+from envwrap.data.lazy_arrays import AnyArray, LazyArray, allocate, as_bytes
 
 
 class RawArray(NamedTuple):
-    """In C order. It is read and not mapped, since mapped pages count as the process's memory."""
+    """An array in C order at an offset in a file.
+
+    It is read and not mapped, since mapped pages count as the process's memory.
+    """
 
     path: Path
     offset: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    def read(self, start: int, stop: int) -> Array:
+    def read(self, start: int, stop: int) -> AnyArray:
+        """Return the rows from `start` up to `stop`."""
         out = allocate(stop - start, self.shape[1:], self.dtype)
         with self.path.open("rb") as file:
             file.seek(self.offset + start * math.prod(self.shape[1:]) * self.dtype.itemsize)
@@ -30,7 +34,7 @@ class RawArray(NamedTuple):
 
 
 class Spool:
-    """A raw array that grows on disk, of the shape and type that `like` has."""
+    """A new file to which rows are appended. They have the shape and type of `like`."""
 
     def __init__(self, path: Path, like: LazyArray) -> None:
         self.path, self.shape, self.dtype = path, like.shape, like.dtype.newbyteorder("=")
@@ -38,7 +42,7 @@ class Spool:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("xb")
 
-    def append(self, block: Array) -> None:
+    def append(self, block: AnyArray) -> None:
         self._file.write(as_bytes(block.astype(self.dtype, casting="safe", copy=False)))
         self.length += len(block)
 
@@ -46,9 +50,13 @@ class Spool:
         for block in rows.blocks():
             self.append(block)
 
-    def close(self) -> None:
+    def __enter__(self) -> "Spool":
+        return self
+
+    def __exit__(self, *error: object) -> None:
         self._file.close()
 
     def finished(self) -> RawArray:
-        self.close()
+        """Close the file, and return its array."""
+        self._file.close()
         return RawArray(self.path, 0, (self.length, *self.shape), self.dtype)

@@ -1,4 +1,4 @@
-"""MP4 and GIF files, streamed through the ffmpeg that imageio-ffmpeg ships."""
+"""Writing MP4 and GIF files, streamed through the ffmpeg that imageio-ffmpeg ships."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ AddFrame = Callable[[NDArray[np.uint8]], None]
 _ENCODINGS = {
     # Players need even sides and 4:2:0 colour.
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset veryfast -crf 18 -pix_fmt yuv420p -f mp4",
-    # A palette for each frame: one for the whole film would need all of it in memory.
+    # A palette for each frame: one for the whole video would need all of it in memory.
     ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none -f gif",
 }
 _FASTEST_GIF = 50  # frames a second; viewers slow down anything faster
@@ -26,6 +26,7 @@ _FALLBACK_FPS = 30
 
 
 def check_video_path(path: str | os.PathLike[str]) -> None:
+    """Raise unless a path can be an MP4 or a GIF file."""
     if Path(path).suffix.lower() not in _ENCODINGS:
         raise ValueError(f"A video's name must end in {' or '.join(_ENCODINGS)}; got {path}.")
     if Path(path).is_dir():
@@ -34,9 +35,10 @@ def check_video_path(path: str | os.PathLike[str]) -> None:
 
 @contextlib.contextmanager
 def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddFrame]:
-    """Gives a function that adds a (height, width, 3) frame. The file appears if the block ends well.
+    """Yield a function that adds a (height, width, 3) frame to a video.
 
-    Every frame is kept, so a fast GIF plays in slow motion.
+    The file appears only if the block raises no error. Every frame is kept, so a fast GIF plays in slow
+    motion.
     """
     check_video_path(path)
     target, fps = Path(path).expanduser().absolute(), fps or _FALLBACK_FPS
@@ -45,11 +47,11 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
     encoder: subprocess.Popen[bytes] | None = None
 
     def add(frame: NDArray[np.uint8]) -> None:
+        """Send a frame to ffmpeg, which starts at the first frame, when the size is known."""
         nonlocal encoder
         if encoder is None:
-            source = (
-                f"-v error -f rawvideo -pix_fmt rgb24 -s {frame.shape[1]}x{frame.shape[0]} -r {rate} -i -"
-            )
+            height, width = frame.shape[:2]
+            source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate} -i -"
             arguments = [*source.split(), *_ENCODINGS[suffix].split(), f"file:{partial}"]
             command = [imageio_ffmpeg.get_ffmpeg_exe(), *arguments]
             encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
@@ -57,9 +59,9 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
         try:
             encoder.stdin.write(frame.tobytes())
         except BrokenPipeError:
-            raise failure() from None
+            raise ffmpeg_error() from None
 
-    def failure() -> OSError:
+    def ffmpeg_error() -> OSError:
         log.seek(0)
         return OSError(f"Could not write {path}: {log.read().strip()}")
 
@@ -72,7 +74,7 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
                     encoder.stdin.close()
                 encoder.wait()
         if encoder is None or encoder.returncode:
-            raise failure()
+            raise ffmpeg_error()
 
 
 def write_video(path: str | os.PathLike[str], frames: Iterable[NDArray[np.uint8]], fps: float) -> None:

@@ -1,27 +1,31 @@
-"""`envwrap.convert`. It lives this high because relabelling needs a task's reward."""
+"""`envwrap.convert`. It is above the backends, since relabelling needs a task's reward."""
 
+import inspect
 import os
+import pkgutil
 from pathlib import Path
 from typing import Any
 
+from envwrap.core.checks import check_bool, check_choice
 from envwrap.core.extras import require_installed
-from envwrap.data.conversion.options import checked_options
-from envwrap.data.conversion.relabelling import PushT
+from envwrap.data.conversion.options import OPTIONS, ConvertOptions
 from envwrap.data.conversion.run import Conversion
+from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import find_format
 from envwrap.data.loading import open_dataset
 
+# Imported only when used, since a backend may load Numba.
+_RELABELLERS = {"pusht": "envwrap.backends.pusht.relabel:PushTRelabeller"}
 
-def check_target(to: str) -> None:
-    """Raises for an unknown format, or one whose library is missing. It imports no library."""
-    for module, extra in find_format(to).libraries.items():
+
+def check_writable(name: str) -> FormatSpec:
+    """Return a format if it can be written here. Its libraries must be installed, but are not imported."""
+    format = find_format(name)
+    if not format.write:
+        raise ValueError(f"The {name} format can be read, but not written.")
+    for module, extra in format.libraries.items():
         require_installed(module, extra)
-
-
-def _pusht() -> PushT:
-    from envwrap.backends.pusht import geometry  # imports Numba
-
-    return PushT(geometry.coverage, geometry.GOAL, geometry.SUCCESS)
+    return format
 
 
 def convert(
@@ -32,12 +36,44 @@ def convert(
     overwrite: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write the same episodes in another format. Returns the summary that is saved with them.
+    """Write a dataset's episodes in another format. The output appears only when it is complete.
 
-    Its `notes` say what was lost or filled in. The options are `keys`, `rename`, `cameras`, `max_episodes`,
-    `mask`, `val_split`, `seed`, `prefix`, `normalize`, `relabel`, `goal`, `final_obs` and `fps`.
+    Args:
+        src: The dataset to read, in any format.
+        dst: The folder to write, or the file for a format that is one file.
+        to: The name of the format to write.
+        overwrite: Replace the dataset that is at `dst`. Nothing else is ever replaced.
+        {options}
+
+    Returns:
+        The summary, which is also saved with the output. Its `notes` say what was lost or filled in.
+
+    Raises:
+        ValueError: If an option is wrong, or the source is damaged or does not fit the format.
+        FileExistsError: If something is in the output's way.
+        ImportError: If a format needs a library that is not installed.
     """
-    check_target(to)
-    checked = checked_options(options)
-    conversion = Conversion(open_dataset(src), to, checked, _pusht() if checked.relabel else None)
+    check_writable(to)
+    checked = ConvertOptions(**{check_choice("option", name, OPTIONS): options[name] for name in options})
+    overwrite, relabeller = check_bool("overwrite", overwrite), None
+    if checked.relabel is not None:
+        task = check_choice("relabel", checked.relabel, _RELABELLERS)
+        relabeller = pkgutil.resolve_name(_RELABELLERS[task])(checked.goal)
+    conversion = Conversion(open_dataset(src), to, checked, relabeller)
     return conversion.run(Path(os.path.abspath(os.path.expanduser(dst))), overwrite)
+
+
+def _document_options() -> None:
+    """Add each option to the signature and the docstring that `help(convert)` shows."""
+    signature = inspect.signature(convert)
+    *named, others = signature.parameters.values()
+    lines = []
+    for name, field in OPTIONS.items():
+        named.append(named[-1].replace(name=name, default=field.default, annotation=field.type))
+        meaning = field.metadata["meaning"]
+        lines.append(f"{name}: {meaning[0].upper()}{meaning[1:]}.")
+    convert.__signature__ = signature.replace(parameters=[*named, others])  # type: ignore[attr-defined]
+    convert.__doc__ = (inspect.getdoc(convert) or "").replace("{options}", "\n    ".join(lines))
+
+
+_document_options()

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import io
 import json
 import pickle
 import shutil
@@ -195,7 +196,7 @@ def test_overwrite_replaces_the_dataset_and_nothing_else(to, source, tmp_path):
     mine = (out if out.is_dir() else tmp_path) / "videos" / "mine.mp4"
     mine.parent.mkdir(), mine.write_text("precious")
     before = contents(tmp_path)
-    with pytest.raises(FileExistsError, match="--overwrite"):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
         envwrap.convert(source, out, to)
     with pytest.raises(FileExistsError, match="source"):
         envwrap.convert(out, out, to, overwrite=True)
@@ -228,9 +229,9 @@ def test_the_source_and_strangers_are_never_replaced(source, tmp_path):
         (tmp_path / "dppo", "dppo/val.npz", "robomimic", "source"),
         (tmp_path / "zarr", "zarr/data/new", "npz", "source"),
         (inner, "zarr", "zarr", "source"),
-        (source, "home", "minari", "data is in the way"),
-        (source, "home", "zarr", "data, which is in the way"),
-        (source, "notes", "dppo", "not envwrap's"),
+        (source, "home", "minari", "Refusing to overwrite .*data: it is not part"),
+        (source, "home", "zarr", "Refusing to overwrite .*data: it is not part"),
+        (source, "notes", "dppo", r"Refusing to overwrite .*summary\.json"),
         (source, "home", "robomimic", "is a folder"),
         (source, "home/data/thesis.tex", "zarr", "is a file"),
     ]:
@@ -306,7 +307,7 @@ def test_an_interrupt_just_after_a_move_loses_nothing(count, source, tmp_path, m
 @pytest.mark.parametrize("to", ["rlbench", "ravens", "tensordict"])
 def test_nothing_shows_until_all_is_written(to, source, tmp_path, monkeypatch):
     """An interrupt in the second episode finds only hidden files, and leaves none."""
-    prepare, seen = Preparer.prepared, []
+    prepare, seen = Preparer.prepare, []
 
     def interrupted(preparer, episode, number):
         if number:
@@ -314,7 +315,7 @@ def test_nothing_shows_until_all_is_written(to, source, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return prepare(preparer, episode, number)
 
-    monkeypatch.setattr(Preparer, "prepared", interrupted)
+    monkeypatch.setattr(Preparer, "prepare", interrupted)
     with pytest.raises(KeyboardInterrupt):
         envwrap.convert(source, tmp_path / "out", to)
     assert seen and all(path.parts[0].endswith(".partial") for path in seen) and not contents(tmp_path)
@@ -366,3 +367,17 @@ def test_text_is_no_switch(option, source, tmp_path):
     with pytest.raises(ValueError, match=f"{option} must be True or False"):
         envwrap.convert(source, out, max_episodes=1, **{option: "false"})
     assert len(envwrap.load(out)) == 2
+
+
+def test_a_python_whose_pickle_has_changed_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    (path := tmp_path / "a.pkl").write_bytes(pickle.dumps({"traj_length": bytes(300)}, 3))
+    monkeypatch.setattr(
+        pickle._Unpickler, "_unframer", property(lambda _: Changed(), lambda *_: None), raising=False
+    )
+
+    class Changed:
+        def __init__(self, file=io.BytesIO(path.read_bytes())):  # noqa: B008
+            self.read, self.readinto, self.readline = file.read, file.readinto, file.readline
+
+    with pytest.raises(ImportError, match="pickle lacks _unframer"):
+        envwrap.load(path)

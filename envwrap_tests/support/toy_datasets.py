@@ -7,14 +7,12 @@ import pickle
 import gymnasium
 import h5py
 import numpy as np
-import pytest
 from gymnasium import spaces
 
 import envwrap
 from envwrap.core.spaces import with_channel_axis
-from envwrap_tests.support.helpers import ROOT, assert_same
+from envwrap_tests.support.helpers import assert_same, shared_file
 
-SAMPLES = ROOT.parent / "shared" / "samples"
 TARGETS = (
     *("envwrap", "robomimic", "dppo", "dppo-padded", "zarr", "tensordict", "rlbench", "peract", "ravens"),
     *("npz", "dreamerv2", "drqv2", "minari", "lerobot"),
@@ -23,9 +21,7 @@ ARM = {"eef_pos": 3, "eef_quat": 4, "gripper_qpos": 2, "joint_pos": 7}
 
 
 def sample(name):
-    if not SAMPLES.is_dir():
-        pytest.skip("../shared/samples is absent")
-    return SAMPLES / name
+    return shared_file(f"samples/{name}")
 
 
 def each(function, tree):

@@ -1,1 +1,1 @@
-"""From one format to another, an episode at a time."""
+"""Converting a dataset to another format, one episode at a time. `run.py` has the steps in order."""

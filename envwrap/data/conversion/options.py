@@ -1,17 +1,22 @@
-"""`convert`'s options, checked before anything is read."""
+"""The options of `convert`. Its signature, its docstring and the command's flags are made from these."""
 
 import dataclasses
 import math
 import numbers
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from envwrap.core.checks import check_bool, check_int, unknown_name_error
-
-FINAL_RULES = ("drop", "repeat")
+from envwrap.core.checks import check_bool, check_choice, check_int
 
 
-def _names(option: str, given: str | Sequence[str | int] | None) -> list[str] | None:
+def _option(default: object, meaning: str, metavar: str | None = None) -> Any:
+    """Declare an option. `metavar` stands for its value in the command's help."""
+    return dataclasses.field(default=default, metadata={"meaning": meaning, "metavar": metavar})
+
+
+def _check_names(option: str, given: str | Sequence[str | int] | None) -> list[str] | None:
+    """Return one name or several as a list, in which none may be repeated."""
     if given is None:
         return None
     names = [given] if isinstance(given, str) else list(map(str, given))
@@ -25,24 +30,27 @@ def _is_number(value: object) -> bool:
 
 
 @dataclasses.dataclass
-class Options:
-    keys: Sequence[str] | None = None
-    rename: Mapping[str, str] | None = None
-    cameras: Sequence[str] | None = None
-    max_episodes: int | None = None
-    mask: str | None = None
-    val_split: float | None = None
-    seed: int = 0
-    prefix: str = ""
-    normalize: bool = False
-    relabel: str | None = None
-    goal: Sequence[float] | None = None
-    final_obs: str = "drop"
-    fps: float | None = None
+class ConvertOptions:
+    """The options of one conversion, checked before anything is read."""
+
+    keys: Sequence[str] | None = _option(None, "the observations to keep, in this order", "KEY")
+    rename: Mapping[str, str] | None = _option(None, "new names for observations, by old name", "OLD=NEW")
+    cameras: Sequence[str] | None = _option(None, "the cameras to keep, in this order", "NAME")
+    max_episodes: int | None = _option(None, "convert only this many episodes, from the first", "N")
+    mask: str | None = _option(None, "convert only the episodes of this mask, such as train", "NAME")
+    val_split: float | None = _option(None, "the share of the episodes to draw for validation", "SHARE")
+    seed: int = _option(0, "the seed for drawing the validation split", "N")
+    prefix: str = _option("", "text that begins the names of the splits' files or folders", "TEXT")
+    normalize: bool = _option(False, "map the training split's range onto [-1, 1]")
+    relabel: str | None = _option(None, "recompute rewards, success and endings by this task's rules", "TASK")
+    goal: Sequence[float] | None = _option(None, "the goal pose for relabel: x, y and radians", "NUMBER")
+    final_obs: str = _option("drop", "if a final observation is missing: drop the step, or repeat", "RULE")
+    fps: float | None = _option(None, "the steps a second, in place of the source's", "N")
 
     def __post_init__(self) -> None:
-        self.keys, self.cameras = _names("keys", self.keys), _names("cameras", self.cameras)
+        self.keys, self.cameras = _check_names("keys", self.keys), _check_names("cameras", self.cameras)
         self.seed, self.normalize = check_int("seed", self.seed, 0), check_bool("normalize", self.normalize)
+        check_choice("final_obs", self.final_obs, ("drop", "repeat"))
         if self.max_episodes is not None:
             self.max_episodes = check_int("max_episodes", self.max_episodes)
         if self.rename is not None and not (
@@ -56,10 +64,6 @@ class Options:
             raise ValueError(f"fps must be a number above 0; got {self.fps!r}.")
         if os.sep in self.prefix or self.prefix.startswith(".") or not self.prefix.isprintable():
             raise ValueError(f"prefix must be the start of a visible file's name; got {self.prefix!r}.")
-        if self.final_obs not in FINAL_RULES:
-            raise unknown_name_error("final_obs", self.final_obs, FINAL_RULES)
-        if self.relabel not in (None, "pusht"):
-            raise unknown_name_error("relabel", self.relabel, ["pusht"])
         if self.goal is not None:
             if not self.relabel:
                 raise ValueError("goal has a meaning only with relabel.")
@@ -68,9 +72,4 @@ class Options:
             self.goal = list(map(float, self.goal))
 
 
-def checked_options(given: Mapping[str, object]) -> Options:
-    known = [field.name for field in dataclasses.fields(Options)]
-    for name in given:
-        if name not in known:
-            raise unknown_name_error("option", name, known)
-    return Options(**given)  # type: ignore[arg-type]
+OPTIONS = {field.name: field for field in dataclasses.fields(ConvertOptions)}

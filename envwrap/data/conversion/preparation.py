@@ -1,72 +1,73 @@
-"""All that happens to an episode between its reader and its writer, but normalisation."""
+"""All that happens to an episode between its reader and its writer, except normalisation."""
 
-from typing import Any
+from typing import Any, Protocol
 
-from envwrap.data.conversion import relabelling, selection
-from envwrap.data.conversion.fitting import Fitter, with_final
-from envwrap.data.conversion.options import Options
-from envwrap.data.editing import replace_fields
+from envwrap.data.conversion.adapter import FormatAdapter, with_final_obs
+from envwrap.data.conversion.options import ConvertOptions
+from envwrap.data.conversion.selection import rename_observations, select_observations
+from envwrap.data.editing import load_small_arrays, replace_fields
 from envwrap.data.errors import Notes
-from envwrap.data.formats.base import Format
-from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import label
+from envwrap.data.formats.base import FormatSpec
+from envwrap.data.lazy import LazyEpisode
+from envwrap.data.lazy_arrays import key_name
 
-_SMALL = 1 << 20  # bytes
+_SMALL_BYTES = 1 << 20
+
+
+class Relabeller(Protocol):
+    """A task's rules for the option `relabel`. Its backend supplies them."""
+
+    def relabel(self, episode: LazyEpisode, index: int, notes: Notes) -> LazyEpisode:
+        """Return the episode with its rewards, success and ending recomputed. It has a final observation."""
+
+    def arrange(self, episode: LazyEpisode, format: str) -> LazyEpisode:
+        """Return the episode with the keys and shapes that this task's users expect in a format."""
 
 
 class Preparer:
+    """Applies the options to each episode, and adapts it to the format. The first sets the default keys."""
+
     def __init__(
         self,
-        dataset: LazyDataset,
-        format: Format,
-        options: Options,
-        pusht: relabelling.PushT | None,
+        first: LazyEpisode,
+        format: FormatSpec,
+        options: ConvertOptions,
+        relabeller: Relabeller | None,
         notes: Notes,
     ) -> None:
-        self._format, self._options, self._pusht, self._notes = format, options, pusht, notes
-        self._fitter = Fitter(format, notes, byte_images=format.byte_images or pusht is not None)
-        self._wanted = options.keys or format.usual_keys(dataset[0], bool(options.cameras))
+        self._format, self._options, self._relabeller, self._notes = format, options, relabeller, notes
+        self._adapter = FormatAdapter(format, notes, byte_images=format.byte_images or bool(relabeller))
+        self._wanted = options.keys or format.default_keys(first, bool(options.cameras))
         self.keys: dict[str, list[dict[str, Any]]] = {}
-        """The observations and actions that are written, in order."""
+        """The observations and actions that are written, in order, for the summary."""
 
-    def prepared(self, episode: LazyEpisode, number: int) -> LazyEpisode | None:
-        """None if it has no steps."""
+    def prepare(self, episode: LazyEpisode, index: int) -> LazyEpisode | None:
+        """Return the episode as it is to be written, or None if it has no steps."""
         options, notes, had_recipe = self._options, self._notes, episode.meta["recipe"]
-        for note in episode.notes:
-            notes.add(note)
-        if len(episode) and (self._pusht or "final observation" in self._format.needs):
-            episode = with_final(episode, options.final_obs, notes)
+        notes.extend(episode.notes)
+        if len(episode) and (self._relabeller or "final_observation" in self._format.needs):
+            episode = with_final_obs(episode, options.final_obs, notes)
         if not len(episode):
-            notes.add("These episodes have no steps left, and are left out", [number])
+            notes.add("These episodes have no steps left, and are left out", [index])
             return None
-        if self._pusht:
-            episode = relabelling.relabelled(episode, number, self._pusht, options.goal, notes)
-        episode = selection.renamed(
-            selection.selected(episode, self._wanted, options.cameras, notes), options.rename
-        )
-        if self._pusht and self._format.name == "tensordict":
-            episode = relabelling.as_lerobot_tree(episode)
+        if self._relabeller:
+            episode = self._relabeller.relabel(episode, index, notes)
+        episode = select_observations(episode, self._wanted, options.cameras, notes)
+        episode = rename_observations(episode, options.rename)
+        if self._relabeller:
+            episode = self._relabeller.arrange(episode, self._format.name)
         if had_recipe and (options.normalize or not episode.meta["recipe"]):
             notes.add(
                 "The recipe would not give the changed values, so it and the starting states are left out"
             )
-        episode = self._fitter.fitted(
-            replace_fields(episode, meta={"fps": options.fps or episode.meta["fps"]})
-        )
+        episode = replace_fields(episode, meta={"fps": options.fps or episode.meta["fps"]})
+        episode = self._adapter.adapt(episode)
         self.keys = self.keys or {
             field: [
-                {"key": label(key), "shape": list(rows.shape), "dtype": str(rows.dtype)}
+                {"key": key_name(key), "shape": list(rows.shape), "dtype": str(rows.dtype)}
                 for key, rows in episode.columns(field).items()
             ]
             for field in ("observations", "actions")
         }
-        episode = self._format.arrange(episode, notes)
-        # Statistics and the writer both read these.
-        small: dict[str, Any] = {
-            field: {
-                key: rows.loaded() if rows.nbytes < _SMALL else rows
-                for key, rows in episode.columns(field).items()
-            }
-            for field in ("observations", "actions")
-        }
-        return replace_fields(episode, **small)
+        # Both the statistics and the writer read these arrays.
+        return load_small_arrays(self._format.arrange(episode, notes), _SMALL_BYTES)

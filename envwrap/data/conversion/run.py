@@ -1,4 +1,4 @@
-"""A conversion from start to finish."""
+"""One conversion from start to finish."""
 
 import contextlib
 import dataclasses
@@ -7,82 +7,79 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 import envwrap
-from envwrap.core.checks import check_bool
+from envwrap.core.progress import progress_bar
 from envwrap.data.conversion import splits
-from envwrap.data.conversion.options import Options
-from envwrap.data.conversion.output import Stage, check_removal, parts_of
-from envwrap.data.conversion.places import NORMALIZATION, SPLITS, SUMMARY, Places
-from envwrap.data.conversion.preparation import Preparer
-from envwrap.data.conversion.provenance import ranges_of
-from envwrap.data.conversion.relabelling import PushT
-from envwrap.data.conversion.scaling import Ranges
-from envwrap.data.editing import detached, replace_fields
+from envwrap.data.conversion.layout import SPLITS, OutputLayout
+from envwrap.data.conversion.options import ConvertOptions
+from envwrap.data.conversion.preparation import Preparer, Relabeller
+from envwrap.data.conversion.scaling import TrainingStats
+from envwrap.data.conversion.sidecars import SUMMARY, find_ranges
+from envwrap.data.conversion.staging import Stage
+from envwrap.data.editing import load_in_memory, replace_fields, task_name
+from envwrap.data.episode import Episode
 from envwrap.data.errors import DatasetError, Notes, printable
-from envwrap.data.formats.base import TRAIN, VALID, Target
-from envwrap.data.formats.envwrap_hdf5.encoding import as_json
-from envwrap.data.formats.registry import VARIANTS, find_format
-from envwrap.data.lazy import TREES, LazyDataset, LazyEpisode
-from envwrap.data.normalization import write_arrays
+from envwrap.data.formats.base import TRAIN, VALID, Output
+from envwrap.data.formats.registry import find_format
+from envwrap.data.json_values import as_json
+from envwrap.data.lazy import NESTED_FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray
+from envwrap.data.normalization import NORMALIZATION, write_arrays
 
-_KEPT_BYTES = 256 << 20  # of episodes that are held between the two passes of `normalize`
-_SMALL_EPISODE = 4 << 20
+_CACHE_BYTES = 256 << 20  # for episodes that are kept in memory between the two passes of `normalize`
+_MAX_CACHED_EPISODE_BYTES = 4 << 20
 
 
 class Conversion:
-    def __init__(self, source: LazyDataset, to: str, options: Options, pusht: PushT | None) -> None:
+    """Writes a dataset in the format `to`, one episode at a time.
+
+    With `normalize` it makes two passes: the first measures the ranges, and the second writes.
+    """
+
+    def __init__(
+        self, source: LazyDataset, to: str, options: ConvertOptions, relabeller: Relabeller | None
+    ) -> None:
         self._to, self._format, self._options = to, find_format(to), options
-        self._dataset, self._notes = splits.chosen_episodes(source, options), Notes(source.notes)
-        self._earlier_ranges = ranges_of(source)
-        if self._earlier_ranges and (options.normalize or options.relabel):
-            raise ValueError(
-                f"{source.path} is normalised already, by {self._earlier_ranges}. Convert the original."
-            )
-        if self._earlier_ranges:
-            self._notes.add("The source is normalised, and its ranges are in", [self._earlier_ranges])
+        self._dataset, self._notes = splits.choose_episodes(source, options), Notes(source.notes)
+        self._source_ranges = ranges = find_ranges(source)
+        if ranges and (options.normalize or options.relabel):
+            raise ValueError(f"{source.path} is normalised already, by {ranges}. Convert the original.")
+        if ranges:
+            self._notes.add("The source is normalised, and its ranges are in", [ranges])
         self._validation = splits.validation_episodes(self._dataset, options, self._notes)
         self._masks = splits.masks_of_episodes(self._dataset, self._validation, options)
-        self._preparer = Preparer(self._dataset, self._format, options, pusht, self._notes)
-        self._ranges = Ranges(options.normalize)
-        self._ready: dict[int, LazyEpisode | None] = {}
+        self._first = self._dataset[0]
+        self._preparer = Preparer(self._first, self._format, options, relabeller, self._notes)
+        self._stats = TrainingStats(options.normalize)
+        self._cache: dict[int, LazyEpisode] = {}
         self._lengths: dict[int, int] = {}
         self._origin: str | None = None
 
     def run(self, destination: Path, overwrite: bool) -> dict[str, Any]:
-        overwrite = check_bool("overwrite", overwrite)
-        source = parts_of(self._dataset.path, find_format(self._dataset.format))
-        first, adds = self._dataset[0], self._format.adds
-        places = Places(
-            destination, self._format, self._options, adds(first, self._options.prefix) if adds else []
-        )
-        if destination.resolve() == self._dataset.path.resolve():
+        """Write the output, and return its summary."""
+        path = self._dataset.path
+        source_files = find_format(self._dataset.format).list_files(path) or [path]
+        layout = OutputLayout(destination, self._format, self._options, task_name(self._first) or "")
+        if destination.resolve() == path.resolve():
             raise FileExistsError(f"{destination} is the source. Choose another place.")
-        check_removal(places.going(overwrite), places.datasets, source, overwrite)
-        with contextlib.closing(Stage(destination)) as stage, self._naming_the_episode():
-            if self._options.normalize:
-                self._measure()
-            ranges = self._ranges.arrays(self._notes) if self._options.normalize else None
-            self._write([stage.path(place) for place in places.datasets])
+        layout.to_delete(source_files, overwrite)  # refuses before any work is done
+        with contextlib.closing(Stage(destination)) as stage, self._episode_in_errors():
+            ranges = self._measure() if self._options.normalize else None
+            staged = [stage.path(place) for place in layout.datasets]
+            self._write_splits(staged)
             if ranges:
-                write_arrays(stage.path(places.beside(NORMALIZATION)), ranges)
-            if self._format.name == "rlbench":  # later episodes may belong to other tasks
-                tasks = {
-                    task.name
-                    for place in places.datasets
-                    for task in stage.path(place).iterdir()
-                    if task.is_dir()
-                }
-                places.names += sorted(tasks - set(places.names))
-            summary = self._summary(places)
-            stage.path(places.beside(SUMMARY)).write_text(json.dumps(summary) + "\n")
-            check_removal(going := places.going(overwrite), places.datasets, source, overwrite)
-            stage.publish(going, places.folders)
+                write_arrays(stage.path(layout.sidecar(NORMALIZATION)), ranges)
+            if self._format.task_folder:  # later episodes may belong to other tasks than the first
+                tasks = {entry.name for place in staged for entry in place.iterdir() if entry.is_dir()}
+                layout.entries += sorted(tasks - set(layout.entries))
+            summary = self._summary(layout)
+            stage.path(layout.sidecar(SUMMARY)).write_text(json.dumps(summary) + "\n")
+            stage.publish(layout.to_delete(source_files, overwrite), layout.folders)
         return summary
 
     @contextlib.contextmanager
-    def _naming_the_episode(self) -> Iterator[None]:
+    def _episode_in_errors(self) -> Iterator[None]:
+        """Put the name of the current episode in front of a ValueError's message."""
         try:
             yield
         except ValueError as error:
@@ -90,74 +87,82 @@ class Conversion:
                 raise
             raise DatasetError(printable(f"{self._origin}: {error}")) from error
 
-    def _each(self, indices: Sequence[int], doing: str) -> Iterator[tuple[int, LazyEpisode]]:
-        """Those that have a step. The first pass takes their statistics."""
-        for index in tqdm(indices, doing, unit="episode", disable=None, leave=False):
-            if index in self._ready:
-                episode = self._ready.pop(index)
-            else:
+    def _prepared(self, indices: Sequence[int], activity: str) -> Iterator[tuple[int, LazyEpisode]]:
+        """Yield the prepared episodes that have a step. The first pass also takes their statistics."""
+        for index in progress_bar(indices, desc=activity):
+            episode: LazyEpisode | None = self._cache.pop(index, None)
+            if episode is None:
                 opened = self._dataset[index]
                 self._origin = opened.origin
-                episode = self._preparer.prepared(opened, self._dataset.numbers[index])
-            if episode is None:
-                continue
+                if (episode := self._preparer.prepare(opened, self._dataset.indices[index])) is None:
+                    continue
             self._origin = episode.origin
             if index not in self._lengths:
                 self._lengths[index] = len(episode)
-                self._ranges.add(episode, training=index not in self._validation)
+                self._stats.add(episode, training=index not in self._validation)
             yield index, episode
         self._origin = None
         if not any(index in self._lengths for index in indices):
-            hint = "" if self._options.final_obs == "repeat" else " --final-obs repeat keeps a last step."
+            hint = " To keep last steps, set final_obs=... to repeat."
+            hint = hint if self._options.final_obs == "drop" else ""
             raise DatasetError(f"{self._dataset.path} has no episode with a step to write.{hint}")
 
-    def _measure(self) -> None:
-        room = _KEPT_BYTES
-        for index, episode in self._each(range(len(self._dataset)), "measuring"):
-            size = sum(rows.nbytes for field in TREES for rows in episode.columns(field).values())
-            if size <= min(room, _SMALL_EPISODE):
-                self._ready[index], room = detached(episode), room - size
+    def _measure(self) -> dict[str, AnyArray]:
+        """Make the first pass of `normalize`, and return the ranges. Small episodes stay in memory."""
+        room = _CACHE_BYTES
+        for index, episode in self._prepared(range(len(self._dataset)), "measuring"):
+            size = sum(rows.nbytes for field in NESTED_FIELDS for rows in episode.columns(field).values())
+            if size <= min(room, _MAX_CACHED_EPISODE_BYTES):
+                self._cache[index], room = load_in_memory(episode), room - size
+        return self._stats.ranges(self._notes)
 
-    def _finished(self, indices: Sequence[int]) -> Iterator[LazyEpisode]:
-        for index, episode in self._each(indices, "writing"):
-            episode = self._ranges.normalized(episode) if self._options.normalize else episode
-            yield replace_fields(episode, meta={"masks": self._masks[index]})
+    def _episodes_to_write(self, indices: Sequence[int]) -> Iterator[Episode]:
+        for index, episode in self._prepared(indices, "writing"):
+            episode = self._stats.normalized(episode) if self._options.normalize else episode
+            yield Episode(replace_fields(episode, meta={"masks": self._masks[index]}))
 
-    def _write(self, paths: Sequence[Path]) -> None:
-        everything, variant = range(len(self._dataset)), self._to if self._to in VARIANTS else None
+    def _write_splits(self, paths: Sequence[Path]) -> None:
+        """Write one dataset of all episodes, or, given two paths, one for each split."""
+        format, everything = self._format, range(len(self._dataset))
         training = [index for index in everything if index not in self._validation]
-        parts = [everything] if len(paths) == 1 else [training, sorted(self._validation)]
-        kept = (TRAIN, VALID) if len(paths) > 1 or "masks" in self._format.holds else ()
+        groups = [everything] if len(paths) == 1 else [training, sorted(self._validation)]
+        kept = (TRAIN, VALID) if len(paths) > 1 or format.supports("splits") else ()
         lost = dict.fromkeys(name for names in self._masks for name in names if name not in kept)
-        if lost and "any mask" not in self._format.holds:
-            self._notes.add(f"The {self._format.name} format cannot hold these masks (see --mask)", lost)
-        for path, indices in zip(paths, parts, strict=True):
-            self._format.write(
-                self._finished(indices), Target(path, variant, self._options.prefix, self._notes)
-            )
+        if lost and not format.supports("masks"):
+            self._notes.add(f"The {format.name} format cannot hold these masks (see the option mask)", lost)
+        assert format.write
+        for path, indices in zip(paths, groups, strict=True):
+            if not format.writes_one_file(path):
+                path.mkdir(exist_ok=True)
+            episodes = self._episodes_to_write(indices)
+            format.write(episodes, Output(path, self._notes, self._options.prefix))
+            if next(episodes, None) or not (path.is_file() or (path.is_dir() and format.list_files(path))):
+                raise DatasetError(f"The {format.name} format's write must write all episodes to its files.")
 
-    def _summary(self, places: Places) -> dict[str, Any]:
-        described = {}
-        for split, validating in zip(SPLITS, (False, True), strict=True):
-            indices = sorted(index for index in self._lengths if (index in self._validation) == validating)
-            described[split] = {
-                "episodes": [self._dataset.numbers[index] for index in indices],
+    def _summary(self, layout: OutputLayout) -> dict[str, Any]:
+        """Return the content of `summary.json`."""
+        split_sizes = {}
+        for split, is_validation in zip(SPLITS, (False, True), strict=True):
+            indices = sorted(index for index in self._lengths if (index in self._validation) == is_validation)
+            split_sizes[split] = {
+                "episodes": [self._dataset.indices[index] for index in indices],
                 "steps": sum(self._lengths[index] for index in indices),
             }
-        summary = {
+        return {
             "envwrap": envwrap.__version__,
             "source": str(self._dataset.path),
             "source_format": self._dataset.format,
-            "source_recipe": self._dataset[0].meta["recipe"],
-            "source_normalization": self._earlier_ranges,
+            "source_recipe": self._first.meta["recipe"],
+            "source_normalization": self._source_ranges,
             "format": self._to,
-            "output": list(map(str, places.datasets)),
-            "summary": str(places.beside(SUMMARY)),
-            "normalization": str(places.beside(NORMALIZATION)) if self._options.normalize else None,
+            "output": list(map(str, layout.datasets)),
+            "summary": str(layout.sidecar(SUMMARY)),
+            "normalization": str(layout.sidecar(NORMALIZATION)) if self._options.normalize else None,
             "options": as_json(dataclasses.asdict(self._options)),
             "episodes": len(self._lengths),
             "steps": sum(self._lengths.values()),
             "notes": list(self._notes),
             "keys": self._preparer.keys,
+            "splits": split_sizes,
+            "statistics": self._stats.as_json(),
         }
-        return summary | {"splits": described, "statistics": self._ranges.described()}

@@ -1,76 +1,153 @@
-"""What a format tells the rest of envwrap about itself."""
+"""The interface of a dataset format."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
+from envwrap.data.episode import Episode
 from envwrap.data.errors import Notes
-from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.files import PARTIAL_SUFFIX
+from envwrap.data.lazy import LazyEpisode
+from envwrap.data.lazy_arrays import Columns, Key
+from envwrap.data.normalization import NORMALIZATION
 
-Part = Literal[
-    "actions",
-    "final observation",
-    "rewards",
+Need: TypeAlias = Literal["final_observation", "rewards", "terminated"]
+Feature: TypeAlias = Literal[
+    Need,
     "discounts",
-    "terminated",
     "truncated",
     "infos",
     "success",
-    "instruction",
-    "text",  # observations that are not numbers
+    "instructions",
+    "text_observations",
     "seed",
     "recipe",
     "start",
-    "masks",  # train and valid, so both splits go to one call of `write`
-    "any mask",
-    "unlike episodes",  # whose keys or shapes differ
+    "splits",
+    "masks",
+    "mixed_shapes",
 ]
 TRAIN, VALID = "train", "valid"
+"""The masks that are the training and the validation split."""
+
+_INCLUDED_IN = {"success": "infos", "instructions": "infos", "splits": "masks"}
 
 
-@dataclasses.dataclass(frozen=True)
-class Target:
-    path: Path
-    """Where to write. Nothing is there yet, and its name is the one that the output will have."""
-    variant: str | None
-    prefix: str
-    notes: Notes
+class Output:
+    """Where a format's `write` puts a dataset. `convert` makes it.
+
+    Attributes:
+        path: An empty folder, or the file to create if the format is `single_file`. It is in a hidden place
+            and is moved when all is written, so store no absolute path. Its name is already the final one.
+        notes: Call `notes.add(sentence)` to tell the user of a loss that `Format.holds` cannot express.
+    """
+
+    def __init__(self, path: Path, notes: Notes, prefix: str = "") -> None:
+        self.path, self.notes, self._prefix = path, notes, prefix
+
+
+def prefixed_path(output: Output, name: str) -> Path:
+    """Return the path of one of `FormatSpec.file_names`, with the prefix that the user gave to `convert`."""
+    return output.path / (output._prefix + name)
+
+
+Writer: TypeAlias = Callable[[Iterable[Episode], Output], None]
 
 
 @dataclasses.dataclass(frozen=True)
 class Format:
-    """`write` gets at least one episode, each with a step, with all that it `needs`."""
+    """A way to store episodes on disk. Give it to `envwrap.register_format`.
+
+    A read-only format has `detect` and `read`, and a write-only one has `write`.
+
+    Args:
+        name: What `convert(to=...)`, `collect(format=...)` and `load(format=...)` call it.
+        detect: `detect(path)` returns whether a file or folder is a dataset in this format. It is asked
+            about other formats' paths too, so it must be strict and quick.
+        read: `read(path)` returns the episodes: `Dataset.from_sources(...)`, which reads them one at a time,
+            or a list. Make each with `Episode.from_arrays`.
+        write: `write(episodes, output)` writes to `output.path`. It can go through `episodes` once. There is
+            at least one, and each has at least one step and actions made of numbers.
+        holds: What the format can store besides observations and actions. `convert` makes a note of all else
+            that the source has. Any of:
+
+            - "final_observation": row T of the observations. Without it, `write` gets T rows.
+            - "rewards", "discounts".
+            - "terminated", and "truncated" if that flag is stored separately.
+            - "infos", or only "success" (that info) and "instructions" (the info `lang_goal`).
+            - "text_observations".
+            - "seed" and "recipe" (from `episode.meta`), and "start" (`episode.start`).
+            - "masks", or only "splits" (the masks "train" and "valid"). `episode.meta["masks"]` lists those
+              that an episode is in. Without either, `val_split` writes one dataset for each split.
+            - "mixed_shapes": episodes may differ in keys, shapes and types. Otherwise they must agree.
+        needs: What `write` cannot do without, of "final_observation", "rewards" and "terminated". `convert`
+            makes up for what the source lacks, and makes a note of it. These need not be repeated in `holds`.
+        files: Glob patterns for all that `write` puts into its folder. `overwrite=True` deletes the entries
+            that match, and nothing else. A pattern that reaches into a subfolder stands for all of it.
+        single_file: Whether a dataset is one file and not a folder. Then `files` is not needed.
+    """
 
     name: str
-    recognises: Callable[[Path], bool]
-    read: Callable[[Path], LazyDataset]
-    write: Callable[[Iterable[LazyEpisode], Target], None]
-    owns: Callable[[Path], Iterable[Path]]
-    """Those of a folder's entries that a dataset there consists of."""
-    holds: tuple[Part, ...]
-    needs: tuple[Part, ...] = ("actions",)
-    is_genuine: Callable[[Path], bool] = lambda entry: True
-    """Whether one of those is what its name suggests, and so may be overwritten."""
-    variants: tuple[str, ...] = ()
-    """Further names that `convert` writes to."""
+    _: dataclasses.KW_ONLY
+    detect: Callable[[Path], bool] | None = None
+    read: Callable[[Path], Sequence[Episode]] | None = None
+    write: Writer | None = None
+    holds: Sequence[Feature] = ()
+    needs: Sequence[Need] = ()
+    files: Sequence[str] = ()
+    single_file: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FormatSpec(Format):
+    """A `Format` with the private fields that some built-in formats set. A user's gets their defaults."""
+
+    variants: Mapping[str, Writer] = dataclasses.field(default_factory=dict)
+    """Further names for `convert(to=...)`, each with its own `write`."""
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The modules that `write` imports, and the extra that installs each."""
-    is_file: Callable[[str], bool] = lambda name: False
-    adds: Callable[[LazyEpisode, str], list[str]] | None = None
-    """If it can share its folder: the entries that an episode goes to, given the prefix."""
+    needs_actions: bool = True
     byte_images: bool = False
     """Whether its loaders take images only as uint8."""
-    usual_keys: Callable[[LazyEpisode, bool], list[str] | None] = lambda episode, with_cameras: None
+    default_keys: Callable[[LazyEpisode, bool], list[str] | None] = lambda episode, with_cameras: None
+    """Chooses the observations to write if the user does not."""
     arrange: Callable[[LazyEpisode, Notes], LazyEpisode] = lambda episode, notes: episode
     """Reshapes an episode before its statistics are taken."""
+    stacked_cameras: Callable[[Columns], tuple[Sequence[str], Sequence[Key]] | None] = lambda images: None
+    """Recognises this format's arrays of several cameras: returns the cameras' names and the arrays' keys."""
+    file_suffixes: tuple[str, ...] = ()
+    """An output whose name ends in one of these is one file, although the format is not `single_file`."""
+    file_names: tuple[str, ...] = ()
+    """Set if a dataset is just these files, after the user's prefix. It can then share its folder."""
+    task_folder: Callable[[str], str] | None = None
+    """Set if each task has a subfolder, so that tasks can share the folder: names it, given the task."""
+    collection_folder: Callable[[str, Mapping[str, object]], str] = lambda task, task_options: task
+    """Names a task's dataset when `collect` writes several."""
+    find_files: Callable[[Path], list[Path]] | None = None
+    """Lists a dataset's files where `files` cannot describe them."""
+    find_sidecars: Callable[[Path, str], list[Path]] | None = None
+    """Given a dataset and the summary's or the ranges' name, lists where that file may be."""
+    is_own_file: Callable[[Path], bool] = lambda entry: True
+    """Whether an entry that matches `files` is really in this format, and so may be overwritten."""
 
+    def supports(self, feature: Feature) -> bool:
+        """Return whether the format can store this."""
+        return not {feature, _INCLUDED_IN.get(feature)}.isdisjoint((*self.holds, *self.needs))
 
-def matching(*patterns: str) -> Callable[[Path], list[Path]]:
-    """For `owns`. A pattern that reaches into a subfolder stands for that whole subfolder."""
+    @property
+    def shares_folder(self) -> bool:
+        """Whether several datasets can lie in one folder."""
+        return bool(self.file_names or self.task_folder)
 
-    def entries(folder: Path) -> list[Path]:
-        found = (path for pattern in patterns for path in folder.glob(pattern))
-        return sorted({folder / path.relative_to(folder).parts[0] for path in found})
+    def writes_one_file(self, path: Path) -> bool:
+        return self.single_file or path.name.lower().endswith(self.file_suffixes)
 
-    return entries
+    def list_files(self, path: Path) -> list[Path]:
+        """Return what the dataset at `path` consists of: the file itself, or entries of the folder."""
+        if not path.is_dir():
+            return [path]
+        if self.find_files:
+            return self.find_files(path)
+        names = {found.relative_to(path).parts[0] for pattern in self.files for found in path.glob(pattern)}
+        return [path / name for name in sorted(names) if not name.endswith((PARTIAL_SUFFIX, NORMALIZATION))]

@@ -1,6 +1,7 @@
 """Minari's datasets. Observations and infos have T+1 rows, the first from the reset.
 
-Minari reads whole episodes only, so its HDF5 files are read directly. It reads its other files, and writes.
+Minari reads only whole episodes, so envwrap reads its HDF5 files directly. Minari itself is used to read its
+other files, and to write.
 """
 
 import functools
@@ -16,36 +17,51 @@ import numpy as np
 from envwrap.core.extras import import_optional
 from envwrap.core.forks import PerProcess
 from envwrap.core.tree import flatten_dict, unflatten_dict
+from envwrap.data.episode import Dataset, Episode, as_lazy
 from envwrap.data.errors import Notes
 from envwrap.data.files import read_json
-from envwrap.data.formats.base import Format, Target, matching
-from envwrap.data.formats.envwrap_hdf5.encoding import as_json, hdf5_path, key_of, to_json
-from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, hdf5_rows, open_file
-from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
-from envwrap.data.images import decoded, guess_axis, guess_images
+from envwrap.data.formats.base import FormatSpec, Output
+from envwrap.data.formats.shared import hdf5
+from envwrap.data.formats.shared.spaces import space_of, without_default_key
+from envwrap.data.images import decode_image, guess_images, guess_key
+from envwrap.data.json_values import as_json, to_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, Space, label, objects, one_by_one, spans
+from envwrap.data.lazy_arrays import (
+    AnyArray,
+    Columns,
+    Key,
+    LazyArray,
+    SpaceJson,
+    block_ranges,
+    from_row_reader,
+    key_name,
+    object_array,
+)
 
 _METADATA = "metadata.json"
-_OWN = "envwrap"
+_ENVWRAP_ATTRIBUTE = "envwrap"
 _SPACES = {"observations": "observation_space", "actions": "action_space"}
 _FLAGS = ("terminations", "truncations")
+
+
+def _storage_class() -> Any:
+    return import_optional("minari.dataset.minari_storage", "minari").MinariStorage
 
 
 def _data_folder(path: Path) -> Path:
     return path / "data" if (path / "data" / _METADATA).is_file() else path
 
 
-def _recognises(path: Path) -> bool:
+def _detect(path: Path) -> bool:
     file = _data_folder(path) / _METADATA
     return file.is_file() and "total_episodes" in read_json(file)
 
 
-def _leaves(space: Space, key: Key = (), place: Key = ()) -> Iterator[tuple[Key, Key, Space]]:
-    """Each leaf's key, its place in an episode, and its space."""
+def _leaves(space: SpaceJson, key: Key = (), place: Key = ()) -> Iterator[tuple[Key, Key, SpaceJson]]:
+    """Yield each leaf of a space in Minari's JSON: its key, its path in a stored episode, and its space."""
     if space["type"] == "Dict":
         for name, part in space["subspaces"].items():
-            yield from _leaves(part, (*key, key_of(name)), (*place, name))
+            yield from _leaves(part, (*key, hdf5.key_of(name)), (*place, name))
     elif space["type"] == "Tuple":
         for index, part in enumerate(space["subspaces"]):
             yield from _leaves(part, (*key, str(index)), (*place, f"_index_{index}"))
@@ -53,42 +69,43 @@ def _leaves(space: Space, key: Key = (), place: Key = ()) -> Iterator[tuple[Key,
         yield key, place, {**space, "n": space.get("nvec", space.get("n"))}
 
 
-def _read(path: Path) -> LazyDataset:
+def _read(path: Path) -> Dataset:
+    """Open a dataset, and check its number of episodes."""
     folder = _data_folder(path)
     metadata = read_json(folder / _METADATA)
     if not all(name in metadata for name in _SPACES.values()):
         raise ValueError("it does not state its spaces, and envwrap does not run the env that it names.")
     leaves = {field: list(_leaves(json.loads(metadata[name]))) for field, name in _SPACES.items()}
     if metadata.get("data_format", "hdf5") == "hdf5":
-        handle = PerProcess(open_file, folder / "main_data.hdf5")
-        stored, count = functools.partial(_in_hdf5, handle), len(handle())
+        handle = PerProcess(hdf5.open_file, folder / "main_data.hdf5")
+        stored, count = functools.partial(_read_hdf5_episode, handle), len(handle())
     else:
-        handle = PerProcess(
-            import_optional("minari.dataset.minari_storage", "minari").MinariStorage.read, folder
-        )
-        stored, count = (
-            functools.partial(_in_arrow, handle),
-            sum(part.name.isdigit() for part in folder.iterdir()),
-        )
+        handle = PerProcess(_storage_class().read, folder)
+        stored = functools.partial(_read_arrow_episode, handle)
+        count = sum(part.name.isdigit() for part in folder.iterdir())
     if count != metadata["total_episodes"]:
         raise ValueError(f"{_METADATA} gives {metadata['total_episodes']} episodes, but there are {count}.")
-    return LazyDataset(range(count), functools.partial(_open, stored, leaves))
+    return Dataset(LazyDataset(range(count), functools.partial(_open, stored, leaves)))
 
 
-def _in_hdf5(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
+def _read_hdf5_episode(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
+    """Return an episode's unread arrays by their paths, and its attributes."""
+
     def rows(dataset: Any) -> LazyArray:
-        shape, _ = checked_layout(dataset.name, dataset.id)
-        plain = hdf5_rows(handle().id, dataset.name, shape[0])
+        shape, _ = hdf5.checked_layout(dataset.name, dataset.id)
+        plain = hdf5.lazy_rows(handle().id, dataset.name, shape[0])
         if dataset.dtype.metadata and dataset.dtype.metadata.get("vlen") == np.uint8:
-            return LazyArray(shape[0], lambda start, stop: objects(list(dataset[start:stop])))
+            return LazyArray(shape[0], lambda start, stop: object_array(list(dataset[start:stop])))
         return plain
 
     group = handle()[f"episode_{index}"]
-    datasets = {key: group[label(key)] for key in dataset_keys(group.id)}
+    datasets = {key: group[key_name(key)] for key in hdf5.dataset_keys(group.id)}
     return {key: rows(dataset) for key, dataset in datasets.items() if dataset.shape}, dict(group.attrs)
 
 
-def _in_arrow(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
+def _read_arrow_episode(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
+    """Return the same as `_read_hdf5_episode`, read whole through Minari."""
+
     def named(node: Any) -> Any:
         node = {f"_index_{at}": part for at, part in enumerate(node)} if isinstance(node, tuple) else node
         return {name: named(part) for name, part in node.items()} if isinstance(node, dict) else node
@@ -98,38 +115,38 @@ def _in_arrow(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, A
         raise ValueError(
             f"lengths disagree. It claims {attributes['total_steps']} steps, but Minari reads others."
         )
-    return {
-        key: LazyArray.of(values) for key, values in flatten_dict(named(episode)).items() if key != ("id",)
-    }, attributes
+    arrays = flatten_dict(named(episode))
+    return {key: LazyArray.of(values) for key, values in arrays.items() if key != ("id",)}, attributes
 
 
-def _with_space(rows: LazyArray, space: Space) -> LazyArray:
-    def picture(index: int) -> Array:
-        return decoded(rows.read(index, index + 1)[0].tobytes())
+def _with_space(rows: LazyArray, space: SpaceJson) -> LazyArray:
+    """Attach a space to an array, and decode it if Minari stored it as JPEG."""
+
+    def decode_row(index: int) -> AnyArray:
+        return decode_image(rows.read(index, index + 1)[0].tobytes())
 
     if len(space.get("shape", ())) >= 2 and len(rows.shape) < 2:  # JPEG, one file a row
-        return one_by_one(len(rows), picture, space, rows.seekable)
+        return from_row_reader(len(rows), decode_row, space, rows.seekable)
     return LazyArray(len(rows), rows.read, seekable=rows.seekable, space=space)
 
 
 def _open(
     stored_episode: Callable[[int], tuple[Columns, dict[str, Any]]],
-    leaves: dict[str, list[tuple[Key, Key, Space]]],
+    leaves: dict[str, list[tuple[Key, Key, SpaceJson]]],
     index: int,
 ) -> LazyEpisode:
+    """Return an episode. Row 0 of the infos becomes its reset info."""
     stored, attributes = stored_episode(index)
-    length, own = len(stored["rewards",]), json.loads(attributes.get(_OWN, "{}"))
+    length, own = len(stored["rewards",]), json.loads(attributes.get(_ENVWRAP_ATTRIBUTE, "{}"))
     fields: dict[str, Any] = {
         field: {key: _with_space(stored[field, *place], space) for key, place, space in found}
         for field, found in leaves.items()
     }
     if (flat := fields["observations"].pop((), None)) is not None:
-        fields["observations"] = {
-            (own.get("key") or ("state" if guess_axis("", flat) is None else "pixels"),): flat
-        }
-    infos = {tuple(map(key_of, key[1:])): rows for key, rows in stored.items() if key[0] == "infos"}
+        fields["observations"] = {(own["key"],) if own.get("key") else guess_key(flat): flat}
+    infos = {tuple(map(hdf5.key_of, key[1:])): rows for key, rows in stored.items() if key[0] == "infos"}
     with_reset = {key: rows for key, rows in infos.items() if len(rows) == length + 1}
-    infos |= {key: rows.cut(1, length + 1) for key, rows in with_reset.items()}
+    infos |= {key: rows.slice(1, length + 1) for key, rows in with_reset.items()}
     flags = {name: stored[name,].read().astype(bool).reshape(length) for name in _FLAGS}
     infos |= {(name,): LazyArray.of(values) for name, values in flags.items() if values[:-1].any()}
     fields |= {"rewards": stored["rewards",], "infos": infos}
@@ -144,106 +161,89 @@ def _open(
 
 
 def _escaped(columns: Columns) -> Columns:
-    return {tuple(hdf5_path([name]) for name in key): rows for key, rows in columns.items()}
+    """Return the columns with keys that are safe as HDF5 names."""
+    return {tuple(hdf5.hdf5_path([name]) for name in key): rows for key, rows in columns.items()}
 
 
 def _infos(episode: LazyEpisode, notes: Notes) -> Columns:
+    """Return the infos that Minari can hold, with the reset's as row 0."""
     at_reset, columns = flatten_dict(episode.meta["reset_info"]), {}
     for key, rows in episode.columns("infos").items():
         values = rows.read()
         if not rows.row_bytes or not (rows.numeric or all(isinstance(value, str) for value in values)):
-            notes.add("Minari cannot hold these infos", [label(key)])
+            notes.add("Minari cannot hold these infos", [key_name(key)])
             continue
         first = np.asarray(at_reset.get(key))
         if first.shape != rows.shape or first.dtype.kind not in ("biuf" if rows.numeric else "U"):
-            notes.add("Minari's infos begin with the reset's, so row 0 is blank in these", [label(key)])
+            notes.add("Minari's infos begin with the reset's, so row 0 is blank in these", [key_name(key)])
             first = np.full(rows.shape, 0 if rows.numeric else "")
         columns[key] = LazyArray.of(np.concatenate([first[None].astype(rows.dtype), values]))
     return columns
 
 
 def _buffers(episode: LazyEpisode, index: int, notes: Notes) -> Iterator[Any]:
-    """Minari appends the buffers that share an id, so a long episode goes in pieces."""
+    """Yield an episode as Minari's buffers, a block of steps each. It joins those that share an id."""
+    assert episode.rewards is not None
     length, seed = len(episode), episode.meta["seed"]
+    buffer_class = import_optional("minari.data_collector", "minari").EpisodeBuffer
     last = np.arange(length) == length - 1
-    each_frame = {
-        "observations": as_the_env_gave(episode.columns("observations")),
-        "infos": _infos(episode, notes),
-    }
+    observations = without_default_key(episode.columns("observations"))
+    with_final = {"observations": observations, "infos": _infos(episode, notes)}
     flags = last & bool(episode.terminated), last & bool(episode.truncated)
     numbers = {"rewards": episode.rewards, **dict(zip(_FLAGS, flags, strict=True))}
-    fields: dict[str, Any] = (
-        each_frame
-        | {"actions": episode.columns("actions")}
-        | {name: {(): LazyArray.of(values)} for name, values in numbers.items()}
-    )
-    for start, stop in spans(length, sum(rows.row_bytes for rows in each_frame["observations"].values())):
+    fields = with_final | {"actions": episode.columns("actions")}
+    fields |= {name: {(): LazyArray.of(values)} for name, values in numbers.items()}
+    for start, stop in block_ranges(length, sum(rows.row_bytes for rows in observations.values())):
         blocks = {}
         for field, columns in fields.items():
-            end = stop + (stop == length and field in each_frame)
-            blocks[field] = unflatten_dict(
-                {key: rows.read(start, end) for key, rows in _escaped(columns).items()}
-            )
+            end = stop + (stop == length and field in with_final)
+            arrays = {key: rows.read(start, end) for key, rows in _escaped(columns).items()}
+            blocks[field] = unflatten_dict(arrays)
         fits = start == 0 and isinstance(seed, int) and seed.bit_length() < 64
-        yield import_optional("minari.data_collector", "minari").EpisodeBuffer(
-            id=index, seed=seed if fits else None, **blocks
-        )
+        yield buffer_class(id=index, seed=seed if fits else None, **blocks)
 
 
 def _attributes(episode: LazyEpisode) -> dict[str, Any]:
+    """Return an episode's attributes: Minari's totals, and what envwrap needs to read it back."""
     assert episode.rewards is not None
     own = {
         "meta": {name: episode.meta[name] for name in ("seed", "recipe", "fps", "images", "reset_info")},
-        "key": next(map(label, episode.columns("observations")), None),
+        "key": next(map(key_name, episode.columns("observations")), None),
     }
     totals = {
         f"rewards_{name}": float(getattr(episode.rewards, name)())
         for name in ("sum", "mean", "std", "min", "max")
     }
-    return {"total_steps": len(episode), _OWN: to_json(own), **totals}
+    return {"total_steps": len(episode), _ENVWRAP_ATTRIBUTE: to_json(own), **totals}
 
 
-def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
-    minari, remaining, attributes = import_optional("minari", "minari"), iter(episodes), []
+def _write(episodes: Iterable[Episode], output: Output) -> None:
+    """Write a dataset through Minari's storage, with an id made from the folder's name."""
+    minari, remaining, attributes = import_optional("minari", "minari"), map(as_lazy, episodes), []
     first = next(remaining)
-    fields = as_the_env_gave(first.columns("observations")), first.columns("actions")
-    spaces = [
-        joined({key: leaf_space(rows) for key, rows in _escaped(columns).items()}) for columns in fields
-    ]
-    target.path.mkdir()
-    storage = minari.dataset.minari_storage.MinariStorage.new(
-        target.path / "data", *spaces, jpeg_encoding=False
-    )
+    fields = without_default_key(first.columns("observations")), first.columns("actions")
+    spaces = [space_of(_escaped(columns)) for columns in fields]
+    storage = _storage_class().new(output.path / "data", *spaces, jpeg_encoding=False)
 
     def buffers() -> Iterator[Any]:
         for index, episode in enumerate(itertools.chain([first], remaining)):
-            yield from _buffers(episode, index, target.notes)
+            yield from _buffers(episode, index, output.notes)
             attributes.append(_attributes(episode))
 
     storage.update_episodes(buffers())
     storage.update_episode_metadata(attributes)
-    name = re.sub(r"[^\w-]", "_", target.path.name)
+    name = re.sub(r"[^\w-]", "_", output.path.name)
     name += "" if re.search(r".-v\d+$", name) else "-v0"
     storage.update_metadata({"dataset_id": name, "minari_version": minari.__version__})
 
 
-FORMAT = Format(
+FORMAT = FormatSpec(
     "minari",
-    _recognises,
-    _read,
-    _write,
-    owns=matching("data/metadata.json", _METADATA, "main_data.hdf5"),
-    holds=(
-        "final observation",
-        "rewards",
-        "terminated",
-        "truncated",
-        "infos",
-        "instruction",
-        "text",
-        "seed",
-        "recipe",
-    ),
+    detect=_detect,
+    read=_read,
+    write=_write,
+    holds=("truncated", "infos", "text_observations", "seed", "recipe"),
+    needs=("final_observation", "rewards", "terminated"),
+    files=("data/metadata.json", _METADATA, "main_data.hdf5"),
     libraries={"minari": "minari"},
-    needs=("actions", "final observation", "rewards", "terminated"),
 )

@@ -2,25 +2,27 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from envwrap.data.episode import Dataset, Episode, as_lazy
 from envwrap.data.files import list_visible
-from envwrap.data.formats.base import Format, Target, matching
-from envwrap.data.formats.envwrap_hdf5.encoding import as_json
-from envwrap.data.formats.shared import legend as legends
+from envwrap.data.formats.base import FormatSpec, Output
+from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.pickling import write_pickle
-from envwrap.data.formats.shared.records import first_record, to_columns, to_records
+from envwrap.data.formats.shared.records import reset_record, to_columns, to_records
 from envwrap.data.formats.shared.unpickling import read_pickle
+from envwrap.data.json_values import as_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Array, LazyArray, label
+from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
 from envwrap.data.raw import RawArray
 
 _NAME = re.compile(r"[0-9]+-(-?[0-9]+)\.pkl")
 _LISTS = ("action", "reward", "info")
+_CAMERAS = ("front", "left", "right")
 _POSES = ("pose0", "pose1", "move_cmd")
 _OBJECT = ("position", "rotation", "dimensions")
 _NO_ACTION = "_no_action"
@@ -32,27 +34,29 @@ def _files(folder: Path) -> list[Path]:
     return [path for path in list_visible(folder / "action", "*.pkl") if _NAME.fullmatch(path.name)]
 
 
-def _successes(rewards: Array) -> list[bool]:
-    """At each of the T+1 observations."""
+def _success_by_return(rewards: AnyArray) -> list[bool]:
+    """Return whether the return so far counts as solved, at each of the T+1 observations."""
     return [False, *(np.cumsum(rewards, dtype=np.float64) > _SOLVED).tolist()]
 
 
-def _read(folder: Path) -> LazyDataset:
-    fields = [
-        path.name for path in list_visible(folder) if path.name not in _LISTS and list_visible(path, "*.pkl")
-    ]
-    return LazyDataset(_files(folder), functools.partial(_open, legends.read_legend(folder), fields))
+def _read(folder: Path) -> Dataset:
+    """Open a dataset. Each subfolder other than those of actions, rewards and infos is an observation."""
+    subfolders = [path.name for path in list_visible(folder) if list_visible(path, "*.pkl")]
+    fields = [name for name in subfolders if name not in _LISTS]
+    opener = functools.partial(_open, key_maps.read_key_map(folder), fields)
+    return Dataset(LazyDataset(_files(folder), opener))
 
 
-def _our_action(action: Any, dtypes: dict[str, str]) -> Any:
-    """Their poses mix integers and both kinds of float."""
+def _decode_action(action: Any, dtypes: dict[str, str]) -> Any:
+    """Join each pose into 7 numbers of one type. Ravens mixes integers and both kinds of float."""
     if not isinstance(action, dict):
         return action
     poses = [name for name in _POSES if isinstance(action.get(name), tuple | list)]
     return action | {name: np.concatenate(action[name]).astype(dtypes.get(name, "f8")) for name in poses}
 
 
-def _our_info(info: dict[Any, Any] | None) -> dict[str, Any]:
+def _decode_info(info: dict[Any, Any] | None) -> dict[str, Any]:
+    """Move the bodies, which Ravens keeps under integer keys, to the info `objects`."""
     named = {name: value for name, value in (info or {}).items() if isinstance(name, str)}
     bodies = {
         str(body): {name: np.array(part, np.float64) for name, part in zip(_OBJECT, parts, strict=True)}
@@ -62,11 +66,13 @@ def _our_info(info: dict[Any, Any] | None) -> dict[str, Any]:
     return named | ({"objects": bodies} if bodies else {})
 
 
-def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
+def _open(key_map: key_maps.KeyMap, fields: list[str], path: Path) -> LazyEpisode:
+    """Return the episode of one file of actions, with the files of the same name in the other folders."""
     actions = read_pickle(path)
     count, folder, notes = len(actions), path.parent.parent, []
 
     def load(field: str) -> Any:
+        """Read one field's file, and check its length."""
         values = read_pickle(folder / field / path.name, lazy=field not in _LISTS)
         if field not in _LISTS:
             values = values.rows() if isinstance(values, RawArray) else LazyArray.of(values)
@@ -75,39 +81,43 @@ def _open(legend: legends.Legend, fields: list[str], path: Path) -> LazyEpisode:
         return values
 
     rewards = np.array(load("reward")[1:], np.float64) if (folder / "reward").is_dir() else None
-    infos = list(map(_our_info, load("info") if (folder / "info").is_dir() else [None] * count))
-    if rewards is not None and legend.get("success_by_return", {}).get(path.name, not legend):
-        infos = [
-            {"success": success} | info for success, info in zip(_successes(rewards), infos, strict=True)
-        ]
-        notes += [] if legend else [f"Ravens stores no success, so that is a return above {_SOLVED}"]
+    infos = list(map(_decode_info, load("info") if (folder / "info").is_dir() else [None] * count))
+    if rewards is not None and key_map.get("success_by_return", {}).get(path.name, not key_map):
+        pairs = zip(_success_by_return(rewards), infos, strict=True)
+        infos = [{"success": success} | info for success, info in pairs]
+        if not key_map:
+            notes.append(f"Ravens stores no success, so that is a return above {_SOLVED}")
     idle = np.array([action is None for action in actions[:-1]], bool)
     if idle.any():
         notes.append(f"Actions that are None read as zeros, and the info {_NO_ACTION} marks them")
     if actions[-1] is not None:
         notes.append("The action beside the final observation has no outcome, and is left out")
-    observations, images = legends.restore_observations({name: load(name) for name in fields}, legend)
-    taken = [_our_action(action, legend.get("action_dtypes", {})) for action in actions[:-1]]
+    observations, images = key_maps.restore_observations({name: load(name) for name in fields}, key_map)
+    taken = [_decode_action(action, key_map.get("action_dtypes", {})) for action in actions[:-1]]
     content = {
         "observations": observations,
         "actions": to_columns(taken, mark=False),
         "rewards": rewards,
         "infos": to_columns(infos[1:]) | ({(_NO_ACTION,): LazyArray.of(idle)} if idle.any() else {}),
     }
-    seed = legend.get("seeds", {}).get(path.name, int(path.stem.partition("-")[2]))
-    meta = {"seed": seed, "fps": legend.get("fps"), "images": images, "reset_info": as_json(infos[0])}
+    seed = key_map.get("seeds", {}).get(path.name, int(path.stem.partition("-")[2]))
+    meta = {"seed": seed, "fps": key_map.get("fps"), "images": images, "reset_info": as_json(infos[0])}
     return LazyEpisode(count - 1, content.get, None, None, meta, notes)
 
 
-def _their_action(action: Any) -> Any:
-    """Poses are float64, since CLIPort's transforms3d refuses float32 on NumPy 2."""
+def _encode_action(action: Any) -> Any:
+    """Split each pose into a position and a rotation.
+
+    They are float64, since CLIPort's transforms3d refuses float32 on NumPy 2.
+    """
     if not isinstance(action, dict):
         return action
     poses = [name for name in _POSES if getattr(action.get(name), "shape", None) == (7,)]
     return action | {name: tuple(np.split(action[name].astype(np.float64), [3])) for name in poses}
 
 
-def _their_info(info: dict[str, Any]) -> dict[Any, Any]:
+def _encode_info(info: dict[str, Any]) -> dict[Any, Any]:
+    """Put the bodies back under integer keys: the reverse of `_decode_info`."""
     bodies = info.get("objects")
     if not isinstance(bodies, dict) or not all(
         re.fullmatch("0|[1-9][0-9]*", body) and isinstance(parts, dict) and parts.keys() == set(_OBJECT)
@@ -122,53 +132,68 @@ def _their_info(info: dict[str, Any]) -> dict[Any, Any]:
 
 
 def _lists(episode: LazyEpisode) -> tuple[dict[str, Any], bool]:
-    """The pickled lists, and whether success is left out of them because the return tells it."""
+    """Return the lists to pickle, and whether success is left out of them because the return tells it."""
     assert episode.rewards is not None
     columns = dict(episode.columns("infos"))
     idle = columns.pop((_NO_ACTION,), LazyArray.of(np.zeros(len(episode), bool))).read()
-    infos = [first_record(episode), *to_records(columns, len(episode))]
-    by_return = as_json([info.get("success") for info in infos]) == _successes(episode.rewards)
-    for info in infos if by_return else ():
-        del info["success"]
+    infos = [reset_record(episode), *to_records(columns, len(episode))]
+    by_return = as_json([info.get("success") for info in infos]) == _success_by_return(episode.rewards)
+    if by_return:
+        for info in infos:
+            del info["success"]
     actions = zip(to_records(episode.columns("actions"), len(episode)), idle, strict=True)
     lists = {
         "reward": [0, *episode.rewards.tolist()],
-        "info": [_their_info(infos[0]) or None, *map(_their_info, infos[1:])],
-        "action": [*(None if none else _their_action(action) for action, none in actions), None],
+        "info": [_encode_info(infos[0]) or None, *map(_encode_info, infos[1:])],
+        "action": [*(None if none else _encode_action(action) for action, none in actions), None],
     }
     return lists, by_return
 
 
-def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
+def _write(episodes: Iterable[Episode], output: Output) -> None:
+    """Write a pickle for each field of each episode, named by its index and seed."""
     true_seeds, by_return = {}, {}
-    for index, episode in enumerate(episodes):
-        stored, legend = legends.store_observations(episode, reserved=(*_LISTS, legends.FILE))
+    for index, episode in enumerate(map(as_lazy, episodes)):
+        stored, key_map = key_maps.store_observations(episode, reserved=(*_LISTS, key_maps.FILE_NAME))
         if missing := [name for name in ("color", "depth") if name not in stored]:
-            target.notes.add(
-                "Ravens' and CLIPort's own loaders need observations that the source lacks", missing
-            )
+            output.notes.add("Ravens' own loader needs observations that the source lacks", missing)
         seed = episode.meta["seed"]
         name = f"{index:06}-{seed}.pkl"
         if not (isinstance(seed, int) and 0 <= seed < _SEED_LIMIT):
             name = f"{index:06}-{2 * index}.pkl"
             true_seeds[name] = seed
-            target.notes.add(
-                "File names need a seed below 1,000,000, so 0, 2, 4, ... stand in where there is none"
-            )
+            output.notes.add("File names need a seed below 1,000,000, so 0, 2, 4, ... stand in for others")
         lists, by_return[name] = _lists(episode)
         for field, values in (stored | lists).items():
-            write_pickle(target.path / field / name, values)
-    dtypes = {label(key): rows.dtype.str for key, rows in episode.columns("actions").items()}
-    legend |= {"action_dtypes": dtypes, "seeds": true_seeds, "success_by_return": by_return}
-    legends.write_legend(target.path, legend)
+            write_pickle(output.path / field / name, values)
+    dtypes = {key_name(key): rows.dtype.str for key, rows in episode.columns("actions").items()}
+    key_map |= {"action_dtypes": dtypes, "seeds": true_seeds, "success_by_return": by_return}
+    key_maps.write_key_map(output.path, key_map)
 
 
-FORMAT = Format(
+def _stacked_cameras(images: Columns) -> tuple[Sequence[str], Sequence[Key]] | None:
+    """Recognise `color` and `depth` with one entry for each of Ravens' cameras, in a file of any format."""
+    color = images.get(("color",))
+    if color is None or len(color.shape) != 4 or color.shape[0] != len(_CAMERAS):
+        return None
+    return _CAMERAS, [key for key in (("color",), ("depth",)) if key in images]
+
+
+def _collection_folder(task: str, task_options: Mapping[str, object]) -> str:
+    """Name a Ravens task's folder as CLIPort does, such as `block-insertion-train`."""
+    if not task.startswith("ravens_"):
+        return task
+    return f"{task.removeprefix('ravens_').replace('_', '-')}-{task_options.get('mode') or 'train'}"
+
+
+FORMAT = FormatSpec(
     "ravens",
-    lambda path: bool(_files(path)),
-    _read,
-    _write,
-    owns=matching("*/[0-9]*-*[0-9].pkl", legends.FILE),
-    holds=("final observation", "rewards", "infos", "instruction", "seed"),
-    needs=("actions", "final observation", "rewards"),
+    detect=lambda path: bool(_files(path)),
+    read=_read,
+    write=_write,
+    holds=("infos", "seed"),
+    needs=("final_observation", "rewards"),
+    files=("*/[0-9]*-*[0-9].pkl", key_maps.FILE_NAME),
+    stacked_cameras=_stacked_cameras,
+    collection_folder=_collection_folder,
 )

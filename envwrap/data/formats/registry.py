@@ -1,36 +1,150 @@
-"""Every format, in the order in which each is asked whether a path is its own."""
+"""The known formats: the built-in ones, those from `register_format`, and plug-ins."""
 
-from envwrap.core.checks import unknown_name_error
+import dataclasses
+import functools
+import importlib.metadata
+import itertools
+import re
+import warnings
+from pathlib import Path
+from typing import get_args
+
+from envwrap.core.checks import check_bool, check_choice
+from envwrap.data.errors import DatasetError, error_context
 from envwrap.data.formats import episode_npz, minari_storage, ravens, tensordict_tree, zarr_buffer
-from envwrap.data.formats.base import Format
-from envwrap.data.formats.dppo import writer as dppo
-from envwrap.data.formats.envwrap_hdf5 import whole_episodes as native
-from envwrap.data.formats.lerobot import writer as lerobot
-from envwrap.data.formats.rlbench import writer as rlbench
-from envwrap.data.formats.robomimic import writer as robomimic
+from envwrap.data.formats.base import Feature, Format, FormatSpec, Need
+from envwrap.data.formats.dppo import format as dppo
+from envwrap.data.formats.envwrap_hdf5 import format as envwrap_hdf5
+from envwrap.data.formats.lerobot import format as lerobot
+from envwrap.data.formats.rlbench import format as rlbench
+from envwrap.data.formats.robomimic import format as robomimic
 
-FORMATS = {
-    format.name: format
-    for format in (
-        native.FORMAT,
-        robomimic.FORMAT,
-        dppo.STITCHED,
-        dppo.PADDED,
-        zarr_buffer.FORMAT,
-        tensordict_tree.FORMAT,
-        minari_storage.FORMAT,
-        lerobot.FORMAT,
-        ravens.FORMAT,
-        rlbench.FORMAT,
-        episode_npz.FORMAT,
-    )
+RECORDING_FORMAT = envwrap_hdf5.FORMAT
+FOREIGN_FORMATS = (
+    robomimic.FORMAT,
+    dppo.FORMAT,
+    dppo.PADDED_FORMAT,
+    zarr_buffer.FORMAT,
+    tensordict_tree.FORMAT,
+    minari_storage.FORMAT,
+    lerobot.FORMAT,
+    ravens.FORMAT,
+    rlbench.FORMAT,
+    episode_npz.FORMAT,
+)
+"""Other projects' formats, in the order in which they are tried on a path."""
+BUILT_IN = {
+    name: dataclasses.replace(format, write=write)
+    for format in (RECORDING_FORMAT, *FOREIGN_FORMATS)
+    for name, write in {format.name: format.write, **format.variants}.items()
 }
-VARIANTS = {variant: format for format in FORMATS.values() for variant in format.variants}
+
+_registered: dict[str, FormatSpec] = {}
 
 
-def find_format(name: str) -> Format:
-    """A variant's name gives its format."""
-    known = FORMATS | VARIANTS
-    if name not in known:
-        raise unknown_name_error("format", name, known)
-    return known[name]
+def _check_format(format: Format) -> FormatSpec:
+    """Check a user's format, and return it with the private fields at their defaults."""
+    if not isinstance(format, Format):
+        raise TypeError(f"Expected an envwrap.data.Format; got {format!r}.")
+    name = format.name
+    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
+        raise ValueError(f"A name is made of letters, digits, '_', '.' and '-'; got {name!r}.")
+    if name in BUILT_IN:
+        raise ValueError(f"{name!r} is one of envwrap's own formats.")
+    functions = [function for function in (format.detect, format.read, format.write) if function is not None]
+    if not functions or not all(map(callable, functions)) or bool(format.detect) != bool(format.read):
+        raise ValueError(f"The format {name!r} needs the functions detect and read, or write, or all three.")
+    for field, choices in (("holds", get_args(Feature)), ("needs", get_args(Need)), ("files", ())):
+        if not isinstance(values := getattr(format, field), list | tuple):
+            raise ValueError(f"{field} of the format {name!r} must be a list or a tuple; got {values!r}.")
+        for value in values:
+            if choices:
+                check_choice(f"entry of {field}", value, choices)
+            elif Path(value).is_absolute() or ".." in Path(value).parts or Path(value).name in ("", "**"):
+                raise ValueError(f"files must be patterns for entries of the folder; got {value!r}.")
+    if not check_bool("single_file", format.single_file) and format.write and not format.files:
+        raise ValueError(f"The format {name!r} must list the files that it writes, or be single_file.")
+    return FormatSpec(**{field.name: getattr(format, field.name) for field in dataclasses.fields(Format)})
+
+
+def register_format(format: Format) -> None:
+    """Add a dataset format, for `load`, `convert`, `collect` and `Windows` in this process.
+
+    A package can do the same by an entry point in the group `envwrap.formats`, which the command line sees
+    too. Registering a name again replaces it.
+
+    Args:
+        format: An `envwrap.data.Format`.
+
+    Raises:
+        TypeError: If it is not a `Format`.
+        ValueError: If it has a built-in format's name, or a field is wrong or missing.
+    """
+    checked = _check_format(format)
+    _registered[checked.name] = checked
+
+
+@functools.cache
+def _entry_points() -> dict[str, importlib.metadata.EntryPoint]:
+    return {point.name: point for point in importlib.metadata.entry_points(group="envwrap.formats")}
+
+
+def _user_format(name: str) -> FormatSpec:
+    """Return a registered format or a plug-in. Raise ImportError if the plug-in is broken."""
+    if name in _registered:
+        return _registered[name]
+    point = _entry_points()[name]
+    try:
+        format = _check_format(point.load())
+        if format.name != name:
+            raise ValueError(f"Its Format has another name, {format.name!r}.")
+    except Exception as error:
+        raise ImportError(f"The format plug-in {name} = {point.value} is broken: {error!r}") from error
+    return format
+
+
+def format_names() -> list[str]:
+    """Return the names of all formats. No plug-in is imported."""
+    return list(BUILT_IN | _registered | _entry_points())
+
+
+def find_format(name: str) -> FormatSpec:
+    """Return the format of this name. A variant is its format with another `write`."""
+    return BUILT_IN.get(name) or _user_format(check_choice("format", name, format_names()))
+
+
+def _user_formats_at(path: Path) -> list[FormatSpec]:
+    """Return the users' formats that recognise a path. One that fails is skipped with a warning."""
+    found = []
+    for name in _registered | _entry_points():
+        try:
+            if (format := _user_format(name)).detect and format.detect(path):
+                found.append(format)
+        except Exception as error:
+            warnings.warn(f"The format {name!r} is skipped. {type(error).__name__}: {error}", stacklevel=1)
+    return found
+
+
+def detect_format(path: Path) -> FormatSpec | None:
+    """Return the format of the dataset at `path`, or None.
+
+    A user's format goes before other projects' formats, since those are recognised by common containers such
+    as .npz or HDF5 files. If several claim the path, a warning says so.
+    """
+    with error_context(path):
+        if RECORDING_FORMAT.detect and RECORDING_FORMAT.detect(path):
+            return RECORDING_FORMAT
+    found = _user_formats_at(path)
+    try:
+        with error_context(path):
+            claiming = (format for format in FOREIGN_FORMATS if format.detect and format.detect(path))
+            found += itertools.islice(claiming, 1)
+    except DatasetError:
+        if not found:  # otherwise it is a user's file, which is only damaged in a built-in format's eyes
+            raise
+    if len(found) > 1:
+        first, second = (format.name for format in found[:2])
+        warnings.warn(
+            f"{path} is taken as the format {first!r}, but also looks like {second!r}.", stacklevel=1
+        )
+    return found[0] if found else None

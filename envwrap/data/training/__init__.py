@@ -1,1 +1,1 @@
-"""Batches for torch."""
+"""Sampling training batches from datasets, with torch."""

@@ -1,7 +1,6 @@
-"""Fixed-length windows over any dataset."""
+"""`Windows`: a torch dataset of fixed-length runs of steps."""
 
 import bisect
-import contextlib
 import itertools
 import operator
 import os
@@ -15,16 +14,16 @@ import torch
 
 from envwrap.core.checks import check_int
 from envwrap.core.forks import PerProcess
-from envwrap.core.spaces import EMBEDDING_KEY
+from envwrap.core.spaces import is_embedding
+from envwrap.core.stacking import history_steps, join_history
 from envwrap.core.tree import unflatten_dict
-from envwrap.data.conversion.selection import selected
-from envwrap.data.editing import has_final
+from envwrap.data.conversion.selection import select_observations
+from envwrap.data.editing import has_final_obs
 from envwrap.data.episode import Episode, as_lazy
-from envwrap.data.errors import DatasetError, Notes, error_context, listed
+from envwrap.data.errors import DatasetError, Notes, error_context, join_names
 from envwrap.data.files import remove_with
-from envwrap.data.images import channel_axis
-from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, label
+from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
 from envwrap.data.loading import load
 from envwrap.data.raw import RawArray, Spool
 
@@ -32,23 +31,34 @@ _HELD_BYTES = 512 << 20
 _VECTOR_BYTES = 2048  # a row of an array that is worth holding in memory
 
 
-class _Opened(NamedTuple):
+class _IndexedEpisode(NamedTuple):
+    """What `Windows` remembers of an episode."""
+
     length: int
-    arrays: dict[Key, Array | RawArray | None]
+    arrays: dict[Key, AnyArray | RawArray | None]
     """By field and key. None for those that are read from the source."""
     ends: tuple[bool | None, bool | None]
 
 
-def _stacked(frames: Array, axis: int | None) -> Array:
-    """From (steps, stack, ...), joined as `FrameStack` does it."""
-    is_vector, has_channels = frames.ndim == 3, axis is not None and frames.ndim > 4
-    if not is_vector and not has_channels:
-        return frames
-    return np.concatenate(list(frames.swapaxes(0, 1)), -1 if axis == -1 else 1)
-
-
 class Windows(torch.utils.data.Dataset[dict[str, Any]]):
-    """Every run of `length` steps that lies in an episode, or overhangs it by no more than the padding."""
+    """Every run of `length` steps that lies in an episode, or overhangs it by no more than the padding.
+
+    An item is a dict of tensors with `length` rows: `observations` (a dict), `actions`, `rewards`,
+    `discounts`, `terminated` and `truncated`, each if the source has it, then `mask` (false in padding) and
+    `step`. `episode` is one number.
+
+    Args:
+        dataset: A path, or episodes from `envwrap.load`.
+        length: The steps in a window.
+        pad_before: How far a window may begin before its episode. Padding repeats the first step.
+        pad_after: How far it may go beyond the end. Padding repeats the last step, with reward 0.
+        frame_stack: Joins each observation with those before it, exactly as `envwrap.make` does.
+        keys: The observations to give. By default, all that are not text.
+        next_observations: Also give what each action led to, under this key.
+
+    Raises:
+        ValueError: If no window fits, a key is missing, or the episodes differ in shapes or types.
+    """
 
     def __init__(
         self,
@@ -69,9 +79,9 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         self._sources: PerProcess[dict[int, Columns]] = PerProcess(dict)
         self._room = _HELD_BYTES
         self._scratch: Path | None = None
-        self._layout: dict[Key, Any] | None = None
+        self._layout: dict[Key, object] | None = None
         self._axes: dict[Key, int | None] = {}  # of the entries that a frame stack joins
-        self._episodes = [self._opened(index) for index in range(len(self._dataset))]
+        self._episodes = [self._index_episode(index) for index in range(len(self._dataset))]
         self._has_ends = all(None not in episode.ends for episode in self._episodes)
         spare = self._before + after - self._length + 1
         counts = (max(episode.length + spare, 0) if episode.length else 0 for episode in self._episodes)
@@ -81,66 +91,71 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             raise ValueError(f"No window of {length} steps fits: the longest episode has {longest}.")
 
     def _columns(self, episode: LazyEpisode) -> Columns:
+        """Return the numeric arrays that go into windows, by field and key."""
         with error_context(episode.origin):
-            episode = selected(episode, self._keys, None, Notes())
+            episode = select_observations(episode, self._keys, None, Notes())
         columns = {
             (field, *key): rows
             for field in ("observations", "actions")
             for key, rows in episode.columns(field).items()
             if rows.numeric
         }
-        numbers = {(field,): getattr(episode, field) for field in ("rewards", "discounts")}
+        numbers = {(field,): getattr(episode, field) for field in NUMBER_FIELDS}
         return columns | {key: LazyArray.of(values) for key, values in numbers.items() if values is not None}
 
-    def _opened(self, index: int) -> _Opened:
+    def _index_episode(self, index: int) -> _IndexedEpisode:
+        """Open an episode, check it against the first, and preload what is worth it."""
         episode = as_lazy(self._dataset[index])
         if not len(episode):
-            return _Opened(0, {}, (False, False))
+            return _IndexedEpisode(0, {}, (False, False))
         columns = self._columns(episode)
-        layout = {key: (rows.shape, rows.dtype) for key, rows in columns.items()}
+        layout: dict[Key, object] = {key: (rows.shape, rows.dtype) for key, rows in columns.items()}
         if self._layout is None:
             self._layout = layout
             self._axes = {
-                key: channel_axis(episode, key[1:], rows)
+                key: episode.meta["images"].get(key_name(key[1:]))
                 for key, rows in columns.items()
-                if (rows.space or {}).get("type", "Box") == "Box" and key[1:] != (EMBEDDING_KEY,)
+                if (rows.space or {}).get("type", "Box") == "Box" and not is_embedding(key[1:])
             }
-        if unlike := [
-            label(key) for key in layout | self._layout if layout.get(key) != self._layout.get(key)
-        ]:
-            raise DatasetError(f"{episode.origin} differs from the first in {listed(unlike)}. Choose `keys`.")
-        arrays = {key: self._held(rows) for key, rows in columns.items()}
-        if self._with_next and not has_final(episode):  # the last step has no outcome to give
+        if layout != self._layout:
+            unlike = (key for key in layout | self._layout if layout.get(key) != self._layout.get(key))
+            names = join_names(map(key_name, unlike))
+            raise DatasetError(f"{episode.origin} differs from the first in {names}. Choose with keys=...")
+        arrays = {key: self._preload(rows) for key, rows in columns.items()}
+        if self._with_next and not has_final_obs(episode):  # the last step has no outcome to give
             ends = (None, None) if episode.terminated is None else (False, True)
-            return _Opened(len(episode) - 1, arrays, ends)
-        return _Opened(len(episode), arrays, (episode.terminated, episode.truncated))
+            return _IndexedEpisode(len(episode) - 1, arrays, ends)
+        return _IndexedEpisode(len(episode), arrays, (episode.terminated, episode.truncated))
 
-    def _held(self, rows: LazyArray) -> Array | RawArray | None:
-        """Vectors stay in memory. What cannot be read in parts is unpacked to a temporary file."""
+    def _preload(self, rows: LazyArray) -> AnyArray | RawArray | None:
+        """Return an array in memory or in a temporary file, or None to read it from the source.
+
+        Vectors stay in memory. What cannot be read in parts is unpacked to a file.
+        """
         if rows.row_bytes <= _VECTOR_BYTES and rows.nbytes <= self._room:
             self._room -= rows.nbytes
             return np.array(rows.read())
         if rows.seekable:
             return None
         if self._scratch is None:
-            self._scratch, self._names = Path(tempfile.mkdtemp(prefix="envwrap-")), 0
+            self._scratch, self._spooled = Path(tempfile.mkdtemp(prefix="envwrap-")), 0
             remove_with(self, self._scratch)
-        self._names += 1
-        with contextlib.closing(Spool(self._scratch / str(self._names), rows)) as spool:
+        self._spooled += 1
+        with Spool(self._scratch / str(self._spooled), rows) as spool:
             spool.extend(rows)
             return spool.finished()
 
-    def _rows(self, index: int, key: Key, places: Array) -> Array:
-        """A new array of these rows, which must come in order."""
+    def _read_rows(self, index: int, key: Key, steps: AnyArray) -> AnyArray:
+        """Return a new array of an episode's rows at these steps, which must be in order."""
         held = self._episodes[index].arrays[key]
         if isinstance(held, np.ndarray):
-            return held[places]
+            return held[steps]
         if held is None and index not in self._sources():
             columns, arrays = self._columns(as_lazy(self._dataset[index])), self._episodes[index].arrays
             self._sources()[index] = {name: rows for name, rows in columns.items() if arrays[name] is None}
-        first, last = int(places.flat[0]), int(places.flat[-1])
+        first, last = int(steps.flat[0]), int(steps.flat[-1])
         block = (self._sources()[index][key] if held is None else held).read(first, last + 1)
-        return block if places.shape == (len(block),) and block.flags.owndata else block[places - first]
+        return block if steps.shape == (len(block),) and block.flags.owndata else block[steps - first]
 
     def __len__(self) -> int:
         return self._edges[-1]
@@ -152,30 +167,29 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         wanted = np.arange(self._length) + (place - self._edges[number] - self._before)
         steps = wanted.clip(0, episode.length - 1)
         real = steps == wanted
-        arrays: dict[Key, Array] = {}
+        arrays: dict[Key, AnyArray] = {}
         for key in episode.arrays:
             if key[0] != "observations":
-                arrays[key] = self._rows(number, key, steps)
+                arrays[key] = self._read_rows(number, key, steps)
                 continue
-            arrays[key] = self._observed(number, key, steps)
+            arrays[key] = self._read_observations(number, key, steps)
             if self._with_next:
-                arrays["next_observations", *key[1:]] = self._observed(number, key, steps + 1)
+                arrays["next_observations", *key[1:]] = self._read_observations(number, key, steps + 1)
         if ("rewards",) in arrays:
             arrays["rewards",][~real] = 0
-        for name, flag in (
-            zip(("terminated", "truncated"), episode.ends, strict=True) if self._has_ends else ()
-        ):
-            arrays[name,] = (wanted == episode.length - 1) & bool(flag)
+        if self._has_ends:
+            for name, flag in zip(("terminated", "truncated"), episode.ends, strict=True):
+                arrays[name,] = (wanted == episode.length - 1) & bool(flag)
         arrays |= {("mask",): real, ("step",): steps, ("episode",): np.array(number)}
         window: dict[str, Any] = unflatten_dict({key: _tensor(values) for key, values in arrays.items()})
         return window
 
-    def _observed(self, index: int, key: Key, steps: Array) -> Array:
+    def _read_observations(self, index: int, key: Key, steps: AnyArray) -> AnyArray:
+        """Return one observation at these steps, with its frames stacked."""
         if self._stack == 1 or key not in self._axes:
-            return self._rows(index, key, steps)
-        history = (steps[:, None] + np.arange(1 - self._stack, 1)).clip(0)
-        return _stacked(self._rows(index, key, history), self._axes[key])
+            return self._read_rows(index, key, steps)
+        return join_history(self._read_rows(index, key, history_steps(steps, self._stack)), self._axes[key])
 
 
-def _tensor(values: Array) -> torch.Tensor:
+def _tensor(values: AnyArray) -> torch.Tensor:
     return torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), ["C", "W"]))

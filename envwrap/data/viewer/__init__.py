@@ -1,1 +1,1 @@
-"""What a dataset holds, as figures and as a page."""
+"""Showing what a dataset holds, for `envwrap info` and `envwrap view`."""

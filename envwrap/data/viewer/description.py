@@ -1,18 +1,17 @@
-"""The figures that `envwrap info` prints."""
+"""The description of a dataset that `envwrap info` prints."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from envwrap.data.editing import has_final, successes
+from envwrap.core.progress import progress_bar
+from envwrap.data.editing import has_final_obs, success_flags
 from envwrap.data.errors import Notes
-from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import LazyArray, label, mask_of
-from envwrap.data.statistics import plain_numbers
-
-_FIELDS = ("observations", "actions", "rewards", "discounts", "infos")
+from envwrap.data.lazy import FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import LazyArray, key_name, presence_key
+from envwrap.data.statistics import json_numbers
 
 
 def ending(episode: LazyEpisode) -> str:
@@ -20,8 +19,8 @@ def ending(episode: LazyEpisode) -> str:
 
 
 def succeeded(episode: LazyEpisode) -> bool | None:
-    """At any step."""
-    flags = successes(episode)
+    """Return whether any step reported success, or None if the infos do not say."""
+    flags = success_flags(episode)
     return None if flags is None else bool(flags.any())
 
 
@@ -30,14 +29,17 @@ def episode_return(episode: LazyEpisode) -> float | None:
 
 
 @dataclasses.dataclass
-class _Key:
+class _ColumnSummary:
+    """The shapes, types and range of one array over all episodes."""
+
     shapes: dict[tuple[int, ...], None] = dataclasses.field(default_factory=dict)
     dtypes: dict[str, None] = dataclasses.field(default_factory=dict)
-    extremes: list[Any] = dataclasses.field(default_factory=list)
+    extremes: list[float] = dataclasses.field(default_factory=list)
     episodes: int = 0
     not_finite: int = 0
 
     def add(self, rows: LazyArray, present: LazyArray | None) -> None:
+        """Take in one episode's rows. If `present` is given, only the rows that it marks count."""
         self.shapes[rows.shape] = self.dtypes[str(rows.dtype) if rows.numeric else "text"] = None
         self.episodes += 1
         if not rows.numeric:
@@ -50,7 +52,7 @@ class _Key:
             known = [*self.extremes, *(value.item() for value in extremes)] if block.size else self.extremes
             self.extremes = [min(known), max(known)] if known else []
 
-    def described(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         low, high = self.extremes or (None, None)
         return {
             "shape": list(next(iter(self.shapes))) if len(self.shapes) == 1 else None,
@@ -62,57 +64,51 @@ class _Key:
         }
 
 
-def _spread(values: list[Any]) -> dict[str, Any] | None:
+def _summarize(values: Sequence[float]) -> dict[str, Any] | None:
+    """Return the minimum, mean, deviation and maximum, or None if there are no values."""
     if not values:
         return None
     with np.errstate(invalid="ignore"):
-        figures = {
-            "min": np.min(values),
-            "mean": np.mean(values),
-            "std": np.std(values),
-            "max": np.max(values),
-        }
+        figures = {name: getattr(np, name)(values) for name in ("min", "mean", "std", "max")}
     return {
-        name: value.item() if value.dtype.kind == "i" else plain_numbers(value)
+        name: value.item() if value.dtype.kind == "i" else json_numbers(value)
         for name, value in figures.items()
     }
 
 
 def describe(dataset: LazyDataset) -> dict[str, Any]:
-    """It reads every value, a block at a time."""
-    keys: dict[str, _Key] = {}
+    """Return a dataset's description as JSON values. It reads every value, a block at a time."""
+    keys: dict[str, _ColumnSummary] = {}
     notes, endings = Notes(dataset.notes), dict.fromkeys(("terminated", "truncated", "unknown"), 0)
     lengths, returns, outcomes, finals, rates = [], [], [], [], set()
-    for episode in tqdm(dataset, unit="episode", disable=None, leave=False):
+    for episode in progress_bar(dataset):
         lengths.append(len(episode))
         returns.append(episode_return(episode))
         outcomes.append(succeeded(episode))
-        finals.append(has_final(episode))
+        finals.append(has_final_obs(episode))
         rates.add(episode.meta["fps"])
         endings[ending(episode)] += 1
-        for note in episode.notes:
-            notes.add(note)
-        for field in _FIELDS:
+        notes.extend(episode.notes)
+        for field in FIELDS:
             columns = episode.columns(field)
-            masks = {key: mask_of(key) for key in columns if field == "infos"}
+            masks = {key: presence_key(key) for key in columns if field == "infos"}
             for key, rows in columns.items():
                 if key not in masks.values():
-                    keys.setdefault(label((field, *key)), _Key()).add(
-                        rows, columns.get(masks[key]) if masks else None
-                    )
+                    present = columns.get(masks[key]) if masks else None
+                    keys.setdefault(key_name((field, *key)), _ColumnSummary()).add(rows, present)
     judged = [outcome for outcome in outcomes if outcome is not None]
     return {
         "path": str(dataset.path),
         "format": dataset.format,
         "episodes": len(lengths),
         "steps": sum(lengths),
-        "lengths": _spread(lengths),
-        "returns": _spread([value for value in returns if value is not None]),
+        "lengths": _summarize(lengths),
+        "returns": _summarize([value for value in returns if value is not None]),
         "success_rate": sum(judged) / len(outcomes) if judged else None,
         "endings": endings,
         "final_observation": all(finals),
         "fps": rates.pop() if len(rates) == 1 else None,
         "masks": {name: len(members) for name, members in dataset.masks.items()},
-        "keys": {name: key.described() for name, key in keys.items()},
+        "keys": {name: key.as_json() for name, key in keys.items()},
         "notes": list(notes),
     }

@@ -1,5 +1,6 @@
 """`convert`'s options, and what it says of them."""
 
+import inspect
 import json
 import tracemalloc
 
@@ -12,9 +13,11 @@ import zarr
 import envwrap
 from envwrap.cli.main import main
 from envwrap.data import lazy_arrays
-from envwrap.run.convert import check_target
-from envwrap_tests.support.helpers import assert_same, play, random_actions, run_python
+from envwrap.data.conversion.options import OPTIONS
+from envwrap.run.convert import check_writable
+from envwrap_tests.support.helpers import ROOT, assert_same, play, random_actions, run_python
 from envwrap_tests.support.toy_datasets import (
+    TARGETS,
     Script,
     assert_identical,
     counting,
@@ -62,7 +65,7 @@ def test_cameras_and_keys_for_dppo(tmp_path):
     train = loaded(tmp_path / "a/train.npz")
     assert_identical(train["states"], states(demos, USUAL[:-1]))
     assert_identical(train["images"][:3, :3], demos[0]["wrist_image"][:3].transpose(0, 3, 1, 2))
-    assert train["images"].shape == (5, 6, 16, 16) and noted(summary, "--cameras): object")
+    assert train["images"].shape == (5, 6, 16, 16) and noted(summary, "keys and cameras): object")
     envwrap.convert(source, tmp_path / "b", "dppo", cameras="wrist", keys=["object", "robot0_joint_pos"])
     assert_identical(
         loaded(tmp_path / "b/train.npz")["states"], states(demos, ["object", "robot0_joint_pos"])
@@ -139,7 +142,7 @@ def test_one_step_episodes_without_a_final_observation(tmp_path):
         {"episodes": [1], "steps": 2},
         True,
     )
-    with pytest.raises(ValueError, match="final-obs repeat"):
+    with pytest.raises(ValueError, match=r"final_obs=\.\.\. to repeat"):
         envwrap.convert(tmp_path / "zarr", tmp_path / "none", "tensordict", max_episodes=1)
 
 
@@ -345,7 +348,7 @@ def test_relabelling_a_recording_gives_the_envs_own_rewards(make, tmp_path):
     assert_same(relabelled.rewards, recorded.rewards, 1e-9)
     assert noted(
         envwrap.convert(tmp_path / "source", tmp_path / "far", relabel="pusht", goal=(400, 90, 0)),
-        "check --goal",
+        "check the goal",
     )
 
 
@@ -375,8 +378,8 @@ def test_a_long_episode_is_never_whole_in_memory(tmp_path, monkeypatch):
 def test_a_heavy_library_is_imported_only_for_its_own_format(tmp_path):
     code = """
         import sys, envwrap
-        from envwrap.run.convert import check_target
-        check_target("minari"), envwrap.convert(sys.argv[1], sys.argv[2], "tensordict")
+        from envwrap.run.convert import check_writable
+        check_writable("minari"), envwrap.convert(sys.argv[1], sys.argv[2], "tensordict")
         print({"torch", "zarr", "minari", "pyarrow", "av", "numba", "mujoco"} & set(sys.modules))
     """
     assert run_python(code, two_counts(tmp_path / "source"), tmp_path / "out").stdout == "set()\n"
@@ -384,8 +387,38 @@ def test_a_heavy_library_is_imported_only_for_its_own_format(tmp_path):
 
 def test_a_target_is_checked_before_any_work(monkeypatch):
     with pytest.raises(ValueError, match="Nearest: robomimic"):
-        check_target("robomimc")
+        check_writable("robomimc")
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"the extra 'lerobot'. Run: pip install"):
-        check_target("lerobot-video")
-    check_target("peract")
+        check_writable("lerobot-video")
+    check_writable("peract")
+
+
+def test_help_the_flags_and_the_manual_have_every_option(capsys):
+    parameters, manual = inspect.signature(envwrap.convert).parameters, (ROOT / "docs/formats.md").read_text()
+    with pytest.raises(SystemExit):
+        main(["convert", "--help"])
+    printed = "".join(capsys.readouterr().out.split())
+    for name, field in OPTIONS.items():
+        flag, meaning = f"--{name.replace('_', '-')}", field.metadata["meaning"]
+        assert (parameters[name].default, parameters[name].annotation) == (field.default, field.type)
+        assert f"{name}: {meaning}.".lower() in envwrap.convert.__doc__.lower()
+        assert flag in printed and "".join(meaning.split()) in printed and f"`{flag}" in manual
+    assert all(name in printed for name in TARGETS)
+
+
+def test_the_command_line_builds_converts_flags_without_importing_formats():
+    code = "import sys, argparse; from envwrap.cli import convert"
+    code += "; convert.add_arguments(argparse.ArgumentParser())"
+    assert run_python(f"{code}; print('h5py' in sys.modules)").stdout == "False\n"
+
+
+def test_nothing_posix_only_runs_at_import(tmp_path):
+    code = """
+        import mmap, os, sys
+        import h5py, numpy
+        del os.sysconf, os.pread, mmap.MAP_PRIVATE
+        import envwrap
+        print(envwrap.load(sys.argv[1])[0].observations["pixels"][:, 0, 0, 0])
+    """
+    assert run_python(code, two_counts(tmp_path)).stdout == "[0 1 2 3]\n"

@@ -14,9 +14,10 @@ from PIL import Image
 import envwrap
 from envwrap.data.episode import Episode
 from envwrap.data.errors import Notes
-from envwrap.data.formats.base import Target
+from envwrap.data.formats.base import Output
 from envwrap.data.formats.rlbench import layout
 from envwrap.data.formats.rlbench import writer as rlbench_writer
+from envwrap.data.formats.rlbench.format import FORMAT
 from envwrap.data.lazy import LazyEpisode
 from envwrap_tests.support.helpers import assert_same
 from envwrap_tests.support.toy_datasets import (
@@ -109,16 +110,17 @@ def test_writing_an_rlbench_demo_leaves_the_episode_in_memory_alone(tmp_path):
     meta = {"images": {"front_rgb": -1}, "reset_info": script.reset_info}
     fields = {"observations": script.observations, "actions": script.actions}
     episode = LazyEpisode(2, fields.get, True, False, meta)
-    rlbench = rlbench_writer.FORMAT
-    rlbench.write([rlbench.arrange(episode, Notes())], Target(tmp_path / "out", None, "", Notes()))
+    FORMAT.write([Episode(FORMAT.arrange(episode, Notes()))], Output(tmp_path / "out", Notes()))
     assert_same(vars(script), vars(expected))
     assert_identical(Episode(episode).observations, expected.observations)
     assert len(list(tmp_path.glob("out/*/*/*/episode0/mesh_points/*.pkl"))) == 3
 
 
 def test_one_rlbench_writer_does_not_wait_for_another(tmp_path, monkeypatch):
-    both_encoding, encode = threading.Barrier(2, timeout=60), rlbench_writer.as_png
-    monkeypatch.setattr(rlbench_writer, "as_png", lambda colors: (both_encoding.wait(), encode(colors))[1])
+    both_encoding, encode = threading.Barrier(2, timeout=60), rlbench_writer.encode_png
+    monkeypatch.setattr(
+        rlbench_writer, "encode_png", lambda colors: (both_encoding.wait(), encode(colors))[1]
+    )
     sources = [record_reaching(tmp_path / name, f"rlbench_{name}") for name in ("reach", "push")]
     (tmp_path / "out").mkdir()
     with ThreadPoolExecutor(2) as pool:

@@ -11,8 +11,10 @@ import h5py
 
 from envwrap.core.tree import KeyPath
 from envwrap.data.files import atomic_path
-from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, to_json
-from envwrap.data.formats.envwrap_hdf5.episode_writer import require_room
+from envwrap.data.formats.envwrap_hdf5.episode_writer import check_disk_space
+from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.json_values import to_json
+from envwrap.data.lazy_arrays import AnyArray
 
 
 def _name(key: KeyPath) -> str:
@@ -20,36 +22,45 @@ def _name(key: KeyPath) -> str:
 
 
 def episode_files(folder: Path) -> list[Path]:
+    """Return a recording's finished episodes, in order."""
     return sorted(folder.glob("[!.]*.h5"))
 
 
+def open_episode_file(path: Path) -> h5py.File:
+    return h5py.File(path, "r", locking=False)
+
+
 def has_entry(episode: Path, key: KeyPath) -> bool:
-    with h5py.File(episode, "r", locking=False) as file:
+    """Return whether an episode's observations have this key."""
+    with open_episode_file(episode) as file:
         return _name(key) in file
 
 
-def _row_count(node: Any) -> int:
+def _row_count(node: h5py.Dataset | h5py.Group) -> int:
     return len(node) if isinstance(node, h5py.Dataset) else _row_count(next(iter(node.values())))
 
 
 def observation_count(episode: Path) -> int:
-    """One more than its steps, unless it was converted from a format that drops the last."""
-    with h5py.File(episode, "r", locking=False) as file:
+    """Return the rows of observations: one more than the steps, unless the final one is missing."""
+    with open_episode_file(episode) as file:
         return _row_count(file["observations"])
 
 
-def entry_rows(episode: Path, key: KeyPath) -> Iterator[Any]:
-    """A chunk at a time, however long the episode is."""
-    with h5py.File(episode, "r", locking=False) as file:
+def entry_rows(episode: Path, key: KeyPath) -> Iterator[AnyArray]:
+    """Yield the rows of one observation, reading a chunk at a time."""
+    with open_episode_file(episode) as file:
         column = file[_name(key)]
         count = column.chunks[0] if column.chunks else 1
         for start in range(0, len(column), count):
             yield from column[start : start + count]
 
 
-def set_entry(episode: Path, key: KeyPath, rows: Any, meta: dict[str, Any]) -> None:
-    """A copy is changed, and takes the original's place once it is safely on disk."""
-    require_room(episode.parent, episode.stat().st_size + rows.nbytes)
+def set_entry(episode: Path, key: KeyPath, rows: AnyArray, meta: dict[str, Any]) -> None:
+    """Add or replace one observation, and update `meta`.
+
+    A copy is changed, and takes the original's place once it is safely on disk.
+    """
+    check_disk_space(episode.parent, episode.stat().st_size + rows.nbytes)
     with atomic_path(episode) as partial:
         shutil.copyfile(episode, partial)
         with h5py.File(partial, "r+", locking=False) as file:

@@ -9,27 +9,28 @@ from typing import Any
 import h5py
 import numpy as np
 from isal import isal_zlib
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from envwrap.data.formats.envwrap_hdf5.encoding import to_json
+from envwrap.data.json_values import to_json
 
 _CHUNK_BYTES = 1 << 18
-_MOST_CHUNK_ROWS = 1024
+_MAX_CHUNK_ROWS = 1024
 _LEVEL = 2
 _TEXT = h5py.string_dtype()
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")  # HDF5 ends a text at NUL, and UTF-8 has no surrogates
 
 
 class Column:
-    """Rows of one shape and type. Full chunks are deflated on another thread, outside HDF5's global lock."""
+    """An array whose rows have one shape and type.
 
-    def __init__(self, name: str, shape: tuple[int, ...], dtype: Any, compressor: Executor) -> None:
+    Full chunks are deflated on another thread, outside HDF5's global lock.
+    """
+
+    def __init__(self, name: str, shape: tuple[int, ...], dtype: DTypeLike, compressor: Executor) -> None:
         self._name, self._compressor = name, compressor
         self.row_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-        self._chunk = np.zeros(
-            (min(max(_CHUNK_BYTES // max(self.row_bytes, 1), 1), _MOST_CHUNK_ROWS), *shape), dtype
-        )
-        self._chunk_rows = len(self._chunk)
+        self._chunk_rows = min(max(_CHUNK_BYTES // max(self.row_bytes, 1), 1), _MAX_CHUNK_ROWS)
+        self._chunk = np.zeros((self._chunk_rows, *shape), dtype)
         self._filled = 0
         self._full: list[Future[bytes]] = []
         self._spare: list[NDArray[Any]] = []  # new memory costs more in page faults than the copy into it
@@ -40,6 +41,7 @@ class Column:
         self._chunk[self._filled] = row
 
     def commit(self) -> None:
+        """Count the staged row, and send the chunk to be deflated if it is full."""
         self._filled += 1
         if self._filled == self._chunk_rows:
             self._full.append(self._compressor.submit(self._deflate, self._chunk))
@@ -54,8 +56,11 @@ class Column:
         self._chunk[self._filled] = row
         self.commit()
 
-    def write(self, file: Any, last: bool, total: int) -> None:
-        """`total` cuts off the row of a step that an interrupt left half added."""
+    def write(self, file: h5py.File, last: bool, total: int) -> None:
+        """Write the full chunks, and if this is the `last` call, the rest too.
+
+        `total` is the final number of rows. It cuts off the row of a step that an interrupt left half added.
+        """
         chunks = [future.result() for future in self._full]
         rows = total if last else (self._written + len(chunks)) * self._chunk_rows
         if not self.row_bytes:
@@ -86,10 +91,11 @@ class Column:
         self._full.clear()
 
 
-class LooseColumn:
-    """Values that no space describes, as in an info. Their type may widen, and some rows may have none.
+class DynamicColumn:
+    """An array of values that no space describes, as in an info.
 
-    Numbers of one shape make an array, and strings a text array. A mixture makes JSON, one text a row.
+    Their type may widen, and some rows may have none. Numbers of one shape make an array, and strings a text
+    array. A mixture makes JSON, one text a row.
     """
 
     def __init__(self, name: str) -> None:
@@ -99,25 +105,23 @@ class LooseColumn:
         self._masked, self._may_mask = False, True
 
     def put(self, row: int, value: Any) -> int:
-        """Returns about how many bytes it now holds for this row."""
-        self._values[row] = (
-            value if isinstance(value, int | float | str | np.generic) else copy.deepcopy(value)
-        )
+        """Set a row's value, and return about how many bytes that takes."""
+        is_immutable = isinstance(value, int | float | str | np.generic)
+        self._values[row] = value if is_immutable else copy.deepcopy(value)
         return 64 + (len(value) if isinstance(value, str) else getattr(value, "nbytes", 0))
 
-    def write(self, file: Any, rows: int) -> None:
-        """Write what is held, and make the dataset `rows` long."""
+    def write(self, file: h5py.File, rows: int) -> None:
+        """Write the buffered values, and make the dataset `rows` long."""
         self._values = {row: value for row, value in self._values.items() if row < rows}
         dataset = file.get(self._name)
         if dataset is None and not self._values:
             return
         start = 0 if dataset is None else len(dataset)
         if self._values:
-            values = self._fit(file, dataset)
+            values = self._prepare_dataset(file, dataset)
             dataset = file[self._name]
-            block = np.full(
-                (rows - start, *dataset.shape[1:]), "" if values.dtype == object else 0, values.dtype
-            )
+            blank = "" if values.dtype == object else 0
+            block = np.full((rows - start, *dataset.shape[1:]), blank, values.dtype)
             block[np.array(list(self._values)) - start] = values
             dataset.resize(rows, axis=0)
             if block.size:
@@ -127,22 +131,23 @@ class LooseColumn:
             self._write_mask(file, start, rows)
         self._values.clear()
 
-    def give_up_mask(self, file: Any) -> None:
-        """For when the env has a key of the mask's name, as a vector env's info does."""
+    def give_up_mask(self, file: h5py.File) -> None:
+        """Stop marking which rows have a value, since the env has a key of the mask's name."""
         if self._masked:
             del file[self._mask_name]
         self._masked = self._may_mask = False
 
-    def _write_mask(self, file: Any, start: int, rows: int) -> None:
+    def _write_mask(self, file: h5py.File, start: int, rows: int) -> None:
+        """Mark which of the rows from `start` on have a value."""
         name = self._mask_name
         if not self._masked:
-            file.create_dataset(name, data=np.ones(start, bool), maxshape=(None,), chunks=(_MOST_CHUNK_ROWS,))
+            file.create_dataset(name, data=np.ones(start, bool), maxshape=(None,), chunks=(_MAX_CHUNK_ROWS,))
             self._masked = True
         file[name].resize(rows, axis=0)
         file[name][start:] = np.isin(np.arange(start, rows), list(self._values))
 
-    def _fit(self, file: Any, dataset: Any) -> NDArray[Any]:
-        """The held values as an array, with the dataset made, or remade, to take them."""
+    def _prepare_dataset(self, file: h5py.File, dataset: h5py.Dataset) -> NDArray[Any]:
+        """Return the buffered values as an array, and create or widen the dataset to take them."""
         values = list(self._values.values())
         array, kind = _as_array(values)
         if dataset is None:
@@ -159,7 +164,8 @@ class LooseColumn:
             self._create(file, np.array([to_json(row) for row in old], object), "json")
         return np.array([to_json(value) for value in values], object)
 
-    def _create(self, file: Any, array: NDArray[Any], kind: str) -> None:
+    def _create(self, file: h5py.File, array: NDArray[Any], kind: str) -> None:
+        """Create the dataset from these rows, in place of any old one."""
         file.pop(self._name, None)
         dataset = file.create_dataset(
             self._name,
@@ -174,6 +180,7 @@ class LooseColumn:
 
 
 def _as_array(values: list[Any]) -> tuple[NDArray[Any], str]:
+    """Return values as an array, and its kind: "text", "number" or "json"."""
     if all(isinstance(value, str) and not _NOT_TEXT.search(value) for value in values):
         return np.array(list(map(str, values)), object), "text"
     try:

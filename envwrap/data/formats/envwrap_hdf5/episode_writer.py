@@ -1,4 +1,4 @@
-"""One episode on its way to disk."""
+"""Writing one episode a step at a time, while it is recorded."""
 
 import datetime
 import errno
@@ -18,39 +18,41 @@ from envwrap.core.errors import DiskFullError, ResetNeeded
 from envwrap.core.spaces import Space
 from envwrap.core.tree import KeyPath, get_in
 from envwrap.data.files import partial_path, remove_with
-from envwrap.data.formats.envwrap_hdf5.columns import Column, LooseColumn
-from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, pack_state, to_json
-from envwrap.data.lazy_arrays import mask_of
+from envwrap.data.formats.envwrap_hdf5.columns import Column, DynamicColumn
+from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
+from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.json_values import to_json
+from envwrap.data.lazy_arrays import AnyArray, presence_key
 
 _HELD_BYTES = 8 << 20  # before compression; an episode holds this much before it goes to disk
 _SPARE_BYTES = 1 << 20  # for HDF5's own records
 
 Entries = Sequence[tuple[KeyPath, str, Space]]
-"""For each leaf of a space: its place in a value, its name in the file, and itself."""
+"""For each leaf of a space: its path in a value, its name in the file, and its space."""
 
 
-def require_room(folder: Path, size: int) -> None:
+def check_disk_space(folder: Path, size: int) -> None:
+    """Raise DiskFullError unless the folder's disk has room for `size` bytes."""
     free = shutil.disk_usage(folder).free
     if free < size + _SPARE_BYTES:
         raise DiskFullError(errno.ENOSPC, f"No space left to record in {folder}: {free:,} bytes are free")
 
 
-class _Table:
-    """The columns of a space."""
+class _SpaceColumns:
+    """One column for each leaf of a space."""
 
     def __init__(self, entries: Entries, compressor: Executor) -> None:
-        self.texts = [
-            (path, LooseColumn(name)) for path, name, space in entries if isinstance(space, spaces.Text)
-        ]
-        self.arrays = [
-            (path, Column(name, space.shape or (), space.dtype, compressor))
-            for path, name, space in entries
-            if not isinstance(space, spaces.Text)
-        ]
+        self.texts: list[tuple[KeyPath, DynamicColumn]] = []
+        self.arrays: list[tuple[KeyPath, Column]] = []
+        for path, name, space in entries:
+            if isinstance(space, spaces.Text):
+                self.texts.append((path, DynamicColumn(name)))
+            else:
+                self.arrays.append((path, Column(name, space.shape or (), np.dtype(space.dtype), compressor)))
         self._row_bytes = sum(column.row_bytes for _, column in self.arrays)
 
     def stage(self, row: int, value: Any) -> int:
-        """Returns the bytes that the row takes."""
+        """Set the next row of every column, and return the bytes that it takes."""
         size = self._row_bytes
         for path, column in self.arrays:
             column.stage(get_in(value, path) if path else value)
@@ -62,7 +64,7 @@ class _Table:
         for _, column in self.arrays:
             column.commit()
 
-    def write(self, file: Any, last: bool, rows: int) -> None:
+    def write(self, file: h5py.File, last: bool, rows: int) -> None:
         for _, column in self.arrays:
             column.write(file, last, rows)
         for _, text in self.texts:
@@ -70,7 +72,10 @@ class _Table:
 
 
 class EpisodeWriter:
-    """Its file is open only while a batch of rows goes in, so thousands can be under way."""
+    """Buffers an episode's steps, and writes them to a hidden file until `save`.
+
+    The file is open only while a batch of rows goes in, so thousands of episodes can be under way.
+    """
 
     def __init__(
         self,
@@ -79,31 +84,32 @@ class EpisodeWriter:
         acted: Entries,
         compressor: Executor,
         meta: dict[str, Any],
-        start: Any,
+        start: dict[str, Any] | None,
     ) -> None:
         self._partial = partial_path(folder)
         self._discard = remove_with(self, self._partial)
         self._meta, self._start = meta, start
-        self._observations, self._actions = _Table(observed, compressor), _Table(acted, compressor)
-        self._rewards, self._discounts = (
-            Column(name, (), np.float64, compressor) for name in ("rewards", "discounts")
-        )
-        self._infos: dict[KeyPath, LooseColumn] = {}
+        self._observations = _SpaceColumns(observed, compressor)
+        self._actions = _SpaceColumns(acted, compressor)
+        self._rewards = Column("rewards", (), np.float64, compressor)
+        self._discounts = Column("discounts", (), np.float64, compressor)
+        self._infos: dict[KeyPath, DynamicColumn] = {}
         self._info_groups: set[KeyPath] = set()
         self._attached: dict[str, Any] = {}
-        self._held = 0
+        self._buffered_bytes = 0
         self.length = 0
         self.ends = (False, True)
 
     def stage(self, action: Any) -> None:
-        """Called before the env steps, so that a full disk stops the step rather than lose it."""
-        if self._held > _HELD_BYTES:
+        """Take the action before the env steps, so that a full disk stops the step and loses nothing."""
+        if self._buffered_bytes > _HELD_BYTES:
             if self.lost:
                 raise ResetNeeded("The episode's file could not be written: call reset() before step().")
             self._write(last=False)
-        self._held += self._actions.stage(self.length, action)
+        self._buffered_bytes += self._actions.stage(self.length, action)
 
     def add(self, observation: Any, reward: float, discount: float, info: Mapping[Any, Any]) -> None:
+        """Complete the step whose action was staged."""
         self._actions.commit()
         self._rewards.append(reward)
         self._discounts.append(discount)
@@ -113,7 +119,7 @@ class EpisodeWriter:
         self.length += 1
 
     def _add_info(self, info: Mapping[Any, Any], parent: KeyPath) -> None:
-        """A key is a group or a column for good, by what it first held."""
+        """Add a step's info. The first value of a key decides whether it is a group or a column."""
         for key, value in info.items():
             path = (*parent, str(key))
             if isinstance(value, Mapping) and path not in self._infos:
@@ -123,29 +129,32 @@ class EpisodeWriter:
                 self._add_info({"": value}, path)
             else:
                 if path not in self._infos:
-                    self._infos[path] = LooseColumn(hdf5_path(path))
-                self._held += self._infos[path].put(self.length, value)
+                    self._infos[path] = DynamicColumn(hdf5_path(path))
+                self._buffered_bytes += self._infos[path].put(self.length, value)
 
     def observe(self, observation: Any, row: int) -> None:
-        self._held += self._observations.stage(row, observation)
+        self._buffered_bytes += self._observations.stage(row, observation)
         self._observations.commit()
 
-    def attach(self, key: KeyPath, rows: Any) -> None:
-        """All the rows of an observation's entry, once the episode is over."""
+    def attach(self, key: KeyPath, rows: AnyArray) -> None:
+        """Give all the rows of one observation at once, when the episode is over."""
         self._attached[hdf5_path(("observations", *key))] = rows
-        self._held += rows.nbytes
+        self._buffered_bytes += rows.nbytes
 
     @property
     def lost(self) -> bool:
+        """Whether the file was deleted after a write failed."""
         return not self._discard.alive
 
     def save(self) -> None:
+        """Write the rest, and give the file its visible name."""
         self._write(last=True)
-        self._partial.rename(self._partial.with_name(_new_name()))
+        self._partial.rename(self._partial.with_name(_new_file_name()))
         self._discard.detach()
 
     def _write(self, last: bool) -> None:
-        require_room(self._partial.parent, self._held)
+        """Write the buffered rows. If that fails, the file is deleted."""
+        check_disk_space(self._partial.parent, self._buffered_bytes)
         try:
             with h5py.File(self._partial, "r+" if self._partial.exists() else "w-", locking=False) as file:
                 self._observations.write(file, last, self.length + 1)
@@ -160,16 +169,18 @@ class EpisodeWriter:
             if isinstance(error, OSError | RuntimeError):
                 raise OSError(f"Could not write an episode to {self._partial.parent}: {error}") from error
             raise
-        self._held = 0
+        self._buffered_bytes = 0
 
-    def _write_infos(self, file: Any) -> None:
+    def _write_infos(self, file: h5py.File) -> None:
+        """Write the infos. An env's own key goes before a mask of the same name."""
         for path, column in self._infos.items():
-            if mask_of(path) in self._infos or mask_of(path) in self._info_groups:
+            if presence_key(path) in self._infos or presence_key(path) in self._info_groups:
                 column.give_up_mask(file)
         for column in self._infos.values():
             column.write(file, self.length)
 
-    def _write_ending(self, file: Any) -> None:
+    def _write_ending(self, file: h5py.File) -> None:
+        """Write the attached observations, the attributes and the starting state."""
         file.update(self._attached)
         file.attrs.update(terminated=self.ends[0], truncated=self.ends[1], meta=to_json(self._meta))
         if self._start is None:
@@ -183,8 +194,8 @@ class EpisodeWriter:
 _last_moment = datetime.datetime.fromtimestamp(0, datetime.UTC)
 
 
-def _new_name() -> str:
-    """Names sort in the order in which episodes ended, even if the clock stands still or goes back."""
+def _new_file_name() -> str:
+    """Return a name that sorts after the earlier ones, even if the clock stands still or goes back."""
     global _last_moment
     _last_moment = max(datetime.datetime.now(datetime.UTC), _last_moment + datetime.timedelta(microseconds=1))
     return f"{_last_moment:%Y%m%dT%H%M%S.%f}-{secrets.token_hex(4)}.h5"

@@ -7,46 +7,68 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from envwrap.core.images import default_key
 from envwrap.core.spaces import ARRAY_SPACES, Space, channel_axis
 from envwrap.data.files import atomic_path
+from envwrap.data.lazy_arrays import AnyArray, Key, SpaceJson
 
 NAME = "envwrap.json"
 VERSION = 1
 
 
-def _bound(values: Any) -> Any:
-    """One number if all are equal. JSON has no infinity, so that is null."""
-    listed: Any = np.where(np.isinf(values), None, values.astype(object))
+def _bound(values: AnyArray) -> Any:
+    """Return a Box's bound for JSON: one number if all are equal, and None for infinity."""
+    listed: Any = values.astype(object)
+    listed[np.isinf(values)] = None
     return listed.flat[0] if values.size and (values == values.flat[0]).all() else listed.tolist()
 
 
-def describe(space: Space) -> dict[str, Any]:
+def describe_space(space: Space) -> SpaceJson:
+    """Return a space as JSON values. Raise ValueError if it cannot be recorded."""
     if isinstance(space, spaces.Dict):
-        return {"type": "Dict", "spaces": {str(key): describe(part) for key, part in space.items()}}
+        return {"type": "Dict", "spaces": {str(key): describe_space(part) for key, part in space.items()}}
     if isinstance(space, spaces.Tuple):
-        return {"type": "Tuple", "spaces": [describe(part) for part in space]}
+        return {"type": "Tuple", "spaces": [describe_space(part) for part in space]}
     if isinstance(space, spaces.Text):
         return {"type": "Text"}
     if not isinstance(space, ARRAY_SPACES):
         raise ValueError(f"A {type(space).__name__} space cannot be recorded; arrays and text can.")
     array = {"shape": list(space.shape or ()), "dtype": str(space.dtype)}
     if isinstance(space, spaces.Box):
-        return {
-            "type": "Box",
-            **array,
-            "low": _bound(space.low),
-            "high": _bound(space.high),
-            "channel_axis": channel_axis(space),
-        }
+        bounds = {"low": _bound(space.low), "high": _bound(space.high)}
+        return {"type": "Box", **array, **bounds, "channel_axis": channel_axis(space)}
     if isinstance(space, spaces.MultiBinary):
         return {"type": "MultiBinary", **array}
-    kind, counts = (
-        ("Discrete", space.n) if isinstance(space, spaces.Discrete) else ("MultiDiscrete", space.nvec)
-    )
-    return {"type": kind, **array, "n": counts.tolist(), "start": space.start.tolist()}
+    if isinstance(space, spaces.Discrete):
+        return {"type": "Discrete", **array, "n": int(space.n), "start": int(space.start)}
+    return {"type": "MultiDiscrete", **array, "n": space.nvec.tolist(), "start": space.start.tolist()}
+
+
+def describe_spaces(observations: Space, actions: Space) -> dict[str, SpaceJson]:
+    return {"observation_space": describe_space(observations), "action_space": describe_space(actions)}
+
+
+def leaf_spaces(space: SpaceJson, parent: Key = ()) -> dict[Key, SpaceJson]:
+    """Return the leaves of a described space by their keys, in order."""
+    if "spaces" not in space:
+        return {parent: space}
+    parts = space["spaces"].items() if space["type"] == "Dict" else enumerate(space["spaces"])
+    return {
+        key: leaf for name, part in parts for key, leaf in leaf_spaces(part, (*parent, str(name))).items()
+    }
+
+
+def observation_entries(header: dict[str, Any]) -> dict[Key, SpaceJson]:
+    """Return the space of each observation by the key that episodes have it under.
+
+    An entry is an image if its `channel_axis` is there and is not None.
+    """
+    leaves = leaf_spaces(header["observation_space"]).items()
+    return {key or (default_key(leaf.get("channel_axis")),): leaf for key, leaf in leaves}
 
 
 def read_header(folder: Path) -> dict[str, Any]:
+    """Return a recording's header. Raise ValueError if it is missing, damaged or too new."""
     if not (folder / NAME).is_file():
         raise ValueError(f"{folder} is not an envwrap dataset: it has no {NAME}.")
     try:
@@ -67,9 +89,9 @@ def write_header(folder: Path, entries: dict[str, Any]) -> None:
         partial.write_text(json.dumps({"format": "envwrap", "version": VERSION, **entries}) + "\n")
 
 
-def claim(folder: Path, observation_space: Space, action_space: Space) -> None:
-    """Start a dataset in a new or empty folder, or make sure that the one there has these spaces."""
-    described = {"observation_space": describe(observation_space), "action_space": describe(action_space)}
+def create_or_check(folder: Path, observation_space: Space, action_space: Space) -> None:
+    """Start a dataset in a new or empty folder, or check that the one there has these spaces."""
+    described = describe_spaces(observation_space, action_space)
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"Cannot record to {folder}: it is a file.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 import functools
 import json
 import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +10,25 @@ import h5py
 import numpy as np
 from isal import isal_zlib
 
-from envwrap.data.episode import Episode
+from envwrap.data.episode import Dataset, Episode
 from envwrap.data.errors import check_size, error_context
-from envwrap.data.formats.envwrap_hdf5.amending import episode_files
-from envwrap.data.formats.envwrap_hdf5.encoding import key_of, unpack_state
-from envwrap.data.formats.envwrap_hdf5.header import read_header
-from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys
+from envwrap.data.formats.envwrap_hdf5.amending import episode_files, open_episode_file
+from envwrap.data.formats.envwrap_hdf5.encoding import unpack_state
+from envwrap.data.formats.envwrap_hdf5.header import leaf_spaces, observation_entries, read_header
+from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, key_of
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Array, Key, LazyArray, Space, allocate, label, objects
-
-_SPACES = {"observations": "observation_space", "actions": "action_space"}
+from envwrap.data.lazy_arrays import AnyArray, LazyArray, SpaceJson, allocate, key_name, object_array
 
 
-def read(folder: Path) -> LazyDataset:
+def read(folder: Path) -> Dataset:
+    """Open a folder of recordings."""
     header, files = read_header(folder), episode_files(folder)
     places = {path.name: index for index, path in enumerate(files)}
     masks = {
         mask: [places[name] for name in names if name in places]
         for mask, names in header.get("masks", {}).items()
     }
-    return LazyDataset(files, functools.partial(lazy_episode, header), masks)
-
-
-def _opened(path: Path) -> Any:
-    return h5py.File(path, "r", locking=False)
+    return Dataset(LazyDataset(files, functools.partial(lazy_episode, header), masks))
 
 
 def open_episode(header: dict[str, Any], path: Path) -> Episode:
@@ -42,7 +36,8 @@ def open_episode(header: dict[str, Any], path: Path) -> Episode:
 
 
 def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
-    with error_context(path), _opened(path) as file:
+    """Open one episode's file, and read only its attributes."""
+    with error_context(path), open_episode_file(path) as file:
         attributes = dict(file.attrs)
         length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
         ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
@@ -52,55 +47,52 @@ def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
     return episode
 
 
-def _leaf_spaces(space: Space, parent: Key = ()) -> dict[Key, Space]:
-    if "spaces" not in space:
-        return {parent: space}
-    parts = space["spaces"].items() if space["type"] == "Dict" else enumerate(space["spaces"])
-    return {
-        key: leaf for name, part in parts for key, leaf in _leaf_spaces(part, (*parent, str(name))).items()
-    }
-
-
 def _read_field(header: dict[str, Any], path: Path, field: str) -> Any:
-    with _opened(path) as file:
+    """Return one field of an episode: its unread arrays by key, the starting state, or None."""
+    with open_episode_file(path) as file:
         if field not in file:
             return None
         if field == "start":
             return unpack_state(file["start"][()])
-        names = {tuple(map(key_of, key[1:])): label(key) for key in dataset_keys(file.id, [field])}
-        spaces = _leaf_spaces(header[_SPACES[field]]) if field in _SPACES else {}
-        if field == "observations" and () in spaces:
-            spaces = {("state" if spaces[()].get("channel_axis") is None else "pixels",): spaces[()]}
+        names = {tuple(map(key_of, key[1:])): key_name(key) for key in dataset_keys(file.id, [field])}
+        spaces = observation_entries(header) if field == "observations" else {}
+        if field == "actions":
+            spaces = leaf_spaces(header["action_space"])
         # HDF5 sorts names, so the space supplies their order.
         keys = [key for key in {**spaces, **names} if key in names]
-        return {key: _rows(path, names[key], file[names[key]], spaces.get(key)) for key in keys}
+        return {key: _lazy_array(path, names[key], file[names[key]], spaces.get(key)) for key in keys}
 
 
-def _rows(path: Path, name: str, dataset: Any, space: Space | None) -> LazyArray:
-    """The file is open only during a read, so that any number of episodes can be held."""
+def _lazy_array(path: Path, name: str, dataset: h5py.Dataset, space: SpaceJson | None) -> LazyArray:
+    """Return an HDF5 dataset as a `LazyArray`.
+
+    The file is open only during a read, so that any number of episodes can be held.
+    """
     shape, dtype = checked_layout(name, dataset.id)
     if dtype.hasobject:
         texts = dataset.asstr()[...]
-        as_json = dataset.attrs.get("kind") == "json"
-        return LazyArray.of(
-            objects([json.loads(text or "null") for text in texts]) if as_json else texts, space
-        )
+        if dataset.attrs.get("kind") == "json":
+            texts = object_array([json.loads(text or "null") for text in texts])
+        return LazyArray.of(texts, space)
     chunks = _deflated_chunks(dataset)
 
-    def read(start: int, stop: int) -> Array:
+    def read(start: int, stop: int) -> AnyArray:
         out = allocate(stop - start, shape[1:], dtype)
         if chunks:
             _inflate(path, *chunks, start, out)
         elif out.size:
-            with _opened(path) as file:
+            with open_episode_file(path) as file:
                 file[name].read_direct(out, np.s_[start:stop])
         return out
 
     return LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), space=space)
 
 
-def _deflated_chunks(dataset: Any) -> tuple[int, dict[int, tuple[int, int]]] | None:
-    """If it is stored as the recorder does it: the rows in a chunk, and each chunk's offset and size."""
+def _deflated_chunks(dataset: h5py.Dataset) -> tuple[int, dict[int, tuple[int, int]]] | None:
+    """Return the rows in a chunk, and each chunk's offset and size by its first row.
+
+    It returns None unless the dataset is stored as the recorder stores it.
+    """
     chunks = dataset.chunks
     if not chunks:
         return None
@@ -116,15 +108,19 @@ def _deflated_chunks(dataset: Any) -> tuple[int, dict[int, tuple[int, int]]] | N
     return (chunks[0], places) if len(places) == -(-len(dataset) // chunks[0]) else None
 
 
-def _inflate(path: Path, chunk_rows: int, places: dict[int, tuple[int, int]], start: int, out: Array) -> None:
-    """Past HDF5, whose opening of a file costs as much as a window of frames, and whose zlib is slower."""
+def _inflate(
+    path: Path, chunk_rows: int, places: dict[int, tuple[int, int]], start: int, out: AnyArray
+) -> None:
+    """Fill `out` with the rows from `start` on, reading their chunks directly.
+
+    This avoids HDF5, where opening a file costs as much as a window of frames, and whose zlib is slower.
+    """
     stop, row_bytes = start + len(out), out[0].nbytes
     with path.open("rb", buffering=0) as file:
         for first in range(start - start % chunk_rows, stop, chunk_rows):
             offset, size = places[first]
-            content = isal_zlib.decompress(
-                os.pread(file.fileno(), size, offset), bufsize=chunk_rows * row_bytes
-            )
+            file.seek(offset)
+            content = isal_zlib.decompress(file.read(size), bufsize=chunk_rows * row_bytes)
             chunk = np.frombuffer(content, out.dtype).reshape(chunk_rows, *out.shape[1:])
             low, high = max(first, start), min(first + chunk_rows, stop)
             out[low - start : high - start] = chunk[low - first : high - first]

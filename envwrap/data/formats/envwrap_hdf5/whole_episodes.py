@@ -1,26 +1,31 @@
-"""Writing episodes that are already over, as `convert` does."""
+"""Writing finished episodes in envwrap's format, for `convert`."""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any, get_args
+from typing import Any
 
 import h5py
 
-from envwrap.data.formats.base import Format, Part, Target, matching
-from envwrap.data.formats.envwrap_hdf5 import header, reader
-from envwrap.data.formats.envwrap_hdf5.columns import Column, LooseColumn
-from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, pack_state, to_json
-from envwrap.data.formats.shared.spaces import as_the_env_gave, joined, leaf_space
-from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import LazyArray, label
+from envwrap.core.tree import get_in
+from envwrap.data.episode import Episode, as_lazy
+from envwrap.data.formats.base import Output
+from envwrap.data.formats.envwrap_hdf5 import header
+from envwrap.data.formats.envwrap_hdf5.columns import Column, DynamicColumn
+from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
+from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.spaces import space_of, without_default_key
+from envwrap.data.json_values import to_json
+from envwrap.data.lazy import NESTED_FIELDS, LazyEpisode
+from envwrap.data.lazy_arrays import LazyArray, key_name
 
 
-def _write_rows(file: Any, name: str, rows: LazyArray, compressor: Executor) -> None:
+def _write_rows(file: h5py.File, name: str, rows: LazyArray, compressor: Executor) -> None:
+    """Write one array, chunked as the recorder does it."""
     if not rows.numeric:
-        loose = LooseColumn(name)
+        dynamic = DynamicColumn(name)
         for index, value in enumerate(rows.read()):
-            loose.put(index, value)
-        loose.write(file, len(rows))
+            dynamic.put(index, value)
+        dynamic.write(file, len(rows))
         return
     column = Column(name, rows.shape, rows.dtype, compressor)
     for block in rows.blocks():
@@ -30,8 +35,9 @@ def _write_rows(file: Any, name: str, rows: LazyArray, compressor: Executor) -> 
     column.write(file, True, len(rows))
 
 
-def _write_episode(file: Any, episode: LazyEpisode, compressor: Executor) -> None:
-    for field in ("observations", "actions", "infos"):
+def _write_episode(file: h5py.File, episode: LazyEpisode, compressor: Executor) -> None:
+    """Write all that an episode has. Fields that it lacks are left out."""
+    for field in NESTED_FIELDS:
         for key, rows in episode.columns(field).items():
             _write_rows(file, hdf5_path((field, *key)), rows, compressor)
     for field, values in (("rewards", episode.rewards), ("discounts", episode.discounts)):
@@ -45,41 +51,26 @@ def _write_episode(file: Any, episode: LazyEpisode, compressor: Executor) -> Non
     file.attrs.update(steps=len(episode), meta=to_json(meta))
 
 
-def _spaces(episode: LazyEpisode) -> dict[str, Any]:
-    observations, axes = episode.columns("observations"), episode.meta["images"]
-    observed = {}
-    for key, (own_key, rows) in zip(as_the_env_gave(observations), observations.items(), strict=True):
-        observed[key] = leaf = leaf_space(rows)
-        leaf.channel_axis = axes.get(label(own_key))  # type: ignore[attr-defined]
-    acted = {key: leaf_space(rows) for key, rows in episode.columns("actions").items()}
-    return {
-        "observation_space": header.describe(joined(observed)),
-        "action_space": header.describe(joined(acted)),
-    }
+def _describe_spaces(episode: LazyEpisode) -> dict[str, Any]:
+    """Return the header's entries for the spaces of an episode."""
+    observations = episode.columns("observations")
+    as_in_env = without_default_key(observations)
+    space = space_of(as_in_env)
+    for path, key in zip(as_in_env, observations, strict=True):
+        get_in(space, path).channel_axis = episode.meta["images"].get(key_name(key))
+    return header.describe_spaces(space, space_of(episode.columns("actions")))
 
 
-def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
-    target.path.mkdir()
+def write(episodes: Iterable[Episode], output: Output) -> None:
+    """Write a file for each episode, and then the header."""
     spaces: dict[str, Any] = {}
     masks: dict[str, list[str]] = {}
     with ThreadPoolExecutor(1, "envwrap-deflate") as compressor:
-        for index, episode in enumerate(episodes):
+        for index, episode in enumerate(map(as_lazy, episodes)):
             name = f"{index:08}.h5"  # sorts before whatever is recorded here later
-            with h5py.File(target.path / name, "x", locking=False) as file:
+            with h5py.File(output.path / name, "x", locking=False) as file:
                 _write_episode(file, episode, compressor)
-            spaces = spaces or _spaces(episode)
+            spaces = spaces or _describe_spaces(episode)
             for mask in episode.meta.get("masks", ()):
                 masks.setdefault(mask, []).append(name)
-    header.write_header(target.path, spaces | ({"masks": masks} if masks else {}))
-
-
-FORMAT = Format(
-    "envwrap",
-    lambda path: (path / header.NAME).is_file(),
-    reader.read,
-    _write,
-    owns=matching(header.NAME, "[!.]*.h5"),
-    is_genuine=lambda entry: entry.name == header.NAME or bool(reader.lazy_episode({}, entry).meta),
-    holds=tuple(part for part in get_args(Part) if part != "unlike episodes"),
-    needs=(),
-)
+    header.write_header(output.path, spaces | ({"masks": masks} if masks else {}))

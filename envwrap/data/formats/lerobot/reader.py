@@ -1,32 +1,39 @@
 """Reading LeRobot's Parquet files and videos."""
 
+import bisect
 import functools
 import itertools
 import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from envwrap.core.extras import import_optional
 from envwrap.core.forks import PerProcess
+from envwrap.data.editing import INSTRUCTION_KEY
+from envwrap.data.episode import Dataset
 from envwrap.data.errors import check_size, error_context
 from envwrap.data.files import list_visible, read_json
-from envwrap.data.formats.shared import legend as legends
-from envwrap.data.images import decoded
+from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.images import decode_image
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Array, Key, LazyArray, allocate, objects, one_by_one
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, allocate, from_row_reader, object_array
+
+ArrowArray: TypeAlias = Any
+ParquetFile: TypeAlias = Any
 
 INFO, TASKS, EPISODES = "meta/info.json", "meta/tasks.parquet", "meta/episodes"
 COUNTERS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 
 
-def recognises(path: Path) -> bool:
+def detect(path: Path) -> bool:
     return (path / INFO).is_file() and "codebase_version" in read_json(path / INFO)
 
 
-def _parquet(path: Path) -> Any:
+def _open_parquet(path: Path) -> ParquetFile:
+    """Open a Parquet file, and refuse one that claims an absurd size."""
     parquet = import_optional("pyarrow.parquet", "lerobot")
     with error_context(path):
         file = parquet.ParquetFile(path)
@@ -36,8 +43,11 @@ def _parquet(path: Path) -> Any:
         return file
 
 
-def _located(root: Path, template: str, **fields: Any) -> Path:
-    """`str.format` would let the dataset reach into objects."""
+def _fill_path(root: Path, template: str, **fields: Any) -> Path:
+    """Fill in one of the dataset's path templates. The result must lie in its folder.
+
+    `str.format` would let the dataset reach into Python objects.
+    """
     name = re.sub(
         r"\{(\w+)(?::0([0-9])d)?\}", lambda found: str(fields[found[1]]).zfill(int(found[2] or 0)), template
     )
@@ -46,65 +56,68 @@ def _located(root: Path, template: str, **fields: Any) -> Path:
     return root / name
 
 
-class _Table:
-    """The latest Parquet file. A row group is read whole and may hold many episodes, so it is kept."""
+class _ParquetCache:
+    """Keeps the latest Parquet file open, with the latest row group of each column.
+
+    A row group is read whole, and may hold many episodes.
+    """
 
     def __init__(self) -> None:
         self._path: Path | None = None
-        self._groups: dict[str, tuple[int, Any]] = {}
+        self._groups: dict[str, tuple[int, ArrowArray]] = {}
 
-    def _turn_to(self, path: Path) -> None:
+    def _open(self, path: Path) -> None:
+        """Switch to this file, unless it is the open one."""
         if path != self._path:
-            self._file, self._groups = _parquet(path), {}
-            sizes = (
-                self._file.metadata.row_group(group).num_rows for group in range(self._file.num_row_groups)
-            )
-            self._edges = [0, *itertools.accumulate(sizes)]
+            self._file, self._groups = _open_parquet(path), {}
+            groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+            self._edges = [0, *itertools.accumulate(group.num_rows for group in groups)]
             self._episodes = self._file.read(["episode_index"]).column(0).to_numpy()
             self._path = path
 
-    def rows_of(self, path: Path, episode: int) -> Array:
-        self._turn_to(path)
+    def rows_of(self, path: Path, episode: int) -> AnyArray:
+        """Return the indices of an episode's rows in a file."""
+        self._open(path)
         return np.flatnonzero(self._episodes == episode)
 
-    def read(self, path: Path, name: str, start: int, stop: int) -> Any:
-        self._turn_to(path)
+    def read(self, path: Path, name: str, start: int, stop: int) -> ArrowArray:
+        """Return some rows of one column."""
+        self._open(path)
         parts = []
-        for group in range(
-            int(np.searchsorted(self._edges, start, "right")) - 1, int(np.searchsorted(self._edges, stop))
-        ):
+        for group in range(bisect.bisect(self._edges, start) - 1, bisect.bisect_left(self._edges, stop)):
             if self._groups.get(name, (None,))[0] != group:
-                self._groups[name] = (
-                    group,
-                    self._file.read_row_group(group, [name], use_threads=False).column(name),
-                )
+                column = self._file.read_row_group(group, [name], use_threads=False).column(name)
+                self._groups[name] = group, column
             first = self._edges[group]
             parts += self._groups[name][1][max(start - first, 0) : stop - first].chunks
-        return import_optional("pyarrow", "lerobot").concat_arrays(
-            [getattr(part, "storage", part) for part in parts]
-        )
+        pyarrow = import_optional("pyarrow", "lerobot")
+        return pyarrow.concat_arrays([getattr(part, "storage", part) for part in parts])
 
 
 def _column(
-    table: PerProcess[_Table], path: Path, name: str, feature: dict[str, Any], first: int, length: int
+    table: PerProcess[_ParquetCache], path: Path, name: str, feature: dict[str, Any], first: int, length: int
 ) -> LazyArray:
-    def cells(start: int, stop: int) -> Any:
+    """Return an episode's part of a column of images, texts or numbers. It starts at row `first`."""
+
+    def cells(start: int, stop: int) -> ArrowArray:
         return table().read(path, name, first + start, first + stop)
 
     if feature["dtype"] == "image":
-        return one_by_one(length, lambda row: np.atleast_3d(decoded(cells(row, row + 1)[0]["bytes"].as_py())))
+        return from_row_reader(
+            length, lambda row: np.atleast_3d(decode_image(cells(row, row + 1)[0]["bytes"].as_py()))
+        )
     if feature["dtype"] == "string":
         return LazyArray(
-            length, lambda start, stop: objects(cells(start, stop).to_pylist()), empty=objects([])
+            length, lambda start, stop: object_array(cells(start, stop).to_pylist()), empty=object_array([])
         )
 
     check_size(name, length * math.prod(feature["shape"]), path.stat().st_size)
 
-    def read(start: int, stop: int) -> Array:
+    def read(start: int, stop: int) -> AnyArray:
         values = cells(start, stop)
         while hasattr(values.type, "value_type"):
             values = values.flatten()
-        numbers: Array = values.to_numpy(zero_copy_only=False)
+        numbers: AnyArray = values.to_numpy(zero_copy_only=False)
         if values.null_count or numbers.size != (stop - start) * math.prod(feature["shape"]):
             raise ValueError(f"the values of {name} do not fill its shape {feature['shape']}.")
         return numbers.reshape(stop - start, *feature["shape"]).astype(feature["dtype"], copy=False)
@@ -113,54 +126,51 @@ def _column(
 
 
 def _video(path: Path, begins: float, fps: float, length: int) -> LazyArray:
-    """Frames are chosen by their times, as LeRobot does it, since episodes share a file."""
+    """Return an episode's frames from a video file, in which it starts at `begins` seconds.
 
-    def read(start: int, stop: int) -> Array:
+    Frames are chosen by their times, as LeRobot does it, since episodes share a file.
+    """
+
+    def read(start: int, stop: int) -> AnyArray:
         av = import_optional("av", "lerobot")
         with error_context(path), path.open("rb") as file, av.open(file, format="mp4") as container:
             stream = container.streams.video[0]
             out, done = allocate(stop - start, (stream.height, stream.width, 3), np.uint8), 0
-            if len(out):
-                container.seek(round((begins + start / fps) / stream.time_base), stream=stream)
-            for frame in container.decode(stream) if len(out) else ():
+            if not len(out):
+                return out
+            container.seek(round((begins + start / fps) / stream.time_base), stream=stream)
+            for frame in container.decode(stream):
                 if round((frame.time - begins) * fps) == start + done:
                     out[done] = frame.to_ndarray(format="rgb24")
                     if (done := done + 1) == len(out):
-                        break
-            if done < len(out):
-                raise ValueError(
-                    f"lengths disagree. It has no frame at {begins + (start + done) / fps:.3f} s."
-                )
-            return out
+                        return out
+            raise ValueError(f"lengths disagree. It has no frame at {begins + (start + done) / fps:.3f} s.")
 
     return LazyArray(length, read)
 
 
-def read(root: Path) -> LazyDataset:
+def read(root: Path) -> Dataset:
+    """Open a dataset, reading its tables of episodes and tasks."""
     info = read_json(root / INFO)
-    if not str(info["codebase_version"]).startswith("v3."):
-        raise ValueError(
-            f"it is LeRobot {info['codebase_version']}. envwrap reads v3, to which LeRobot converts it."
-        )
+    if not (version := str(info["codebase_version"])).startswith("v3."):
+        raise ValueError(f"it is LeRobot {version}. envwrap reads v3, to which LeRobot converts it.")
     episodes = []
-    for file in map(_parquet, list_visible(root / EPISODES, "*/*.parquet")):
-        episodes += file.read(
-            [name for name in file.schema_arrow.names if not name.startswith("stats/")]
-        ).to_pylist()
+    for file in map(_open_parquet, list_visible(root / EPISODES, "*/*.parquet")):
+        names = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
+        episodes += file.read(names).to_pylist()
     if len(episodes) != info["total_episodes"]:
         raise ValueError(
             f"{INFO} gives {info['total_episodes']} episodes, but {EPISODES} has {len(episodes)}."
         )
-    tasks = _parquet(root / TASKS).read().to_pydict()
+    tasks = _open_parquet(root / TASKS).read().to_pydict()
     texts = dict(zip(tasks.pop("task_index"), next(iter(tasks.values())), strict=True))
     spans = {
         "valid" if name == "val" else name: span.split(":") for name, span in info.get("splits", {}).items()
     }
     masks = {name: range(len(episodes))[int(start) : int(stop)] for name, (start, stop) in spans.items()}
-    opener = functools.partial(
-        _open, root, info, texts, legends.read_legend(root / "meta"), PerProcess(_Table)
-    )
-    return LazyDataset(episodes, opener, masks if len(masks) > 1 else None)
+    key_map = key_maps.read_key_map(root / "meta")
+    opener = functools.partial(_open, root, info, texts, key_map, PerProcess(_ParquetCache))
+    return Dataset(LazyDataset(episodes, opener, masks if len(masks) > 1 else None))
 
 
 def _key_for(name: str) -> Key:
@@ -171,19 +181,21 @@ def _open(
     root: Path,
     info: dict[str, Any],
     tasks: dict[int, str],
-    legend: legends.Legend,
-    table: PerProcess[_Table],
+    key_map: key_maps.KeyMap,
+    table: PerProcess[_ParquetCache],
     entry: dict[str, Any],
 ) -> LazyEpisode:
+    """Return the episode of one row of the episodes' table."""
+
     def located(template: str, home: str, **fields: str) -> Path:
         numbers = {name: int(entry[f"{home}/{name}"]) for name in ("chunk_index", "file_index")}
-        return _located(root, info[template], **numbers, **fields)
+        return _fill_path(root, info[template], **numbers, **fields)
 
     path, length = located("data_path", "data"), entry["length"]
-    places = table().rows_of(path, entry["episode_index"])
-    if not length or len(places) != length or places[-1] - places[0] != length - 1:
+    row_indices = table().rows_of(path, entry["episode_index"])
+    if not length or len(row_indices) != length or row_indices[-1] - row_indices[0] != length - 1:
         raise ValueError(
-            f"lengths disagree. It claims {length:,} steps, but {path} has {len(places)} rows of it."
+            f"lengths disagree. It claims {length:,} steps, but {path} has {len(row_indices)} rows of it."
         )
     stored = {}
     for name, feature in info["features"].items():
@@ -191,32 +203,29 @@ def _open(
             file = located("video_path", f"videos/{name}", video_key=name)
             stored[name] = _video(file, entry[f"videos/{name}/from_timestamp"], info["fps"], length)
         else:
-            stored[name] = _column(table, path, name, feature, int(places[0]), length)
-    said = [tasks[int(index)] for index in stored["task_index"].read().ravel()]
+            stored[name] = _column(table, path, name, feature, int(row_indices[0]), length)
+    texts = [tasks[int(index)] for index in stored["task_index"].read().ravel()]
     observed = {name: stored.pop(name) for name in list(stored) if name.startswith("observation")}
-    observations, images = legends.restore_observations(observed, legend, _key_for)
+    observations, images = key_maps.restore_observations(observed, key_map, _key_for)
     actions = {
         (name.partition(".")[2],): stored.pop(name) for name in list(stored) if name.startswith("action.")
     }
     if "action" in stored:
         stored |= {f"action.{name}": rows for (name,), rows in actions.items()}
-        actions = legends.restore_actions(stored.pop("action"), legend)  # type: ignore[assignment]
+        actions = key_maps.restore_actions(stored.pop("action"), key_map)  # type: ignore[assignment]
     fields: dict[str, Any] = {f"{name}s": stored.pop(f"next.{name}", None) for name in ("reward", "discount")}
     # `next.done` may mean either ending, so it stays an info unless both kinds are there.
     flags = [stored.pop(f"next.{name}", None) for name in ("terminated", "truncated")]
     terminated, truncated = (None if rows is None else bool(rows.read()[-1].any()) for rows in flags)
-    left_out = (*COUNTERS, *["next.done"] * bool(legend or all(flags)))
+    left_out = (*COUNTERS, "next.done") if key_map or all(flags) else COUNTERS
     infos = {
         name.removeprefix("next."): rows.map(lambda values: values[:, 0]) if rows.shape == (1,) else rows
         for name, rows in stored.items()
         if name not in left_out
     }
-    if len(set(said)) > 1:
-        infos["lang_goal"] = LazyArray.of(objects([*said[1:], said[-1]]))
-    meta = {
-        "images": images,
-        "fps": legend.get("fps", info["fps"]),
-        "reset_info": {"lang_goal": said[0]} if said[0] else {},
-    }
+    if len(set(texts)) > 1:
+        infos[INSTRUCTION_KEY] = LazyArray.of(object_array([*texts[1:], texts[-1]]))
+    reset_info = {INSTRUCTION_KEY: texts[0]} if texts[0] else {}
+    meta = {"images": images, "fps": key_map.get("fps", info["fps"]), "reset_info": reset_info}
     fields |= {"observations": observations, "actions": actions, "infos": infos}
     return LazyEpisode(length, fields.get, terminated, truncated, meta)

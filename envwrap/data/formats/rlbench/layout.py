@@ -1,11 +1,11 @@
-"""RLBench's names, its pickled classes, and its depth and masks as colours."""
+"""RLBench's file names, its pickled classes, and its encoding of depth and masks as colours."""
 
 import re
 
 import numpy as np
 
-from envwrap.data.formats.shared.unpickling import Instance
-from envwrap.data.lazy_arrays import Array
+from envwrap.data.formats.shared.unpickling import ForeignObject
+from envwrap.data.lazy_arrays import AnyArray
 
 CAMERAS = ("left_shoulder", "right_shoulder", "overhead", "wrist", "front")
 LOW_DIM = (
@@ -24,43 +24,46 @@ MESH_POINTS, MESH_COLORS = "mesh_points", "mesh_colors"
 JOINT_ACTION, OTHER_ACTION = "joint_position_action", "action"
 JOINT_MODE = "joint_position"
 COLLISIONS = "ignore_collisions"
-PICTURES = re.compile(r".+_(rgb|depth|mask)")
+IMAGE_FOLDER = re.compile(r".+_(rgb|depth|mask)")
 
-_MOST = 2**24 - 1
+_MAX_24_BIT = 2**24 - 1
 _SHIFTS = np.array([0, 8, 16], np.int32)
 
 
-class Demo(Instance):
+class Demo(ForeignObject):
+    """Stands in for RLBench's `Demo` in pickles."""
+
     stands_for = ("rlbench.demo", "Demo")
 
 
-class Observation(Instance):
+class Observation(ForeignObject):
+    """Stands in for RLBench's `Observation` in pickles."""
+
     stands_for = ("rlbench.backend.observation", "Observation")
 
 
-def from_colors(kind: str, colors: Array) -> Array:
-    """Depth has its high byte in red, and a mask its low byte."""
+def from_colors(kind: str, colors: AnyArray) -> AnyArray:
+    """Decode a PNG's pixels as "rgb", "depth" or "mask".
+
+    Depth has its high byte in red, and a mask its low byte.
+    """
     if colors.shape[2:] != (3,):
-        raise ValueError(f"a {kind} picture has shape {colors.shape}, where RLBench's are RGB.")
+        raise ValueError(f"a {kind} image has shape {colors.shape}, where RLBench's are RGB.")
     if kind == "rgb":
         return colors
     red, green, blue = np.moveaxis(colors.astype(np.int32), -1, 0)
-    values: Array = (
-        red | green << 8 | blue << 16
-        if kind == "mask"
-        else ((red << 16 | green << 8 | blue) / _MOST).astype(np.float32)
-    )
-    return values
+    if kind == "mask":
+        return np.asarray(red | green << 8 | blue << 16)
+    return np.asarray((red << 16 | green << 8 | blue) / _MAX_24_BIT, np.float32)
 
 
-def to_colors(name: str, frame: Array) -> Array:
+def to_colors(name: str, frame: AnyArray) -> AnyArray:
+    """Encode a frame as RGB bytes, by the kind that its name ends in: the reverse of `from_colors`."""
     if name.endswith("_rgb"):
         return frame
     is_depth = name.endswith("_depth")
-    numbers = np.floor(frame.astype(np.float64) * _MOST + 0.5) if is_depth else frame.astype(np.float64)
-    if not ((numbers >= 0) & (numbers <= _MOST) & (numbers == numbers.round())).all():
-        wanted = (
-            "from 0 (near) to 1 (far), not in metres" if is_depth else f"whole numbers from 0 to {_MOST:,}"
-        )
+    numbers = np.floor(frame.astype(np.float64) * _MAX_24_BIT + 0.5) if is_depth else frame.astype(np.float64)
+    if not ((numbers >= 0) & (numbers <= _MAX_24_BIT) & (numbers == numbers.round())).all():
+        wanted = "from 0 (near) to 1 (far), not in metres" if is_depth else "whole numbers of up to 24 bits"
         raise ValueError(f"RLBench's {name} must be {wanted}; this has {frame.min()} to {frame.max()}.")
     return (numbers.astype(np.int32)[..., None] >> (_SHIFTS[::-1] if is_depth else _SHIFTS)).astype(np.uint8)

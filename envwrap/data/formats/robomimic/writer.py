@@ -1,106 +1,82 @@
 """Writing robomimic's file."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import h5py
 import numpy as np
 
-from envwrap.data.editing import has_final, task_name
-from envwrap.data.formats.base import Format, Target
-from envwrap.data.formats.envwrap_hdf5.encoding import hdf5_path, to_json
+from envwrap.data.editing import has_final_obs, task_name
+from envwrap.data.episode import Episode, as_lazy
+from envwrap.data.formats.base import Output
 from envwrap.data.formats.robomimic import reader
-from envwrap.data.formats.shared import legend as legends
+from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.json_values import to_json
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import LazyArray, label, objects
+from envwrap.data.lazy_arrays import LazyArray, key_name, object_array, transition_blocks
 
-_GYM_ENV = 2
-
-
-def _create(group: Any, name: str, length: int, rows: LazyArray, image: bool) -> Any:
-    packing = {"chunks": (1, *rows.shape), "compression": "gzip", "compression_opts": 1} if image else {}
-    return group.create_dataset(name, (length, *rows.shape), rows.dtype, **packing)
+_GYM_ENV = 2  # robomimic's number for the type of a Gym env
+_COMPRESSION = {"compression": "gzip", "compression_opts": 1}
 
 
-def _write_observations(group: Any, episode: LazyEpisode, stored: dict[str, LazyArray]) -> None:
-    length, final = len(episode), has_final(episode)
+def _write_observations(group: h5py.Group, episode: LazyEpisode, stored: dict[str, LazyArray]) -> None:
+    """Write `obs`, and also `next_obs` if there is a final observation. Images are compressed."""
+    homes = ("obs", "next_obs") if has_final_obs(episode) else ("obs",)
     group.create_group("obs")
     for name, rows in stored.items():
-        image = len(rows.shape) >= 3 and rows.row_bytes > 0
-        now = _create(group, f"obs/{name}", length, rows, image)
-        later = _create(group, f"next_obs/{name}", length, rows, image) if final else None
-        start = 0
-        for block in rows.blocks():
-            stop = start + len(block)
-            now[start : min(stop, length)] = block[: length - start]
-            if later is not None:
-                later[max(start - 1, 0) : stop - 1] = block[start == 0 :]
-            start = stop
+        shape, is_image = (len(episode), *rows.shape), len(rows.shape) >= 3 and rows.row_bytes > 0
+        packing = {"chunks": (1, *rows.shape), **_COMPRESSION} if is_image else {}
+        datasets = [group.create_dataset(f"{home}/{name}", shape, rows.dtype, **packing) for home in homes]
+        written = [0, 0]
+        for blocks in transition_blocks(rows, len(episode)):
+            for index, dataset in enumerate(datasets):
+                dataset[written[index] : written[index] + len(blocks[index])] = blocks[index]
+                written[index] += len(blocks[index])
 
 
-def _write_demo(group: Any, episode: LazyEpisode, target: Target) -> legends.Legend:
-    stored, legend = legends.store_observations(episode, image_axis=-1)
-    actions, parts = legends.store_actions(episode, target.notes)
+def _write_demo(group: h5py.Group, episode: LazyEpisode, output: Output) -> key_maps.KeyMap:
+    """Write one episode into its group, and return its key map."""
+    stored, key_map = key_maps.store_observations(episode, image_axis=-1)
+    actions, parts = key_maps.store_actions(episode, output.notes)
     _write_observations(group, episode, stored)
     group["actions"] = actions.read()
     if episode.rewards is not None:
         group["rewards"] = episode.rewards
     for key, rows in episode.columns("infos").items():
         values = rows.read()
-        if key[0] in reader.OWN or not (rows.numeric or all(isinstance(value, str) for value in values)):
-            target.notes.add("robomimic cannot hold these infos", [label(key)])
+        if key[0] in reader.CORE_ARRAYS or not (
+            rows.numeric or all(isinstance(value, str) for value in values)
+        ):
+            output.notes.add("robomimic cannot hold these infos", [key_name(key)])
         else:
-            group[hdf5_path(key)] = values if rows.numeric else objects([str(value) for value in values])
+            group[hdf5_path(key)] = values if rows.numeric else object_array([str(value) for value in values])
     derived = [] if "dones" in group else ["dones"]
     if derived:
         group["dones"] = (np.arange(len(episode)) == len(episode) - 1) * int(bool(episode.terminated))
         if episode.terminated is None:
-            target.notes.add("The source does not say how episodes ended, so dones is 0 throughout")
+            output.notes.add("The source does not say how episodes ended, so dones is 0 throughout")
     kept = {name: episode.meta[name] for name in ("seed", "reset_info")}
     ending = {"terminated": episode.terminated, "truncated": episode.truncated}
-    group.attrs.update(
-        num_samples=len(episode), envwrap=to_json({**ending, "derived": derived, "meta": kept})
-    )
-    group.attrs.update({name: episode.meta[name] for name in reader.TEXTS if name in episode.meta})
-    return legend | parts
+    own = to_json({**ending, "derived": derived, "meta": kept})
+    group.attrs.update(num_samples=len(episode), envwrap=own)
+    group.attrs.update({name: episode.meta[name] for name in reader.TEXT_ATTRIBUTES if name in episode.meta})
+    return key_map | parts
 
 
-def _write(episodes: Iterable[LazyEpisode], target: Target) -> None:
+def write(episodes: Iterable[Episode], output: Output) -> None:
+    """Write all episodes, their masks and `env_args` to one file."""
     masks: dict[str, list[str]] = {}
-    with h5py.File(target.path, "x") as file:
+    with h5py.File(output.path, "x") as file:
         data, total = file.create_group("data"), 0
-        for index, episode in enumerate(episodes):
-            legend = _write_demo(data.create_group(f"demo_{index}"), episode, target)
+        for index, episode in enumerate(map(as_lazy, episodes)):
+            key_map = _write_demo(data.create_group(f"demo_{index}"), episode, output)
             total += len(episode)
             for mask in episode.meta.get("masks", ()):
                 masks.setdefault(mask, []).append(f"demo_{index}")
             if index == 0:
-                name = task_name(episode) or "unknown"
-                env_args = episode.meta.get(
-                    "env_args", {"env_name": name, "type": _GYM_ENV, "env_kwargs": {}}
-                )
-                data.attrs.update({"env_args": to_json(env_args), legends.ATTRIBUTE: to_json(legend)})
+                default = {"env_name": task_name(episode) or "unknown", "type": _GYM_ENV, "env_kwargs": {}}
+                env_args = episode.meta.get("env_args", default)
+                data.attrs.update({"env_args": to_json(env_args), key_maps.ATTRIBUTE: to_json(key_map)})
         data.attrs["total"] = total
         for mask, demos in masks.items():
             file[hdf5_path(("mask", mask))] = np.array(demos, "S")
-
-
-FORMAT = Format(
-    "robomimic",
-    reader.recognises,
-    reader.read,
-    _write,
-    owns=lambda folder: (),
-    holds=(
-        "final observation",
-        "rewards",
-        "terminated",
-        "truncated",
-        "infos",
-        "instruction",
-        "seed",
-        "masks",
-        "any mask",
-    ),
-    is_file=lambda name: True,
-)

@@ -13,53 +13,57 @@ from numpy.lib import format as npy
 
 from envwrap.data.errors import check_size, error_context
 from envwrap.data.files import begins_with
-from envwrap.data.lazy_arrays import Array, LazyArray, allocate, as_bytes
+from envwrap.data.lazy_arrays import AnyArray, LazyArray, allocate, as_bytes
 from envwrap.data.raw import RawArray
 
 _SMALL = 4 << 20  # bytes; a deflated array of this size is read once and kept
 _PIECE = 1 << 20
 
 
-def members(path: Path) -> list[str]:
-    """The names in a zip file. Empty for anything else."""
+def zip_names(path: Path) -> list[str]:
+    """Return the names in a zip file, or none if the path is anything else."""
     if not begins_with(path, b"PK\3\4"):
         return []
     with error_context(path), zipfile.ZipFile(path) as archive:
         return archive.namelist()
 
 
-class _Reopened(io.RawIOBase):
+class _ReopeningFile(io.RawIOBase):
     """A file that is open only during a read, so that any number of episodes can be held."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._place = path, 0
+        self._path, self._position = path, 0
 
     def seekable(self) -> bool:
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence != io.SEEK_SET:
-            offset += self._place if whence == io.SEEK_CUR else self._path.stat().st_size
-        self._place = offset
+            offset += self._position if whence == io.SEEK_CUR else self._path.stat().st_size
+        self._position = offset
         return offset
 
     def readinto(self, buffer: Any) -> int:
         with self._path.open("rb", buffering=0) as file:
-            file.seek(self._place)
+            file.seek(self._position)
             count = file.readinto(buffer)
-        self._place += count
+        self._position += count
         return count
 
 
-class _Deflated:
-    """Reads forwards. Going back means starting again, so the latest block is kept."""
+class _DeflatedReader:
+    """Reads rows of a compressed array in a zip file.
 
-    def __init__(self, file: IO[bytes], shape: tuple[int, ...], dtype: Any, fortran: bool) -> None:
+    Going back means decompressing from the start again, so the latest block is kept.
+    """
+
+    def __init__(self, file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool) -> None:
         self._file, self._offset, self._shape, self._fortran = file, file.tell(), shape, fortran
         self._row_bytes = math.prod(shape[1:]) * dtype.itemsize
         self._first, self._block = 0, np.empty((0, *shape[1:]), dtype)
 
-    def read(self, start: int, stop: int) -> Array:
+    def read(self, start: int, stop: int) -> AnyArray:
+        """Return some rows. An array that is small or in Fortran order is read whole."""
         if not self._first <= start <= stop <= self._first + len(self._block):
             whole = self._fortran or self._shape[0] * self._row_bytes <= _SMALL
             first, count = (0, self._shape[0]) if whole else (start, stop - start)
@@ -73,7 +77,8 @@ class _Deflated:
 
 
 def _arrays(path: Path) -> Iterator[tuple[str, LazyArray]]:
-    with zipfile.ZipFile(_Reopened(path)) as archive, path.open("rb") as raw:
+    """Yield each array of a .npz file by name, unread, after checking its header. Scalars are skipped."""
+    with zipfile.ZipFile(_ReopeningFile(path)) as archive, path.open("rb") as raw:
         for entry in archive.infolist():
             name, file = entry.filename.removesuffix(".npy"), archive.open(entry)
             old = npy.read_magic(file) == (1, 0)
@@ -93,7 +98,7 @@ def _arrays(path: Path) -> Iterator[tuple[str, LazyArray]]:
                 offset = entry.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4))) + file.tell()
                 yield name, RawArray(path, offset, shape, dtype).rows()
             else:
-                read = _Deflated(file, shape, dtype, fortran).read
+                read = _DeflatedReader(file, shape, dtype, fortran).read
                 yield name, LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
 
 
@@ -102,6 +107,7 @@ def read_archive(path: Path) -> dict[str, LazyArray]:
 
 
 def write_archive(path: Path, arrays: Mapping[str, LazyArray], deflate: bool) -> None:
+    """Write a .npz file, a block of rows at a time."""
     method = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
     with zipfile.ZipFile(path, "x", method, compresslevel=1) as archive:
         for name, rows in arrays.items():

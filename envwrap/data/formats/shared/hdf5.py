@@ -1,38 +1,47 @@
-"""HDF5 datasets as `LazyArray`, through h5py's low level, since its objects cost more than a short read."""
+"""HDF5 datasets as `LazyArray`s, and keys as HDF5 names.
+
+It uses h5py's low-level interface, since making one of its objects costs more than a short read.
+"""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import h5py
 import numpy as np
 
 from envwrap.data.errors import check_size
-from envwrap.data.lazy_arrays import Array, Key, LazyArray, allocate
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, allocate
 
 MAGIC = b"\x89HDF"
 _SMALL = 1 << 17  # bytes; an array of this size is read as soon as it is opened, and kept
 
 
-def open_file(path: Path) -> Any:
-    """With h5py's usual settings, since one process cannot have a file open under two."""
+def open_file(path: Path) -> h5py.File:
+    """Open a file to read, with h5py's default settings: one process cannot have it open with two kinds."""
     return h5py.File(path, "r")
 
 
-def checked_layout(name: str, dataset: Any) -> tuple[tuple[int, ...], Any]:
-    """Its shape and type. HDF5 lets a dataset be far larger than what was written to it."""
+def checked_layout(name: str, dataset: h5py.h5d.DatasetID) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Return a dataset's shape and type. Refuse one that is kept elsewhere, or claims an absurd size.
+
+    HDF5 lets a dataset be far larger than what was written to it.
+    """
     shape, dtype = dataset.shape, dataset.dtype
     if (size := math.prod(shape) * dtype.itemsize) > _SMALL:
         check_size(name, size, dataset.get_storage_size())
-    if dataset.get_offset() is None:  # its bytes are not one stretch of this file
+    if dataset.get_offset() is None:  # its bytes are not contiguous in this file
         made = dataset.get_create_plist()
         if made.get_external_count() or made.get_layout() == h5py.h5d.VIRTUAL:
             raise ValueError(f"{name} is kept in another file, which envwrap does not follow.")
     return shape, dtype
 
 
-def names_in(group: Any) -> list[str]:
+def member_names(group: h5py.h5g.GroupID) -> list[str]:
+    """Return the names in a group. A link to another file is refused."""
     links: list[tuple[bytes, int]] = []
     group.links.iterate(lambda name, link: links.append((name, link.type)), info=True)
     for name, kind in links:
@@ -41,17 +50,17 @@ def names_in(group: Any) -> list[str]:
     return [name.decode() for name, _ in links]
 
 
-def dataset_keys(group: Any, names: list[str] | None = None, parent: Key = ()) -> Iterator[Key]:
-    """Of all that lies under these names, or under all."""
-    for name in names_in(group) if names is None else names:
+def dataset_keys(group: h5py.h5g.GroupID, names: list[str] | None = None, parent: Key = ()) -> Iterator[Key]:
+    """Yield the key of each dataset in a group, or of those under `names`."""
+    for name in member_names(group) if names is None else names:
         if h5py.h5g.get_objinfo(group, name.encode()).type == h5py.h5g.GROUP:
             yield from dataset_keys(h5py.h5g.open(group, name.encode()), None, (*parent, name))
         else:
             yield (*parent, name)
 
 
-def attribute(group: Any, name: str) -> Any:
-    """One number or one text, or None."""
+def read_attribute(group: h5py.h5g.GroupID, name: str) -> Any:
+    """Return an attribute that is one number or one text, or None if it is missing."""
     if not h5py.h5a.exists(group, name.encode()):
         return None
     stored = h5py.h5a.open(group, name.encode())
@@ -60,15 +69,17 @@ def attribute(group: Any, name: str) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-class _Reader:
-    def __init__(self, group: Any, name: str, length: int) -> None:
+class _DatasetReader:
+    """Reads rows of a dataset, which it opens at first use."""
+
+    def __init__(self, group: h5py.h5g.GroupID, name: str, length: int) -> None:
         self._group, self._name, self._length = group, name, length
-        self._kept: Array | None = None
+        self._kept: AnyArray | None = None
         """All of a small array, and no row of a large one."""
 
-    def __call__(self, start: int, stop: int) -> Array:
+    def __call__(self, start: int, stop: int) -> AnyArray:
         if self._kept is None:
-            self._kept = self._first_look()
+            self._kept = self._read_if_small()
         if stop <= len(self._kept):
             return self._kept[start:stop]
         dataset, out = self._open(), allocate(stop - start, self._kept.shape[1:], self._kept.dtype)
@@ -77,10 +88,11 @@ class _Reader:
         dataset.read(h5py.h5s.create_simple(out.shape), chosen, out)
         return out
 
-    def _open(self) -> Any:
+    def _open(self) -> h5py.h5d.DatasetID:
         return h5py.h5d.open(self._group, self._name.encode())
 
-    def _first_look(self) -> Array:
+    def _read_if_small(self) -> AnyArray:
+        """Check the dataset's length. Return all its rows if it is small or text, and otherwise none."""
         shape, dtype = checked_layout(self._name, dataset := self._open())
         if shape[:1] != (self._length,):
             raise ValueError(
@@ -95,5 +107,17 @@ class _Reader:
         return out
 
 
-def hdf5_rows(group: Any, name: str, length: int) -> LazyArray:
-    return LazyArray(length, _Reader(group, name, length))
+def lazy_rows(group: h5py.h5g.GroupID, name: str, length: int) -> LazyArray:
+    """Return a dataset as a `LazyArray`. It must have `length` rows."""
+    return LazyArray(length, _DatasetReader(group, name, length))
+
+
+def hdf5_path(keys: Iterable[object]) -> str:
+    """Join keys into an HDF5 path, percent-encoding the characters that have a meaning in one."""
+    escaped = (re.sub(r"[%/\0]|^\.$", lambda found: f"%{ord(found[0]):02X}", str(key)) for key in keys)
+    return "/".join(name or "%" for name in escaped)
+
+
+def key_of(name: str) -> str:
+    """Return the key that `hdf5_path` stored under this name."""
+    return "" if name == "%" else unquote(name)

@@ -11,21 +11,24 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from envwrap.data.formats.shared.unpickling import Instance
+from envwrap.data.formats.shared.unpickling import ForeignObject
 from envwrap.data.lazy_arrays import LazyArray, as_bytes
 
 _AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)
 
 
-class Folded(NamedTuple):
-    """An array whose leading axes are `rows` laid end to end."""
+class ReshapedRows(NamedTuple):
+    """An array to pickle whose first axis is unfolded into the axes `leading`."""
 
     rows: LazyArray
     leading: tuple[int, ...]
 
 
 def write_pickle(path: Path, value: Any) -> None:
-    """`pickle` cannot name a class that is not installed, stream an array, or write for NumPy 1."""
+    """Write a pickle, opcode by opcode.
+
+    `pickle` itself cannot name a class that is not installed, stream an array, or write for NumPy 1.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         file.write(pickle.PROTO + b"\4")
@@ -33,7 +36,8 @@ def write_pickle(path: Path, value: Any) -> None:
         file.write(pickle.STOP)
 
 
-def _plain(value: Any) -> bytes:
+def _opcodes(value: Any) -> bytes:
+    """Return the opcodes of a plain Python value, without the protocol and the final STOP."""
     return pickle.dumps(value, 3)[2:-1]
 
 
@@ -44,19 +48,20 @@ def _global(module: str, name: str) -> bytes:
 @functools.cache
 def _dtype(dtype: np.dtype[Any]) -> bytes:
     arguments, state = dtype.__reduce__()[1], dtype.__reduce__()[2]
-    return _global("numpy", "dtype") + _plain(arguments) + pickle.REDUCE + _plain(state) + pickle.BUILD
+    return _global("numpy", "dtype") + _opcodes(arguments) + pickle.REDUCE + _opcodes(state) + pickle.BUILD
 
 
 @functools.lru_cache
-def _array_parts(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
-    """What precedes an array's bytes, as NumPy 1 writes it."""
+def _array_prefix(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    """Return the opcodes that precede an array's bytes, as NumPy 1 writes them."""
     blank = _global("numpy.core.multiarray", "_reconstruct") + _global("numpy", "ndarray")
-    blank += _plain((0,)) + _plain(b"b") + pickle.TUPLE3 + pickle.REDUCE
-    layout = pickle.MARK + _plain(1) + _plain(shape) + _dtype(dtype) + pickle.NEWFALSE
+    blank += _opcodes((0,)) + _opcodes(b"b") + pickle.TUPLE3 + pickle.REDUCE
+    layout = pickle.MARK + _opcodes(1) + _opcodes(shape) + _dtype(dtype) + pickle.NEWFALSE
     return blank + layout + pickle.BINBYTES8 + struct.pack("<Q", math.prod(shape) * dtype.itemsize)
 
 
 def _dump_items(items: Iterable[Any], closing: bytes, file: BinaryIO) -> None:
+    """Write items between MARK and the opcode that collects them."""
     file.write(pickle.MARK)
     for item in items:
         _dump(item, file)
@@ -64,23 +69,26 @@ def _dump_items(items: Iterable[Any], closing: bytes, file: BinaryIO) -> None:
 
 
 def _dump(value: Any, file: BinaryIO) -> None:
+    """Write the opcodes of any value. An iterator becomes a list."""
     if isinstance(value, np.ndarray):
         value = LazyArray.of(value) if value.ndim else value[()]
     if isinstance(value, LazyArray) and value.numeric:
-        value = Folded(value, (len(value),))
+        value = ReshapedRows(value, (len(value),))
     if isinstance(value, _AS_IN_PYTHON):
-        file.write(_plain(value.item()))
+        file.write(_opcodes(value.item()))
     elif isinstance(value, np.generic):
-        file.write(_global("numpy.core.multiarray", "scalar") + _dtype(value.dtype) + _plain(value.tobytes()))
+        file.write(
+            _global("numpy.core.multiarray", "scalar") + _dtype(value.dtype) + _opcodes(value.tobytes())
+        )
         file.write(pickle.TUPLE2 + pickle.REDUCE)
-    elif isinstance(value, Folded):
-        file.write(_array_parts((*value.leading, *value.rows.shape), value.rows.dtype))
+    elif isinstance(value, ReshapedRows):
+        file.write(_array_prefix((*value.leading, *value.rows.shape), value.rows.dtype))
         for block in value.rows.blocks():
             file.write(as_bytes(block))
         file.write(pickle.TUPLE + pickle.BUILD)
     elif isinstance(value, LazyArray):
         _dump(list(value.read()), file)
-    elif isinstance(value, Instance):
+    elif isinstance(value, ForeignObject):
         file.write(_global(*value.stands_for) + pickle.EMPTY_TUPLE + pickle.NEWOBJ)
         _dump(vars(value), file)
         file.write(pickle.BUILD)
@@ -89,4 +97,4 @@ def _dump(value: Any, file: BinaryIO) -> None:
     elif isinstance(value, list | tuple | Iterator):
         _dump_items(value, pickle.TUPLE if isinstance(value, tuple) else pickle.LIST, file)
     else:
-        file.write(_plain(value))
+        file.write(_opcodes(value))

@@ -1,6 +1,5 @@
-"""The spaces of arrays, for the formats that must state them."""
+"""Gymnasium spaces for a dataset's arrays, for the formats that must state them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,19 +7,21 @@ from gymnasium import spaces
 
 from envwrap.core.spaces import Space, ordered_dict
 from envwrap.core.tree import unflatten_dict
-from envwrap.data.lazy_arrays import Columns, LazyArray
+from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray
 
 _FLAT = ([("state",)], [("pixels",)])
 _LONGEST_TEXT = 1 << 20
 
 
-def _bound(values: Any, missing: float, rows: LazyArray) -> Any:
+def _bound(values: object, missing: float, rows: LazyArray) -> AnyArray:
+    """Return a stored bound as an array, with `missing` in place of None."""
     given = np.array(values, object)
-    return np.broadcast_to(np.where(np.equal(given, None), missing, given), rows.shape).astype(rows.dtype)  # type: ignore[call-overload]
+    filled: AnyArray = np.where(np.equal(given, None), missing, given)  # type: ignore[call-overload]
+    return np.broadcast_to(filled, rows.shape).astype(rows.dtype)
 
 
-def leaf_space(rows: LazyArray) -> Space:
-    """The source's own, or else the widest that the type allows."""
+def _leaf_space(rows: LazyArray) -> Space:
+    """Return the space of one row: the source's own, or else the widest that the type allows."""
     if not rows.numeric:
         return spaces.Text(_LONGEST_TEXT, min_length=0)
     own, dtype = rows.space or {}, rows.dtype.type
@@ -37,20 +38,21 @@ def leaf_space(rows: LazyArray) -> Space:
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     else:
         low, high = (0, 1) if rows.dtype.kind == "b" else (-np.inf, np.inf)
-    return spaces.Box(
-        _bound(own.get("low"), low, rows), _bound(own.get("high"), high, rows), rows.shape, dtype
-    )
+    bounds = _bound(own.get("low"), low, rows), _bound(own.get("high"), high, rows)
+    return spaces.Box(*bounds, rows.shape, dtype)
 
 
-def joined(leaves: Mapping[tuple[str, ...], Space]) -> Space:
-    def build(node: Any) -> Any:
-        return (
-            ordered_dict({name: build(part) for name, part in node.items()}) if type(node) is dict else node
-        )
+def space_of(columns: Columns) -> Space:
+    """Return the space of one row of these columns, with a Dict for each level of their keys."""
 
-    return build(unflatten_dict(leaves))  # type: ignore[no-any-return]
+    def build(node: LazyArray | dict[str, Any]) -> Space:
+        if isinstance(node, dict):
+            return ordered_dict({name: build(part) for name, part in node.items()})
+        return _leaf_space(node)
+
+    return build(unflatten_dict(columns))
 
 
-def as_the_env_gave(observations: Columns) -> Columns:
-    """A flat observation loses the key that envwrap gave it."""
+def without_default_key(observations: Columns) -> Columns:
+    """Remove the key that envwrap gave to an observation that was a single array."""
     return {(): next(iter(observations.values()))} if list(observations) in _FLAT else observations

@@ -1,4 +1,7 @@
-"""Reading pickles without running their code or trusting their sizes."""
+"""Reading pickles without running their code or trusting their sizes.
+
+All use of pickle's private API is in this module.
+"""
 
 import collections
 import io
@@ -11,14 +14,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from envwrap.data.errors import error_context
-from envwrap.data.lazy_arrays import objects
+from envwrap.data.lazy_arrays import object_array
 from envwrap.data.raw import RawArray
 
 _LARGE = 1 << 20  # bytes; `pickle` writes anything this long outside its frames
 
 
-class Instance:
-    """Stands for an object of someone else's class, of which only the attributes matter."""
+class ForeignObject:
+    """Stands in for an object of the class `stands_for` (module and name). Only its attributes matter."""
 
     stands_for = ("", "")
 
@@ -27,7 +30,7 @@ class Instance:
 
 
 class _Dtype:
-    """NumPy would trust the sizes and flags in a pickled dtype."""
+    """Stands in for a pickled dtype, whose sizes and flags NumPy would trust."""
 
     def __init__(self, code: str, *_: Any) -> None:
         self.real = np.dtype(code)
@@ -38,25 +41,28 @@ class _Dtype:
         self.real = self.real.newbyteorder(state[1])
 
 
-class _Blank:
-    """An array whose values are still to come."""
+class _PendingArray:
+    """Stands in for an array whose values are still to come."""
 
     def __init__(self, *_: Any) -> None: ...
 
 
-class _Unread(NamedTuple):
+class _BytesOnDisk(NamedTuple):
+    """Stands in for a long byte string that was left in the file."""
+
     path: Path
     offset: int
     size: int
 
 
 def _array(data: Any, dtype: _Dtype, shape: tuple[int, ...], order: str, axes: Any = None) -> Any:
-    size = data.size if isinstance(data, _Unread) else len(data)
+    """Build an array from its pickled parts, checking its size. Bytes on disk give a `RawArray`."""
+    size = data.size if isinstance(data, _BytesOnDisk) else len(data)
     if size != math.prod(shape) * (1 if dtype.real.hasobject else dtype.real.itemsize):
         raise ValueError(f"an array claims shape {shape}, which its {size:,} bytes do not fill.")
     if dtype.real.hasobject:
-        return objects(data).reshape(shape)
-    if not isinstance(data, _Unread):
+        return object_array(data).reshape(shape)
+    if not isinstance(data, _BytesOnDisk):
         values = np.frombuffer(data, dtype.real)
     elif order == "C":
         return RawArray(data.path, data.offset, shape, dtype.real)
@@ -72,9 +78,9 @@ def _scalar(dtype: _Dtype, data: bytes) -> Any:
 
 
 _ALLOWED = {
-    ("numpy", "ndarray"): _Blank,
+    ("numpy", "ndarray"): _PendingArray,
     ("numpy", "dtype"): _Dtype,
-    ("numpy.core.multiarray", "_reconstruct"): _Blank,
+    ("numpy.core.multiarray", "_reconstruct"): _PendingArray,
     ("numpy.core.multiarray", "scalar"): _scalar,
     ("numpy.core.numeric", "_frombuffer"): _array,
     ("collections", "OrderedDict"): collections.OrderedDict,
@@ -84,8 +90,8 @@ _ALLOWED = {
 }
 
 
-class _File(io.BufferedReader):
-    """`read` would take memory for as many bytes as the pickle claims."""
+class _BoundedFile(io.BufferedReader):
+    """A file that refuses a large read beyond its end, before any memory is taken for it."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path))
@@ -101,10 +107,13 @@ class _File(io.BufferedReader):
         return super().read(size)
 
 
-class _Unpickler(pickle._Unpickler):
-    """The one written in Python, since the C one cannot leave an array on disk."""
+class _SafeUnpickler(pickle._Unpickler):
+    """Unpickles only plain values, arrays and the given classes.
 
-    def __init__(self, file: _File, classes: tuple[type[Instance], ...], lazy: bool) -> None:
+    It extends the unpickler that is written in Python, since the one in C cannot leave an array on disk.
+    """
+
+    def __init__(self, file: _BoundedFile, classes: tuple[type[ForeignObject], ...], lazy: bool) -> None:
         super().__init__(file)
         self._file, self._lazy = file, lazy
         self._allowed: dict[Any, Any] = _ALLOWED | {kind.stands_for: kind for kind in classes}
@@ -115,39 +124,41 @@ class _Unpickler(pickle._Unpickler):
             raise ValueError(f"it holds {module}.{name}, which envwrap does not unpickle.")
         return found
 
-    def _bytes(self: Any, width: int) -> None:
+    def _load_bytes(self: Any, width: int) -> None:
+        """Handle a byte string whose length takes `width` bytes. A long one may stay on disk."""
+        if not hasattr(getattr(self, "_unframer", None), "current_frame"):
+            raise ImportError("This Python's pickle lacks _unframer.current_frame, which envwrap reads with.")
         size, frame = int.from_bytes(self.read(width), "little"), self._unframer.current_frame
         if size < _LARGE or not self._lazy or (frame and frame.tell() < len(frame.getbuffer())):
             self.append(self.read(size))
             return
         self._file.require(size)
-        self.append(_Unread(self._file.path, self._file.tell(), size))
+        self.append(_BytesOnDisk(self._file.path, self._file.tell(), size))
         self._file.seek(size, io.SEEK_CUR)
 
-    def _build(self: Any) -> None:
+    def _load_build(self: Any) -> None:
+        """Handle BUILD: complete an array, or set the attributes of an allowed class."""
         target = self.stack[-2]
-        if isinstance(target, _Blank):
+        if isinstance(target, _PendingArray):
             shape, dtype, fortran, data = self.stack.pop()[-4:]
             self.stack[-1] = _array(data, dtype, shape, "F" if fortran else "C")
             place = next((place for place in reversed(self.memo) if self.memo[place] is target), None)
             self.memo[place] = self.stack[-1]
-        elif isinstance(target, Instance | _Dtype | collections.OrderedDict):
+        elif isinstance(target, ForeignObject | _Dtype | collections.OrderedDict):
             self.load_build()
         else:
-            raise ValueError(
-                f"it sets attributes of a {type(target).__name__}, which envwrap does not allow."
-            )
+            raise ValueError(f"it sets attributes of a {type(target).__name__}, which is not allowed.")
 
     dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {
-        pickle.BUILD[0]: _build,
-        pickle.BINBYTES[0]: lambda self: self._bytes(4),
-        pickle.BINBYTES8[0]: lambda self: self._bytes(8),
-        pickle.BYTEARRAY8[0]: lambda self: self._bytes(8),
+        pickle.BUILD[0]: _load_build,
+        pickle.BINBYTES[0]: lambda self: self._load_bytes(4),
+        pickle.BINBYTES8[0]: lambda self: self._load_bytes(8),
+        pickle.BYTEARRAY8[0]: lambda self: self._load_bytes(8),
         pickle.READONLY_BUFFER[0]: lambda self: None,
     }
 
 
-def read_pickle(path: Path, *classes: type[Instance], lazy: bool = False) -> Any:
-    """If `lazy`, a large array comes as a `RawArray`."""
-    with error_context(path), _File(path) as file:
-        return _Unpickler(file, classes, lazy).load()
+def read_pickle(path: Path, *classes: type[ForeignObject], lazy: bool = False) -> Any:
+    """Read a pickle that may hold objects of `classes`. If `lazy`, a large array comes as a `RawArray`."""
+    with error_context(path), _BoundedFile(path) as file:
+        return _SafeUnpickler(file, classes, lazy).load()

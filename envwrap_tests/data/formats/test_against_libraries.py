@@ -182,7 +182,7 @@ def test_a_users_pusht_recording(tmp_path):
     assert (len(dataset), sum(map(len, dataset)), len(dataset[1])) == (151, 24644, 282 - 137)
     options = {"relabel": "pusht", "goal": (356, 356, np.pi / 4), "max_episodes": 1}
     assert not noted(
-        envwrap.convert(sample(PUSHT), tmp_path / "out", "tensordict", **options), "check --goal"
+        envwrap.convert(sample(PUSHT), tmp_path / "out", "tensordict", **options), "check the goal"
     )
     data = TensorDict.load_memmap(tmp_path / "out")
     assert len(data) == 136 and data["next", "reward"][-1].item() * 0.95 == pytest.approx(0.9415, abs=1e-4)

@@ -1,6 +1,6 @@
-"""Observations and actions under the names that a format's loaders expect, and the way back.
+"""Storing observations and actions under the names that a format's loaders expect, and undoing that.
 
-The legend is a small JSON record, kept with the data, of what each stored array was. It holds no values.
+The key map is a small JSON record, kept with the data, of what each stored array was. It holds no values.
 """
 
 import functools
@@ -13,12 +13,12 @@ from typing import Any, TypeAlias
 
 from envwrap.data.errors import Notes
 from envwrap.data.files import read_json, safe_name
-from envwrap.data.images import all_cameras, channel_axis, each_camera, guess_images, turned
+from envwrap.data.images import camera_axis, guess_images, join_cameras, move_channels, split_cameras
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Array, Columns, Key, LazyArray, label, side_by_side
+from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, concat_features, key_name
 
-Legend: TypeAlias = dict[str, Any]
-FILE = "envwrap_keys.json"
+KeyMap: TypeAlias = dict[str, Any]
+FILE_NAME = "envwrap_keys.json"
 ATTRIBUTE = "envwrap_keys"
 
 
@@ -28,14 +28,20 @@ def store_observations(
     reserved: Iterable[str] = (),
     image_axis: int | None = None,
     one_camera_each: bool = False,
-) -> tuple[dict[str, LazyArray], Legend]:
-    """Names are distinct, and safe in a path. Images are turned to `image_axis`, if one is given."""
+) -> tuple[dict[str, LazyArray], KeyMap]:
+    """Return the observations by the names to store them under, and their key map.
+
+    `name_for(name, is_image)` proposes a name. The names are distinct, safe in a path, and none of
+    `reserved`. Channels are moved to `image_axis` if it is given. With `one_camera_each`, an array of several
+    cameras is split.
+    """
     stored, entries, taken = {}, [], {name.casefold() for name in reserved}
     for key, rows in episode.columns("observations").items():
-        axis = channel_axis(episode, key, rows)
+        axis = camera_axis(episode, key, rows)
         stored_axis = axis if axis is None or image_axis is None else image_axis
-        cameras = each_camera(rows, axis) if one_camera_each else []
-        parts = cameras or [rows if axis is None or stored_axis is None else turned(rows, axis, stored_axis)]
+        cameras = split_cameras(rows, axis) if one_camera_each else []
+        moved = rows if axis is None or stored_axis is None else move_channels(rows, axis, stored_axis)
+        parts = cameras or [moved]
         names = []
         for index, part in enumerate(parts):
             plain = safe_name("_".join(key)) + (f"_{index}" if len(parts) > 1 else "")
@@ -45,34 +51,39 @@ def store_observations(
             taken.add(names[-1].casefold())
             stored[names[-1]] = part
         layout = {"shape": rows.shape, "axis": axis, "stored_axis": stored_axis, "split": bool(cameras)}
+        if axis is not None and key_name(key) not in episode.meta["images"]:
+            layout["is_image"] = False  # a stack of cameras that the env did not mark as an image
         entries.append({"key": key, "names": names, **layout})
     return stored, {"observations": entries, "fps": episode.meta["fps"]}
 
 
-def _reshaped(shape: tuple[int, ...], values: Array) -> Array:
+def _reshaped(shape: tuple[int, ...], values: AnyArray) -> AnyArray:
     return values.reshape(len(values), *shape)
 
 
 def restore_observations(
-    stored: Mapping[str, LazyArray], legend: Legend, key_for: Callable[[str], Key] = lambda name: (name,)
+    stored: Mapping[str, LazyArray], key_map: KeyMap, key_for: Callable[[str], Key] = lambda name: (name,)
 ) -> tuple[Columns, dict[str, int]]:
-    """The observations and their images' axes. `key_for` places what the legend does not mention."""
+    """Return the observations and their images' channel axes: the reverse of `store_observations`.
+
+    `key_for(name)` gives the key of an array that the key map does not mention.
+    """
     columns, known, others = {}, {}, dict(stored)
-    for entry in legend.get("observations", ()):
+    for entry in key_map.get("observations", ()):
         if not all(name in others for name in entry["names"]):
             continue
         key, shape, axis = tuple(entry["key"]), tuple(entry["shape"]), entry["axis"]
         parts = [others.pop(name) for name in entry["names"]]
         if entry["split"]:
-            columns[key] = all_cameras(parts, axis, stacked=len(shape) == 4)
+            columns[key] = join_cameras(parts, axis, stacked=len(shape) == 4)
         elif axis is not None:
-            columns[key] = turned(parts[0], entry["stored_axis"], axis)
+            columns[key] = move_channels(parts[0], entry["stored_axis"], axis)
         elif shape in ((), (1,)):  # formats differ on whether one number has an axis
             columns[key] = parts[0].map(functools.partial(_reshaped, shape))
         else:
             columns[key] = parts[0]
-        if axis is not None:
-            known[label(key)] = axis
+        if axis is not None and entry.get("is_image", True):
+            known[key_name(key)] = axis
     foreign: Columns = {}
     for name, rows in others.items():
         key = key_for(name)
@@ -81,20 +92,22 @@ def restore_observations(
     return columns | foreign, known | guess_images(foreign)
 
 
-def store_actions(episode: LazyEpisode, notes: Notes) -> tuple[LazyArray, Legend]:
-    """One vector a step, which is what loaders take."""
+def store_actions(episode: LazyEpisode, notes: Notes) -> tuple[LazyArray, KeyMap]:
+    """Return the actions joined into one vector a step, as loaders expect, and their key map."""
     columns = episode.columns("actions")
     if len(columns) > 1:
-        notes.add("The action is one vector that joins, in order", map(label, columns))
+        notes.add("The action is one vector that joins, in order", map(key_name, columns))
     parts = [{"key": key, "shape": rows.shape, "dtype": rows.dtype.str} for key, rows in columns.items()]
-    return side_by_side(list(columns.values())), {"actions": parts}
+    return concat_features(list(columns.values())), {"actions": parts}
 
 
-def restore_actions(rows: LazyArray, legend: Legend) -> Columns:
+def restore_actions(rows: LazyArray, key_map: KeyMap) -> Columns:
+    """Split the action vector into its parts: the reverse of `store_actions`."""
+
     def part(start: int, stop: int, entry: dict[str, Any]) -> LazyArray:
         return rows.map(lambda a: a[:, start:stop].reshape(len(a), *entry["shape"]).astype(entry["dtype"]))
 
-    entries = legend.get("actions", [])
+    entries = key_map.get("actions", [])
     edges = [0, *itertools.accumulate(math.prod(entry["shape"]) for entry in entries)]
     if not entries or rows.shape != (edges[-1],):
         return {(): rows}
@@ -102,9 +115,9 @@ def restore_actions(rows: LazyArray, legend: Legend) -> Columns:
     return {tuple(entry["key"]): part(start, stop, entry) for entry, (start, stop) in cuts}
 
 
-def read_legend(folder: Path) -> Legend:
-    return read_json(folder / FILE) if (folder / FILE).is_file() else {}
+def read_key_map(folder: Path) -> KeyMap:
+    return read_json(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else {}
 
 
-def write_legend(folder: Path, legend: Legend) -> None:
-    (folder / FILE).write_text(json.dumps(legend) + "\n")
+def write_key_map(folder: Path, key_map: KeyMap) -> None:
+    (folder / FILE_NAME).write_text(json.dumps(key_map) + "\n")

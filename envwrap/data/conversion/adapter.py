@@ -1,0 +1,177 @@
+"""Adapting episodes to what a format can store, with a note for all that is lost or filled in."""
+
+from typing import Any
+
+import numpy as np
+
+from envwrap.core.success import SUCCESS_KEY
+from envwrap.data import editing
+from envwrap.data.editing import replace_fields
+from envwrap.data.errors import Notes, join_names
+from envwrap.data.formats.base import Feature, FormatSpec
+from envwrap.data.lazy import LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, concat_rows, key_name
+
+_SUCCESS = (SUCCESS_KEY,)
+_INSTRUCTION = (editing.INSTRUCTION_KEY,)
+
+
+def with_final_obs(episode: LazyEpisode, rule: str, notes: Notes) -> LazyEpisode:
+    """Return the episode with a final observation.
+
+    If it lacks one, the rule "repeat" copies the last observation, and "drop" leaves out the last step.
+    """
+    if editing.has_final_obs(episode):
+        return episode
+    if rule == "repeat":
+        notes.add("The source lacks each episode's final observation, so a copy of the one before stands in")
+        columns = episode.columns("observations").items()
+        longer = {key: concat_rows(rows, rows.slice(len(rows) - 1, len(rows))) for key, rows in columns}
+        return replace_fields(episode, observations=longer)
+    notes.add(
+        "The source lacks each episode's final observation, so its last step is left out and it ends as "
+        "truncated. The option final_obs can keep that step"
+    )
+    if episode.terminated or (episode.rewards is not None and episode.rewards[-1]):
+        notes.add("The steps that are left out include some with a reward or a termination")
+    shorter = editing.slice_steps(episode, 0, len(episode) - 1)
+    return replace_fields(shorter, observations=episode.columns("observations"))
+
+
+class FormatAdapter:
+    """Adapts episodes to one format. The first sets the keys, shapes and types for the others."""
+
+    def __init__(self, format: FormatSpec, notes: Notes, byte_images: bool) -> None:
+        self._format, self._notes, self._byte_images = format, notes, byte_images
+        self._as_bytes: dict[Key, bool] = {}
+        self._first: tuple[str, dict[str, Any]] | None = None
+        self._keeps_success: bool | None = None
+
+    def adapt(self, episode: LazyEpisode) -> LazyEpisode:
+        """Return the episode as the format's `write` may take it."""
+        episode = self._fill_needs(self._drop_extras(self._adapt_observations(episode)))
+        self._check_alike(episode)
+        return episode
+
+    def _note_loss(self, feature: Feature, present: object, name: str | None = None) -> bool:
+        """Return whether the episode has a feature that the format cannot hold, and if so make a note."""
+        if lost := bool(present) and not self._format.supports(feature):
+            self._notes.add(f"The {self._format.name} format cannot hold", [name or feature])
+        return lost
+
+    def _adapt_observations(self, episode: LazyEpisode) -> LazyEpisode:
+        """Drop the observations that the format cannot hold, and convert float images if it must."""
+        columns = episode.columns("observations")
+        if self._note_loss(
+            "final_observation", columns and editing.has_final_obs(episode), "the final observation"
+        ):
+            columns = {key: rows.slice(0, len(episode)) for key, rows in columns.items()}
+        kept = {}
+        for key, rows in columns.items():
+            name = key_name(key)
+            if not self._note_loss("text_observations", not rows.numeric, f"the observation {name}"):
+                is_image = name in episode.meta["images"]
+                kept[key] = self._to_bytes(key, rows) if self._byte_images and is_image else rows
+        if not kept:
+            self._notes.add("There are no observations to write")
+        return replace_fields(episode, observations=kept)
+
+    def _to_bytes(self, key: Key, rows: LazyArray) -> LazyArray:
+        """Cast an image to uint8 if it holds whole numbers up to 255, as Diffusion Policy's PushT does."""
+
+        def holds_bytes(frames: AnyArray) -> bool:
+            return bool((frames == frames.round().clip(0, 255)).all())
+
+        def cast(frames: AnyArray) -> AnyArray:
+            if not holds_bytes(frames):
+                raise ValueError(f"{name} began as whole numbers from 0 to 255, but has others here.")
+            return frames.astype(np.uint8)
+
+        name = key_name(key)
+        if key not in self._as_bytes:
+            first = rows.read(0, 1)
+            self._as_bytes[key] = rows.dtype.kind == "f" and holds_bytes(first) and first.max() > 1
+        if self._as_bytes[key]:
+            self._notes.add("These images are floats that hold bytes, and become uint8", [name])
+        return rows.map(cast) if self._as_bytes[key] else rows
+
+    def _drop_extras(self, episode: LazyEpisode) -> LazyEpisode:
+        """Make a note of all that the format cannot hold, apart from observations."""
+        supports, meta = self._format.supports, episode.meta
+        self._note_loss("rewards", episode.rewards is not None)
+        self._note_loss("discounts", not supports("discounts") and editing.has_own_discounts(episode))
+        if supports("terminated") and episode.terminated is not None:
+            unusual = episode.terminated == episode.truncated
+            self._note_loss("truncated", unusual, "an ending with both flags set, or neither")
+        self._note_loss("terminated", episode.terminated is not None, "how episodes ended")
+        if not supports("instructions"):
+            self._note_loss("instructions", editing.instructions(episode) is not None)
+        self._note_loss("seed", meta["seed"] is not None, "seeds")
+        self._note_loss("recipe", meta["recipe"], "the recipe")
+        if not supports("start"):
+            self._note_loss("start", meta["recipe"], "starting states")
+            episode = replace_fields(episode, start=None)
+        return episode if supports("infos") else self._drop_infos(episode)
+
+    def _drop_infos(self, episode: LazyEpisode) -> LazyEpisode:
+        """Keep only success and the instruction, if the format holds them, and note the other infos."""
+        infos, supports = episode.columns("infos"), self._format.supports
+        kept = {key: rows for key, rows in infos.items() if key == _INSTRUCTION and supports("instructions")}
+        if supports("success"):
+            success = editing.success_flags(episode)
+            if self._keeps_success is None:
+                self._keeps_success = success is not None
+            if self._keeps_success and success is None:
+                self._notes.add("Some episodes do not report success, so it is False in them")
+            if self._keeps_success:
+                kept[_SUCCESS] = LazyArray.of(np.zeros(len(episode), bool) if success is None else success)
+        lost = [key[0] for key in infos if key not in kept and not key[-1].startswith("_")]
+        lost += [name for name in episode.meta["reset_info"] if (name,) not in (*kept, _INSTRUCTION)]
+        if lost:
+            self._notes.add(f"The {self._format.name} format cannot hold these infos", lost)
+        return replace_fields(episode, infos=kept)
+
+    def _fill_needs(self, episode: LazyEpisode) -> LazyEpisode:
+        """Fill in rewards and the ending if the format needs them. Raise if it lacks needed actions."""
+        name, needs, actions = self._format.name, self._format.needs, episode.columns("actions")
+        has_actions = actions and all(rows.numeric for rows in actions.values())
+        if self._format.needs_actions and not has_actions:
+            raise ValueError(f"it has no actions made of numbers, which the {name} format needs.")
+        if "rewards" in needs and episode.rewards is None:
+            self._notes.add(f"The {name} format needs rewards and the source has none, so they are 0")
+            episode = replace_fields(episode, rewards=np.zeros(len(episode), np.float32))
+        if "terminated" in needs and episode.terminated is None:
+            self._notes.add("The source does not say how episodes ended, so they are marked as truncated")
+            episode = replace_fields(episode, terminated=False, truncated=True)
+        return episode
+
+    def _check_alike(self, episode: LazyEpisode) -> None:
+        """Raise if the episode differs from the first in its keys, shapes or types."""
+        if self._format.supports("mixed_shapes"):
+            return
+        layout: dict[str, Any] = {
+            key_name((field, *key)): (rows.dtype.newbyteorder("="), rows.shape)
+            for field in ("observations", "actions")
+            for key, rows in episode.columns(field).items()
+        }
+        for field in ("rewards", "discounts"):
+            if self._format.supports(field) and (values := getattr(episode, field)) is not None:
+                layout[field] = values.dtype, ()
+        if episode.terminated is not None and self._format.supports("terminated"):
+            layout["how it ended"] = "known", ""
+        origin, first = self._first = self._first or (episode.origin, layout)
+        if list(layout.items()) == list(first.items()):
+            return
+        differences = [
+            f"{name} is {_describe(layout.get(name))}, not {_describe(first.get(name))}"
+            for name in first | layout
+            if layout.get(name) != first.get(name)
+        ]
+        raise ValueError(
+            f"it is unlike {origin}: {join_names(differences or ['its keys are in another order'], 5)}. "
+            "Choose the observations to keep with keys=..."
+        )
+
+
+def _describe(layout: tuple[object, object] | None) -> str:
+    return "missing" if layout is None else "{} {}".format(*layout).strip()

@@ -1,0 +1,24 @@
+"""Turning any value into JSON."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+
+def to_json(value: Any) -> str:
+    """Return any value as JSON text. Arrays become lists, and what JSON lacks becomes its `repr`."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {str(key): plain(part) for key, part in item.items()}
+        if isinstance(item, np.ndarray | np.generic):
+            return plain(item.tolist())
+        return [plain(part) for part in item] if isinstance(item, list | tuple) else item
+
+    return json.dumps(plain(value), default=repr)
+
+
+def as_json(value: Any) -> Any:
+    """Return a value as it would be read back from `to_json`."""
+    return json.loads(to_json(value))
