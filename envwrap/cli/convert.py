@@ -34,20 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     vars(to).update(help="the format to write (default: envwrap): %(formats)s", formats=_FormatNames())
     for name, field in OPTIONS.items():
         meaning = field.metadata["meaning"]
-        if field.default is not False and field.default not in (None, ""):
+        if field.type is not bool and field.default not in (None, ""):
             meaning += f" (default: {field.default})"
         settings = _flag_settings(field.type, field.metadata["metavar"])
-        parser.add_argument(
-            f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=meaning, **settings
-        )
+        parser.add_argument(f"--{name.replace('_', '-')}", help=meaning, **settings)
     parser.add_argument("--overwrite", action="store_true", help="replace the dataset that is there")
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the keywords for `convert`. Lists may be typed with spaces or with commas."""
-    options = {
-        name: value for name, value in vars(arguments).items() if name in (*OPTIONS, "to", "overwrite")
-    }
+    options = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     for name, value in options.items():
         if isinstance(value, list):
             options[name] = [word.strip() for text in value for word in text.split(",") if word.strip()]
@@ -66,7 +62,8 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def run(arguments: argparse.Namespace) -> int:
     """Convert, then print the notes and what was written."""
-    summary = envwrap.convert(arguments.source, arguments.destination, **_options(arguments))
+    options = _options(arguments) | {"overwrite": arguments.overwrite}
+    summary = envwrap.convert(arguments.source, arguments.destination, arguments.to, **options)
     for note in summary["notes"]:
         print(f"note: {note}")
     print(f"{summary['source_format']} to {summary['format']}: {', '.join(summary['output'])}")

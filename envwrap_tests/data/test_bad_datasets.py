@@ -361,6 +361,14 @@ def test_a_bad_option_is_one_message(flags, words, source, tmp_path, capsys):
     assert words in line and not list(tmp_path.iterdir())
 
 
+def test_the_command_line_names_flags_where_python_names_keywords(source, tmp_path, capsys):
+    envwrap.convert(record(tmp_path / "short", [counting(1)]), tmp_path / "zarr", "zarr")
+    assert main(["convert", str(source), str(tmp_path / "zarr")]) == 1
+    assert main(["convert", str(tmp_path / "zarr"), str(tmp_path / "out"), "--to", "npz"]) == 1
+    printed = capsys.readouterr().err
+    assert "Use --overwrite to" in printed and "set --final-obs to repeat" in printed
+
+
 @pytest.mark.parametrize("option", ["overwrite", "normalize"])
 def test_text_is_no_switch(option, source, tmp_path):
     envwrap.convert(source, out := tmp_path / "out")
