@@ -30,7 +30,7 @@ MEMORY_CHAIN = "robomimic npz tensordict ravens minari rlbench lerobot zarr dppo
 
 
 def least_seconds(jobs: dict[str, Callable[[], Any]], turns: int) -> dict[str, float]:
-    """The jobs take turns, so that a busy spell falls on all of them."""
+    """Return each job's least CPU time. The jobs take turns, so that a busy spell falls on all of them."""
     seconds = dict.fromkeys(jobs, float("inf"))
     for _, (name, job) in itertools.product(range(turns), jobs.items()):
         start = time.process_time()
@@ -40,6 +40,7 @@ def least_seconds(jobs: dict[str, Callable[[], Any]], turns: int) -> dict[str, f
 
 
 def write_robomimic(path: Path, episodes: int, steps: int) -> None:
+    """Write a robomimic file of random numbers, with the keys of its low-dimensional datasets."""
     random = np.random.default_rng(0)
     with h5py.File(path, "w") as file:
         for index, length in enumerate(random.multinomial(steps, random.dirichlet([9] * episodes))):
@@ -53,6 +54,7 @@ def write_robomimic(path: Path, episodes: int, steps: int) -> None:
 
 
 def read_with_h5py(path: Path) -> None:
+    """Read the arrays that a conversion to DPPO needs, as the least that any converter must do."""
     with h5py.File(path) as file:
         for demo in file["data"].values():
             for name in (*(f"obs/{name}" for name in STATE), "actions", "rewards"):
@@ -60,6 +62,7 @@ def read_with_h5py(path: Path) -> None:
 
 
 def conversion(folder: Path) -> None:
+    """Print the time to convert robomimic files to DPPO, beside the time to read them."""
     print("| Episodes | Steps | h5py reads | convert | with --normalize |\n|---|---|---|---|---|")
     for scale, turns in ((1, 5), (10, 1)):
         episodes, steps = (scale * count for count in CAN_MH)
@@ -76,6 +79,7 @@ def conversion(folder: Path) -> None:
 
 
 def record_frames(folder: Path, task: str) -> None:
+    """Record ten episodes of pixels with random actions."""
     env = envwrap.make(task, obs_type="pixels", channels_last=True, time_limit=300, seed=0, record=folder)
     env.action_space.seed(0)
     for _ in range(10):
@@ -85,8 +89,8 @@ def record_frames(folder: Path, task: str) -> None:
     env.close()
 
 
-def samplers(folder: Path, length: int, stack: Any) -> dict[str, Callable[[int], Any]]:
-    """Each gives one window's frames and actions, from its own format and through its own library."""
+def samplers(folder: Path, length: int, stack: contextlib.ExitStack) -> dict[str, Callable[[int], Any]]:
+    """Return for each format a function that reads one window's frames and actions with its own library."""
     import minari
     import zarr
 
@@ -122,6 +126,7 @@ def samplers(folder: Path, length: int, stack: Any) -> dict[str, Callable[[int],
 
 
 def sampling(scratch: Path) -> None:
+    """Print the windows sampled in a second from each format, and each format's size on disk."""
     print("\nWindows a second")
     print("| Frames | Window | envwrap | Zarr | Minari | Minari's file, by h5py |\n|---|---|---|---|---|---|")
     for task in ("pusht", "dmc_walker_walk"):
@@ -136,7 +141,7 @@ def sampling(scratch: Path) -> None:
                     assert all(map(np.array_equal, sample(order[0]), sources["envwrap"](order[0])))
                 # Minari reads a whole episode each time, so it gets fewer.
                 orders = {name: order[:: 10 if name == "minari" else 1] for name in sources}
-                jobs = {name: functools.partial(_draw, sources[name], orders[name]) for name in sources}
+                jobs = {name: functools.partial(_sample_all, sources[name], orders[name]) for name in sources}
                 rates = [len(orders[name]) / seconds for name, seconds in least_seconds(jobs, 3).items()]
             print(f"| {task} | {length} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
         sizes = [
@@ -146,13 +151,13 @@ def sampling(scratch: Path) -> None:
         print(f"| {task} | MB on disk | {' | '.join(f'{size / 1e6:.1f}' for size in sizes)} | |")
 
 
-def _draw(sample: Callable[[int], Any], order: list[int]) -> None:
+def _sample_all(sample: Callable[[int], Any], order: list[int]) -> None:
     for at in order:
         sample(at)
 
 
 def memory(folder: Path) -> None:
-    """5 GB of frames in five episodes go through every format in turn, each step in a new process."""
+    """Print the peak memory of converting 5 GB of frames through every format, each in a new process."""
     frames = np.zeros((100, 512, 512, 3), np.uint8) + np.arange(100, dtype=np.uint8)[:, None, None, None]
     with h5py.File(source := folder / "source", "w") as file:
         for index in range(5):

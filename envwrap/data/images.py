@@ -11,7 +11,7 @@ from envwrap.core.images import default_key, guess_channel_axis
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name, map_rows
 
-_MIN_SIDE = 16  # of an array that nothing else marks as an image
+_MIN_SIDE = 16  # an unmarked array with two sides this long counts as an image
 _MAX_PIXELS = 8192 * 8192
 
 

@@ -140,7 +140,7 @@ def detect_format(path: Path) -> FormatSpec | None:
             claiming = (format for format in FOREIGN_FORMATS if format.detect and format.detect(path))
             found += itertools.islice(claiming, 1)
     except DatasetError:
-        if not found:  # otherwise it is a user's file, which is only damaged in a built-in format's eyes
+        if not found:  # otherwise it is a user's file, which a built-in format took for damaged
             raise
     if len(found) > 1:
         first, second = (format.name for format in found[:2])

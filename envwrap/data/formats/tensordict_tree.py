@@ -118,7 +118,7 @@ def _open(leaves: dict[Key, RawArray], key_map: key_maps.KeyMap, span: tuple[int
         name: later[name,].read().reshape(length, -1).any(1) for name in _FLAGS if (name,) in later
     }
     flags = {name: bool(values[-1]) for name, values in marks.items()}
-    # A flag that is set before the end stays, as an info.
+    # A flag that is also set before the last step is kept as an info.
     later = {
         key: rows for key, rows in later.items() if key_name(key) not in marks or marks[key[0]][:-1].any()
     }

@@ -189,7 +189,7 @@ def _write(episodes: Iterable[Episode], output: Output) -> None:
     if output.path.is_dir():
         _write_folder(episodes, output.path, output.notes)
         return
-    # A zip file cannot take back the metadata that each append rewrites.
+    # Each append rewrites metadata, which a zip file cannot replace. So write a folder, and zip it.
     with (
         tempfile.TemporaryDirectory(dir=output.path.parent) as scratch,
         zipfile.ZipFile(output.path, "x") as archive,

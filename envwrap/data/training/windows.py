@@ -28,7 +28,7 @@ from envwrap.data.loading import load
 from envwrap.data.raw import RawArray, Spool
 
 _HELD_BYTES = 512 << 20
-_VECTOR_BYTES = 2048  # a row of an array that is worth holding in memory
+_VECTOR_BYTES = 2048  # an array with rows up to this size is worth holding in memory
 
 
 class _IndexedEpisode(NamedTuple):
@@ -36,7 +36,7 @@ class _IndexedEpisode(NamedTuple):
 
     length: int
     arrays: dict[Key, AnyArray | RawArray | None]
-    """By field and key. None for those that are read from the source."""
+    """The preloaded arrays by field and key. None stands for one that is read from the source."""
     ends: tuple[bool | None, bool | None]
 
 
@@ -80,7 +80,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         self._room = _HELD_BYTES
         self._scratch: Path | None = None
         self._layout: dict[Key, object] | None = None
-        self._axes: dict[Key, int | None] = {}  # of the entries that a frame stack joins
+        self._axes: dict[Key, int | None] = {}  # the channel axis of each entry that is stacked
         self._episodes = [self._index_episode(index) for index in range(len(self._dataset))]
         self._has_ends = all(None not in episode.ends for episode in self._episodes)
         spare = self._before + after - self._length + 1

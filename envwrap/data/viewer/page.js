@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const { about, episodes } = JSON.parse(byId("data").textContent);
 const scrubber = byId("scrubber");
 const USUAL_FPS = 10;
-let episode, pictures, timer = null;
+let episode, images, timer = null;
 const followers = {};
 
 function add(parent, tag, text = "", className = "") {
@@ -67,8 +67,8 @@ function show(wanted) {
   byId("step").textContent = step < episode.steps ? `Step ${step} of ${episode.steps}` : "Final observation";
   byId("instruction").textContent = episode.instructions.findLast(([from]) => from <= step)?.[1] ?? "";
   episode.cameras.forEach(([, frames], index) => {
-    pictures[index].style.visibility = step < frames.length ? "visible" : "hidden";
-    if (step < frames.length) pictures[index].src = `data:image/jpeg;base64,${frames[step]}`;
+    images[index].style.visibility = step < frames.length ? "visible" : "hidden";
+    if (step < frames.length) images[index].src = `data:image/jpeg;base64,${frames[step]}`;
   });
   for (const follow of Object.values(followers)) follow(step);
 }
@@ -89,11 +89,11 @@ function choose(index) {
     ...(episode.cameras.length ? [] : ["no frames"]),
   ].join(", ");
   byId("frames").replaceChildren();
-  pictures = episode.cameras.map(([name]) => {
+  images = episode.cameras.map(([name]) => {
     const figure = add(byId("frames"), "figure");
-    const picture = Object.assign(add(figure, "img"), { alt: name });
+    const image = Object.assign(add(figure, "img"), { alt: name });
     add(figure, "figcaption", name);
-    return picture;
+    return image;
   });
   const key = byId("key").selectedIndex;
   byId("key").replaceChildren(...episode.states.map(([name], at) => new Option(name, at, false, at === key)));

@@ -33,8 +33,8 @@ class Column:
         self._chunk = np.zeros((self._chunk_rows, *shape), dtype)
         self._filled = 0
         self._full: list[Future[bytes]] = []
-        self._spare: list[NDArray[Any]] = []  # new memory costs more in page faults than the copy into it
-        self._written = 0  # chunks
+        self._spare: list[NDArray[Any]] = []  # chunks to reuse: new memory is slow, through page faults
+        self._written = 0  # the number of chunks in the file
 
     def stage(self, row: Any) -> None:
         """Set the next row, without counting it yet."""

@@ -75,7 +75,7 @@ class _DatasetReader:
     def __init__(self, group: h5py.h5g.GroupID, name: str, length: int) -> None:
         self._group, self._name, self._length = group, name, length
         self._kept: AnyArray | None = None
-        """All of a small array, and no row of a large one."""
+        """All rows of a small array. For a large one it has no rows, and gives only the shape and type."""
 
     def __call__(self, start: int, stop: int) -> AnyArray:
         if self._kept is None:
