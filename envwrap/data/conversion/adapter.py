@@ -55,7 +55,7 @@ class FormatAdapter:
 
     def _note_loss(self, feature: Feature, present: object, name: str | None = None) -> bool:
         """Return whether the episode has a feature that the format cannot hold, and if so make a note."""
-        if lost := bool(present) and not self._format.supports(feature):
+        if lost := bool(present) and feature not in self._format.features:
             self._notes.add(f"The {self._format.name} format cannot hold", [name or feature])
         return lost
 
@@ -97,27 +97,29 @@ class FormatAdapter:
 
     def _drop_extras(self, episode: LazyEpisode) -> LazyEpisode:
         """Make a note of all that the format cannot hold, apart from observations."""
-        supports, meta = self._format.supports, episode.meta
+        features, meta = self._format.features, episode.meta
         self._note_loss("rewards", episode.rewards is not None)
-        self._note_loss("discounts", not supports("discounts") and editing.has_own_discounts(episode))
-        if supports("terminated") and episode.terminated is not None:
+        self._note_loss("discounts", "discounts" not in features and editing.has_own_discounts(episode))
+        if "terminated" in features and episode.terminated is not None:
             unusual = episode.terminated == episode.truncated
             self._note_loss("truncated", unusual, "an ending with both flags set, or neither")
         self._note_loss("terminated", episode.terminated is not None, "how episodes ended")
-        if not supports("instructions"):
+        if "instructions" not in features:
             self._note_loss("instructions", editing.instructions(episode) is not None)
         self._note_loss("seed", meta["seed"] is not None, "seeds")
         self._note_loss("recipe", meta["recipe"], "the recipe")
-        if not supports("start"):
+        if "start" not in features:
             self._note_loss("start", meta["recipe"], "starting states")
             episode = replace_fields(episode, start=None)
-        return episode if supports("infos") else self._drop_infos(episode)
+        return episode if "infos" in features else self._drop_infos(episode)
 
     def _drop_infos(self, episode: LazyEpisode) -> LazyEpisode:
         """Keep only success and the instruction, if the format holds them, and note the other infos."""
-        infos, supports = episode.columns("infos"), self._format.supports
-        kept = {key: rows for key, rows in infos.items() if key == _INSTRUCTION and supports("instructions")}
-        if supports("success"):
+        infos, features = episode.columns("infos"), self._format.features
+        kept = {
+            key: rows for key, rows in infos.items() if key == _INSTRUCTION and "instructions" in features
+        }
+        if "success" in features:
             success = editing.success_flags(episode)
             if self._keeps_success is None:
                 self._keeps_success = success is not None
@@ -147,7 +149,7 @@ class FormatAdapter:
 
     def _check_alike(self, episode: LazyEpisode) -> None:
         """Raise if the episode differs from the first in its keys, shapes or types."""
-        if self._format.supports("mixed_shapes"):
+        if "mixed_shapes" in self._format.features:
             return
         layout: dict[str, Any] = {
             key_name((field, *key)): (rows.dtype.newbyteorder("="), rows.shape)
@@ -155,9 +157,9 @@ class FormatAdapter:
             for key, rows in episode.columns(field).items()
         }
         for field in ("rewards", "discounts"):
-            if self._format.supports(field) and (values := getattr(episode, field)) is not None:
+            if field in self._format.features and (values := getattr(episode, field)) is not None:
                 layout[field] = values.dtype, ()
-        if episode.terminated is not None and self._format.supports("terminated"):
+        if episode.terminated is not None and "terminated" in self._format.features:
             layout["how it ended"] = "known", ""
         origin, first = self._first = self._first or (episode.origin, layout)
         if list(layout.items()) == list(first.items()):

@@ -51,7 +51,7 @@ class OutputLayout:
             self._splits = [destination.with_name(f"{stem}_{split}{dot}{suffixes}") for split in SPLITS]
         else:
             self._splits = [destination / (prefix + split) for split in SPLITS]
-        is_split = bool(options.val_split) and not format.supports("splits")
+        is_split = bool(options.val_split) and "splits" not in format.features
         self.datasets = self._splits if is_split else [destination]
         uses_prefix = is_split or any(name.startswith(prefix) for name in self.entries)
         if prefix and (self._is_file or not uses_prefix):

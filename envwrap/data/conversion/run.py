@@ -126,9 +126,9 @@ class Conversion:
         format, everything = self._format, range(len(self._dataset))
         training = [index for index in everything if index not in self._validation]
         groups = [everything] if len(paths) == 1 else [training, sorted(self._validation)]
-        kept = (TRAIN, VALID) if len(paths) > 1 or format.supports("splits") else ()
+        kept = (TRAIN, VALID) if len(paths) > 1 or "splits" in format.features else ()
         lost = dict.fromkeys(name for names in self._masks for name in names if name not in kept)
-        if lost and not format.supports("masks"):
+        if lost and "masks" not in format.features:
             self._notes.add(f"The {format.name} format cannot hold these masks (see the option mask)", lost)
         assert format.write
         for path, indices in zip(paths, groups, strict=True):

@@ -1,6 +1,7 @@
 """The interface of a dataset format."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -131,9 +132,11 @@ class FormatSpec(Format):
     is_own_file: Callable[[Path], bool] = lambda entry: True
     """Whether an entry that matches `files` is really in this format, and so may be overwritten."""
 
-    def supports(self, feature: Feature) -> bool:
-        """Return whether the format can store this."""
-        return not {feature, _INCLUDED_IN.get(feature)}.isdisjoint((*self.holds, *self.needs))
+    @functools.cached_property
+    def features(self) -> set[str]:
+        """All that the format can store: what it holds or needs, and the parts of those."""
+        listed = {*self.holds, *self.needs}
+        return {*listed, *(part for part, whole in _INCLUDED_IN.items() if whole in listed)}
 
     @property
     def shares_folder(self) -> bool:
