@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import envwrap
-from envwrap.backends.dmc.catalog import SUITE
+from envwrap.backends.dmc.names import SUITE
 
 SIZES = ((64, 64), (60, 96), (84, 84))  # the sheets show the last
 MESH_SCENES = (

@@ -9,13 +9,13 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 
 from envwrap import registry, stack
+from envwrap.config import EnvConfig, resolve
 from envwrap.core.batch import VectorBatch
 from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
 from envwrap.core.task import TaskSpec
-from envwrap.declared import MakeOptions, takes_options
-from envwrap.embed.windows import Embedder
-from envwrap.options import Options, resolve
+from envwrap.embed.embedder import Embedder
+from envwrap.options import MakeOptions, takes_options
 from envwrap.vector.dm_env_api import DmVectorEnv
 from envwrap.vector.process_runner import ProcessRunner
 from envwrap.vector.runners import EnvRunner, ThreadRunner, available_cores
@@ -42,14 +42,14 @@ class _ExistingEnv(TaskSpec):
         return self._env
 
 
-def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> Options:
+def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> EnvConfig:
     """Check the options for a named task, and that this machine can render what they ask for."""
     config = resolve(registry.find_task(name), options, also)
     config.task.check_renderer(config.task_options, config.renderer, config.obs_type)
     return config
 
 
-def _build(config: Options) -> Env:
+def _build(config: EnvConfig) -> Env:
     """Load a task's backend, and wrap it."""
     backend = config.task.load(config.task_options)
     try:
@@ -60,7 +60,7 @@ def _build(config: Options) -> Env:
         raise
 
 
-def _in_api(env: Env, config: Options) -> Env | DmEnv:
+def _in_api(env: Env, config: EnvConfig) -> Env | DmEnv:
     return DmEnv(env) if config.api == "dm_env" else env
 
 
@@ -182,7 +182,7 @@ def _worker_count(task: TaskSpec, num_envs: int, wanted: int | None) -> int:
     return workers
 
 
-def _start_envs(config: Options, num_envs: int, workers: int) -> EnvRunner:
+def _start_envs(config: EnvConfig, num_envs: int, workers: int) -> EnvRunner:
     """Build the envs of a vector env: as one batched stack if possible, and else as a stack for each."""
     if stack.can_batch(config) and (load_batch := config.task.batch_loader(config.task_options)):
         batch = VectorBatch(num_envs)

@@ -1,214 +1,318 @@
-"""From the keywords that a user gave to a checked configuration, and from that to a recipe."""
+"""The options of `make`, each declared once.
 
-import json
+To add one, declare it in `MakeOptions` and use it in `stack.build`. The signatures and docstrings of `make`,
+`make_vec` and `wrap`, the check, the command-line flag, the recipe, and the rules for replays and snapshots
+all follow from the declaration.
+"""
+
+import ast
+import contextlib
+import dataclasses
+import enum
+import functools
+import inspect
+import itertools
 import math
 import os
-import types
+import sys
+import textwrap
+import typing
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
-from envwrap import registry
-from envwrap.core.checks import unknown_name_error
-from envwrap.core.task import TaskSpec
-from envwrap.declared import OPTIONS, Stage, options_at
-from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
-from envwrap.wrappers.recipes import NoRecipeError, Recipe
-
-# The options of version 0.1; never add to them. A later option stays out of a recipe while it has its
-# default, so that stored snapshots and collections still fit, and never takes a keyword from a user's task.
-_FIRST_OPTIONS = frozenset(
-    "obs_type img_size cameras channels_last renderer render_size action_repeat frame_stack time_limit "  # noqa: SIM905
-    "normalize_actions normalize_obs normalize_reward dtype api wrappers record record_every record_obs seed "
-    "embed embed_weights embed_device embed_precision embed_size embed_stride embed_deferred "
-    "embed_batch_size".split()
+from envwrap.core.checks import (
+    CameraId,
+    check_bool,
+    check_cameras,
+    check_choice,
+    check_float,
+    check_float_dtype,
+    check_image_size,
+    check_int,
+    check_path,
 )
+from envwrap.embed.protocol import VideoTextModel
+from envwrap.embed.settings import check_device, check_precision, check_video_model
+
+Check: TypeAlias = Callable[[str, Any], Any]
+"""Takes an option's name and value. Returns the value in its plain form, or raises ValueError."""
+
+FilePath: TypeAlias = str | os.PathLike[str]
+ImageSize: TypeAlias = int | Sequence[int]
+Cameras: TypeAlias = CameraId | Sequence[CameraId]
+WrapperEntry: TypeAlias = str | Callable[..., Any] | tuple[str | Callable[..., Any], Mapping[str, Any]]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class WrapperSpec(NamedTuple):
-    """One entry of the option `wrappers`. An unregistered callable has no name."""
+class Stage(enum.Enum):
+    """Where an option acts. This decides what recipes, recordings and replays do with it."""
 
-    name: str | None
-    factory: Callable[..., Any]
-    arguments: dict[str, Any]
+    DYNAMICS = "Inside the recorder, on what happens. A replay cannot change it."
+    OBSERVATION = "Inside the recorder, only on what is observed. A replay may change it."
+    OUTER = "Outside the recorder. A recording's recipe has its default."
+    RUN = "On this run alone. No recipe has it."
 
 
-class Options(types.SimpleNamespace):
-    """The configuration of one stack: an attribute for each option, checked, with the defaults filled in."""
+@dataclasses.dataclass(frozen=True)
+class Option:
+    """The rules of one option. Its name, type and meaning are its line and docstring in `MakeOptions`."""
 
-    task: TaskSpec
-    task_options: dict[str, Any]
-    """All keywords for the task, whether they came in `task_kwargs` or beside `make`'s options."""
-    given: frozenset[str]
-    """The options that the caller gave a value, even if that was the default."""
-    embedding: EmbedSettings | None
-    """`embed` and the options that begin with it, together."""
-    wrappers: tuple[WrapperSpec, ...]
-
-    def replace(self, **changes: Any) -> Self:
-        """Return a copy with some attributes changed. They are not checked."""
-        return type(self)(**vars(self) | changes)
+    stage: Stage
+    default: object = None
+    per_task: bool = False
+    """Whether the default is the task's attribute of the same name."""
+    check: Check | None = None
+    """Needed only if the type is not a bool, a positive int, a float, a `Literal`, a path or a size."""
+    other_names: tuple[str, ...] = ()
+    """What other libraries call it, for the hint in an error."""
+    in_snapshots: bool = True
+    """False if a snapshot may be restored into an env that has another value."""
+    in_recordings: bool = True
+    """False if it suits only this machine, so that a recording's recipe has its default."""
+    # `OPTIONS` fills these in.
+    annotation: object = None
+    meaning: str = ""
 
     @property
-    def scales_by_bounds(self) -> bool:
-        """Whether [-1, 1] is mapped onto the action space's bounds.
+    def types(self) -> frozenset[object]:
+        """The members of its type, without None."""
+        return members_of(self.annotation)
 
-        With a dataset's range the task's default holds, since the dataset was recorded in those units.
-        """
-        by_dataset = isinstance(self.normalize_actions, str)
-        return bool(self.task.normalize_actions if by_dataset else self.normalize_actions)
+    def checked(self, name: str, value: object) -> Any:
+        """Return a value of this option in its plain form, or raise a ValueError that names the option."""
+        if self.choices:
+            return check_choice(name, value, self.choices)
+        return (self.check or _CHECK_OF_TYPE[self.types])(name, value)
 
-    def inside_recorder(self) -> Self:
-        """Return the configuration of the layers that the recorder wraps."""
-        outer = {name: OPTIONS[name].default for name in options_at(Stage.OUTER)}
-        return self.replace(normalize_actions=self.scales_by_bounds, **outer)
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The values of a `Literal` type, and none for other types."""
+        return next((typing.get_args(each) for each in self.types if typing.get_origin(each) is Literal), ())
 
-    def states_only(self) -> Self:
-        """Return `inside_recorder()` with states as the observation.
-
-        Its cameras and sizes stay, so that a replay can render what the agent saw.
-        """
-        return self.inside_recorder().replace(obs_type="states", embedding=None)
-
-    def arguments(self) -> dict[str, Any]:
-        """Return the keywords with which `make` builds this stack again, but no seed or recorder."""
-        own = {
-            name: getattr(self, name)
-            for name in options_at(Stage.DYNAMICS, Stage.OBSERVATION, Stage.OUTER)
-            if name not in EMBED_OPTIONS
-            and (name in _FIRST_OPTIONS or getattr(self, name) != OPTIONS[name].default)
-        }
-        own["wrappers"] = [
-            (name or factory, keywords) for name, factory, keywords in self.wrappers if name != "recorder"
-        ]
-        own |= self.embedding.arguments() if self.embedding else {}
-        # The task's keywords stand beside the options, as in 0.1, unless `make` would take them as its own.
-        taken = {"name", *_options_of(self.task, self.task_options)}
-        for name, value in self.task_options.items():
-            (own.setdefault("task_kwargs", {}) if name in taken else own)[name] = value
-        return {"name": self.task.name, **own}
-
-    def recipe(self) -> dict[str, Any]:
-        """Return `arguments()` as plain JSON values, or raise a NoRecipeError that says why it cannot."""
-        if not self.task.name:
-            raise NoRecipeError(
-                "it was built by envwrap.wrap, around an env that has no name. Use envwrap.register"
-            )
-        if self.embedding and self.embedding.source is None:
-            raise NoRecipeError("its video model is an object that has no name")
-        for name, factory, _ in self.wrappers:
-            if name is None:
-                raise NoRecipeError(
-                    f"the wrapper {factory!r} is an unregistered callable. Use envwrap.register_wrapper"
-                )
-        limit = {"time_limit": "inf"} if self.time_limit == math.inf else {}
-        try:
-            plain: dict[str, Any] = json.loads(json.dumps(self.arguments() | limit, default=_as_json))
-        except TypeError as error:
-            raise NoRecipeError(str(error)) from None
-        return plain
-
-    def recipe_with_rules(self) -> Recipe | NoRecipeError:
-        """Return the recipe with its rules for recordings and snapshots, or the reason for having none."""
-        try:
-            recipe = self.recipe()
-        except NoRecipeError as error:
-            return error.with_traceback(None)
-        own = [name for name in _options_of(self.task, self.task_options) if name in recipe]
-        windows = self.task.window_options
-        stored = {
-            name: OPTIONS[name].default if name in own and not OPTIONS[name].in_recordings else value
-            for name, value in recipe.items()
-            if name not in windows or bool(value) != windows[name]
-        }
-        return Recipe(recipe, stored, {*windows, *(name for name in own if not OPTIONS[name].in_snapshots)})
+    @property
+    def default_text(self) -> str:
+        """The default, as the manual and `help` show it."""
+        return "the task's" if self.per_task else repr(self.default).replace("'", '"')
 
 
-def _as_json(value: object) -> Any:
-    """Convert a path, a NumPy number or a dtype for `json.dumps`."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
-        return np.dtype(value).name
-    raise TypeError(f"JSON cannot hold the option {value!r}")
+def members_of(annotation: object) -> frozenset[object]:
+    """Return the types that a union consists of, without None."""
+    is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
+    return frozenset(typing.get_args(annotation) if is_union else [annotation]) - {NoneType}
 
 
-def _options_of(task: TaskSpec, keywords: Mapping[str, Any]) -> list[str]:
-    """Return the options that `make` takes for this task: all but the later ones that the task has itself."""
-    later = (OPTIONS.keys() - _FIRST_OPTIONS) & keywords.keys()
-    claimed = later & set(task.parameter_names()) if later else set()  # asking may import the task
-    return [name for name in OPTIONS if name not in claimed]
+_CHECK_OF_TYPE: dict[frozenset[object], Check] = {
+    members_of(bool): check_bool,
+    members_of(int): check_int,
+    members_of(float): check_float,
+    members_of(FilePath): check_path,
+    members_of(ImageSize): check_image_size,
+    members_of(Cameras): lambda _, cameras: check_cameras(cameras),
+    members_of(bool | FilePath): lambda name, value: (
+        check_path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
+    ),
+}
 
 
-def _wrapper_spec(wrapper: str | Callable[..., Any], keywords: dict[str, Any]) -> WrapperSpec:
-    """Look a wrapper up by its name, or its name by the wrapper, and check the names of its keywords."""
-    if isinstance(wrapper, str):
-        spec = WrapperSpec(wrapper, registry.find_wrapper(wrapper), keywords)
-    else:
-        spec = WrapperSpec(registry.name_of_wrapper(wrapper), wrapper, keywords)
-    known = registry.keyword_names(spec.factory) if keywords else None
-    for name in keywords:
-        if known is not None and name not in known[1:]:
-            raise unknown_name_error(f"option of the wrapper {wrapper}:", name, known[1:])
-    return spec
+_check_seed = functools.partial(check_int, least=0)
 
 
-def _unknown_option_error(name: str, known: Sequence[str]) -> ValueError:
-    """Return the error for an unknown keyword, with envwrap's name for it if it is another library's."""
-    for ours, option in OPTIONS.items():
-        if name in option.other_names:
-            return ValueError(f"Unknown option {name!r}. In envwrap it is {ours}: {option.meaning}")
-    return unknown_name_error("option", name, known)
+def _check_dtype(name: str, value: object) -> str:
+    return check_float_dtype(name, value).name
 
 
-def _task_options(
-    task: TaskSpec, beside: dict[str, Any], task_kwargs: dict[str, Any], also: Sequence[str]
-) -> dict[str, Any]:
-    """Join the task's keywords from both places, and refuse those that it does not take."""
-    known = task.option_names() if beside or task_kwargs else None
-    for name in beside:
-        if known is not None and name not in known:
-            raise _unknown_option_error(name, [*OPTIONS, *known, *also])
-    for name, value in task_kwargs.items():
-        if known is not None and name not in known:
-            raise unknown_name_error("keyword in task_kwargs:", name, known)
-        if beside.get(name) is not None and not np.array_equal(beside[name], value):
-            raise ValueError(
-                f"{name} is {value!r} in task_kwargs, but {beside[name]!r} beside it. Give it once."
-            )
-    return beside | task_kwargs
-
-
-def resolve(task: TaskSpec, keywords: Mapping[str, Any], also: Sequence[str] = ()) -> Options:
-    """Check `make`'s keywords for a task, and fill in the defaults.
-
-    `also` names the caller's own keywords, as hints for a misspelt one.
-    """
-    ours = _options_of(task, keywords)
-    given = {
-        name: OPTIONS[name].checked(name, keywords[name]) for name in ours if keywords.get(name) is not None
-    }
-    beside = {name: value for name, value in keywords.items() if name not in ours}
-    task_options = _task_options(task, beside, given.pop("task_kwargs", {}), also)
-
-    defaults = {
-        name: getattr(task, name) if each.per_task else each.default for name, each in OPTIONS.items()
-    }
-    obs_type = given.get("obs_type", task.obs_type)
-    if obs_type == "dict" and task.dict_img_size:
-        defaults["img_size"] = task.dict_img_size
-    if "img_size" in given and obs_type not in ("pixels", "both"):
-        given.setdefault(
-            "render_size", given["img_size"]
-        )  # with no pixels to observe, it is meant for `render`
-    values: dict[str, Any] = defaults | task.defaults(task_options) | given
-
-    embed = [values.pop(name) for name in EMBED_OPTIONS]
-    values["wrappers"] = tuple(_wrapper_spec(*pair) for pair in values["wrappers"])
-    embedding = embed_settings(*embed) if "embed" in given else None
-    return Options(
-        **values, task=task, task_options=task_options, given=frozenset(given), embedding=embedding
+def _check_time_limit(name: str, value: object) -> float:
+    """Accept a number of steps, or infinity. A recipe holds that as "inf", since JSON has no such number."""
+    return (
+        math.inf if isinstance(value, str | float) and value in ("inf", math.inf) else check_int(name, value)
     )
+
+
+def _check_keywords(name: str, value: object) -> dict[str, Any]:
+    """Accept a mapping whose keys are text."""
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise ValueError(f"{name} must be a dict of keywords; got {value!r}.")
+    return dict(value)
+
+
+def _check_wrappers(name: str, value: object) -> tuple[tuple[Any, dict[str, Any]], ...]:
+    """Return a (wrapper, keywords) pair for each entry of a list, or for a lone entry."""
+
+    def is_pair(entry: object) -> bool:
+        return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], Mapping)
+
+    entries: Any = value if isinstance(value, list | tuple) and not is_pair(value) else [value] * bool(value)
+    pairs: list[Any] = [entry if is_pair(entry) else (entry, {}) for entry in entries]
+    for entry, (wrapper, _) in zip(entries, pairs, strict=True):
+        if not isinstance(wrapper, str) and not callable(wrapper):
+            raise ValueError(
+                f"Each of {name} must be a name, a (name, kwargs) pair or a callable; got {entry!r}."
+            )
+    return tuple((wrapper, dict(keywords)) for wrapper, keywords in pairs)
+
+
+class MakeOptions(TypedDict, total=False):
+    """The keywords of `make`, `make_vec` and `wrap`. One that is given as None counts as not given.
+
+    Each docstring below is shown by editors, by `help`, by the command line and in the manual's table.
+    """
+
+    obs_type: Annotated[
+        Literal["states", "pixels", "both", "dict"] | None,
+        Option(Stage.OBSERVATION, per_task=True, other_names=("from_pixels", "pixels_only")),
+    ]
+    """What is observed: "states" (one flat vector), "pixels" (a uint8 image), "both" (a dict of "state" and
+    "pixels") or "dict" (the named entries of the backend)."""
+
+    img_size: Annotated[
+        ImageSize | None,
+        Option(Stage.OBSERVATION, per_task=True, other_names=("height", "width", "image_size")),
+    ]
+    """The size of observed images: one side, or (height, width), up to 4096. Most tasks have 64."""
+
+    cameras: Annotated[Cameras, Option(Stage.OBSERVATION, other_names=("camera", "camera_id", "camera_name"))]
+    """A camera's name or index, or a list of them, whose images are joined along channels. None is the task's
+    own camera."""
+
+    channels_last: Annotated[bool, Option(Stage.OBSERVATION, default=False, other_names=("channels_first",))]
+    """Give images as (height, width, channels), not with the channels first."""
+
+    renderer: Annotated[Literal["fast", "native"], Option(Stage.OBSERVATION, default="fast")]
+    """Which renderer makes the images: "fast" (on the CPU, with no OpenGL) or "native" (the simulator's own,
+    and the only one for RLBench)."""
+
+    render_size: Annotated[ImageSize | None, Option(Stage.OBSERVATION, per_task=True, in_snapshots=False)]
+    """The size of `env.render()` and of videos, which show the first camera. Most tasks have (240, 320). If
+    no pixels are observed, `img_size` sets it too."""
+
+    action_repeat: Annotated[int, Option(Stage.DYNAMICS, default=1, other_names=("frame_skip", "frameskip"))]
+    """How many control steps each action is held for. Rewards add up, with the env's discounts."""
+
+    frame_stack: Annotated[int, Option(Stage.OUTER, default=1, other_names=("num_stack", "n_stack"))]
+    """How many of the latest observations are joined into one, oldest first."""
+
+    time_limit: Annotated[
+        int | float | None,
+        Option(Stage.DYNAMICS, per_task=True, check=_check_time_limit, other_names=("max_episode_steps",)),
+    ]
+    """The most control steps in an episode, counted before action repeat. `math.inf` means no limit."""
+
+    normalize_actions: Annotated[bool | FilePath | None, Option(Stage.DYNAMICS, per_task=True)]
+    """Take actions in [-1, 1]. True maps that onto the bounds of the action space, and a path maps it onto a
+    dataset's range."""
+
+    normalize_obs: Annotated[bool | FilePath, Option(Stage.OUTER, default=False, other_names=("norm_obs",))]
+    """Normalise floating observations: True by running statistics, a path by a dataset's range."""
+
+    normalize_reward: Annotated[bool, Option(Stage.OUTER, default=False, other_names=("norm_reward",))]
+    """Divide rewards by the running standard deviation of the discounted return."""
+
+    dtype: Annotated[
+        str | type | np.dtype,
+        Option(Stage.DYNAMICS, default="float32", check=_check_dtype),
+    ]
+    """The type of floating observations and actions: "float16", "float32" or "float64"."""
+
+    embed: Annotated[str | VideoTextModel | None, Option(Stage.OBSERVATION, check=check_video_model)]
+    """A video model, whose embedding of the latest frames joins the observation: "viclip", "viclip-l14",
+    "internvideo2", "xclip" or a model object."""
+
+    embed_weights: Annotated[FilePath | None, Option(Stage.OBSERVATION)]
+    """The video model's checkpoint. None downloads it from the Hugging Face hub."""
+
+    embed_device: Annotated[
+        str | int | None,
+        Option(Stage.OBSERVATION, check=check_device, in_snapshots=False, in_recordings=False),
+    ]
+    """The torch device of the model, such as "cpu" or "cuda:1". None takes CUDA if there is one."""
+
+    embed_precision: Annotated[str | None, Option(Stage.OBSERVATION, check=check_precision)]
+    """The type that the video model computes in: "float16", "bfloat16", or "float32" if None."""
+
+    embed_size: Annotated[ImageSize | None, Option(Stage.OBSERVATION)]
+    """Render frames of this size for the video model, such as 224. None uses observed ones."""
+
+    embed_stride: Annotated[int, Option(Stage.OBSERVATION, default=1)]
+    """Embed one clip in this many, and repeat its vector in between."""
+
+    embed_deferred: Annotated[
+        bool, Option(Stage.OBSERVATION, default=False, in_snapshots=False, in_recordings=False)
+    ]
+    """Embed each episode when it ends, and give the vectors in its last info."""
+
+    embed_batch_size: Annotated[int | None, Option(Stage.OBSERVATION, in_snapshots=False)]
+    """The most clips in one forward pass of the video model."""
+
+    wrappers: Annotated[
+        WrapperEntry | Sequence[WrapperEntry], Option(Stage.OUTER, default=(), check=_check_wrappers)
+    ]
+    """More wrappers, applied outermost, the first innermost. Each is a registered name, a class or function
+    that takes an env, or a pair of either and a dict of its keywords."""
+
+    task_kwargs: Annotated[
+        Mapping[str, Any] | None, Option(Stage.DYNAMICS, check=_check_keywords, other_names=("env_kwargs",))
+    ]
+    """Keywords for the task alone, which may have any name, even that of another option."""
+
+    record: Annotated[FilePath | None, Option(Stage.RUN)]
+    """A folder in which to save the episodes."""
+
+    record_every: Annotated[int, Option(Stage.RUN, default=1)]
+    """Save one episode in this many, starting with the first."""
+
+    record_obs: Annotated[Literal["states"] | None, Option(Stage.RUN)]
+    """With "states", save the state vector whatever the agent observes, and no embedding."""
+
+    seed: Annotated[int | None, Option(Stage.RUN, check=_check_seed, other_names=("random",))]
+    """The seed of the first reset. A number that follows from it seeds `action_space`."""
+
+
+class _AllOptions(MakeOptions, total=False):
+    """Adds `api`, which stands apart because the overloads of `make` choose their result by it."""
+
+    api: Annotated[
+        Literal["gymnasium", "dm_env"], Option(Stage.OUTER, default="gymnasium", in_snapshots=False)
+    ]
+    """The interface of the env: "gymnasium" or "dm_env"."""
+
+
+def _read_options() -> dict[str, Option]:
+    """Return each option, with its type from its line and its meaning from the docstring below that line."""
+    meanings = {}
+    with contextlib.suppress(OSError):  # an install without source files works, with less help
+        for block in ast.parse(inspect.getsource(sys.modules[__name__])).body:
+            for line, below in itertools.pairwise(getattr(block, "body", ())):
+                if isinstance(line, ast.AnnAssign) and isinstance(below, ast.Expr):
+                    meanings[ast.unparse(line.target)] = " ".join(ast.literal_eval(below.value).split())
+    options = {}
+    for name, hint in typing.get_type_hints(_AllOptions, include_extras=True).items():
+        annotation, option = typing.get_args(hint)
+        options[name] = dataclasses.replace(option, annotation=annotation, meaning=meanings.get(name, ""))
+    return options
+
+
+OPTIONS = _read_options()
+
+
+def options_at(*stages: Stage) -> list[str]:
+    """Return the names of the options that act at these stages."""
+    return [name for name, option in OPTIONS.items() if option.stage in stages]
+
+
+def takes_options(function: _Function) -> _Function:
+    """Show every option in the signature of a function that takes `**options`, and in its docstring."""
+    signature = inspect.signature(function)
+    *parameters, rest = signature.parameters.values()
+    before, marker, after = inspect.cleandoc(function.__doc__ or "").partition("    **options:")
+    for name, option in OPTIONS.items():
+        keyword = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+        parameters.append(keyword.replace(annotation=option.annotation))
+        entry = f"    {name}: {option.meaning} Default: {option.default_text}."
+        before += textwrap.fill(entry, 100, subsequent_indent=" " * 8) + "\n"
+    function.__signature__ = signature.replace(parameters=[*parameters, rest])  # type: ignore[attr-defined]
+    function.__doc__ = before + marker + after
+    return function

@@ -11,7 +11,7 @@ from typing import Any
 from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.checks import unknown_name_error
 from envwrap.core.task import Factory, TaskSpec
-from envwrap.declared import OPTIONS
+from envwrap.options import OPTIONS
 from envwrap.workers.registries import with_registries
 
 BUILT_IN_WRAPPERS = {

@@ -11,10 +11,10 @@ from gymnasium import spaces
 
 from envwrap import registry, wrappers
 from envwrap.backends.adapters import from_dm_env
+from envwrap.config import EnvConfig, WrapperSpec
 from envwrap.core.simulator import Env, Simulator, batch_of
 from envwrap.core.spaces import channel_axis
-from envwrap.declared import OPTIONS
-from envwrap.options import Options, WrapperSpec
+from envwrap.options import OPTIONS
 from envwrap.wrappers.actions import has_bounds
 from envwrap.wrappers.copy_outputs import CopyBatchOutputs, CopyOutputs
 from envwrap.wrappers.dtypes import leaves_to_convert
@@ -27,7 +27,7 @@ from envwrap.wrappers.specs import longest_episode
 from envwrap.wrappers.validate import ValidateStep
 
 
-def build(backend: object, config: Options, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
+def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
     """Wrap a backend, from the inside out. A wrapper that would do nothing is left out.
 
     `around_dynamics` adds a layer between the wrappers that decide what happens and those that observe it.
@@ -67,7 +67,7 @@ def build(backend: object, config: Options, around_dynamics: Callable[[Env], Env
     return _validated(env, config, outermost=True)
 
 
-def can_batch(config: Options) -> bool:
+def can_batch(config: EnvConfig) -> bool:
     """Return whether one such stack can serve a whole batch, so that a vector env stays on threads."""
     factories = (spec.factory for spec in config.wrappers)
     classes = (each.func if isinstance(each, functools.partial) else each for each in factories)
@@ -76,7 +76,7 @@ def can_batch(config: Options) -> bool:
     )
 
 
-def _as_backend(backend: object, config: Options) -> Env:
+def _as_backend(backend: object, config: EnvConfig) -> Env:
     """Return the backend as a Gymnasium env that renders as asked, and whose outputs are safe to keep."""
     env = from_dm_env(backend) if isinstance(backend, dm_env.Environment) else backend
     if not isinstance(env, gymnasium.Env):
@@ -96,7 +96,7 @@ def _as_backend(backend: object, config: Options) -> Env:
     return CopyOutputs(env)
 
 
-def _set_up_rendering(env: Env, config: Options) -> None:
+def _set_up_rendering(env: Env, config: EnvConfig) -> None:
     """Choose a simulator's renderer, and what `render` shows. One that has a stack already keeps the rest."""
     simulator = env.unwrapped
     if not isinstance(simulator, Simulator):
@@ -115,7 +115,7 @@ def _set_up_rendering(env: Env, config: Options) -> None:
             simulator.set_up_rendering(renderer, camera, size)
 
 
-def _observe(env: Env, config: Options) -> Env:
+def _observe(env: Env, config: EnvConfig) -> Env:
     """Add the wrappers that turn the backend's observation into the one that `obs_type` asks for."""
     space, backend = env.observation_space, env.unwrapped
     pixels = config.obs_type in ("pixels", "both")
@@ -149,7 +149,7 @@ def _scale_and_clip(env: Env, scale: bool | str) -> Env:
     return wrappers.ClipAction(env) if has_bounds(env.action_space) else env
 
 
-def _embed(env: Env, config: Options) -> Env:
+def _embed(env: Env, config: EnvConfig) -> Env:
     """Add the video embedding, if there is one."""
     if (settings := config.embedding) is None:
         return env
@@ -165,7 +165,7 @@ def _embed(env: Env, config: Options) -> Env:
 
 
 def _add_recorder(
-    kind: type[Recorder], env: Env, inside: Options, /, *arguments: Any, **keywords: Any
+    kind: type[Recorder], env: Env, inside: EnvConfig, /, *arguments: Any, **keywords: Any
 ) -> Env:
     """Add a recorder, whose episodes get the recipe of the layers `inside` it."""
     set_recipe(env, inside.recipe_with_rules())
@@ -174,7 +174,7 @@ def _add_recorder(
     return recorder
 
 
-def _add_wrapper(env: Env, spec: WrapperSpec, inside: Options) -> Env:
+def _add_wrapper(env: Env, spec: WrapperSpec, inside: EnvConfig) -> Env:
     """Add one entry of `wrappers`. A user's own has its actions checked and its outputs copied."""
     if spec.name == "recorder":
         return _add_recorder(Recorder, env, inside, **spec.arguments)
@@ -188,7 +188,7 @@ def _add_wrapper(env: Env, spec: WrapperSpec, inside: Options) -> Env:
     return CopyBatchOutputs(wrapped) if batch_of(env).shape else CopyOutputs(wrapped)
 
 
-def _validated(env: Env, config: Options, outermost: bool) -> Env:
+def _validated(env: Env, config: EnvConfig, outermost: bool) -> Env:
     """Close a stack off with the layer that checks its calls and holds its recipe."""
     env = ValidateStep(env, config.seed if outermost else None, config.arguments(), outermost)
     set_recipe(env, config.recipe_with_rules())

@@ -16,13 +16,13 @@ import re
 import textwrap
 from pathlib import Path
 
-from envwrap import options, registry
+from envwrap import config, registry
 from envwrap.backends import catalog
 from envwrap.cli.main import build_parser
 from envwrap.data.conversion.options import ConvertOptions
 from envwrap.data.formats.registry import BUILT_IN
-from envwrap.declared import OPTIONS
-from envwrap.embed.catalog import MODELS
+from envwrap.embed.published import MODELS
+from envwrap.options import OPTIONS
 
 PINNED = Path(__file__).with_suffix(".json")
 OPTIONS_PAGE = PINNED.parents[1] / "docs" / "options.md"
@@ -97,7 +97,7 @@ def name_facts():
 
 def task_facts():
     for name, task in catalog.built_in_tasks().items():
-        defaults = options.resolve(task, {}).recipe()
+        defaults = config.resolve(task, {}).recipe()
         own = " ".join(str(defaults.pop(key)) for key in ("name", *OWN_DEFAULTS))
         yield f"tasks: name {' '.join(OWN_DEFAULTS)}", [own]
         family = f"options of {name.split('_')[0]} tasks"

@@ -11,8 +11,8 @@ import pytest
 import envwrap
 from envwrap import stack
 from envwrap.cli.main import main
-from envwrap.declared import OPTIONS, Option, Stage
-from envwrap.embed.catalog import MODELS
+from envwrap.embed.published import MODELS
+from envwrap.options import OPTIONS, Option, Stage
 from envwrap_tests.public_api import OPTIONS_PAGE, options_table
 from envwrap_tests.support.helpers import assert_same, play
 from envwrap_tests.support.toys import Counter, Drift

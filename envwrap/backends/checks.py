@@ -13,7 +13,7 @@ def without_nones(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def switch_or(word: str, name: str, value: object) -> bool | str:
+def check_bool_or(word: str, name: str, value: object) -> bool | str:
     """Return `value` if it is a bool or the text `word`, and raise ValueError otherwise."""
     if isinstance(value, str) and value == word:
         return word
@@ -27,7 +27,7 @@ def split_at_commas(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
-def reset_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:
+def check_reset_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:
     """Return the options of a `reset`, and raise ValueError if one is not in `known`.
 
     A misspelt option would otherwise silently give another episode than the one that was meant.

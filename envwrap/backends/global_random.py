@@ -10,7 +10,7 @@ _STAND_IN = np.random.MT19937(0)  # the user's may be of another kind, which cou
 
 
 @contextlib.contextmanager
-def as_global(random: np.random.RandomState) -> Iterator[None]:
+def as_global_random(random: np.random.RandomState) -> Iterator[None]:
     """Make `np.random`'s functions use and advance `random` inside a `with` block."""
     generator, state = mtrand.get_bit_generator(), np.random.get_state(legacy=False)
     mtrand.set_bit_generator(_STAND_IN)

@@ -5,7 +5,7 @@ import time
 
 import envwrap
 from envwrap.cli.env_flags import flag_settings
-from envwrap.embed.catalog import MODELS
+from envwrap.embed.published import MODELS
 
 _KEYWORDS = ("weights", "device", "precision", "size", "stride", "batch_size")  # `make` has them as embed_*
 

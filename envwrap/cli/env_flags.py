@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from envwrap.cli.flags import NUMBER, add_flags
-from envwrap.declared import OPTIONS, Cameras, FilePath, ImageSize, members_of
+from envwrap.options import OPTIONS, Cameras, FilePath, ImageSize, members_of
 
 POLICY_HELP = "random, zero, expert, or module:function, called as function(obs, info)"
 OBS_STATS_FLAG: dict[str, Any] = {

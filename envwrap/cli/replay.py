@@ -6,7 +6,7 @@ from pathlib import Path
 from envwrap.cli.env_flags import add_env_flags, env_options
 from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
 from envwrap.cli.tables import table
-from envwrap.declared import Stage, options_at
+from envwrap.options import Stage, options_at
 
 
 def _path(text: str) -> Path:

@@ -27,10 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Play the episodes, and print a line for each."""
     # Imported here, so that `--help` and `list` start at once.
+    from envwrap.config import resolve
     from envwrap.core.checks import check_int
     from envwrap.core.progress import progress_bar
     from envwrap.data.video import check_video_path
-    from envwrap.options import resolve
     from envwrap.registry import find_task
     from envwrap.run.policies import load_policy
     from envwrap.run.rollout import EpisodeResult, check_time_limit, roll_out

@@ -10,9 +10,9 @@ from envwrap.backends.catalog import aliases
 from envwrap.core.checks import check_choice, check_int
 from envwrap.core.spaces import EMBEDDING_KEY
 from envwrap.core.tree import get_in
-from envwrap.embed.frames import OWN_SIZE
-from envwrap.embed.protocol import Vectors
-from envwrap.embed.windows import Track, embed_frames
+from envwrap.embed.embedder import EpisodeFrames, embed_frames
+from envwrap.embed.frames import DEFAULT_FRAME_SIZE
+from envwrap.embed.protocol import Embeddings
 from envwrap.wrappers.dm_env_api import DmEnv, TimeStep
 from envwrap.wrappers.video_embedding import find_embedding
 
@@ -119,7 +119,7 @@ class _Embedding(_Env):
         embedding = find_embedding(self.env.env)
         assert embedding
         self._embedding, embedding._reports_at_end = embedding, False
-        self._handed_out: tuple[Track | None, int] = None, 0
+        self._handed_out: tuple[EpisodeFrames | None, int] = None, 0
         self.n_frames, self.viclip_emb_dim = embedding._embedder.num_frames, embedding._embedder.size
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
@@ -134,7 +134,7 @@ class _Embedding(_Env):
             obs[EMBEDDING_KEY] = self._embedding._track(()).vectors()[-1].copy()
         return step, obs
 
-    def process_accumulate(self, process_at_once: int = 4) -> tuple[list[Vectors], str]:
+    def process_accumulate(self, process_at_once: int = 4) -> tuple[list[Embeddings], str]:
         """Return the vector of each observation since the reset or the last call, and their key."""
         if not self._embedding._deferred:
             raise ValueError("With embed_deferred=False nothing is accumulated: each obs has its vector.")
@@ -145,7 +145,7 @@ class _Embedding(_Env):
         self._handed_out = track, len(vectors)
         return list(vectors[first:]), EMBEDDING_KEY
 
-    def process_episode(self, obs: Any, process_at_once: int = 8) -> Vectors:
+    def process_episode(self, obs: Any, process_at_once: int = 8) -> Embeddings:
         """Return a vector for each of an episode's frames. The first `n_frames - 1` are zero."""
         stride = self._options.get("embed_stride") or 1
         return embed_frames(self._embedding.video_model, obs, stride=stride, batch_size=process_at_once)
@@ -197,7 +197,7 @@ def make(
     options |= {"obs_type": obs_type, "action_repeat": action_repeat, "seed": seed, "img_size": img_size}
     embeds = viclip_encode or options.get("embed") is not None
     if embeds:
-        defaults = {"embed_deferred": True, "embed_size": OWN_SIZE if clip_hd_rendering else None}
+        defaults = {"embed_deferred": True, "embed_size": DEFAULT_FRAME_SIZE if clip_hd_rendering else None}
         options = defaults | options | {"embed": options.get("embed") or "internvideo2"}
         if isinstance(options["embed"], str):  # a model object is on its device already
             options.setdefault("embed_device", device)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from envwrap.core.checks import check_choice, check_path
 from envwrap.core.extras import require_installed
 from envwrap.embed.protocol import VideoTextModel
-from envwrap.embed.published import MODELS as MODELS
-from envwrap.embed.published import Source as Source
+from envwrap.embed.published import MODELS, ModelSource
 
 if TYPE_CHECKING:
     import torch
@@ -16,7 +15,7 @@ PRECISIONS = ("float32", "float16", "bfloat16")
 LIBRARIES = ("torch", "transformers", "huggingface_hub", "safetensors", "tokenizers", "ftfy")
 
 
-def source_of(name: str, weights: object, device: object, precision: object) -> Source:
+def check_model_source(name: str, weights: object, device: object, precision: object) -> ModelSource:
     """Check the arguments of `load_model`, and return them in their plain form. Nothing is loaded."""
     check_choice("video model", name, MODELS)
     precision = "float32" if precision is None else str(precision).removeprefix("torch.")
@@ -24,7 +23,7 @@ def source_of(name: str, weights: object, device: object, precision: object) -> 
     if isinstance(device, int):
         device = f"cuda:{device}"
     path = None if weights is None else check_path("A model's weights", weights)
-    return Source(name, path, None if device is None else str(device), precision)
+    return ModelSource(name, path, None if device is None else str(device), precision)
 
 
 def load_model(
@@ -50,10 +49,10 @@ def load_model(
         OSError: If the weights are not at the path, or cannot be downloaded.
         ValueError: If an argument is wrong, or the checkpoint is damaged or does not fit the model.
     """
-    return load_source(source_of(name, weights, device, precision))
+    return load_source(check_model_source(name, weights, device, precision))
 
 
-def load_source(source: Source) -> VideoTextModel:
+def load_source(source: ModelSource) -> VideoTextModel:
     """Return this process's one copy of a model, which is loaded at the first call."""
     for library in LIBRARIES:
         require_installed(library, "embed")

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.embed.protocol import Frame
+from envwrap.embed.protocol import ClipFrame
 
-OWN_SIZE = (224, 224)  # of frames that are rendered for the model alone
+DEFAULT_FRAME_SIZE = (224, 224)  # of frames that are rendered for the model alone
 
 _Key = TypeVar("_Key", bound=tuple[Any, ...])
 
 
-def choose_picture(images: Mapping[_Key, tuple[Sequence[int], int]], cameras: int) -> _Key | None:
+def choose_image(images: Mapping[_Key, tuple[Sequence[int], int]], cameras: int) -> _Key | None:
     """Return the key of the image that a model should see: "pixels", else the first in colour, or None.
 
     `images` gives each uint8 image's shape and channel axis. Only "pixels", which a flat observation counts
@@ -28,12 +28,12 @@ def choose_picture(images: Mapping[_Key, tuple[Sequence[int], int]], cameras: in
     return next(iter(joined + [key for key, count in channels.items() if count == 3]), None)
 
 
-def first_camera(image: ArrayLike, channel_axis: int) -> Frame:
+def first_camera(image: ArrayLike, channel_axis: int) -> ClipFrame:
     """Return a copy of an image's first three channels, with channels first."""
     return np.array(np.moveaxis(np.asarray(image), channel_axis, 0)[:3], order="C")
 
 
-def check_frame(given: ArrayLike) -> Frame:
+def check_frame(given: ArrayLike) -> ClipFrame:
     """Return a copy of an RGB image with channels first, and raise ValueError for anything else."""
     image = np.asarray(given)
     if image.dtype != np.uint8 or image.ndim != 3 or 3 not in (image.shape[0], image.shape[-1]):
@@ -64,7 +64,7 @@ def _spread_indices(length: int, count: int) -> list[int]:
     return [round(position) for position in np.linspace(0, length - 1, count)]
 
 
-def example_clip(video: str | os.PathLike[str] | Sequence[ArrayLike], count: int) -> list[Frame]:
+def example_clip(video: str | os.PathLike[str] | Sequence[ArrayLike], count: int) -> list[ClipFrame]:
     """Return `count` frames, spread evenly from the first to the last of a file or a sequence of frames."""
     if not isinstance(video, str | os.PathLike):
         return [check_frame(video[index]) for index in _spread_indices(len(video), count)]

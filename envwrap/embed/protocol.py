@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from envwrap.core.checks import check_int
 
-Frame: TypeAlias = NDArray[np.uint8]
+ClipFrame: TypeAlias = NDArray[np.uint8]
 """One frame of a clip: RGB, as (3, height, width)."""
 
-Vectors: TypeAlias = NDArray[np.float32]
+Embeddings: TypeAlias = NDArray[np.float32]
 """Embeddings, along the last axis."""
 
 
@@ -64,7 +64,7 @@ def check_model(model: object) -> None:
         check_int(f"A model's {name}", getattr(model, name))
 
 
-def unit_vectors(given: ArrayLike, count: int, size: int) -> Vectors:
+def unit_vectors(given: ArrayLike, count: int, size: int) -> Embeddings:
     """Return a model's output scaled to unit length, and raise ValueError if it is not usable."""
     vectors = np.asarray(given).astype(np.float64)
     if vectors.shape != (count, size):

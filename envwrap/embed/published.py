@@ -52,7 +52,7 @@ MODELS = {
 }
 
 
-class Source(NamedTuple):
+class ModelSource(NamedTuple):
     """The checked arguments of `load_model`. A loaded model keeps them as `_source`."""
 
     name: str

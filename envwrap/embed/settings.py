@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 from envwrap.core.checks import check_bool, check_choice, check_image_size, check_int
 from envwrap.core.extras import import_optional
-from envwrap.embed.catalog import MODELS, PRECISIONS, Source, load_source, source_of
+from envwrap.embed.catalog import PRECISIONS, check_model_source, load_source
 from envwrap.embed.protocol import VideoTextModel, check_model
+from envwrap.embed.published import MODELS, ModelSource
 
 
 class EmbedSettings(NamedTuple):
     """Which video model to use, and how to feed it."""
 
-    source: Source | None
+    source: ModelSource | None
     """None for a model of the user's own."""
     model: VideoTextModel | None
     """None if only its source was given."""
@@ -34,7 +35,10 @@ class EmbedSettings(NamedTuple):
         return dict(zip(EMBED_OPTIONS, values, strict=True))
 
 
-EMBED_OPTIONS = ["embed", *(f"embed_{name}" for name in (*Source._fields[1:], *EmbedSettings._fields[2:]))]
+EMBED_OPTIONS = [
+    "embed",
+    *(f"embed_{name}" for name in (*ModelSource._fields[1:], *EmbedSettings._fields[2:])),
+]
 """The names of `make`'s options, in the order of the arguments of `embed_settings`."""
 
 
@@ -75,15 +79,15 @@ def embed_settings(
     batch_size: Any = None,
 ) -> EmbedSettings:
     """Check the settings of an embedding. None takes the default, and no model is loaded."""
-    source: Source | None
+    source: ModelSource | None
     if isinstance(model, str):
-        source, model = source_of(model, weights, device, precision), None
+        source, model = check_model_source(model, weights, device, precision), None
     else:
         check_model(model)
         if any(value is not None for value in (weights, device, precision)):
             raise ValueError("weights, device and precision go with a model's name, not with a model object.")
         found = getattr(model, "_source", None)
-        source = found if isinstance(found, Source) else None
+        source = found if isinstance(found, ModelSource) else None
     return EmbedSettings(
         source,
         model,

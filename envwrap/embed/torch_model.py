@@ -16,8 +16,8 @@ from transformers.initialization import no_init_weights
 from envwrap.embed.checkpoints import list_mismatches, read_tensors
 from envwrap.embed.hub import download
 from envwrap.embed.network import FRAME_SIDE, NUM_FRAMES, Network
-from envwrap.embed.protocol import Vectors, unit_vectors
-from envwrap.embed.published import MODELS, Source
+from envwrap.embed.protocol import Embeddings, unit_vectors
+from envwrap.embed.published import MODELS, ModelSource
 
 # ImageNet's statistics of colours. None of these models uses CLIP's own.
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -32,7 +32,7 @@ class TorchModel:
 
     num_frames = NUM_FRAMES
 
-    def __init__(self, source: Source, device: torch.device) -> None:
+    def __init__(self, source: ModelSource, device: torch.device) -> None:
         self._source, self._device, self._dtype = source, device, getattr(torch, source.precision)
         self._published = published = MODELS[source.name]
         self._path = Path(source.weights) if source.weights else download(published.weights, _LOCAL_FILE_HINT)
@@ -49,7 +49,7 @@ class TorchModel:
         self.embedding_size = network.size
         self._mean, self._std = 255 * torch.tensor([_MEAN, _STD], device=device).view(2, 3, 1, 1)
 
-    def embed_clips(self, clips: NDArray[np.uint8]) -> Vectors:
+    def embed_clips(self, clips: NDArray[np.uint8]) -> Embeddings:
         """Return a unit vector for each clip. Frames of any size are resized for the network."""
         clips = np.asarray(clips)
         if clips.dtype != np.uint8 or clips.ndim != 5 or clips.shape[1:3] != (NUM_FRAMES, 3):
@@ -83,7 +83,7 @@ class TorchModel:
         )
         return frames.to(self._dtype).reshape(-1, NUM_FRAMES, 3, FRAME_SIDE, FRAME_SIDE)
 
-    def embed_texts(self, texts: Sequence[str]) -> Vectors:
+    def embed_texts(self, texts: Sequence[str]) -> Embeddings:
         """Return a unit vector for each text. One that is too long raises ValueError."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise ValueError(f"Expected a list of strings; got {texts!r}.")
@@ -118,7 +118,7 @@ class TorchModel:
         tokenizer.no_truncation()
         return tokenizer
 
-    def _unit_vectors(self, batches: list[torch.Tensor]) -> Vectors:
+    def _unit_vectors(self, batches: list[torch.Tensor]) -> Embeddings:
         vectors = torch.cat(batches).float().cpu().numpy() if batches else np.empty((0, self.embedding_size))
         return unit_vectors(vectors, len(vectors), self.embedding_size)
 
@@ -140,7 +140,7 @@ def _resolve_device(name: str | None) -> torch.device:
         raise ValueError(f"torch cannot use the device {name!r} here: {reason}") from error
 
 
-def _local_weights(source: Source) -> Path | None:
+def _local_weights(source: ModelSource) -> Path | None:
     """Return the checkpoint at `source.weights`, which may be its folder, or None for the hub's."""
     if source.weights is None:
         return None
@@ -160,7 +160,7 @@ _models: dict[tuple[object, ...], TorchModel] = {}
 _loading = threading.Lock()
 
 
-def shared_model(source: Source) -> TorchModel:
+def shared_model(source: ModelSource) -> TorchModel:
     """Return this process's one model for a checkpoint, device and precision. A new file is read anew."""
     device, path = _resolve_device(source.device), _local_weights(source)
     version = path and (path.resolve(), path.stat().st_mtime_ns)

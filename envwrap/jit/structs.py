@@ -33,7 +33,7 @@ class Pointer:
 
 
 @dataclass(frozen=True)
-class Array:
+class InlineArray:
     """A member that holds `length` items in place."""
 
     target: "CType"
@@ -42,7 +42,7 @@ class Array:
 
 
 class Struct(types.Type):
-    """The layout of a C struct. Members are NumPy scalar types, `Pointer`s, `Array`s and `Struct`s.
+    """The layout of a C struct. Members are NumPy scalar types, `Pointer`s, `InlineArray`s and `Struct`s.
 
     `record` is the NumPy dtype with that layout. The name must be unique, since cached kernels refer to it.
     """
@@ -83,7 +83,7 @@ class Struct(types.Type):
         return records
 
 
-CType: TypeAlias = type[np.generic] | Pointer | Array | Struct
+CType: TypeAlias = type[np.generic] | Pointer | InlineArray | Struct
 """The type of a struct's member or of a kernel's argument."""
 
 
@@ -95,7 +95,7 @@ def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def _alignment(member: CType) -> int:
-    if isinstance(member, Array):
+    if isinstance(member, InlineArray):
         return max(member.alignment, _alignment(member.target))
     return cast(Struct, member).alignment if isinstance(member, Struct) else _numpy_type(member).alignment
 
@@ -108,7 +108,7 @@ def _numpy_type(member: CType) -> np.dtype[Any]:
     """Return the dtype in which NumPy holds a member."""
     if isinstance(member, Pointer):
         return np.dtype(np.uintp)
-    if isinstance(member, Array):
+    if isinstance(member, InlineArray):
         return np.dtype((_numpy_type(member.target), (member.length,)))
     return cast(Struct, member).record if isinstance(member, Struct) else np.dtype(member)
 
@@ -117,7 +117,7 @@ def numba_type(member: CType | None) -> types.Type:
     """Return the type that compiled code sees for a member or an argument. None is C's `void`."""
     if member is None:
         return types.void
-    if isinstance(member, Pointer | Array):
+    if isinstance(member, Pointer | InlineArray):
         target = numba_type(member.target)
         return target if isinstance(member.target, Struct) else types.CPointer(target)
     return member if isinstance(member, Struct) else numba.from_dtype(np.dtype(member))
@@ -140,7 +140,7 @@ def _read(context: Context, builder: ir.IRBuilder, struct: Struct, base: ir.Valu
     member = struct.members[name]
     value_type = context.get_value_type(numba_type(member))
     address = builder.gep(base, [ir.IntType(64)(struct.offset(name))], inbounds=True)
-    if isinstance(member, Array | Struct):
+    if isinstance(member, InlineArray | Struct):
         return builder.bitcast(address, value_type)
     return builder.load(builder.bitcast(address, value_type.as_pointer()))
 

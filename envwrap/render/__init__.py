@@ -3,7 +3,7 @@
 Fill a `scene.Scene`, make a `view.View` of it, and call `rgb()` or `depth_and_segmentation()`.
 
 An image is cut into tiles of 4x4 pixels, and a tile's 16 pixels are computed at once, one in each SIMD lane.
-Each pixel has four samples. For one image, `kernels.render_colors` goes through these modules:
+Each pixel has four samples. For one image, `kernels.render_rgb` goes through these modules:
 
 1. `preparation` sets up the viewpoints (the camera, its mirror image, and each light that casts shadows),
    and finds which geoms have changed. A tile that no change can touch is copied from the last image.

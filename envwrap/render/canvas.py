@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
-from envwrap.jit.structs import Array, Pointer, Struct
+from envwrap.jit.structs import InlineArray, Pointer, Struct
 from envwrap.render.kernels import STRIDES, strides_of
 
 _CORNERS = 4
@@ -19,15 +19,15 @@ _CORNERS = 4
 CANVAS_SHAPE = Struct(
     "CanvasShape",
     disc=np.int64,  # centred on the first corner; else a quadrilateral whose corners turn from +x towards +y
-    corners=Array(np.float64, 2 * _CORNERS),  # in canvas pixels, whose centres are whole numbers
+    corners=InlineArray(np.float64, 2 * _CORNERS),  # in canvas pixels, whose centres are whole numbers
     # A point takes `fill` up to `inner` from the shape, and `rim` up to `outer`. Inside is negative.
     inner=np.float64,
     outer=np.float64,
-    fill=Array(np.float64, 3),
-    rim=Array(np.float64, 3),
+    fill=InlineArray(np.float64, 3),
+    rim=InlineArray(np.float64, 3),
     # Computed for each image.
-    edges=Array(np.float64, 3 * _CORNERS),  # each one's outward normal, and its offset along that
-    box=Array(np.float64, 4),  # the least x and y, and the greatest
+    edges=InlineArray(np.float64, 3 * _CORNERS),  # each one's outward normal, and its offset along that
+    box=InlineArray(np.float64, 4),  # the least x and y, and the greatest
 )
 
 _JOB = Struct(

@@ -67,7 +67,7 @@ def _copy_tile(work: Ptr, column: int, row: int, out: Ptr, strides: Ptr) -> None
 
 
 @kernel(WORKSPACE, Pointer(np.uint8), STRIDES, title="the renderer")
-def render_colors(work: Ptr, out: Ptr, strides: Ptr) -> None:
+def render_rgb(work: Ptr, out: Ptr, strides: Ptr) -> None:
     """Write a colour image to `out`. Tiles that no change can touch come from the last image."""
     all_changed = set_up_image(work)
     update_raster(work)
@@ -133,4 +133,6 @@ def render_depth_and_segmentation(work: Ptr, depths: Ptr, segmentation: Ptr) -> 
                     at, geom = (row * TILE + y) * work.width + column * TILE + x, hits.surface[y * TILE + x]
                     depths[at] = hits.depth[y * TILE + x]
                     for k in range(2):
-                        segmentation[2 * at + k] = work.scene.geoms[geom].label[k] if geom >= 0 else -1
+                        segmentation[2 * at + k] = (
+                            work.scene.geoms[geom].segmentation_id[k] if geom >= 0 else -1
+                        )

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
-from envwrap.jit.structs import Array, Pointer, Struct, aligned_zeros
+from envwrap.jit.structs import InlineArray, Pointer, Struct, aligned_zeros
 from envwrap.render import simd
 from envwrap.render.simd_math import maximum, minimum
 from envwrap.render.simd_types import LANES, Vectors
@@ -40,8 +40,8 @@ MESH = Struct(
     smooth=np.int32,  # whether it has normals
     mapped=np.int32,  # whether it has uvs
     revision=np.int32,  # counts its changes of shape
-    center=Array(np.float32, 3),  # of the box around the whole mesh
-    size=Array(np.float32, 3),  # half of that box's sides
+    center=InlineArray(np.float32, 3),  # of the box around the whole mesh
+    size=InlineArray(np.float32, 3),  # half of that box's sides
 )
 
 
@@ -75,10 +75,10 @@ class Mesh:
         boxes.reshape(nodes, 2, -1)[:] = [[_EMPTY], [-_EMPTY]]
         has = {"smooth": "normals" in self._arrays, "mapped": "uvs" in self._arrays}
         self.header = MESH.new(first_leaf=first_leaf, leaf_count=leaves, **has, **self._arrays)
-        fit.call(self.header.ctypes.data)
+        refit_tree.call(self.header.ctypes.data)
 
     def copy(self) -> "Mesh":
-        """Return a copy whose vertices and normals may be changed, with a call to `fit` afterwards."""
+        """Return a copy whose vertices and normals may be changed, with a call to `refit_tree` afterwards."""
         twin = copy.copy(self)
         changeable = self._arrays.keys() & {"vertices", "normals"}
         twin._arrays = self._arrays | {name: self._arrays[name].copy() for name in changeable}
@@ -146,7 +146,7 @@ def _set_box(mesh: Ptr, item: int, low: Vectors, high: Vectors) -> None:
 
 
 @kernel(MESH)
-def fit(mesh: Ptr) -> None:
+def refit_tree(mesh: Ptr) -> None:
     """Refit a mesh's tree to its vertices: the leaves from the vertices, and the boxes from the leaves."""
     triangles, vertices, corners = mesh.triangles, mesh.vertices, mesh.vertex_corners
     for leaf in range(mesh.leaf_count):

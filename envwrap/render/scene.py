@@ -5,7 +5,7 @@ import enum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.jit.structs import Array, Pointer, Struct
+from envwrap.jit.structs import InlineArray, Pointer, Struct
 from envwrap.render.meshes import MESH, Mesh
 from envwrap.render.textures import TEXTURE, TextureSet
 
@@ -32,21 +32,23 @@ GEOM = Struct(
     "Geom",
     mesh=Pointer(MESH),  # if its shape is a mesh
     revision=_I,  # the mesh's, so that a change to the mesh also changes this struct
-    center=Array(_F, 3),  # of the mesh's bounding box, in the geom's frame
+    center=InlineArray(_F, 3),  # of the mesh's bounding box, in the geom's frame
     shape=_I,  # a `Shape`
-    label=Array(_I, 2),  # what a segmentation reports for it
+    segmentation_id=InlineArray(_I, 2),  # what a segmentation reports for it
     casts_shadow=_I,
-    size=Array(_F, 3),  # see `Shape`
-    position=Array(_F, 3),
-    rotation=Array(_F, 9),  # row-major, from the geom's frame to the world's
-    rgba=Array(_F, 4),
+    size=InlineArray(_F, 3),  # see `Shape`
+    position=InlineArray(_F, 3),
+    rotation=InlineArray(_F, 9),  # row-major, from the geom's frame to the world's
+    rgba=InlineArray(_F, 4),
     emission=_F,  # the share of its colour that shows without light
     specular=_F,  # the strength of highlights
     shininess=_F,  # the specular exponent
     reflectance=_F,  # only the first opaque plane or box that has any is a mirror, on its +z face
     texture=_I,  # an index into the scene's textures, or NO_TEXTURE
-    texture_scale=Array(_F, 3),  # repeats of a 2D texture, or the stretch of a cube map
-    cell=Array(_F, 3),  # a plane or box is lit at the corners of a grid with this spacing; 0: at each pixel
+    texture_scale=InlineArray(_F, 3),  # repeats of a 2D texture, or the stretch of a cube map
+    lighting_cell=InlineArray(
+        _F, 3
+    ),  # a plane or box is lit at the corners of a grid with this spacing; 0: at each pixel
 )
 
 # A light of OpenGL's fixed-function pipeline.
@@ -54,13 +56,13 @@ LIGHT = Struct(
     "Light",
     spot=_I,  # else directional
     casts_shadow=_I,
-    position=Array(_F, 3),  # a directional light needs one only for its shadows
-    direction=Array(_F, 3),  # of unit length
-    ambient=Array(_F, 3),
-    diffuse=Array(_F, 3),
-    specular=Array(_F, 3),
+    position=InlineArray(_F, 3),  # a directional light needs one only for its shadows
+    direction=InlineArray(_F, 3),  # of unit length
+    ambient=InlineArray(_F, 3),
+    diffuse=InlineArray(_F, 3),
+    specular=InlineArray(_F, 3),
     # For a spot light.
-    attenuation=Array(_F, 3),  # the constant, linear and quadratic terms in distance
+    attenuation=InlineArray(_F, 3),  # the constant, linear and quadratic terms in distance
     cos_cutoff=_F,  # the cosine of half of its cone's angle
     exponent=_F,  # how quickly it fades from the cone's axis
     # For either kind.
@@ -71,13 +73,15 @@ LIGHT = Struct(
 CAMERA = Struct(
     "Camera",
     orthographic=_I,
-    forward=Array(_F, 3),  # of unit length
-    up=Array(_F, 3),  # of unit length, at right angles to `forward`
-    center=Array(_F, 2),  # of the window, to the right and upwards
-    half_size=Array(_F, 2),  # the window's half-width and half-height; a half-width of 0 keeps pixels square
+    forward=InlineArray(_F, 3),  # of unit length
+    up=InlineArray(_F, 3),  # of unit length, at right angles to `forward`
+    center=InlineArray(_F, 2),  # of the window, to the right and upwards
+    half_size=InlineArray(
+        _F, 2
+    ),  # the window's half-width and half-height; a half-width of 0 keeps pixels square
     near=_F,  # the least and greatest depths that show
     far=_F,
-    position=Array(_F, 3),  # last, since the sky's image depends only on the members before it
+    position=InlineArray(_F, 3),  # last, since the sky's image depends only on the members before it
 )
 
 SCENE = Struct(
@@ -89,7 +93,7 @@ SCENE = Struct(
     geom_count=_I,
     light_count=_I,
     sky=_I,  # the index of a cube map, or NO_TEXTURE for black
-    haze=Array(_F, 3),  # the colour where an endless plane meets the sky
+    haze=InlineArray(_F, 3),  # the colour where an endless plane meets the sky
     haze_depth=_F,  # the share of the distance to the sky that the haze covers
     camera=CAMERA,
 )
@@ -119,7 +123,7 @@ class Scene:
         """Append a geom. `members` are those of `GEOM`; by default it is white and casts shadows."""
         index = int(self.header["geom_count"][0])
         defaults = {"rotation": np.eye(3).ravel(), "rgba": 1, "casts_shadow": 1, "texture_scale": 1}
-        values = {"texture": NO_TEXTURE, "label": (index, 0), **defaults, **members}
+        values = {"texture": NO_TEXTURE, "segmentation_id": (index, 0), **defaults, **members}
         self.geoms[index] = GEOM.new(shape=shape, size=size, position=position, **values)[0]
         self.header["geom_count"] += 1
 
@@ -135,7 +139,7 @@ class Scene:
         self.lights[self.header["light_count"][0]] = LIGHT.new(direction=_normalized(direction), **values)[0]
         self.header["light_count"] += 1
 
-    def look(
+    def set_camera(
         self, position: ArrayLike, forward: ArrayLike, up: ArrayLike, half_size: ArrayLike, **members: float
     ) -> None:
         """Set the camera. `half_size` and `members` are those of `CAMERA`, and `up` may be approximate."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.jit.structs import Array, Struct
+from envwrap.jit.structs import InlineArray, Struct
 
 MAX_LEVELS = 16
 
@@ -16,7 +16,7 @@ TEXTURE = Struct(
     width=np.int32,
     height=np.int32,
     last_level=np.int32,  # of the mipmaps, which is 1x1
-    starts=Array(np.int32, MAX_LEVELS),  # where each level begins among the scene's texels
+    starts=InlineArray(np.int32, MAX_LEVELS),  # where each level begins among the scene's texels
 )
 
 

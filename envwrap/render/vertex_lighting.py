@@ -27,12 +27,12 @@ def _add_vertex(work: Ptr, weight: Floats, point: Vectors) -> None:
 
 
 @inline
-def _cell_edges(position: Floats, cell: float, size: float) -> tuple[Floats, Floats, Floats]:
+def _cell_edges(position: Floats, lighting_cell: float, size: float) -> tuple[Floats, Floats, Floats]:
     """Return the grid lines either side of a position on a face, and how far across the cell it is."""
     limit = floats(size if size > 0.0 else MISS)
     position = clip(position, -limit, limit * 0.999999)
-    before = floor(position * (1.0 / cell)) * cell
-    after = minimum(before + cell, limit)
+    before = floor(position * (1.0 / lighting_cell)) * lighting_cell
+    after = minimum(before + lighting_cell, limit)
     before = maximum(before, -limit)
     return before, after, (position - before) / (after - before)
 
@@ -51,11 +51,11 @@ def flat_face_vertices(
     depth = dot(center - origin, normal) / dot(direction, normal)
     point = origin + direction * where(depth > 0.0, minimum(depth, far), far)
     work.vertex_count = 0
-    if geom.cell[0] > 0.0:
+    if geom.lighting_cell[0] > 0.0:
         first, second = (1 if face < 2 else 0), (2 if face < TOP else 1)
         across, along = axis(geom, first), axis(geom, second) * (-1.0 if (_MIRRORED >> face) & 1 else 1.0)
-        left, right, u = _cell_edges(dot(point - center, across), geom.cell[first], geom.size[first])
-        low, high, v = _cell_edges(dot(point - center, along), geom.cell[second], geom.size[second])
+        left, right, u = _cell_edges(dot(point - center, across), geom.lighting_cell[first], geom.size[first])
+        low, high, v = _cell_edges(dot(point - center, along), geom.lighting_cell[second], geom.size[second])
         upper = u + v > 1.0
         right_angle = center + across * where(upper, right, left) + along * where(upper, high, low)
         _add_vertex(work, abs(u + v - 1.0), right_angle)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.jit.structs import aligned_zeros
-from envwrap.render.kernels import STRIDES, render_colors, render_depth_and_segmentation
+from envwrap.render.kernels import STRIDES, render_depth_and_segmentation, render_rgb
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
 from envwrap.render.simd_types import LANES
 from envwrap.render.workspace import BOUND_COLUMNS, OUTLINE_COLUMNS, RASTER_TILE, TILE, WORKSPACE
@@ -65,13 +65,13 @@ class View:
     def rgb(self) -> NDArray[np.uint8]:
         """Return a colour image of shape (height, width, 3)."""
         image = np.empty((*self._size, 3), np.uint8)
-        render_colors.call(self.address, image.ctypes.data, self._strides.ctypes.data)
+        render_rgb.call(self.address, image.ctypes.data, self._strides.ctypes.data)
         return image
 
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return a depth image (height, width) and a segmentation (height, width, 2).
 
-        Depths are along the line of sight. The segmentation has the `label` of each pixel's geom, or -1.
+        Depths are along the line of sight. The segmentation has the `segmentation_id` of each pixel's geom, or -1.
         """
         depths, segmentation = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
         render_depth_and_segmentation.call(self.address, depths.ctypes.data, segmentation.ctypes.data)

@@ -5,7 +5,7 @@ A member made by `_lanes(type, n)` holds n SIMD values. Three of them make one `
 
 import numpy as np
 
-from envwrap.jit.structs import CACHE_LINE, Array, Pointer, Struct
+from envwrap.jit.structs import CACHE_LINE, InlineArray, Pointer, Struct
 from envwrap.render.scene import CAMERA, GEOM, LIGHT, MAX_LIGHTS, SCENE
 from envwrap.render.simd_types import LANES
 
@@ -26,8 +26,8 @@ _F = np.float32
 _I = np.int32
 
 
-def _lanes(number: type[np.generic], count: int) -> Array:
-    return Array(number, count * LANES, CACHE_LINE)
+def _lanes(number: type[np.generic], count: int) -> InlineArray:
+    return InlineArray(number, count * LANES, CACHE_LINE)
 
 
 # The nearest hit of each sample of the current tile.
@@ -65,10 +65,10 @@ TRIANGLES = Struct(
 # The camera, its mirror image, or a light that casts shadows.
 VIEWPOINT = Struct(
     "Viewpoint",
-    position=Array(_F, 3),
-    right=Array(_F, 3),
-    up=Array(_F, 3),
-    forward=Array(_F, 3),
+    position=InlineArray(_F, 3),
+    right=InlineArray(_F, 3),
+    up=InlineArray(_F, 3),
+    forward=InlineArray(_F, 3),
     perspective=_F,  # 1, or 0 if its rays are parallel
     outlines=Pointer(_F),  # of `WORKSPACE.bounds`, as seen from here
     changed_outlines=Pointer(_F),  # likewise, of `WORKSPACE.changed_bounds`
@@ -137,18 +137,18 @@ WORKSPACE = Struct(
     sample_colors=_lanes(_F, 3 * SAMPLES),  # each sample's colour from all passes so far
     mesh_rays=MESH_RAYS,
     raster=RASTER,
-    sample_triangles=Array(TRIANGLES, SAMPLES),
+    sample_triangles=InlineArray(TRIANGLES, SAMPLES),
     texture_triangles=_lanes(_I, 1),  # the one triangle from which each pixel takes its texture
     # Set for each image.
     bounds=Pointer(_F),  # of every geom
     changed_bounds=Pointer(_F),  # two for each geom that has changed: as it was, and as it is
     change_count=_I,  # the length of `changed_bounds`
-    viewpoints=Array(VIEWPOINT, FIRST_LIGHT_VIEW + MAX_LIGHTS),
+    viewpoints=InlineArray(VIEWPOINT, FIRST_LIGHT_VIEW + MAX_LIGHTS),
     # The last image, and the scene that it showed.
     has_image=_I,
     last_scene=SCENE,
     last_geoms=Pointer(GEOM),
-    last_lights=Array(LIGHT, MAX_LIGHTS),
+    last_lights=InlineArray(LIGHT, MAX_LIGHTS),
     image=Pointer(_I),  # packed colours, tile by tile
     sky=Pointer(_I),  # likewise, of the sky alone; a tile begins with -1 until it is needed
     receiver_boxes=Pointer(_F),  # for each light and tile; see `lighting.receiver_box`

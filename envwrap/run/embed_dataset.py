@@ -14,15 +14,15 @@ from envwrap.core.progress import progress_bar
 from envwrap.core.spaces import EMBEDDING_KEY
 from envwrap.core.tree import KeyPath
 from envwrap.data.formats.envwrap_hdf5 import amending
-from envwrap.data.formats.envwrap_hdf5.encoding import as_json
 from envwrap.data.formats.envwrap_hdf5.header import NAME as HEADER_NAME
 from envwrap.data.formats.envwrap_hdf5.header import read_header
 from envwrap.data.formats.envwrap_hdf5.reader import open_episode
-from envwrap.declared import OPTIONS
-from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
-from envwrap.embed.protocol import Frame, VideoTextModel
+from envwrap.data.json_values import as_json
+from envwrap.embed.embedder import Embedder
+from envwrap.embed.frames import DEFAULT_FRAME_SIZE, choose_image, first_camera
+from envwrap.embed.protocol import ClipFrame, VideoTextModel
 from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
-from envwrap.embed.windows import Embedder
+from envwrap.options import OPTIONS
 from envwrap.run.jobs import EnvCache
 from envwrap.run.replay.rerender import replay_frames
 from envwrap.run.replay.verify import make_for_replay
@@ -89,7 +89,7 @@ def embed_dataset(
     ):
         for job in jobs:
             with _naming_file(job.file):
-                frames: Iterable[Frame]
+                frames: Iterable[ClipFrame]
                 if job.image:
                     key, axis = job.image
                     frames = (first_camera(row, axis) for row in amending.entry_rows(job.file, key))
@@ -97,13 +97,13 @@ def embed_dataset(
                     episode = open_episode(header, job.file)
                     recipe = episode.meta["recipe"]
                     env = envs.get(recipe, functools.partial(make_for_replay, recipe, device))
-                    frames = replay_frames(env, episode, settings.size or OWN_SIZE)
+                    frames = replay_frames(env, episode, settings.size or DEFAULT_FRAME_SIZE)
                 vectors = embedder.episode(_counted(frames, progress.update))
                 amending.set_entry(job.file, _KEY, vectors, {"embedding": job.provenance})
     return len(jobs)
 
 
-def _counted(frames: Iterable[Frame], count: Callable[[], object]) -> Iterator[Frame]:
+def _counted(frames: Iterable[ClipFrame], count: Callable[[], object]) -> Iterator[ClipFrame]:
     """Yield the frames, and call `count` after each."""
     for frame in frames:
         yield frame
@@ -151,7 +151,11 @@ class _EmbedPlanner:
         self._images = dict(_images(space))
         self._recorded_with_embeddings = space["type"] == "Dict" and EMBEDDING_KEY in space["spaces"]
         # A name says little of the weights behind it, so a model is known by what it gives for one clip.
-        clip = np.random.RandomState(0).randint(0, 256, (embedder.num_frames, 3, *OWN_SIZE)).astype(np.uint8)
+        clip = (
+            np.random.RandomState(0)
+            .randint(0, 256, (embedder.num_frames, 3, *DEFAULT_FRAME_SIZE))
+            .astype(np.uint8)
+        )
         self._probe = embedder.clips([clip])[0, :_PROBE_NUMBERS].round(6).tolist()
 
     def plan(self, file: Path) -> _EmbedJob | None:
@@ -166,7 +170,7 @@ class _EmbedPlanner:
             image = None if settings.size else self._choose_image(recipe)
             provenance = {
                 "model": settings.source.name if settings.source else type(settings.model).__name__,
-                "size": None if image else list(settings.size or OWN_SIZE),
+                "size": None if image else list(settings.size or DEFAULT_FRAME_SIZE),
                 "stride": settings.stride,
                 "probe": self._probe,
             }
@@ -182,7 +186,7 @@ class _EmbedPlanner:
 
     def _choose_image(self, recipe: dict[str, Any]) -> tuple[KeyPath, int] | None:
         """Return the key and channel axis of the recorded image for the model, or None if none fits."""
-        key = choose_picture(self._images, len(recipe.get("cameras") or [None]))
+        key = choose_image(self._images, len(recipe.get("cameras") or [None]))
         return None if key is None else (key, self._images[key][1])
 
     def _check_as_recorded(self, recipe: dict[str, Any]) -> None:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from envwrap.config import EnvConfig
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env, Simulator
 from envwrap.data.video import video_file
-from envwrap.options import Options
 from envwrap.run.policies import Policy, start_policy
 
 _EPISODE_MARK = "{episode}"
@@ -31,7 +31,7 @@ def success_in(info: Info) -> bool | None:
     return None if success is None else bool(success)
 
 
-def check_time_limit(options: Options) -> None:
+def check_time_limit(options: EnvConfig) -> None:
     """Raise ValueError if an episode with these options might never end."""
     if options.time_limit in (None, math.inf) and options.task.endless:
         raise ValueError(

@@ -58,7 +58,7 @@ class ScratchFolder:
         return EpisodeFiles(self._header, episodes[0] if episodes else None, _read_if_present(self.video))
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """Write a file that appears whole or not at all."""
     try:
         with atomic_path(path) as partial:

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Callable
 
-from envwrap.options import Options
+from envwrap.config import EnvConfig
 
 _SEED_COUNT = 2**31
 
 
-def reserved_seeds(options: Options, first: int, count: int) -> range | None:
+def reserved_seeds(options: EnvConfig, first: int, count: int) -> range | None:
     """Return `count` seeds from the benchmark's own list, starting at index `first`, or None if it has none.
 
     Raises ValueError if they would run past the list's end, where another split starts.
@@ -22,7 +22,7 @@ def reserved_seeds(options: Options, first: int, count: int) -> range | None:
     return None if listed is None else listed[first : first + count]
 
 
-def attempt_seeds(options: Options, seed: int, variation: int | None, count: int) -> Callable[[int], int]:
+def attempt_seeds(options: EnvConfig, seed: int, variation: int | None, count: int) -> Callable[[int], int]:
     """Return the function from an attempt's number to its seed, for up to `count` attempts.
 
     An odd stride never repeats a seed, as random draws would.

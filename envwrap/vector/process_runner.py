@@ -14,7 +14,7 @@ from envwrap.core.batch import EnvIds, Info, Step
 from envwrap.core.forks import finalize_unless_forked
 from envwrap.core.simulator import Env
 from envwrap.core.tree import get_in
-from envwrap.embed.windows import Embedder
+from envwrap.embed.embedder import Embedder
 from envwrap.vector.batches import shared_rows, take
 from envwrap.vector.env_worker import Command, EnvWorker, Reply
 from envwrap.vector.runners import Arguments, EnvRunner

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.core.extras import require_installed
-from envwrap.embed.protocol import Vectors
-from envwrap.embed.windows import Embedder
+from envwrap.embed.embedder import Embedder
+from envwrap.embed.protocol import Embeddings
 
 
 class EmbedRequest(NamedTuple):
@@ -25,7 +25,7 @@ class EmbedRequest(NamedTuple):
     is_text: bool
 
 
-EmbedReply: TypeAlias = Vectors | Exception
+EmbedReply: TypeAlias = Embeddings | Exception
 """The embeddings, or the exception for the env to raise."""
 
 AskModel: TypeAlias = Callable[[list[EmbedRequest]], list[EmbedReply]]
@@ -38,14 +38,14 @@ class RemoteModel:
         require_installed("greenlet", "embed")
         self.num_frames, self.embedding_size = embedder.num_frames, embedder.size
 
-    def embed_clips(self, clips: Any) -> Vectors:
+    def embed_clips(self, clips: Any) -> Embeddings:
         return _pause_for(EmbedRequest(clips, is_text=False))
 
-    def embed_texts(self, texts: Sequence[str]) -> Vectors:
+    def embed_texts(self, texts: Sequence[str]) -> Embeddings:
         return _pause_for(EmbedRequest(texts, is_text=True))
 
 
-def _pause_for(request: EmbedRequest) -> Vectors:
+def _pause_for(request: EmbedRequest) -> Embeddings:
     """Pause this env's greenlet until `run_interleaved` brings the embeddings."""
     import greenlet
 

@@ -13,7 +13,7 @@ from envwrap.core.spaces import Space, is_embedding
 from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.formats.envwrap_hdf5.episode_writer import EpisodeWriter
 from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter
-from envwrap.embed.windows import Track
+from envwrap.embed.embedder import EpisodeFrames
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.recipes import find_recipe
@@ -64,7 +64,9 @@ class Recorder(Wrapper):
         super().__init__(env)
         self._every = check_int("record_every", every)
         self._deferred_embedding = _find_deferred_embedding(env)
-        self._tracks: dict[EnvId, tuple[Track, int]] = {}  # with the index of the episode's first frame
+        self._tracks: dict[
+            EnvId, tuple[EpisodeFrames, int]
+        ] = {}  # with the index of the episode's first frame
         self._late_paths = [self._deferred_embedding._path] if self._deferred_embedding else []
         self._recorded_space, self._recorded_action_space = (
             (self._observer or env).observation_space,

@@ -12,10 +12,10 @@ from envwrap.core.checks import CameraId, check_cameras
 from envwrap.core.simulator import Env, RenderSpec
 from envwrap.core.spaces import EMBEDDING_KEY, channel_axis, ordered_dict
 from envwrap.core.tree import KeyPath, get_in, leaves
-from envwrap.embed.frames import OWN_SIZE, choose_picture, first_camera
-from envwrap.embed.protocol import Vectors, VideoTextModel
+from envwrap.embed.embedder import Embedder, EpisodeFrames
+from envwrap.embed.frames import DEFAULT_FRAME_SIZE, choose_image, first_camera
+from envwrap.embed.protocol import Embeddings, VideoTextModel
 from envwrap.embed.settings import embed_settings
-from envwrap.embed.windows import Embedder, Track
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.frame_stack import FrameStack
 from envwrap.wrappers.pixels import FrameSource, Pixels
@@ -72,32 +72,34 @@ class VideoEmbedding(Wrapper):
         self._image = None if settings.size else _observed_image(env)
         self._frame_source = None
         if self._image is None:
-            render_spec = RenderSpec(check_cameras([camera]), settings.size or OWN_SIZE, channels_last=False)
+            render_spec = RenderSpec(
+                check_cameras([camera]), settings.size or DEFAULT_FRAME_SIZE, channels_last=False
+            )
             self._frame_source = FrameSource(env, render_spec, "Embeddings")
         self._embedder, self._deferred = Embedder(settings), settings.deferred
         self._reports_at_end = self._deferred
         """Whether an episode's last info gets all its vectors. Otherwise `_track` gives them on request."""
         vector = spaces.Box(-1, 1, (self._embedder.size,), np.float32)
         self.observation_space = ordered_dict({**self._entries(space), EMBEDDING_KEY: vector})
-        self._vectors: Vectors = np.zeros((*self.env_batch.shape, self._embedder.size), np.float32)
-        self._tracks: dict[EnvId, Track] = {}
+        self._vectors: Embeddings = np.zeros((*self.env_batch.shape, self._embedder.size), np.float32)
+        self._tracks: dict[EnvId, EpisodeFrames] = {}
 
     @property
     def video_model(self) -> VideoTextModel:
         """The model, for embedding texts or other clips."""
         return self._embedder.model
 
-    def _track(self, env_id: EnvId) -> Track:
+    def _track(self, env_id: EnvId) -> EpisodeFrames:
         """Return the frames of an env's current episode. A reset or a restore begins a new track."""
-        return self._tracks.get(env_id) or Track(self._embedder, self._deferred)
+        return self._tracks.get(env_id) or EpisodeFrames(self._embedder, self._deferred)
 
-    def _latest(self) -> Vectors:
+    def _latest(self) -> Embeddings:
         """Return a copy of the current envs' latest vectors."""
         return np.array(self._vectors[self.env_batch.env_ids])
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         for env_id, _ in self.env_batch.each():
-            self._tracks[env_id], self._vectors[env_id] = Track(self._embedder, self._deferred), 0
+            self._tracks[env_id], self._vectors[env_id] = EpisodeFrames(self._embedder, self._deferred), 0
         observation, info = self.env.reset(seed=seed, options=options)
         return self._embed_latest(observation), info
 
@@ -157,7 +159,7 @@ class VideoEmbedding(Wrapper):
         That is needed because a recording's recipe always embeds at each step.
         """
         env_id, frames, vector = self.env_batch.env_ids, state["frames"], state["vector"]
-        self._tracks[env_id] = Track(self._embedder, self._deferred, frames, state["seen"])
+        self._tracks[env_id] = EpisodeFrames(self._embedder, self._deferred, frames, state["seen"])
         if self._deferred:
             self._vectors[env_id] = 0
         else:
@@ -174,7 +176,7 @@ def _observed_image(env: Env) -> tuple[KeyPath, int] | None:
         for path, leaf in leaves(env.observation_space)
         if (axis := channel_axis(leaf)) is not None and leaf.dtype == np.uint8
     }
-    path = choose_picture(images, cameras)
+    path = choose_image(images, cameras)
     return None if path is None else (path, images[path][1])
 
 

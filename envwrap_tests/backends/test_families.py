@@ -10,7 +10,7 @@ from numpy.random import mtrand
 
 import envwrap
 from envwrap import registry
-from envwrap.backends.global_random import as_global
+from envwrap.backends.global_random import as_global_random
 from envwrap.cli import main as cli
 from envwrap_tests.support.helpers import assert_same
 
@@ -79,7 +79,7 @@ def test_a_global_generator_of_another_kind_is_lent_and_given_back():
     before, users, own = mtrand.get_bit_generator(), np.random.PCG64(1), np.random.RandomState(2)
     mtrand.set_bit_generator(users)
     try:
-        with as_global(own):
+        with as_global_random(own):
             lent = np.random.normal()  # this leaves a second value waiting
         assert np.random.rand() == np.random.RandomState(np.random.PCG64(1)).rand()
     finally:

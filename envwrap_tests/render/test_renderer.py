@@ -16,7 +16,7 @@ def test_a_plain_scene_needs_no_simulator():
     scene.add_geom(Shape.PLANE, (0, 0, 0), (0, 0, 0), rgba=(0, 0, 1, 1))
     scene.add_geom(Shape.BOX, (0.5, 0.5, 0.5), (0, 0, 0.5), rgba=(1, 0, 0, 1))
     scene.add_light((1, 0, -1), diffuse=0.8, casts_shadow=1, shadow_reach=50, position=(-9, 0, 9))
-    scene.look((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, 2), orthographic=1)
+    scene.set_camera((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, 2), orthographic=1)
     view = View(scene, 40, 40)
     image, (depth, segments) = view.rgb(), view.depth_and_segmentation()
     lit = round(255 * 0.8 / np.sqrt(2))
@@ -41,7 +41,7 @@ def test_every_triangle_of_a_mesh_is_found_from_its_front(faces):
     for order in ([2, 1, 0], [0, 1, 2]):
         scene = Scene(1)
         scene.add_mesh(Mesh(corners[:, order].reshape(-1, 3), np.arange(3 * faces).reshape(-1, 3)), (0, 0, 0))
-        scene.look((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, side / 2), orthographic=1)
+        scene.set_camera((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, side / 2), orthographic=1)
         assert_same(View(scene, side, side).depth_and_segmentation()[0].ravel(), expected, 1e-4)
         expected[pixels] = 10 - heights
 
@@ -106,8 +106,8 @@ def test_an_image_never_depends_on_those_before(make, name):
         pixels, _, _, truncated, _ = env.step(action)
         if truncated:
             pixels, _ = env.reset()
-        env.unwrapped._cameras = {
-            shot: kept for shot, kept in env.unwrapped._cameras.items() if not shot.channels_last
+        env.unwrapped._renderers = {
+            shot: kept for shot, kept in env.unwrapped._renderers.items() if not shot.channels_last
         }
         fresh = np.concatenate([env.unwrapped.draw(camera, (50, 62)) for camera in (0, 1)], axis=-1)
         assert_same(pixels, fresh.transpose(2, 0, 1))
@@ -119,7 +119,7 @@ def test_an_image_of_meshes_from_a_fixed_camera_never_depends_on_those_before(ma
     env.reset()
     for action in random_actions(env.action_space, 20):
         pixels = env.step(action)[0]
-        fresh.unwrapped._cameras.clear()
+        fresh.unwrapped._renderers.clear()
         assert_same(envwrap.restore(fresh, envwrap.snapshot(env)), pixels)
 
 

@@ -9,7 +9,7 @@ from dm_control import suite
 from gymnasium.vector import AutoresetMode
 
 import envwrap
-from envwrap.backends.dmc.tasks.table import is_compiled
+from envwrap.backends.dmc.names import is_compiled
 from envwrap_tests.support.helpers import arrays_in, assert_same, random_actions
 from envwrap_tests.support.toys import unchanged
 from envwrap_tests.support.vector_checks import assert_like_singles

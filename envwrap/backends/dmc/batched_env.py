@@ -6,8 +6,7 @@ import numpy as np
 from gymnasium.utils import seeding
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.backends.arrays import Floats
-from envwrap.backends.checks import reset_options
+from envwrap.backends.checks import check_reset_options
 from envwrap.backends.dm_control_internals import Physics, set_task_random
 from envwrap.backends.dmc.compiled_env import CompiledSuiteEnv
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
@@ -18,6 +17,7 @@ from envwrap.backends.mujoco.stepper import Stepper
 from envwrap.core.batch import Info, Step, VectorBatch
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
+from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Simulator
 
 
@@ -45,7 +45,7 @@ class BatchedSuiteEnv(Simulator):
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """Reset the current envs one by one, then take their settling steps together."""
-        reset_options(options)
+        check_reset_options(options)
         settle_steps = 0
         for env_id, row in self.batch.each():
             self._load_model_and_random(env_id)

@@ -4,13 +4,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.dmc.extras.features import compile_reward
 from envwrap.backends.dmc.extras.rewards import REWARDS
 from envwrap.backends.dmc.suite_env import SuiteEnv
 from envwrap.backends.dmc.tasks.table import compile_task
 from envwrap.backends.mujoco.stepper import Stepper
 from envwrap.core.batch import Step
+from envwrap.core.poses import Floats
 
 
 class CompiledSuiteEnv(SuiteEnv):

@@ -10,15 +10,15 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 
 from envwrap.backends import dm_control_internals as internals
-from envwrap.backends.arrays import Floats
-from envwrap.backends.checks import reset_options
+from envwrap.backends.checks import check_reset_options
 from envwrap.backends.dm_env_adapter import end_flags
 from envwrap.backends.dmc import composer_tasks as tasks
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
-from envwrap.backends.global_random import as_global
+from envwrap.backends.global_random import as_global_random
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
 from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.batch import Info, Step
+from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec
 from envwrap.core.spaces import Space, with_channel_axis
 
@@ -35,7 +35,7 @@ class ComposerEnv(DmcEnv):
         # The rodent's tasks sample from NumPy's global generator too.
         own, self._global = random_state(None), random_state(None)
         self._generators = own, self._global
-        with as_global(self._global), without_deprecation_notices():
+        with as_global_random(self._global), without_deprecation_notices():
             self.task = tasks.build_task(domain, task)
             self._own_cameras = tasks.take_cameras(self.task)
             self._source = dm_control_module("composer").Environment(
@@ -69,7 +69,7 @@ class ComposerEnv(DmcEnv):
         }
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        reset_options(options)
+        check_reset_options(options)
         super().reset(seed=seed)
         if seed is not None:
             fresh = random_state(seed).get_state(legacy=False)
@@ -83,7 +83,7 @@ class ComposerEnv(DmcEnv):
         with (
             raise_physics_error(" during a reset"),
             without_deprecation_notices(),
-            as_global(self._global),
+            as_global_random(self._global),
             self._resetting,
         ):
             tasks.renew_maze(self.task)
@@ -94,7 +94,7 @@ class ComposerEnv(DmcEnv):
 
     def step(self, action: Floats) -> Step:
         internals.cancel_auto_reset(self._source)  # a restored episode may have ended here before
-        with raise_physics_error(), as_global(self._global):
+        with raise_physics_error(), as_global_random(self._global):
             step = self._source.step(action)
         observation = self._set_observation(step.observation)
         return observation, float(step.reward), *end_flags(step.last(), step.discount)

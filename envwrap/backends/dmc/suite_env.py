@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
-from envwrap.backends.checks import reset_options
+from envwrap.backends.checks import check_reset_options
 from envwrap.backends.dm_control_internals import Environment, Task, task_attributes, without_new_gl_context
 from envwrap.backends.dm_env_adapter import end_flags
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
@@ -14,6 +13,7 @@ from envwrap.backends.dmc.suite_loading import load_environment
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.batch import Info, Step
+from envwrap.core.poses import Floats
 
 # Snapshots hold how a model differs from the one loaded with this seed, so the seed must never change.
 _BASE_SEED = 0
@@ -62,7 +62,7 @@ class SuiteEnv(DmcEnv):
         self.task.random.set_state(random.get_state(legacy=False))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        reset_options(options)
+        check_reset_options(options)
         super().reset(seed=seed)
         if seed is not None:
             self.reseed(seed)

@@ -11,7 +11,7 @@ from envwrap.backends.mujoco.imports import MjModel, MjvOption, mujoco
 from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.core.cameras import Frustum
 from envwrap.core.simulator import RenderSpec
-from envwrap.render.kernels import STRIDES, render_colors
+from envwrap.render.kernels import STRIDES, render_rgb
 from envwrap.render.mujoco.assets import model_textures
 from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_by_member
 from envwrap.render.mujoco.mesh_cache import MeshCache
@@ -116,7 +116,7 @@ class FastRenderer:
             self._offsets[env_ids] = 0 if isinstance(env_ids, int) else np.arange(shape[0]) * self._bytes
         images = np.empty(shape, np.uint8)
         self._out[0] = images.ctypes.data
-        self._update_scenes(render_colors.address)
+        self._update_scenes(render_rgb.address)
         return images
 
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:

@@ -67,18 +67,18 @@ class MujocoSimulator(Simulator, abc.ABC):
         self.physics = physics
         self.sims = SimPool(physics.model.ptr, [physics.data.ptr], self.batch)
         self.model_changes = ModelChanges(physics.model.ptr)
-        self._cameras: dict[RenderSpec, FastRenderer | NativeRenderer] = {}
+        self._renderers: dict[RenderSpec, FastRenderer | NativeRenderer] = {}
 
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         super().set_up_rendering(renderer, camera, size)
         self.by_index(self._render_spec)  # raises if the camera is unknown
-        self._cameras.clear()
+        self._renderers.clear()
         can_render = renderer == "native" or not self.sims.model.nflex
         self.render_mode = "rgb_array" if can_render else None
         self.metadata["render_modes"] = ["rgb_array"] if can_render else []
 
     def prepare_rendering(self, render_spec: RenderSpec) -> None:
-        if render_spec not in self._cameras:
+        if render_spec not in self._renderers:
             self._new_renderer(render_spec)
 
     def by_index(self, render_spec: RenderSpec) -> RenderSpec:
@@ -97,13 +97,13 @@ class MujocoSimulator(Simulator, abc.ABC):
         return {}
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
-        return (self._cameras.get(render_spec) or self._new_renderer(render_spec)).rgb()
+        return (self._renderers.get(render_spec) or self._new_renderer(render_spec)).rgb()
 
     def render_depth_and_segmentation(
         self, render_spec: RenderSpec
     ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return the first camera's depth and segmentation."""
-        return (self._cameras.get(render_spec) or self._new_renderer(render_spec)).depth_and_segmentation()
+        return (self._renderers.get(render_spec) or self._new_renderer(render_spec)).depth_and_segmentation()
 
     def draw(
         self, camera: CameraId = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
@@ -133,17 +133,19 @@ class MujocoSimulator(Simulator, abc.ABC):
 
     def _new_renderer(self, render_spec: RenderSpec) -> FastRenderer | NativeRenderer:
         """Make, keep and return the renderer for a spec. If there are too many, it replaces the newest."""
-        if len(self._cameras) >= _MAX_RENDERERS:
-            self._cameras.popitem()
+        if len(self._renderers) >= _MAX_RENDERERS:
+            self._renderers.popitem()
         indexed = self.by_index(render_spec)
         options, frustums = self.camera_options(), self.frustums(render_spec.size)
         if self.renderer != "native":
-            self._cameras[render_spec] = FastRenderer(self.sims, indexed, options, frustums, self.meshes_move)
+            self._renderers[render_spec] = FastRenderer(
+                self.sims, indexed, options, frustums, self.meshes_move
+            )
         elif frustums:
-            self._cameras[render_spec] = NativeFrustumRenderer(self.physics, indexed, frustums)
+            self._renderers[render_spec] = NativeFrustumRenderer(self.physics, indexed, frustums)
         else:
-            self._cameras[render_spec] = NativeRenderer(self.physics, indexed, options)
-        return self._cameras[render_spec]
+            self._renderers[render_spec] = NativeRenderer(self.physics, indexed, options)
+        return self._renderers[render_spec]
 
     def advance(self, substeps: int) -> None:
         """Take physics steps, and raise `PhysicsError` if the simulation blows up."""
@@ -169,5 +171,5 @@ class MujocoSimulator(Simulator, abc.ABC):
         upload_height_fields(self.physics)
 
     def close(self) -> None:
-        self._cameras.clear()
+        self._renderers.clear()
         free_gl_context(self.physics)

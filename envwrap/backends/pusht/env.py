@@ -9,15 +9,23 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import Floats, unbounded
-from envwrap.backends.checks import reset_options
+from envwrap.backends.arrays import unbounded
+from envwrap.backends.checks import check_reset_options
 from envwrap.backends.pusht import geometry
 from envwrap.backends.pusht.expert import PushTExpert
-from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, CORNERS, GOAL, KEYPOINTS, SIDE, SUCCESS
+from envwrap.backends.pusht.geometry import (
+    CENTER_OF_GRAVITY,
+    CORNERS,
+    GOAL,
+    KEYPOINTS,
+    SIDE,
+    SUCCESS_COVERAGE,
+)
 from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, PushTPhysics
 from envwrap.backends.pusht.renderer import PushTRenderer
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
+from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Simulator
 
 
@@ -82,7 +90,7 @@ class PushTEnv(Simulator):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         """Start from a random state, or from `options["state"]`."""
-        state = reset_options(options, "state").get("state")
+        state = check_reset_options(options, "state").get("state")
         if state is not None:
             state = _check_positions("state", state, ("agent x", "agent y", "block x", "block y", "angle"))
         super().reset(seed=seed)
@@ -109,14 +117,20 @@ class PushTEnv(Simulator):
         contacts = self.physics.step(self._targets[-1])
         self.block_pose = self.physics.block_pose()
         info = self._info(contacts)
-        return self._current_observation(), min(info["coverage"] / SUCCESS, 1.0), info["success"], False, info
+        return (
+            self._current_observation(),
+            min(info["coverage"] / SUCCESS_COVERAGE, 1.0),
+            info["success"],
+            False,
+            info,
+        )
 
     def _info(self, contacts: int) -> Info:
         """Return the info of the present state, in which the block's coverage is computed."""
         self._poses[:3] = self.block_pose
         geometry.coverage_kernel.call(*self._coverage_arguments, 1)
         coverage = self._poses.item(6)
-        return {"success": coverage > SUCCESS, "coverage": coverage, "n_contacts": contacts}
+        return {"success": coverage > SUCCESS_COVERAGE, "coverage": coverage, "n_contacts": contacts}
 
     def _current_observation(self) -> Floats:
         agent, (x, y, angle) = self.physics.position, self.block_pose

@@ -17,7 +17,7 @@ SIDE = 512  # of the arena, in pixels, as are all lengths
 WALL_NEAR, WALL_FAR, WALL_RADIUS = 5, 506, 2  # walls lie at these two values of x, and of y
 AGENT_RADIUS = 15
 GOAL = (256.0, 256.0, math.pi / 4)
-SUCCESS = 0.95  # the share of the goal that must be covered
+SUCCESS_COVERAGE = 0.95  # the share of the goal that must be covered
 
 # The T's two boxes, in the block's frame: least x, least y, greatest x, greatest y.
 BAR, STEM = (-60.0, 0.0, 60.0, 30.0), (-15.0, 30.0, 15.0, 120.0)

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.pusht import geometry
 from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, OUTLINE, SIDE, WALL_FAR, WALL_NEAR, Points
 from envwrap.backends.pusht.physics import TIMESTEP, PushTPhysics
+from envwrap.core.poses import Floats
 
 STANDOFF = geometry.AGENT_RADIUS + 2.0  # of a push's start from the block
 _SPACING = 7.5  # between starts, along the block's outline

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envwrap.backends.pusht.geometry import GOAL, SUCCESS, coverage
+from envwrap.backends.pusht.geometry import GOAL, SUCCESS_COVERAGE, coverage
 from envwrap.data.editing import replace_fields, with_observations, without_recipe
 from envwrap.data.errors import Notes, join_names
 from envwrap.data.images import move_channels
@@ -35,7 +35,7 @@ class PushTRelabeller:
         """Give each action the reward and success of the pose that it leads to."""
         goal = self._goal or episode.meta.get("goal") or (episode.meta["recipe"] or {}).get("goal") or GOAL
         covered = coverage(_block_poses(episode.columns("observations")), goal)
-        success, pose = covered > SUCCESS, "({:g}, {:g}, {:g})".format(*goal)
+        success, pose = covered > SUCCESS_COVERAGE, "({:g}, {:g}, {:g})".format(*goal)
         notes.add("Rewards, success and endings are PushT's, for the goal", [pose])
         if covered[-1] < _LOW_COVERAGE:
             notes.add("These episodes end with under half of the goal covered, so check the goal", [index])
@@ -45,7 +45,7 @@ class PushTRelabeller:
         at_reset = episode.meta["reset_info"] | {name: values[0].item() for name, values in scores.items()}
         return replace_fields(
             without_recipe(episode),
-            rewards=np.minimum(covered[1:] / SUCCESS, 1.0),
+            rewards=np.minimum(covered[1:] / SUCCESS_COVERAGE, 1.0),
             discounts=None,
             infos=infos | {(name,): LazyArray.of(values[1:]) for name, values in scores.items()},
             terminated=bool(success[-1]),

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.backends.arrays import Floats, unbounded
-from envwrap.backends.checks import reset_options
+from envwrap.backends.arrays import unbounded
+from envwrap.backends.checks import check_reset_options
 from envwrap.backends.ravens.client import BulletClient
 from envwrap.backends.ravens.episode import RavensEpisode
 from envwrap.backends.ravens.expert import expert_action
@@ -23,6 +23,7 @@ from envwrap.backends.ravens.world import FRAME_RATE
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import ActionError
+from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors, Simulator
 from envwrap.core.spaces import ordered_dict
 
@@ -95,7 +96,7 @@ class Ravens(Simulator):
         return self.episode.max_steps
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
-        reset_options(options)
+        check_reset_options(options)
         super().reset(seed=seed)
         self._replay(int(self.np_random.integers(2**63)))
         return self._current_observation(), self._info()

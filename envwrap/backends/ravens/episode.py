@@ -4,7 +4,6 @@ import contextlib
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.client import BulletClient
 from envwrap.backends.ravens.goals import GoalProgress
 from envwrap.backends.ravens.layout import Layout, NoRoomError
@@ -12,7 +11,7 @@ from envwrap.backends.ravens.motions import MOTIONS
 from envwrap.backends.ravens.options import RavensOptions
 from envwrap.backends.ravens.task_table import RavensTaskDef
 from envwrap.backends.ravens.world import MotionError, RavensWorld
-from envwrap.core.poses import Pose, Y, pose_from_vector
+from envwrap.core.poses import Floats, Pose, Y, pose_from_vector
 
 _SCENE, _WORDING, _EXPERT = range(3)  # separate random streams of one seed
 _ATTEMPTS = 200

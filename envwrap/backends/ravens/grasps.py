@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.workspace import CEILING, CELL_SIZE, GROUND, HEIGHTMAP_SIZE, LOW
 from envwrap.backends.ravens.world import RavensWorld
+from envwrap.core.poses import Floats
 
 _MARGIN = 2  # pixels from an edge, where the object has room for that
 

@@ -7,14 +7,13 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.goals import PlaceGoal
 from envwrap.backends.ravens.objects.colors import palette
 from envwrap.backends.ravens.objects.household import HouseholdObjects
 from envwrap.backends.ravens.objects.models import Body, Color, ObjectModel, Vector3
 from envwrap.backends.ravens.objects.scans import ScannedObjects
 from envwrap.backends.ravens.workspace import CELL_SIZE, HIGH, LOW
-from envwrap.core.poses import Pose, pose_at
+from envwrap.core.poses import Floats, Pose, pose_at
 
 Assets: TypeAlias = HouseholdObjects | ScannedObjects
 """The objects that the Google tasks pack. Each kind has `kind`, `names`, `held_out` and `make`."""

@@ -5,7 +5,7 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from envwrap.backends.checks import switch_or, without_nones
+from envwrap.backends.checks import check_bool_or, without_nones
 from envwrap.backends.ravens.layout import Assets
 from envwrap.backends.ravens.objects.household import HouseholdObjects
 from envwrap.backends.ravens.objects.scans import ScannedObjects
@@ -72,7 +72,7 @@ def parse_options(task: RavensTaskDef, options: Mapping[str, Any]) -> RavensOpti
         hz=check_int("hz", given.get("hz", 480), 120, 4800),
         instructions=_check_templates(given.get("instructions", task.instruction), task.instruction),
         segmentation=check_bool("segmentation", given.get("segmentation", False)),
-        heightmap=switch_or("fused", "heightmap", given.get("heightmap", False)),
+        heightmap=check_bool_or("fused", "heightmap", given.get("heightmap", False)),
         headless=check_bool("headless", given.get("headless", True)),
         shared_memory=server if isinstance(server, bool) else check_int("A shared_memory key", server),
         assets=ScannedObjects(given["assets"]) if "assets" in given else HouseholdObjects(),

@@ -4,10 +4,10 @@ import inspect
 from importlib import import_module
 from typing import Any
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.installation import RLBenchScene
 from envwrap.backends.rlbench.options import ArmOptions
+from envwrap.core.poses import Floats
 
 _ARM_MODES = {
     actions.VELOCITY: "JointVelocity",

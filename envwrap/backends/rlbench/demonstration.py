@@ -7,7 +7,6 @@ from importlib import import_module
 import numpy as np
 from PIL import Image
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW, LONGEST_DEMONSTRATION
 from envwrap.backends.rlbench.cameras import Size
 from envwrap.backends.rlbench.installation import RLBenchObservation, RLBenchScene
@@ -15,6 +14,7 @@ from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.rlbench.sensors import CoppeliaSensors
 from envwrap.core.cameras import Camera
 from envwrap.core.errors import ActionError, DemonstrationError, ResetNeeded
+from envwrap.core.poses import Floats
 
 Views = Mapping[tuple[str, Size], Collection[str]]
 """The image types that are wanted, by camera and size."""

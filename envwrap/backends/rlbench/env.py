@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import Floats, unbounded
+from envwrap.backends.arrays import unbounded
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.cameras import Size, camera_names
 from envwrap.backends.rlbench.demonstration import Demonstration, StoredReadings
@@ -19,6 +19,7 @@ from envwrap.backends.rlbench.session import CoppeliaSession
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import DemonstrationError, ResetNeeded
+from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors, Simulator
 
 

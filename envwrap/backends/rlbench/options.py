@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.checks import reset_options, split_at_commas, switch_or, without_nones
+from envwrap.backends.checks import check_bool_or, check_reset_options, split_at_commas, without_nones
 from envwrap.backends.rlbench.actions import ACTION_MODES, BY_ACTION, PLANNING, VELOCITY
 from envwrap.core.checks import check_bool, check_choice, check_int
 
@@ -69,7 +69,7 @@ def parse_options(options: Mapping[str, Any]) -> ArmOptions:
     given = {name: value for name, value in without_nones(options).items() if name in OPTION_NAMES}
     for name, value in given.items():
         if name == "collision_checking":
-            given[name] = switch_or(BY_ACTION, name, value)
+            given[name] = check_bool_or(BY_ACTION, name, value)
         elif isinstance(getattr(ArmOptions, name), bool):
             given[name] = check_bool(name, value)
     given["low_dim"] = _parse_low_dim(given.get("low_dim", "all"))
@@ -96,6 +96,6 @@ class Variations:
 
         It always draws, so that a seed gives one scene whether its variation was drawn or asked for.
         """
-        asked = self._check(reset_options(options, "variation").get("variation"))
+        asked = self._check(check_reset_options(options, "variation").get("variation"))
         drawn = int(random.integers(self._count))
         return next(variation for variation in (asked, self._fixed, drawn) if variation is not None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from envwrap.backends.global_random import as_global
+from envwrap.backends.global_random import as_global_random
 
 
 class PrivateRandomState:
@@ -24,7 +24,7 @@ class PrivateRandomState:
         callers_state = random.getstate()
         random.setstate(self._python_state)
         try:
-            with as_global(self._numpy_state):
+            with as_global_random(self._numpy_state):
                 yield
         finally:
             self._python_state = random.getstate()

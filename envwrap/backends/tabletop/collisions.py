@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.tabletop.kinematics import PandaKinematics
 from envwrap.backends.tabletop.panda import HAND
 from envwrap.backends.tabletop.world import TabletopWorld
+from envwrap.core.poses import Floats
 
 
 class CollisionChecker:

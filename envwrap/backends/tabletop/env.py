@@ -4,7 +4,7 @@ import functools
 import weakref
 from typing import Any
 
-from envwrap.backends.arrays import Floats, unbounded
+from envwrap.backends.arrays import unbounded
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
@@ -24,6 +24,7 @@ from envwrap.backends.tabletop.world import TabletopWorld
 from envwrap.core.batch import Info, Step
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
+from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors
 from envwrap.render.mujoco.imports import MjModel
 

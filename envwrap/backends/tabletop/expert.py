@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench.actions import BY_ACTION, CONTROL_STEP, IK, PLANNING, TOP_SPEED, VELOCITY
 from envwrap.backends.rlbench.options import ArmOptions
 from envwrap.backends.tabletop.arm import ArmController
@@ -14,7 +13,7 @@ from envwrap.backends.tabletop.poses import interpolate, pose_distance
 from envwrap.backends.tabletop.tasks.base import TabletopTaskDef
 from envwrap.backends.tabletop.waypoints import Waypoint
 from envwrap.backends.tabletop.world import TabletopWorld
-from envwrap.core.poses import Pose
+from envwrap.core.poses import Floats, Pose
 
 _ACCELERATION = 2.0  # of the tip, in metres a second squared
 _LONGEST_HOP = 0.06  # the tip's travel in one action; over more, joint motion would curve its path

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.poses import rotation_between
 from envwrap.backends.tabletop.world import TabletopWorld, site_pose
-from envwrap.core.poses import Pose
+from envwrap.core.poses import Floats, Pose
 
 _ITERATIONS = 60
 _TOLERANCE = 1e-4  # in metres and radians

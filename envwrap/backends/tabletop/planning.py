@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, TOP_SPEED
 from envwrap.backends.tabletop.arena import TABLE_Z
 from envwrap.backends.tabletop.kinematics import PandaKinematics
 from envwrap.backends.tabletop.panda import BASE, START
 from envwrap.backends.tabletop.poses import interpolate, pose_distance
-from envwrap.core.poses import Pose
+from envwrap.core.poses import Floats, Pose
 
 _Path = list[Floats]
 

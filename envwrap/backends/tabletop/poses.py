@@ -8,9 +8,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.core.poses import Pose
+from envwrap.core.poses import Floats, Pose
 
 UP = np.array([0.0, 0.0, 1.0])
 _METRES_PER_RADIAN = 0.2  # how much distance a rotation counts as

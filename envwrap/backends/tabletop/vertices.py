@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.tabletop.bodies import HIDDEN_GROUP
 from envwrap.backends.tabletop.poses import mujoco_pose
+from envwrap.core.poses import Floats
 from envwrap.render.mujoco.imports import MjModel
 
 _KINDS = mujoco.mjtGeom

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.tabletop.panda import BASE
 from envwrap.backends.tabletop.poses import UP, gripper_pose
 from envwrap.backends.tabletop.world import TabletopWorld
-from envwrap.core.poses import Pose
+from envwrap.core.poses import Floats, Pose
 
 OPEN, CLOSED = True, False
 SLOW = 0.2  # metres a second

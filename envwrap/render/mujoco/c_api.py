@@ -16,7 +16,7 @@ from llvmlite import binding
 from numpy.typing import NDArray
 
 from envwrap.jit.kernels import c_function, kernel
-from envwrap.jit.structs import Array, Pointer, Struct
+from envwrap.jit.structs import InlineArray, Pointer, Struct
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
 from envwrap.render.mujoco.versions import as_version_error
 
@@ -81,12 +81,12 @@ def view_struct(struct: Struct, wrapper: MjModel | MjData) -> NDArray[np.void]:
 
 
 def _layout(declared: Any, name: str) -> Any:
-    """Return the scalar type, `Pointer`, `Array` or `Struct` for a type of `mujoco.introspect`."""
+    """Return the scalar type, `Pointer`, `InlineArray` or `Struct` for a type of `mujoco.introspect`."""
     if hasattr(declared, "fields"):
         fields = {field.name: _layout(field.type, f"{name}.{field.name}") for field in declared.fields}
         return Struct(name, **fields)
     if hasattr(declared, "extents"):
-        return Array(_layout(declared.inner_type, name), int(np.prod(declared.extents)))
+        return InlineArray(_layout(declared.inner_type, name), int(np.prod(declared.extents)))
     if hasattr(declared, "inner_type"):
         return Pointer(_layout(declared.inner_type, name))
     return _SCALARS.get(declared.name) or _struct(declared.name)

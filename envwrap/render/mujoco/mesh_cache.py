@@ -5,7 +5,7 @@ import numpy as np
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr, c_function
 from envwrap.jit.structs import Pointer, Struct, advance
-from envwrap.render.meshes import MESH, Mesh, fit
+from envwrap.render.meshes import MESH, Mesh, refit_tree
 from envwrap.render.mujoco.assets import height_field_mesh, model_mesh, skin_mesh
 from envwrap.render.mujoco.imports import MjModel, mujoco
 
@@ -47,7 +47,7 @@ class MeshCache:
                     # Height fields and skins change, so each env needs its own copy.
                     mesh = make(model, index) if make is model_mesh else make(model, index).copy()
                     self._loaded[start + index] = mesh
-                    self.table[start + index] = mesh.header.ctypes.data, fit.address
+                    self.table[start + index] = mesh.header.ctypes.data, refit_tree.address
         return len(self._loaded) - before
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, c_function
-from envwrap.jit.structs import Array, Pointer, Struct, advance
+from envwrap.jit.structs import InlineArray, Pointer, Struct, advance
 from envwrap.render.kernels import STRIDES
 from envwrap.render.mujoco.c_api import DATA, MJV_CAMERA, MJV_OPTION, MJV_SCENE, MODEL, SIM, mj, mujoco_kernel
 from envwrap.render.mujoco.imports import mujoco
@@ -41,7 +41,11 @@ _call_render = c_function(None)
 
 # The fields of `core.cameras.Frustum`.
 FRUSTUM = Struct(
-    "GlFrustum", center=Array(np.float32, 2), half_size=Array(np.float32, 2), near=np.float32, far=np.float32
+    "GlFrustum",
+    center=InlineArray(np.float32, 2),
+    half_size=InlineArray(np.float32, 2),
+    near=np.float32,
+    far=np.float32,
 )
 
 # All that one camera of one env needs for rendering.
@@ -135,7 +139,7 @@ def _plane_cell_size(m: Ptr, source: Ptr, k: int) -> float:
 def _convert_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
     """Fill in the renderer's geom from an `mjvGeom`."""
     geom.shape = _SHAPE_OF_TYPE[source.type]
-    geom.label[0], geom.label[1] = source.objid, source.objtype
+    geom.segmentation_id[0], geom.segmentation_id[1] = source.objid, source.objtype
     geom.casts_shadow = source.castshadow and source.category != _CAT_DECOR
     _copy(source.size, geom.size, 3)
     geom.center[0] = geom.center[1] = geom.center[2] = 0.0
@@ -150,7 +154,7 @@ def _convert_geom(m: Ptr, source: Ptr, geom: Ptr) -> None:
         repeat = source.texrepeat[k] if flat and k < 2 and source.texrepeat[k] > 0 else 1.0
         geom.texture_scale[k] = repeat * (source.size[k] if source.texuniform and source.size[k] > 0 else 1.0)
         box_cell = 2.0 * source.size[k] / m.vis.quality.numquads if geom.shape == BOX else 0.0
-        geom.cell[k] = _plane_cell_size(m, source, k) if geom.shape == PLANE and k < 2 else box_cell
+        geom.lighting_cell[k] = _plane_cell_size(m, source, k) if geom.shape == PLANE and k < 2 else box_cell
 
 
 @inline

@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
+from envwrap.config import EnvConfig
 from envwrap.data.formats.registry import RECORDING_FORMAT
-from envwrap.options import Options
-from envwrap.run.collect.folder import SETTINGS, WORK
+from envwrap.run.collect.folder import HIDDEN_FOLDER, SETTINGS_FILE
 from envwrap.run.convert import check_writable, convert
-from envwrap.run.scratch import write_whole
+from envwrap.run.scratch import write_atomically
 
 
 class Destination:
@@ -23,9 +23,9 @@ class Destination:
         self._task_by_path: dict[Path, str] = {}
         self.root = Path(f"{self._out}.envwrap") if self._exports else self._out
 
-    def folder_for(self, options: Options) -> Path:
+    def folder_for(self, options: EnvConfig) -> Path:
         """Return the folder to record a task in. Refuse now what `export` would refuse after all the work."""
-        if not self._one_task and (self.root / SETTINGS).exists():
+        if not self._one_task and (self.root / SETTINGS_FILE).exists():
             raise FileExistsError(f"{self.root} holds one task's episodes, and several need a folder each.")
         name, (destination, written) = options.task.name, self._paths(options)
         if (other := self._task_by_path.setdefault(written, name)) != name:
@@ -33,11 +33,11 @@ class Destination:
         subfolder = name if self._format.task_folder else destination.name
         folder = self.root if self._one_task else self.root / subfolder
         in_use = written.is_file() or (written.is_dir() and any(written.iterdir()))
-        if self._exports and in_use and not self._overwrite and not (folder / SETTINGS).exists():
+        if self._exports and in_use and not self._overwrite and not (folder / SETTINGS_FILE).exists():
             raise FileExistsError(f"{written} is in use. Choose another place, or use overwrite=True.")
         return folder
 
-    def _paths(self, options: Options) -> tuple[Path, Path]:
+    def _paths(self, options: EnvConfig) -> tuple[Path, Path]:
         """Return the destination to give to `convert`, and the part of it that is this task's alone."""
         if self._format.task_folder:
             return self._out, self._out / self._format.task_folder(options.task.name)
@@ -45,9 +45,9 @@ class Destination:
         destination = self._out if self._one_task else self._out / subfolder
         return destination, destination
 
-    def export(self, options: Options, folder: Path) -> list[str]:
+    def export(self, options: EnvConfig, folder: Path) -> list[str]:
         """Convert a task's recordings, unless that is up to date. Return the notes on what was lost."""
-        count, record = sum(1 for _ in folder.glob("*.h5")), folder / WORK / "exported.json"
+        count, record = sum(1 for _ in folder.glob("*.h5")), folder / HIDDEN_FOLDER / "exported.json"
         if not self._exports or not count:
             return []
         destination, written = self._paths(options)
@@ -55,5 +55,5 @@ class Destination:
         if done.get("episodes") != count or not written.exists():
             summary = convert(folder, destination, self._format_name, overwrite=True)
             done = {"episodes": count, "notes": summary["notes"]}
-            write_whole(record, json.dumps(done).encode())
+            write_atomically(record, json.dumps(done).encode())
         return list(done["notes"])

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from envwrap.data.formats.envwrap_hdf5 import header
-from envwrap.run.scratch import EpisodeFiles, write_whole
+from envwrap.run.scratch import EpisodeFiles, write_atomically
 
-SETTINGS = "collect.json"
+SETTINGS_FILE = "collect.json"
 _VIDEO_FOLDER = "videos"
-WORK = ".collect"
+HIDDEN_FOLDER = ".collect"
 _EPISODE_NAME = re.compile(r"(variation\d+_)?episode\d+")
 
 LedgerEntry: TypeAlias = dict[str, Any]
@@ -70,9 +70,9 @@ class CollectionFolder:
 
     def __init__(self, folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
         self.path, self._settings = folder, settings
-        self._ledger = folder / WORK / "attempts.jsonl"
+        self._ledger = folder / HIDDEN_FOLDER / "attempts.jsonl"
         self._prepared, self._header = False, b""
-        self._resumes = (folder / SETTINGS).is_file() and not overwrite
+        self._resumes = (folder / SETTINGS_FILE).is_file() and not overwrite
         self._replaces = overwrite and any(folder.glob("*.h5"))
         self._unwritten: list[LedgerEntry] = []  # failures that came before the first kept episode
         self.entries: dict[int | None, dict[int, LedgerEntry]] = {}
@@ -81,7 +81,7 @@ class CollectionFolder:
         if self._resumes:
             self._check_settings()
             self._read_ledger()
-        elif not any((folder / name).is_file() for name in (SETTINGS, header.NAME)):
+        elif not any((folder / name).is_file() for name in (SETTINGS_FILE, header.NAME)):
             if others := sorted(path.name for path in folder.glob("[!.]*")):
                 raise FileExistsError(f"Cannot collect into {folder}: it holds something else ({others[0]}).")
         elif not overwrite:
@@ -90,9 +90,9 @@ class CollectionFolder:
     def _check_settings(self) -> None:
         """Raise ValueError if the folder was collected with other settings than this run's."""
         try:
-            stored = dict(json.loads((self.path / SETTINGS).read_bytes()))
+            stored = dict(json.loads((self.path / SETTINGS_FILE).read_bytes()))
         except (ValueError, TypeError) as error:
-            raise ValueError(f"{self.path / SETTINGS} is damaged: {error}") from error
+            raise ValueError(f"{self.path / SETTINGS_FILE} is damaged: {error}") from error
         if differences := _differences(stored, self._settings):
             raise ValueError(
                 f"{self.path} was collected with other settings: {'; '.join(differences)}. "
@@ -129,7 +129,7 @@ class CollectionFolder:
             )
 
     def _hidden_path(self, entry: LedgerEntry) -> Path:
-        return self.path / WORK / f"{entry['variation']}-{entry['attempt']}.h5"
+        return self.path / HIDDEN_FOLDER / f"{entry['variation']}-{entry['attempt']}.h5"
 
     def _prepare(self) -> None:
         """Before the first write: tidy up after an interrupted run, or clear the folder for a new one."""
@@ -143,7 +143,7 @@ class CollectionFolder:
                     file.truncate(file.read().rfind(b"\n") + 1)
         else:
             self._clear()
-            write_whole(self.path / SETTINGS, json.dumps(self._settings, indent=2).encode() + b"\n")
+            write_atomically(self.path / SETTINGS_FILE, json.dumps(self._settings, indent=2).encode() + b"\n")
         self._ledger.parent.mkdir(exist_ok=True)
         self._prepared = True
         for entry in self._unwritten:
@@ -167,14 +167,14 @@ class CollectionFolder:
             self._check_header(files.header)
         for content, suffix in ((files.video, ".mp4"), (files.episode, ".h5")):
             if content:
-                write_whole(self._hidden_path(entry).with_suffix(suffix), content)
+                write_atomically(self._hidden_path(entry).with_suffix(suffix), content)
         self._append_to_ledger(entry)
 
     def _check_header(self, content: bytes) -> None:
         """Write the dataset's header if there is none, and raise ValueError if this one differs from it."""
         path = self.path / header.NAME
         if not path.exists():
-            write_whole(path, content)
+            write_atomically(path, content)
         if header.read_header(self.path) != json.loads(content):
             raise ValueError(f"This episode has other spaces than those in {path}.")
         self._header = content

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from envwrap import registry
+from envwrap.config import EnvConfig, resolve
 from envwrap.core.checks import check_int, unknown_name_error
-from envwrap.options import Options, resolve
 from envwrap.run.rollout import check_time_limit
 from envwrap.wrappers.recipes import NoRecipeError
 
@@ -39,7 +39,7 @@ def task_names(name: str | Sequence[str]) -> list[str]:
     return sorted(found)
 
 
-def task_options(name: str, given: dict[str, Any], policy: object) -> tuple[dict[str, Any], Options]:
+def task_options(name: str, given: dict[str, Any], policy: object) -> tuple[dict[str, Any], EnvConfig]:
     """Return the keywords to give `make` for one task, and the same keywords checked and resolved."""
     task = registry.find_task(name)
     keywords = {option: value for option, value in given.items() if value is not None}
@@ -55,7 +55,7 @@ def task_options(name: str, given: dict[str, Any], policy: object) -> tuple[dict
     return keywords, resolved
 
 
-def chosen_variations(options: Options, variations: int | str | None, offset: int) -> Sequence[int | None]:
+def chosen_variations(options: EnvConfig, variations: int | str | None, offset: int) -> Sequence[int | None]:
     """Return the variations to collect, which are none if the offset lies past this task's last.
 
     None in the list leaves the choice to the task.
@@ -72,7 +72,7 @@ def chosen_variations(options: Options, variations: int | str | None, offset: in
     return range(count)[offset:][: None if variations is None else int(variations)]
 
 
-def env_settings(options: Options, obs_stats: dict[str, Any] | None) -> dict[str, Any]:
+def env_settings(options: EnvConfig, obs_stats: dict[str, Any] | None) -> dict[str, Any]:
     """Return the env's part of collect.json, which a resumed run must match.
 
     Options at their defaults are left out, so that a later envwrap with more options can resume.

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import special  # scipy.stats has these intervals, but takes far longer to import
 
 from envwrap import api, registry
+from envwrap.config import resolve
 from envwrap.core.checks import check_bool, check_int
 from envwrap.core.progress import progress_bar
-from envwrap.options import resolve
 from envwrap.run.evaluate.vector_rollout import VectorRollout
 from envwrap.run.obs_stats import ObsStats, freeze_stats, obs_stats_state
 from envwrap.run.policies import BatchedVectorPolicy, Policy, VectorPolicy, load_policy

@@ -19,7 +19,7 @@ from envwrap.run.jobs import Crashed, EnvCache
 from envwrap.run.replay import rerender
 from envwrap.run.replay.verify import ReplayMismatch, make_for_replay, verify_episode
 from envwrap.run.rollout import record_video
-from envwrap.run.scratch import EpisodeFiles, ScratchFolder, write_whole
+from envwrap.run.scratch import EpisodeFiles, ScratchFolder, write_atomically
 from envwrap.workers.errors import noting_errors
 
 
@@ -124,10 +124,10 @@ def _save(files: EpisodeFiles, name: Path, out: Path | None, video: Path | None)
         header_path = out / name.with_name(header.NAME)
         if header_path.exists() and header_path.read_bytes() != files.header:
             raise ValueError(f"{name} comes out with other spaces than the episodes before it.")
-        write_whole(header_path, files.header)
-        write_whole(out / name, files.episode)
+        write_atomically(header_path, files.header)
+        write_atomically(out / name, files.episode)
     if video and files.video:
-        write_whole(video / name.with_suffix(".mp4"), files.video)
+        write_atomically(video / name.with_suffix(".mp4"), files.video)
 
 
 def replay(

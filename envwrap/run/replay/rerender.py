@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from envwrap import registry, stack
+from envwrap.config import EnvConfig, resolve
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env, RenderSpec, Simulator
 from envwrap.data.episode import Episode
-from envwrap.declared import Stage, options_at
-from envwrap.embed.protocol import Frame
-from envwrap.options import Options, resolve
+from envwrap.embed.protocol import ClipFrame
+from envwrap.options import Stage, options_at
 from envwrap.run.replay.verify import ReplayMismatch, StepChecker, replay_steps, verify_episode
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.base import Wrapper
@@ -35,7 +35,7 @@ class _StartAsRecorded(Wrapper):
         self._episode = episode
 
 
-def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> Options:
+def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> EnvConfig:
     """Return a recipe's options with some changes. Raise ValueError for one that could alter the physics."""
     task = registry.find_task(recipe["name"])
     allowed = {*options_at(Stage.OBSERVATION), *task.observation_options}
@@ -48,7 +48,7 @@ def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> Options:
     return resolve(task, given | changes)
 
 
-def build_env(options: Options) -> Env:
+def build_env(options: EnvConfig) -> Env:
     """Build an env that `rerender_episode` can start from any recorded episode."""
     return stack.build(options.task.load(options.task_options), options, _StartAsRecorded)
 
@@ -67,7 +67,7 @@ def rerender_episode(env: Env, episode: Episode, capture_frame: Callable[[], Non
         env.reset(seed=episode.meta["seed"])  # cuts it short, as the original was
 
 
-def replay_frames(env: Env, episode: Episode, size: tuple[int, int]) -> Iterator[Frame]:
+def replay_frames(env: Env, episode: Episode, size: tuple[int, int]) -> Iterator[ClipFrame]:
     """Yield a frame from the first camera for each observation. `env` is from `make_for_replay`.
 
     Raises ValueError as soon as the replay differs from the recording.

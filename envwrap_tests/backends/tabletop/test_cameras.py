@@ -151,7 +151,7 @@ def test_rasterized_meshes_are_what_rays_find(seed):
     scene.add_light((1, 0, -1), diffuse=0.8, ambient=0.2)
     views = [View(scene, 37, 50, rasterize) for rasterize in (False, True)]
     for position in (0, 0, -1):
-        scene.look((position, 0, 0), (1, 0.2, -0.1), (0, 0, 1), (0, 0.7), near=0.3, far=2.5)
+        scene.set_camera((position, 0, 0), (1, 0.2, -0.1), (0, 0, 1), (0, 0.7), near=0.3, far=2.5)
         scene.geoms["position"][1] += 0.05
         (rgb, depth, labels), (our_rgb, our_depth, our_labels) = (
             (v.rgb(), *v.depth_and_segmentation()) for v in views

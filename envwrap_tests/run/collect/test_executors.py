@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import envwrap
-from envwrap.options import resolve
+from envwrap.config import resolve
 from envwrap.registry import find_task
 from envwrap.run.ray_executor import private_cluster_variables
 from envwrap.run.seeds import attempt_seeds

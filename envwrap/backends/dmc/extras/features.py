@@ -12,7 +12,7 @@ from envwrap.backends.dmc.tasks.common import ZZ, X, Y, Z, reward_kernel, sensor
 from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Kernel, Ptr, c_function, kernel
-from envwrap.jit.structs import Array, Struct, on_stack
+from envwrap.jit.structs import InlineArray, Struct, on_stack
 
 # What the formulas read. A body part's name stands for the height of its origin, and a plural for the mean of
 # left and right. Each domain fills in only the features that its formulas use.
@@ -48,10 +48,10 @@ _PARAMETERS = Struct(
     torso=np.int64,
     velocity=np.int64,
     center=np.int64,
-    thighs=Array(np.int64, 2),
-    legs=Array(np.int64, 2),
-    hands=Array(np.int64, 2),
-    feet=Array(np.int64, 4),
+    thighs=InlineArray(np.int64, 2),
+    legs=InlineArray(np.int64, 2),
+    hands=InlineArray(np.int64, 2),
+    feet=InlineArray(np.int64, 4),
 )
 
 _call_formula = c_function(np.float64)

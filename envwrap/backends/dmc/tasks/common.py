@@ -8,7 +8,7 @@ import numpy as np
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Kernel, Ptr
-from envwrap.jit.structs import Array, Pointer, Struct, advance
+from envwrap.jit.structs import InlineArray, Pointer, Struct, advance
 from envwrap.render.mujoco.c_api import DATA, MODEL, mujoco_kernel
 from envwrap.render.mujoco.imports import MjModel
 
@@ -32,7 +32,7 @@ def reward_kernel(parameters: Struct) -> Callable[[Callable[..., float]], Kernel
 def struct_for(name: str, parameters: Parameters) -> Struct:
     """Return a struct with a member for each parameter, of the type of its value."""
     members = {
-        key: Array(np.int64, len(value)) if isinstance(value, list) else np.dtype(type(value)).type
+        key: InlineArray(np.int64, len(value)) if isinstance(value, list) else np.dtype(type(value)).type
         for key, value in parameters.items()
     }
     return Struct(name, **members)

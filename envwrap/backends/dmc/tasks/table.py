@@ -12,7 +12,6 @@ import importlib
 from types import ModuleType
 
 from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.names import is_compiled as is_compiled
 from envwrap.backends.dmc.tasks.common import observation_kernel, reward_kernel, struct_for
 from envwrap.backends.mujoco.imports import MjModel
 from envwrap.backends.mujoco.stepper import CompiledTask

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.backends.arrays import Floats
+from envwrap.core.poses import Floats
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

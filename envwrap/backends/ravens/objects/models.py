@@ -10,9 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.objects.meshes import TriangleMesh, extrude, revolve
-from envwrap.core.poses import Pose, X, Y, Z, axis_rotation, pose_at
+from envwrap.core.poses import Floats, Pose, X, Y, Z, axis_rotation, pose_at
 
 Color: TypeAlias = tuple[float, float, float]
 Vector3: TypeAlias = Sequence[float] | Floats

@@ -87,13 +87,15 @@ class RavensFastRenderer:
         scene, self._world = self._scene, world
         self._revision += 1
         scene.header["geom_count"] = 0
-        scene.add_geom(Shape.PLANE, 0, (0, 0, GROUND), label=(world.floor, 0), casts_shadow=0)
+        scene.add_geom(Shape.PLANE, 0, (0, 0, GROUND), segmentation_id=(world.floor, 0), casts_shadow=0)
         # The mat is a plane, which renders faster than a box.
         mat = MAT.model.visuals[0].half * (1, 1, 0), MAT.pose.position * (1, 1, 0)
-        scene.add_geom(Shape.PLANE, *mat, rgba=(*MAT.color, 1), label=(world.mat, 0), casts_shadow=0)
+        scene.add_geom(
+            Shape.PLANE, *mat, rgba=(*MAT.color, 1), segmentation_id=(world.mat, 0), casts_shadow=0
+        )
         texture_numbers = iter(range(len(textures)))
         for geom, color, body_id, _ in geoms:
-            members: dict[str, Any] = {"rgba": (*color, 1), "label": (body_id, 0)}
+            members: dict[str, Any] = {"rgba": (*color, 1), "segmentation_id": (body_id, 0)}
             if geom.mesh:
                 # `add_mesh` would keep every episode's meshes. `revision` marks a new mesh at an old address.
                 header = _render_mesh(geom.mesh).header
@@ -110,7 +112,7 @@ class RavensFastRenderer:
     def _view(self, camera: Camera) -> View:
         """Point the scene's camera as `camera` says, and return the view that belongs to it."""
         frustum, (forward, up) = camera.frustum()._asdict(), forward_and_up(camera)
-        self._scene.look(camera.pose.position, forward, up, orthographic=camera.orthographic, **frustum)
+        self._scene.set_camera(camera.pose.position, forward, up, orthographic=camera.orthographic, **frustum)
         if camera not in self._views:
             self._views[camera] = View(self._scene, *camera.size)
         return self._views[camera]

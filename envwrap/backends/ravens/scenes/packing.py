@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from envwrap.backends.arrays import Floats
 from envwrap.backends.ravens.goals import PlaceGoal, Zone
 from envwrap.backends.ravens.layout import Layout, NoRoomError
 from envwrap.backends.ravens.objects import flat_shapes, props
@@ -14,7 +13,7 @@ from envwrap.backends.ravens.objects.colors import BROWN, COLORS
 from envwrap.backends.ravens.objects.models import box, solid
 from envwrap.backends.ravens.scenes.kits import scatter_piece, shape_split
 from envwrap.backends.ravens.workspace import CEILING
-from envwrap.core.poses import Pose, X, axis_rotation, pose_at
+from envwrap.core.poses import Floats, Pose, X, axis_rotation, pose_at
 
 _HEIGHT = 0.05  # of the container
 _GAP = 0.01  # between packed objects, and to the walls

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.data.json_values import as_json as as_json
-
 
 def pack_state(value: Any) -> str:
     """Return a snapshot as JSON, with each array's bytes in Base64.

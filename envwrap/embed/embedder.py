@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from envwrap.embed.frames import check_frame
-from envwrap.embed.protocol import Frame, Vectors, VideoTextModel, unit_vectors
+from envwrap.embed.protocol import ClipFrame, Embeddings, VideoTextModel, unit_vectors
 from envwrap.embed.settings import EmbedSettings, embed_settings
 
 _EPISODE_BATCH = 8  # clips in one forward pass; a whole episode's would not fit on a GPU
@@ -26,7 +26,7 @@ class Embedder:
         """Return whether an episode's `seen`th frame ends a clip. Other frames keep the last vector."""
         return seen >= self.num_frames and (seen - self.num_frames) % self._stride == 0
 
-    def clips(self, clips: Sequence[Collection[Frame]]) -> Vectors:
+    def clips(self, clips: Sequence[Collection[ClipFrame]]) -> Embeddings:
         """Return a vector for each clip, from forward passes of at most `batch_size` clips."""
         vectors = np.empty((len(clips), self.size), np.float32)
         most = self.batch_size or max(len(clips), 1)
@@ -35,16 +35,16 @@ class Embedder:
             vectors[start : start + most] = unit_vectors(self.model.embed_clips(batch), len(batch), self.size)
         return vectors
 
-    def texts(self, texts: Sequence[str]) -> Vectors:
+    def texts(self, texts: Sequence[str]) -> Embeddings:
         return unit_vectors(self.model.embed_texts(list(texts)), len(texts), self.size)
 
-    def episode(self, frames: Iterable[Frame], known: Vectors | None = None) -> Vectors:
+    def episode(self, frames: Iterable[ClipFrame], known: Embeddings | None = None) -> Embeddings:
         """Return a vector for each frame of an episode. Those of the first frames may be `known` already.
 
         Only one batch of clips is held at a time.
         """
         known = np.zeros((0, self.size), np.float32) if known is None else known
-        window: collections.deque[Frame] = collections.deque(maxlen=self.num_frames)
+        window: collections.deque[ClipFrame] = collections.deque(maxlen=self.num_frames)
         # Each distinct vector, from the one that holds until the first clip is due.
         distinct = [known[-1:] if len(known) else np.zeros((1, self.size), np.float32)]
         waiting, due = [], []
@@ -61,7 +61,7 @@ class Embedder:
         rows = np.concatenate([*distinct, self.clips(waiting)])[np.cumsum(due, dtype=int)]
         return np.concatenate([known, rows])
 
-    def last(self, frames: Sequence[Frame]) -> Vectors:
+    def last(self, frames: Sequence[ClipFrame]) -> Embeddings:
         """Return the last row of `episode(frames)`, from at most one clip."""
         end = next(filter(self.is_due, range(len(frames), 0, -1)), None)
         if end is None:
@@ -69,19 +69,21 @@ class Embedder:
         return np.asarray(self.clips([frames[end - self.num_frames : end]])[0])
 
 
-class Track:
+class EpisodeFrames:
     """One episode's frames: all if `whole`, else just enough for a clip. `seen` counts them all."""
 
-    def __init__(self, embedder: Embedder, whole: bool, frames: Iterable[Frame] = (), seen: int = 0) -> None:
+    def __init__(
+        self, embedder: Embedder, whole: bool, frames: Iterable[ClipFrame] = (), seen: int = 0
+    ) -> None:
         self._embedder, self.seen = embedder, seen
         self.frames = collections.deque(frames, None if whole else embedder.num_frames)
-        self._vectors: Vectors | None = None
+        self._vectors: Embeddings | None = None
 
-    def add(self, frame: Frame) -> None:
+    def add(self, frame: ClipFrame) -> None:
         self.frames.append(frame)
         self.seen += 1
 
-    def vectors(self) -> Vectors:
+    def vectors(self) -> Embeddings:
         """Return a vector for each frame of a whole track. Only new frames are embedded."""
         self._vectors = self._embedder.episode(self.frames, self._vectors)
         return self._vectors.copy()
@@ -93,7 +95,7 @@ def embed_frames(
     *,
     stride: int = 1,
     batch_size: int | None = None,
-) -> Vectors:
+) -> Embeddings:
     """Embed the frames of one episode, as an env with `embed=` would.
 
     Args:
