@@ -5,27 +5,18 @@ TYPE_CHECKING = False
 
 __version__ = "0.2.0"
 
-_HOMES = {
-    "DemonstrationError": "envwrap.core.errors",
-    "PhysicsError": "envwrap.core.errors",
-    "ShortfallError": "envwrap.core.errors",
-    "collect": "envwrap.run.collect.collection",
-    "convert": "envwrap.run.convert",
-    "embed_dataset": "envwrap.run.embed_dataset",
-    "evaluate": "envwrap.run.evaluate.evaluation",
-    "expert": "envwrap.api",
-    "load": "envwrap.data.loading",
-    "make": "envwrap.api",
-    "make_vec": "envwrap.api",
-    "names": "envwrap.registry",
-    "recipe": "envwrap.api",
-    "register": "envwrap.registry",
-    "register_format": "envwrap.data.formats.registry",
-    "register_wrapper": "envwrap.registry",
-    "restore": "envwrap.api",
-    "snapshot": "envwrap.api",
-    "wrap": "envwrap.api",
+_NAMES_BY_MODULE = {
+    "api": ("expert", "make", "make_vec", "recipe", "restore", "snapshot", "wrap"),
+    "core.errors": ("DemonstrationError", "PhysicsError", "ShortfallError"),
+    "data.formats.registry": ("register_format",),
+    "data.loading": ("load",),
+    "registry": ("names", "register", "register_wrapper"),
+    "run.collect.collection": ("collect",),
+    "run.convert": ("convert",),
+    "run.embed_dataset": ("embed_dataset",),
+    "run.evaluate.evaluation": ("evaluate",),
 }
+_HOMES = {name: f"envwrap.{module}" for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBPACKAGES = ("compat", "data", "embed", "wrappers")
 
 __all__ = [

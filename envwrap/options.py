@@ -15,7 +15,6 @@ import itertools
 import math
 import os
 import sys
-import textwrap
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from types import NoneType, UnionType
@@ -34,6 +33,7 @@ from envwrap.core.checks import (
     check_int,
     check_path,
 )
+from envwrap.core.signatures import show_keywords
 from envwrap.embed.protocol import VideoTextModel
 from envwrap.embed.settings import check_device, check_precision, check_video_model
 
@@ -305,14 +305,6 @@ def options_at(*stages: Stage) -> list[str]:
 
 def takes_options(function: _Function) -> _Function:
     """Show every option in the signature of a function that takes `**options`, and in its docstring."""
-    signature = inspect.signature(function)
-    *parameters, rest = signature.parameters.values()
-    before, marker, after = inspect.cleandoc(function.__doc__ or "").partition("    **options:")
-    for name, option in OPTIONS.items():
-        keyword = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
-        parameters.append(keyword.replace(annotation=option.annotation))
-        entry = f"    {name}: {option.meaning} Default: {option.default_text}."
-        before += textwrap.fill(entry, 100, subsequent_indent=" " * 8) + "\n"
-    function.__signature__ = signature.replace(parameters=[*parameters, rest])  # type: ignore[attr-defined]
-    function.__doc__ = before + marker + after
+    meanings = {name: f"{each.meaning} Default: {each.default_text}." for name, each in OPTIONS.items()}
+    show_keywords(function, ((name, o.annotation, o.default, meanings[name]) for name, o in OPTIONS.items()))
     return function

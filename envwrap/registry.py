@@ -1,15 +1,13 @@
 """The names of tasks and wrappers: built in, registered by the user, or offered by an entry point."""
 
-import functools
-import importlib.metadata
 import inspect
 import pkgutil
-import re
 from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.checks import unknown_name_error
+from envwrap.core.plugins import check_new_name, entry_points
 from envwrap.core.task import Factory, TaskSpec
 from envwrap.options import OPTIONS
 from envwrap.workers.registries import with_registries
@@ -70,19 +68,14 @@ class _UserTask(TaskSpec):
         return load_factory(self._factory)(**options)
 
 
-@functools.cache
-def _entry_points(kind: str) -> dict[str, str]:
-    return {point.name: point.value for point in importlib.metadata.entry_points(group=f"envwrap.{kind}")}
-
-
 def _tasks() -> dict[str, TaskSpec]:
-    plugged = {name: _UserTask(name, factory) for name, factory in _entry_points("tasks").items()}
+    plugged = {name: _UserTask(name, factory) for name, factory in entry_points("tasks").items()}
     return {**plugged, **user_tasks, **built_in_tasks()}
 
 
 def _wrappers() -> dict[str, Factory]:
     built_in = {name: f"envwrap.wrappers:{member}" for name, member in BUILT_IN_WRAPPERS.items()}
-    return {**_entry_points("wrappers"), **user_wrappers, **built_in}
+    return {**entry_points("wrappers"), **user_wrappers, **built_in}
 
 
 def names(prefix: str = "") -> list[str]:
@@ -127,14 +120,6 @@ def with_registrations(build: Callable[[], Any]) -> Callable[[], Any]:
     )
 
 
-def _check_name(name: str, reserved: bool) -> None:
-    """Raise if a task or a wrapper cannot be registered under this name."""
-    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
-        raise ValueError(f"A name is made of letters, digits, '_', '.' and '-'; got {name!r}.")
-    if reserved:
-        raise ValueError(f"{name!r} is one of envwrap's own names.")
-
-
 def _check_factory(factory: Factory) -> Factory:
     """Return a factory in a form that a worker process can use."""
     if not callable(factory) and not isinstance(factory, str):
@@ -169,7 +154,7 @@ def register(
         ValueError: The name is malformed or is a built-in task's, or a default is wrong.
         TypeError: `factory` or `expert` is neither callable nor text.
     """
-    _check_name(name, reserved=name in built_in_tasks() or name in aliases())
+    check_new_name(name, is_built_in=name in built_in_tasks() or name in aliases())
     task = _UserTask(name, _check_factory(factory))
     task.expert = None if expert is None else _check_factory(expert)
     defaults = {"obs_type": obs_type, "time_limit": time_limit, "normalize_actions": normalize_actions}
@@ -193,5 +178,5 @@ def register_wrapper(name: str, factory: Factory) -> None:
         ValueError: The name is malformed or is a built-in wrapper's.
         TypeError: `factory` is neither callable nor text.
     """
-    _check_name(name, reserved=name in BUILT_IN_WRAPPERS)
+    check_new_name(name, is_built_in=name in BUILT_IN_WRAPPERS)
     user_wrappers[name] = _check_factory(factory)

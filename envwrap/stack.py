@@ -12,6 +12,7 @@ from gymnasium import spaces
 from envwrap import registry, wrappers
 from envwrap.backends.adapters import from_dm_env
 from envwrap.config import EnvConfig, WrapperSpec
+from envwrap.core.images import default_key
 from envwrap.core.simulator import Env, Simulator, batch_of
 from envwrap.core.spaces import channel_axis
 from envwrap.options import OPTIONS
@@ -126,7 +127,7 @@ def _observe(env: Env, config: EnvConfig) -> Env:
         elif ours and ours.entries:
             env, pixels = UnflattenObservation(env, ours.entries, ours.derived_entries), ours.dict_has_pixels
         else:
-            env = DictObservation(env, "state" if channel_axis(space) is None else "pixels")
+            env = DictObservation(env, default_key(channel_axis(space)))
     is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
     if config.obs_type in ("states", "both") and not is_vector:
         env = wrappers.FlattenObservation(env)

@@ -29,12 +29,19 @@ OPTIONS_PAGE = PINNED.parents[1] / "docs" / "options.md"
 MODULES = ["envwrap", "envwrap.data", "envwrap.embed", "envwrap.wrappers"]
 COMPAT = ["genrl:make", "sb3:SB3VecEnv", "torch:ToTorch"]
 RETURNED = {
+    "Wrapper.env_batch": "envwrap.core.batch:EnvBatch",
     "make_vec()": "envwrap.vector.vector_env:VectorEnv",
     "make_vec(api='dm_env')": "envwrap.vector.dm_env_api:DmVectorEnv",
     "make(api='dm_env')": "envwrap.wrappers.dm_env_api:DmEnv",
     "make(api='dm_env').step()": "envwrap.wrappers.dm_env_api:TimeStep",
 }
-NOT_CONSTRUCTED = {"envwrap.data.Dataset", "envwrap.data.Episode", "envwrap.embed.VideoTextModel", *RETURNED}
+NOT_CONSTRUCTED = {
+    "envwrap.data.Output",
+    "envwrap.data.Dataset",
+    "envwrap.data.Episode",
+    "envwrap.embed.VideoTextModel",
+    *RETURNED,
+}
 OWN_DEFAULTS = ("obs_type", "time_limit", "normalize_actions", "img_size")
 
 
@@ -63,7 +70,7 @@ def class_facts(heading, kind):
     if heading not in NOT_CONSTRUCTED and any("__init__" in vars(base) for base in own):
         yield heading, parameters(kind.__init__)
     for name in names:
-        if inspect.isfunction(method := inspect.getattr_static(kind, name, None)):
+        if inspect.isfunction(method := getattr(kind, name, None)) or inspect.ismethod(method):
             yield f"{heading}.{name}", parameters(method)
 
 

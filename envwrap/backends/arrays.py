@@ -1,13 +1,10 @@
-"""The array type that every family computes with, and its space."""
+"""The space of an array that has no bounds."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
-
-Floats: TypeAlias = NDArray[np.float64]
 
 
 def unbounded(shape: Sequence[int], dtype: Any = np.float64) -> spaces.Box:

@@ -5,12 +5,11 @@ import importlib.metadata
 import os
 import platform
 import re
-import subprocess
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import envwrap
+from envwrap.core.environ import failure_in_new_process
 from envwrap.core.extras import install_command, installed_extras
 
 _BASE_LIBRARIES = ("numpy", "numba", "gymnasium", "dm_env", "mujoco", "dm_control", "h5py")
@@ -65,13 +64,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _failure_of(code: str) -> str | None:
-    """Run code in a new process, since a broken library can crash. Return its error, or None."""
-    trial = subprocess.run([sys.executable, "-c", f"import envwrap; {code}"], capture_output=True, text=True)
-    return (
-        None
-        if trial.returncode == 0
-        else (trial.stderr.strip().splitlines() or [f"exit code {trial.returncode}"])[-1]
-    )
+    return failure_in_new_process(f"import envwrap; {code}")
 
 
 def _examine(extra: str) -> _Finding:

@@ -61,9 +61,9 @@ class EnvBatch:
     env_ids: EnvIds = ()
 
     # A single env gives Python's own bools and floats, and a batch gives arrays.
-    as_flags: Callable[[Any], Any] = bool
-    as_floats: Callable[[Any], Any] = float
-    any: Callable[[Any], object] = bool
+    _as_flags: Callable[[Any], Any] = bool
+    _as_floats: Callable[[Any], Any] = float
+    _any: Callable[[Any], object] = bool
 
     def each(self, where: Any = True) -> Sequence[tuple[EnvId, EnvId]]:
         """Return the id of each current env for which `where` is true, and its row in the call's arrays."""
@@ -98,8 +98,8 @@ class EnvBatch:
 class VectorBatch(EnvBatch):
     """The envs of a vector env that run under one stack. If `env_ids` is an int, calls have no first axis."""
 
-    as_flags = as_floats = staticmethod(np.asarray)
-    any = staticmethod(np.count_nonzero)
+    _as_flags = _as_floats = staticmethod(np.asarray)
+    _any = staticmethod(np.count_nonzero)
 
     def __init__(self, size: int) -> None:
         self.shape = (size,)

@@ -71,7 +71,7 @@ class View:
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return a depth image (height, width) and a segmentation (height, width, 2).
 
-        Depths are along the line of sight. The segmentation has the `segmentation_id` of each pixel's geom, or -1.
+        Depths are along the line of sight. The segmentation has each geom's `segmentation_id`, or -1.
         """
         depths, segmentation = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
         render_depth_and_segmentation.call(self.address, depths.ctypes.data, segmentation.ctypes.data)

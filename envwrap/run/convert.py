@@ -1,6 +1,5 @@
 """`envwrap.convert`. It is above the backends, since relabelling needs a task's reward."""
 
-import inspect
 import os
 import pkgutil
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from envwrap.core.checks import check_bool, check_choice
 from envwrap.core.extras import require_installed
+from envwrap.core.signatures import show_keywords
 from envwrap.data.conversion.options import OPTIONS, ConvertOptions
 from envwrap.data.conversion.run import Conversion
 from envwrap.data.formats.base import FormatSpec
@@ -43,7 +43,7 @@ def convert(
         dst: The folder to write, or the file for a format that is one file.
         to: The name of the format to write.
         overwrite: Replace the dataset that is at `dst`. Nothing else is ever replaced.
-        {options}
+        **options: No other keyword is taken.
 
     Returns:
         The summary, which is also saved with the output. Its `notes` say what was lost or filled in.
@@ -63,17 +63,7 @@ def convert(
     return conversion.run(Path(os.path.abspath(os.path.expanduser(dst))), overwrite)
 
 
-def _document_options() -> None:
-    """Add each option to the signature and the docstring that `help(convert)` shows."""
-    signature = inspect.signature(convert)
-    *named, others = signature.parameters.values()
-    lines = []
-    for name, field in OPTIONS.items():
-        named.append(named[-1].replace(name=name, default=field.default, annotation=field.type))
-        meaning = field.metadata["meaning"]
-        lines.append(f"{name}: {meaning[0].upper()}{meaning[1:]}.")
-    convert.__signature__ = signature.replace(parameters=[*named, others])  # type: ignore[attr-defined]
-    convert.__doc__ = (inspect.getdoc(convert) or "").replace("{options}", "\n    ".join(lines))
-
-
-_document_options()
+show_keywords(
+    convert,
+    ((name, o.type, o.default, f"{o.metadata['meaning'].capitalize()}.") for name, o in OPTIONS.items()),
+)

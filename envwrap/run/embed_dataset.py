@@ -15,7 +15,7 @@ from envwrap.core.spaces import EMBEDDING_KEY
 from envwrap.core.tree import KeyPath
 from envwrap.data.formats.envwrap_hdf5 import amending
 from envwrap.data.formats.envwrap_hdf5.header import NAME as HEADER_NAME
-from envwrap.data.formats.envwrap_hdf5.header import read_header
+from envwrap.data.formats.envwrap_hdf5.header import observation_entries, read_header
 from envwrap.data.formats.envwrap_hdf5.reader import open_episode
 from envwrap.data.json_values import as_json
 from envwrap.embed.embedder import Embedder
@@ -121,15 +121,6 @@ def _naming_file(file: Path) -> Iterator[None]:
         raise (OSError if isinstance(error, OSError) else ValueError)(f"{file}: {error}") from error
 
 
-def _images(space: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, tuple[list[int], int]]]:
-    """Yield the path of each uint8 image in a header's space, with its shape and channel axis."""
-    parts = space.get("spaces", {})
-    for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
-        yield from _images(part, (*path, key))
-    if space.get("channel_axis") is not None and space["dtype"] == "uint8":
-        yield path or ("pixels",), (space["shape"], space["channel_axis"])
-
-
 class _EmbedJob(NamedTuple):
     """An episode that needs embeddings. `provenance` says how they are made, and is saved with them."""
 
@@ -148,7 +139,11 @@ class _EmbedPlanner:
     ) -> None:
         self._header, self._settings, self._overwrite = header, settings, overwrite
         space = header["observation_space"]
-        self._images = dict(_images(space))
+        self._images = {
+            key: (entry["shape"], entry["channel_axis"])
+            for key, entry in observation_entries(header).items()
+            if entry.get("channel_axis") is not None and entry["dtype"] == "uint8"
+        }
         self._recorded_with_embeddings = space["type"] == "Dict" and EMBEDDING_KEY in space["spaces"]
         # A name says little of the weights behind it, so a model is known by what it gives for one clip.
         clip = (

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from envwrap.config import EnvConfig
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env, Simulator
+from envwrap.core.success import success_in
 from envwrap.data.video import video_file
 from envwrap.run.policies import Policy, start_policy
 
@@ -23,12 +24,6 @@ class EpisodeResult(NamedTuple):
     terminated: bool
     success: bool | None
     """At the last step. None if the task has no goal."""
-
-
-def success_in(info: Info) -> bool | None:
-    """Return the success that an info reports, or None. Gymnasium-Robotics and SB3 call it `is_success`."""
-    success = info.get("success", info.get("is_success"))
-    return None if success is None else bool(success)
 
 
 def check_time_limit(options: EnvConfig) -> None:

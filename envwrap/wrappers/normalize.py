@@ -133,7 +133,7 @@ class NormalizeReward(Wrapper):
         _, var = self.reward_stats._learn(returns)
         return (
             observation,
-            self.env_batch.as_floats(reward / np.sqrt(var + _EPSILON)),
+            self.env_batch._as_floats(reward / np.sqrt(var + _EPSILON)),
             terminated,
             truncated,
             info,

@@ -54,4 +54,4 @@ class PromptReward(Wrapper):
         for env_id, row in self.env_batch.each():
             self.env_batch.info_of(info, env_id)["task_reward"] = float(self.env_batch.take(reward, row))
         similarity = (self._embedding._latest() * self._prompt).sum(-1)
-        return observation, self.env_batch.as_floats(similarity), terminated, truncated, info
+        return observation, self.env_batch._as_floats(similarity), terminated, truncated, info

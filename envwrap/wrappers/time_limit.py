@@ -47,15 +47,15 @@ class TimeLimit(Wrapper):
         batch = self.env_batch
         elapsed = self._elapsed[batch.env_ids] + count
         late = elapsed >= self.limit
-        if batch.any(late):
+        if batch._any(late):
             count = count - np.maximum(elapsed - self.limit, 0)
-            if batch.any(count <= 0):
+            if batch._any(count <= 0):
                 raise ResetNeeded("There is no episode in progress: call reset() before step().")
         env: Any = self.env
         result = env._step_many(action, count) if self._repeats_actions else env.step(action)
         self._elapsed[batch.env_ids] = elapsed
         observation, reward, terminated, truncated, info = result
-        return observation, reward, terminated, truncated | batch.as_flags(late), info
+        return observation, reward, terminated, truncated | batch._as_flags(late), info
 
     def state_dict(self) -> dict[str, Any]:
         return {"elapsed": int(self._elapsed[self.env_batch.env_ids])}

@@ -120,7 +120,7 @@ class ValidateStep(Wrapper):
     def step(self, action: Any) -> Step:
         batch = self.env_batch
         stopped = self._stopped[batch.env_ids]
-        if batch.any(stopped):
+        if batch._any(stopped):
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
         if (
             not batch.shape or self._guards_users_batch

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from envwrap.core.batch import EnvId, Info, Step
 from envwrap.core.checks import CameraId, check_cameras
+from envwrap.core.images import default_key
 from envwrap.core.simulator import Env, RenderSpec
 from envwrap.core.spaces import EMBEDDING_KEY, channel_axis, ordered_dict
 from envwrap.core.tree import KeyPath, get_in, leaves
@@ -65,7 +66,7 @@ class VideoEmbedding(Wrapper):
         super().__init__(env)
         settings = embed_settings(model, weights, device, precision, size, stride, deferred, batch_size)
         space = env.observation_space
-        self._flat_key = "state" if channel_axis(space) is None else "pixels"
+        self._flat_key = default_key(channel_axis(space))
         self._is_dict = isinstance(space, spaces.Dict)
         if EMBEDDING_KEY in list(self._entries(space)):  # `in` on a space asks about samples
             raise ValueError(f"This env's observation already has {EMBEDDING_KEY}.")

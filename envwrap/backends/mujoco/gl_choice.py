@@ -2,10 +2,10 @@
 
 import functools
 import os
-import subprocess
 import sys
 
 from envwrap.backends.dm_control_internals import gl_context_class
+from envwrap.core.environ import failure_in_new_process
 
 # The Debian packages that each backend needs.
 PACKAGES = {
@@ -32,11 +32,7 @@ def failure_of(backend: str) -> str | None:
 
     It is tried in a new process, since PyOpenGL can bind to only one backend in each.
     """
-    variables = {**os.environ, "MUJOCO_GL": backend}
-    trial = subprocess.run([sys.executable, "-c", _TRIAL], env=variables, capture_output=True, text=True)
-    if trial.returncode == 0:
-        return None
-    return (trial.stderr.strip().splitlines() or [f"exit code {trial.returncode}"])[-1]
+    return failure_in_new_process(_TRIAL, MUJOCO_GL=backend)
 
 
 def no_gl_error(failures: dict[str, str]) -> RuntimeError:

@@ -1,15 +1,14 @@
 """The known formats: the built-in ones, those from `register_format`, and plug-ins."""
 
 import dataclasses
-import functools
-import importlib.metadata
 import itertools
-import re
+import pkgutil
 import warnings
 from pathlib import Path
 from typing import get_args
 
 from envwrap.core.checks import check_bool, check_choice
+from envwrap.core.plugins import check_new_name, entry_points
 from envwrap.data.errors import DatasetError, error_context
 from envwrap.data.formats import episode_npz, minari_storage, ravens, tensordict_tree, zarr_buffer
 from envwrap.data.formats.base import Feature, Format, FormatSpec, Need
@@ -47,10 +46,7 @@ def _check_format(format: Format) -> FormatSpec:
     if not isinstance(format, Format):
         raise TypeError(f"Expected an envwrap.data.Format; got {format!r}.")
     name = format.name
-    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
-        raise ValueError(f"A name is made of letters, digits, '_', '.' and '-'; got {name!r}.")
-    if name in BUILT_IN:
-        raise ValueError(f"{name!r} is one of envwrap's own formats.")
+    check_new_name(name, is_built_in=name in BUILT_IN)
     functions = [function for function in (format.detect, format.read, format.write) if function is not None]
     if not functions or not all(map(callable, functions)) or bool(format.detect) != bool(format.read):
         raise ValueError(f"The format {name!r} needs the functions detect and read, or write, or all three.")
@@ -84,28 +80,23 @@ def register_format(format: Format) -> None:
     _registered[checked.name] = checked
 
 
-@functools.cache
-def _entry_points() -> dict[str, importlib.metadata.EntryPoint]:
-    return {point.name: point for point in importlib.metadata.entry_points(group="envwrap.formats")}
-
-
 def _user_format(name: str) -> FormatSpec:
     """Return a registered format or a plug-in. Raise ImportError if the plug-in is broken."""
     if name in _registered:
         return _registered[name]
-    point = _entry_points()[name]
+    target = entry_points("formats")[name]
     try:
-        format = _check_format(point.load())
+        format = _check_format(pkgutil.resolve_name(target))
         if format.name != name:
             raise ValueError(f"Its Format has another name, {format.name!r}.")
     except Exception as error:
-        raise ImportError(f"The format plug-in {name} = {point.value} is broken: {error!r}") from error
+        raise ImportError(f"The format plug-in {name} = {target} is broken: {error!r}") from error
     return format
 
 
 def format_names() -> list[str]:
     """Return the names of all formats. No plug-in is imported."""
-    return list(BUILT_IN | _registered | _entry_points())
+    return list(BUILT_IN | _registered | entry_points("formats"))
 
 
 def find_format(name: str) -> FormatSpec:
@@ -116,7 +107,7 @@ def find_format(name: str) -> FormatSpec:
 def _user_formats_at(path: Path) -> list[FormatSpec]:
     """Return the users' formats that recognise a path. One that fails is skipped with a warning."""
     found = []
-    for name in _registered | _entry_points():
+    for name in _registered | entry_points("formats"):
         try:
             if (format := _user_format(name)).detect and format.detect(path):
                 found.append(format)

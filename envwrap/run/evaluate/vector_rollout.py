@@ -10,10 +10,11 @@ import numpy as np
 
 from envwrap.core.batch import ALL, Info
 from envwrap.core.simulator import Env
+from envwrap.core.success import success_in
 from envwrap.data.video import AddFrame, video_file
 from envwrap.run.collect.folder import episode_name
 from envwrap.run.policies import VectorPolicy
-from envwrap.run.rollout import EpisodeResult, set_frame_callback, success_in
+from envwrap.run.rollout import EpisodeResult, set_frame_callback
 from envwrap.vector.batches import empty_rows, put
 from envwrap.vector.vector_env import VectorEnv, runner_of
 

@@ -10,9 +10,10 @@ from envwrap import api
 from envwrap.core.batch import Step, discount_of
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import is_embedding
+from envwrap.core.success import success_in
 from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.episode import Episode
-from envwrap.run.rollout import episode_steps, success_in
+from envwrap.run.rollout import episode_steps
 from envwrap.wrappers.video_embedding import find_embedding
 
 _IMAGE_TOLERANCE = 0.1  # the mean difference, of 255

@@ -402,7 +402,7 @@ def test_help_the_flags_and_the_manual_have_every_option(capsys):
     for name, field in OPTIONS.items():
         flag, meaning = f"--{name.replace('_', '-')}", field.metadata["meaning"]
         assert (parameters[name].default, parameters[name].annotation) == (field.default, field.type)
-        assert f"{name}: {meaning}.".lower() in envwrap.convert.__doc__.lower()
+        assert f"{name}: {meaning}.".lower() in " ".join(envwrap.convert.__doc__.lower().split())
         assert flag in printed and "".join(meaning.split()) in printed and f"`{flag}" in manual
     assert all(name in printed for name in TARGETS)
 

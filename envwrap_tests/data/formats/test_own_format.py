@@ -1,7 +1,6 @@
 """Formats that users register, written with public names only."""
 
 import dataclasses
-import importlib.metadata
 import json
 import pickle
 import tracemalloc
@@ -66,11 +65,7 @@ def out(source, tmp_path):
 
 
 def plug_in(monkeypatch, **values):
-    points = {
-        name: importlib.metadata.EntryPoint(name, value, "envwrap.formats") for name, value in values.items()
-    }
-    monkeypatch.setattr(registry, "_registered", {})
-    monkeypatch.setattr(registry, "_entry_points", lambda: points)
+    monkeypatch.setattr(registry, "entry_points", lambda kind: values)
 
 
 def test_it_converts_both_ways_and_says_what_is_lost(source, out, tmp_path):
@@ -292,7 +287,7 @@ def test_a_plug_in_is_found_by_its_entry_point(source, tmp_path, monkeypatch):
     (about / "entry_points.txt").write_text(f"[envwrap.formats]\nnpy = {__name__}:NPY\n")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
-    monkeypatch.setattr(registry, "_entry_points", registry._entry_points.__wrapped__)
+    monkeypatch.setattr(registry, "entry_points", registry.entry_points.__wrapped__)
     assert main(["convert", str(source), str(tmp_path / "out"), "--to", "npy"]) == 0
     assert envwrap.load(tmp_path / "out").format == "npy"
 
