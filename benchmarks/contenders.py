@@ -14,7 +14,7 @@ import numpy as np
 class Work(NamedTuple):
     task: str  # as "walker_walk"
     envs: int = 1
-    side: int = 0  # of the picture; 0 for states
+    side: int = 0  # of the image; 0 for states
     repeat: int = 1
 
     @property

@@ -41,7 +41,7 @@ _ENTRIES = spaces.Dict(dict.fromkeys("abc", spaces.Box(-9, 9, (8,))))
 _WRAPPERS = {
     "time limit": (_STATE, lambda e: ours.TimeLimit(e, 10**9), lambda e: theirs.TimeLimit(e, 10**9)),
     "action repeat, 2": (_STATE, lambda e: ours.ActionRepeat(e, 2), lambda e: theirs.RepeatAction(e, 2)),
-    "frame stack, 3 pictures": (
+    "frame stack, 3 images": (
         _PIXELS,
         lambda e: ours.FrameStack(e, 3),
         lambda e: theirs.FrameStackObservation(e, 3),
