@@ -8,7 +8,7 @@ from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
 
-class PushTTask(TaskSpec):
+class PushTTaskSpec(TaskSpec):
     """PushT's name, defaults and options."""
 
     name = "pusht"
@@ -30,4 +30,4 @@ class PushTTask(TaskSpec):
 
 
 def tasks() -> list[TaskSpec]:
-    return [PushTTask()]
+    return [PushTTaskSpec()]

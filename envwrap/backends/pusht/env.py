@@ -13,14 +13,7 @@ from envwrap.backends.arrays import unbounded
 from envwrap.backends.checks import check_reset_options
 from envwrap.backends.pusht import geometry
 from envwrap.backends.pusht.expert import PushTExpert
-from envwrap.backends.pusht.geometry import (
-    CENTER_OF_GRAVITY,
-    CORNERS,
-    GOAL,
-    KEYPOINTS,
-    SIDE,
-    SUCCESS_COVERAGE,
-)
+from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, GOAL, SIDE, SUCCESS_COVERAGE
 from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, PushTPhysics
 from envwrap.backends.pusht.renderer import PushTRenderer
 from envwrap.core.batch import Info, Step
@@ -29,17 +22,17 @@ from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Simulator
 
 
-def _check_positions(name: str, value: object, labels: Sequence[str]) -> list[float]:
-    """Return one float for each label, and raise ValueError otherwise. The last is an angle.
+def _check_positions(name: str, value: object, fields: Sequence[str]) -> list[float]:
+    """Return `value` as one float for each name in `fields`, or raise ValueError.
 
-    The others are positions, which must lie in the arena.
+    The last is an angle. The others are positions, which must lie in the arena.
     """
     try:
         numbers = np.array(value, float)
     except (TypeError, ValueError):
         numbers = np.empty(0)
-    if numbers.shape != (len(labels),):
-        raise ValueError(f"{name} must be {len(labels)} numbers ({', '.join(labels)}); got {value!r}.")
+    if numbers.shape != (len(fields),):
+        raise ValueError(f"{name} must be {len(fields)} numbers ({', '.join(fields)}); got {value!r}.")
     if not np.isfinite(numbers).all():
         raise ValueError(f"{name} must be finite; got {value!r}.")
     if (numbers[:-1] < 0).any() or (numbers[:-1] > SIDE).any():
@@ -52,11 +45,11 @@ def _agent_position(state: Floats) -> Floats:
 
 
 def _keypoints(state: Floats) -> Floats:
-    return geometry.to_world(KEYPOINTS, *state[2:]).view(float).reshape(-1, 2)
+    return geometry.to_world(geometry.KEYPOINTS, *state[2:]).view(float).reshape(-1, 2)
 
 
 def _corners(state: Floats) -> Floats:
-    return geometry.to_world(CORNERS, *state[2:]).view(float)
+    return geometry.to_world(geometry.CORNERS, *state[2:]).view(float)
 
 
 class PushTEnv(Simulator):
@@ -117,16 +110,11 @@ class PushTEnv(Simulator):
         contacts = self.physics.step(self._targets[-1])
         self.block_pose = self.physics.block_pose()
         info = self._info(contacts)
-        return (
-            self._current_observation(),
-            min(info["coverage"] / SUCCESS_COVERAGE, 1.0),
-            info["success"],
-            False,
-            info,
-        )
+        reward = min(info["coverage"] / SUCCESS_COVERAGE, 1.0)
+        return self._current_observation(), reward, info["success"], False, info
 
     def _info(self, contacts: int) -> Info:
-        """Return the info of the present state, in which the block's coverage is computed."""
+        """Compute how much of the goal the block covers, and return the `info` of the present state."""
         self._poses[:3] = self.block_pose
         geometry.coverage_kernel.call(*self._coverage_arguments, 1)
         coverage = self._poses.item(6)

@@ -1,4 +1,4 @@
-"""Getting the agent around the block, and the targets that make it targets_for_path a path."""
+"""Routes for the agent around the block, and the targets that make it follow one."""
 
 import itertools
 import math

@@ -18,11 +18,11 @@ from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, OUTLINE, SIDE, WA
 from envwrap.backends.pusht.physics import TIMESTEP, PushTPhysics
 from envwrap.core.poses import Floats
 
-STANDOFF = geometry.AGENT_RADIUS + 2.0  # of a push's start from the block
+_STANDOFF = geometry.AGENT_RADIUS + 2.0  # of a push's start from the block
 _SPACING = 7.5  # between starts, along the block's outline
 _SLANTS = (0.0, -0.6, 0.6)  # radians from the normal
 # The lengths of push that are tried.
-_LENGTHS = np.cumsum(np.geomspace(0.3, 9.0, 44)) + STANDOFF - geometry.AGENT_RADIUS - 0.3
+_LENGTHS = np.cumsum(np.geomspace(0.3, 9.0, 44)) + _STANDOFF - geometry.AGENT_RADIUS - 0.3
 _LONGEST_SUBSTEP = 1.0  # pixels, while a push is simulated
 _TURNING_RADIUS = 55.0  # turns an angle into a distance
 _CLOSE_ENOUGH = 0.9  # pixels from the goal
@@ -52,8 +52,8 @@ def _approaches() -> list[tuple[complex, complex]]:
     for a, b in zip(OUTLINE, np.roll(OUTLINE, -1), strict=True):
         inward, count = 1j * (b - a) / abs(b - a), round(abs(b - a) / _SPACING)
         for along in np.linspace(0.02, 0.98, count + 1):
-            start = a + (b - a) * along - inward * STANDOFF
-            if geometry.distance_to_block(np.array(start)) > STANDOFF - 0.01:  # not in an inner corner
+            start = a + (b - a) * along - inward * _STANDOFF
+            if geometry.distance_to_block(np.array(start)) > _STANDOFF - 0.01:  # not in an inner corner
                 approaches += [(start, inward * cmath.rect(1, slant)) for slant in _SLANTS]
     return approaches
 
@@ -67,7 +67,7 @@ def _simulate_push(start: complex, direction: complex) -> list[tuple[complex, fl
         physics.agent.velocity = velocity.real, velocity.imag
         for _ in range(substeps):
             physics.space.step(TIMESTEP)
-        center, angle = center_and_angle(physics.block_pose())
+        center, angle = _center_and_angle(physics.block_pose())
         effects.append((center - CENTER_OF_GRAVITY, angle))
     return effects
 
@@ -81,7 +81,7 @@ def _push_effects() -> PushEffects:
     return PushEffects(starts, directions, effects[..., 0].copy(), effects[..., 1].real.copy())
 
 
-def center_and_angle(pose: Sequence[float]) -> tuple[complex, float]:
+def _center_and_angle(pose: Sequence[float]) -> tuple[complex, float]:
     """Return a pose's centre of gravity and its angle."""
     return complex(pose[0], pose[1]) + CENTER_OF_GRAVITY * cmath.rect(1, pose[2]), pose[2]
 
@@ -114,8 +114,8 @@ def _overhang(centers: Points, angles: Floats) -> Floats:
 
 def ranked_pushes(agent: complex, block: Sequence[float], goal: Sequence[float]) -> list[Push]:
     """Return the first pushes of the quickest sequences that a beam search finds, best first."""
-    pushes, (goal_center, goal_angle) = _push_effects(), center_and_angle(goal)
-    centers, angles = (np.array([part]) for part in center_and_angle(block))
+    pushes, (goal_center, goal_angle) = _push_effects(), _center_and_angle(goal)
+    centers, angles = (np.array([part]) for part in _center_and_angle(block))
     agents, spent = np.array([agent]), np.zeros(1)
     firsts: NDArray[np.intp] | None = None  # each sequence's first approach and length
     found: dict[tuple[int, int], float] = {}  # the best score of each first push

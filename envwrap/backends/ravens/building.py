@@ -10,7 +10,7 @@ from PIL import Image
 from envwrap.backends.ravens import kinematics
 from envwrap.backends.ravens.client import BulletClient, as_lists, pybullet
 from envwrap.backends.ravens.objects.meshes import face_normals, join_meshes
-from envwrap.backends.ravens.objects.models import Body, Color, Geom, GeomType, ObjectModel
+from envwrap.backends.ravens.objects.models import Body, Color, Geom, ObjectModel
 from envwrap.backends.ravens.objects.robot import Link, Tool
 from envwrap.core.poses import Floats, Pose, Z, pose_at
 
@@ -20,11 +20,7 @@ _DAMPING = {"linearDamping": 0.04, "angularDamping": 0.04}  # PyBullet's default
 _ROLLING_FRICTION = 1e-3
 _FIXED, _REVOLUTE, _BALL = pybullet.JOINT_FIXED, pybullet.JOINT_REVOLUTE, pybullet.JOINT_POINT2POINT
 _ZERO = (0, 0, 0)
-_PRIMITIVES = {
-    GeomType.BOX: pybullet.GEOM_BOX,
-    GeomType.CYLINDER: pybullet.GEOM_CYLINDER,
-    GeomType.SPHERE: pybullet.GEOM_SPHERE,
-}
+_PRIMITIVES = {"box": pybullet.GEOM_BOX, "cylinder": pybullet.GEOM_CYLINDER, "sphere": pybullet.GEOM_SPHERE}
 
 _JointedLink: TypeAlias = tuple[Link, Pose, int | None]
 """A link, its pose in the link before it, and its joint's axis, or None if it is fixed."""
@@ -60,10 +56,10 @@ class BulletBuilder:
     def _new_collision_shape(self, geoms: Sequence[Geom]) -> int:
         """Create a collision shape from one mesh or from primitives, and return its id."""
         first = geoms[0]
-        if first.kind is GeomType.MESH:
+        if first.kind == "mesh":
             with as_lists(vertices=_hull_points(first)) as hull:
                 return int(self._client.createCollisionShape(pybullet.GEOM_MESH, **hull))
-        if len(geoms) == 1 and first.kind is GeomType.BOX and not first.pose.position.any():
+        if len(geoms) == 1 and first.kind == "box" and not first.pose.position.any():
             return int(self._client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=first.half.tolist()))
         shape: int = self._client.createCollisionShapeArray(
             [_PRIMITIVES[geom.kind] for geom in geoms],
@@ -88,9 +84,8 @@ class BulletBuilder:
             uvs = mesh.uvs.reshape(-1, 2) * (1, -1) + (0, 1)  # PyBullet's v runs up
         indices = np.arange(len(corners))
         with as_lists(vertices=corners, indices=indices, normals=normals.repeat(3, axis=0), uvs=uvs) as lists:
-            return int(
-                self._client.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*link.color, 1), **lists)
-            )
+            shape = self._client.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*link.color, 1), **lists)
+        return int(shape)
 
     def _create_multibody(self, base: Link, pose: Pose, mass: float, links: Sequence[_JointedLink]) -> int:
         """Create a body whose links form a chain from its base, and return its id."""

@@ -1,12 +1,13 @@
 """The Ravens tasks' entries in the registry. Importing this loads no simulator."""
 
-import importlib
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from envwrap.backends.ravens.options import MODES, check_mode, option_names
+from envwrap.backends.ravens.options import MODES, RavensOptions, check_mode
 from envwrap.backends.ravens.task_table import TASK_DEFS
 from envwrap.backends.ravens.workspace import HEIGHTMAP_SIZE
+from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
 
@@ -30,10 +31,13 @@ class RavensTaskSpec(TaskSpec):
         self.time_limit = None if task.steps_vary else task.max_steps
 
     def option_names(self) -> list[str]:
-        return option_names(TASK_DEFS[self._upstream])
+        names = [field.name for field in dataclasses.fields(RavensOptions)]
+        return [name for name in names if name != "assets" or TASK_DEFS[self._upstream].takes_assets]
 
-    def load(self, options: dict[str, Any]) -> Any:
-        return importlib.import_module("envwrap.backends.ravens.env").Ravens(self._upstream, options)
+    def load(self, options: dict[str, Any]) -> Simulator:
+        from envwrap.backends.ravens.env import Ravens
+
+        return Ravens(self._upstream, options)
 
     def episode_seeds(self, options: dict[str, Any]) -> range:
         return MODES[check_mode(options.get("mode"))]

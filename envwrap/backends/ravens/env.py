@@ -47,7 +47,7 @@ def _check_action(action: Any) -> Floats:
 class Ravens(Simulator):
     """A Ravens or CLIPort task. A step is a whole motion, and the observation is every object's pose."""
 
-    clips_actions = True  # it must first see whether they are out of reach
+    clips_actions = True  # a pose is checked for reach before it is clipped
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self._name, self._given_options, self._task = name, options, TASK_DEFS[name]
@@ -187,6 +187,7 @@ class Ravens(Simulator):
         self._pending_state, self._episode, self._renderer = self.state_dict(), None, None
 
     def close(self) -> None:
+        """Disconnect from PyBullet. If the env is used again, it reconnects and replays its episode."""
         self._drop_episode()
         if self._client:
             self._client.close()

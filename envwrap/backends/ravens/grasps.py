@@ -8,7 +8,7 @@ from envwrap.backends.ravens.workspace import CEILING, CELL_SIZE, GROUND, HEIGHT
 from envwrap.backends.ravens.world import RavensWorld
 from envwrap.core.poses import Floats
 
-_MARGIN = 2  # pixels from an edge, where the object has room for that
+_MARGIN = 2  # heightmap pixels between a grasp and the object's edge, if it is wide enough
 
 
 def _erode(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -12,9 +12,10 @@ from envwrap.core.poses import Pose, X, Y, Z, axis_rotation, pose_at
 
 HOME = (-math.pi, -math.pi / 2, math.pi / 2, -math.pi / 2, -math.pi / 2, 0.0)
 
+# The UR5's dimensions, in metres.
 _SHOULDER_HEIGHT, _UPPER_ARM, _FOREARM = 0.089159, 0.425, 0.39225
 _SIDEWAYS, _WRIST, _HAND = 0.10915, 0.09465, 0.0823
-_TOOL = 0.12
+_TOOL = 0.12  # from the flange to the tip
 _WRIST_CLEARANCE = 0.06  # over the table
 
 BASE = pose_at(yaw=math.pi)
@@ -27,9 +28,6 @@ JOINTS = (  # each joint's pose in the link before it, and its axis
     (pose_at(z=_WRIST), Y),
 )
 FLANGE = Pose(np.array([0, _HAND, 0]), axis_rotation(-math.pi / 2, X))  # in the last link
-TIP = Pose(
-    np.array([0, 0, _TOOL]), axis_rotation(-math.pi / 2) @ axis_rotation(math.pi, X)
-)  # from the flange
 
 
 def link_poses(angles: Sequence[float]) -> list[Pose]:
@@ -76,8 +74,7 @@ class ApproachIK:
         out, up = -x * cos - y * sin + _WRIST * math.sin(pitch), z + _WRIST * math.cos(pitch)
         bend = (out * out + up * up - _UPPER_ARM**2 - _FOREARM**2) / (2 * _UPPER_ARM * _FOREARM)
         elbow = math.acos(max(-1.0, min(1.0, bend)))
-        lift = -math.atan2(up, out) - math.atan2(
-            _FOREARM * math.sin(elbow), _UPPER_ARM + _FOREARM * math.cos(elbow)
-        )
+        elbow_offset = math.atan2(_FOREARM * math.sin(elbow), _UPPER_ARM + _FOREARM * math.cos(elbow))
+        lift = -math.atan2(up, out) - elbow_offset
         wrist_1 = math.remainder(pitch - lift - elbow, math.tau)
         return [pan, lift, elbow, wrist_1, wrist_2, wrist_3], radius >= _SIDEWAYS and abs(bend) <= 1

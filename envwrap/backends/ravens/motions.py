@@ -1,6 +1,6 @@
 """The motion primitives that carry out an action: pick and place, drag, and push."""
 
-import dataclasses
+import functools
 import math
 from collections.abc import Callable
 
@@ -15,7 +15,8 @@ _HOVER = 0.32  # the tip's distance from a pose before and after it goes there
 _DESCENT_STEP = 0.001  # how far the tip descends between checks for contact
 _BACK_OFF = 0.02  # how far the cup retreats in a straight line after it lets go
 _DEEPEST = -0.02  # the lowest height to which the tip is sent in search of contact
-_BLADE_DOWN, _BLADE_UP, _PUSH_SPEED = 0.005, 0.31, 0.003
+_BLADE_DOWN, _BLADE_UP = 0.005, 0.31  # the spatula's height during a push, and between pushes
+_PUSH_SPEED = 0.003
 
 
 def _check_reach(name: str, pose: Pose) -> Pose:
@@ -49,25 +50,22 @@ def _lower_until_contact(world: RavensWorld, pose: Pose, start: float, speed: fl
     return height
 
 
-@dataclasses.dataclass(frozen=True)
-class PickAndPlace:
-    """Picks up what the cup touches at one pose, and puts it down at another."""
+def pick_and_place(world: RavensWorld, pick: Pose, place: Pose, lift: float, speed: float) -> None:
+    """Pick up what the cup touches at one pose, and put it down at another.
 
-    lift: float = _HOVER  # how high the object is carried
-    speed: float = SPEED  # while it holds something
-
-    def __call__(self, world: RavensWorld, pick: Pose, place: Pose) -> None:
-        pick, place = _check_reach("pose0", pick), _check_reach("pose1", place)
-        world.move(ApproachIK(pick).angles(_HOVER))
-        _lower_until_contact(world, pick, _HOVER, SPEED)
-        holding = world.grip()
-        world.move(ApproachIK(pick).angles(self.lift), self.speed)
-        if holding:
-            height = _lower_until_contact(world, place, self.lift, self.speed)
-            world.release()
-            # A long move starts sideways, which would flick a light object.
-            world.move(_unwrap_angles(world, ApproachIK(place).angles(height + _BACK_OFF)))
-        world.move(ApproachIK(place if holding else pick).angles(_HOVER))
+    `lift` is how high the object is carried, and `speed` how fast.
+    """
+    pick, place = _check_reach("pose0", pick), _check_reach("pose1", place)
+    world.move(ApproachIK(pick).angles(_HOVER))
+    _lower_until_contact(world, pick, _HOVER, SPEED)
+    holding = world.grip()
+    world.move(ApproachIK(pick).angles(lift), speed)
+    if holding:
+        height = _lower_until_contact(world, place, lift, speed)
+        world.release()
+        # A long move starts sideways, which would flick a light object.
+        world.move(_unwrap_angles(world, ApproachIK(place).angles(height + _BACK_OFF)))
+    world.move(ApproachIK(place if holding else pick).angles(_HOVER))
 
 
 def push(world: RavensWorld, first: Pose, second: Pose) -> None:
@@ -86,7 +84,7 @@ def push(world: RavensWorld, first: Pose, second: Pose) -> None:
 
 
 MOTIONS: dict[str, Callable[[RavensWorld, Pose, Pose], None]] = {
-    "pick": PickAndPlace(),
-    "drag": PickAndPlace(lift=0.02, speed=0.001),
+    "pick": functools.partial(pick_and_place, lift=_HOVER, speed=SPEED),
+    "drag": functools.partial(pick_and_place, lift=0.02, speed=0.001),
     "push": push,
 }

@@ -30,12 +30,6 @@ class RavensOptions:
     assets: Assets
 
 
-def option_names(task: RavensTaskDef) -> list[str]:
-    """Return the names of the options that a task takes."""
-    names = [field.name for field in dataclasses.fields(RavensOptions)]
-    return [name for name in names if name != "assets" or task.takes_assets]
-
-
 def check_mode(mode: object) -> str:
     """Return "train", "val" or "test". None stands for "train"."""
     return "train" if mode is None else check_choice("mode", mode, MODES)

@@ -6,7 +6,7 @@ from envwrap.backends.checks import camera_index
 from envwrap.core.checks import CameraId
 
 CAMERAS = ("left_shoulder", "right_shoulder", "overhead", "wrist", "front")
-Size = tuple[int, int]
+Size = tuple[int, int]  # height, width
 
 
 def camera_names(cameras: Sequence[CameraId]) -> tuple[str, ...]:

@@ -1,17 +1,33 @@
 """RLBench's entries in the registry. Importing this loads no simulator."""
 
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
 from envwrap.backends.rlbench import installation
-from envwrap.backends.rlbench.actions import LONGEST_DEMONSTRATION, POSITION
+from envwrap.backends.rlbench.actions import LONGEST_DEMONSTRATION, PLANNING, POSITION
 from envwrap.backends.rlbench.names import PERACT_ONLY, UPSTREAM
-from envwrap.backends.rlbench.options import Variations, parse_options
-from envwrap.backends.rlbench.task_spec import ArmTaskSpec
+from envwrap.backends.rlbench.options import IMAGE_TYPES, OPTION_NAMES, Variations, parse_options
+from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
 _CUSTOM = "custom"
+
+
+class ArmTaskSpec(TaskSpec):
+    """What the entries of `rlbench_*` and `tabletop_*` share: RLBench's options and defaults."""
+
+    obs_type = "dict"
+    endless = True
+    img_size = (128, 128)
+    render_size = (256, 256)  # square, so that it shows as much as the observed images
+    observation_options = (*IMAGE_TYPES, "mesh_points", "low_dim", "shading")
+    planning_time_limit: int  # for ee_pose_planning, where a step is a whole motion
+
+    def option_names(self) -> list[str]:
+        return list(OPTION_NAMES)
+
+    def defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {"time_limit": self.planning_time_limit} if options.get("action_mode") == PLANNING else {}
 
 
 class RLBenchTaskSpec(ArmTaskSpec):
@@ -48,11 +64,12 @@ class RLBenchTaskSpec(ArmTaskSpec):
         """Ask the task's class, which needs neither a simulator nor a robot to answer."""
         return int(self._task_class(options)(None, None).variation_count())
 
-    def load(self, options: dict[str, Any]) -> Any:
+    def load(self, options: dict[str, Any]) -> Simulator:
         parsed = parse_options(options)
         variations = Variations(self.name, self.variation_count(options), parsed.variation)
-        adapter = importlib.import_module("envwrap.backends.rlbench.env")
-        return adapter.RLBench(self.name, self._task_class(options), variations, parsed)
+        from envwrap.backends.rlbench.env import RLBench
+
+        return RLBench(self.name, self._task_class(options), variations, parsed)
 
 
 def tasks() -> list[TaskSpec]:

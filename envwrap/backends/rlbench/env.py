@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from envwrap.backends.rlbench.installation import require_native
 from envwrap.backends.rlbench.observer import ArmObserver, state_vector
 from envwrap.backends.rlbench.options import ArmOptions, Variations
 from envwrap.backends.rlbench.sensors import CoppeliaSensors
-from envwrap.backends.rlbench.session import CoppeliaSession
+from envwrap.backends.rlbench.session import CoppeliaSession, PrivateRandomState
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import DemonstrationError, ResetNeeded
@@ -63,7 +63,7 @@ class RLBench(Simulator):
         """Have RLBench start an episode, with its global generators seeded."""
         session = self._session
         session.scene.register_step_callback(None)
-        session.random.seed(seed)
+        session.random = PrivateRandomState(seed)
         session.task.set_variation(variation)
         try:
             with session.random.installed():
@@ -74,6 +74,7 @@ class RLBench(Simulator):
         self._live.update(observation)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        """Start an episode. After `play_demonstrations`, this also runs its whole demonstration."""
         super().reset(seed=seed)
         variation = self._variations.choose(options, self.np_random)
         self._demonstration = None
@@ -88,7 +89,8 @@ class RLBench(Simulator):
         info = self._observer.reset_info(self._descriptions, variation)
         return self._current_observation(), info | {"scene_seed": scene_seed} | self._source.extras
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Floats) -> Step:
+        """Carry out an action, or go to the next step of the demonstration that is being played back."""
         if self._demonstration:
             self._demonstration.advance(action)
             self._observer.source = self._source

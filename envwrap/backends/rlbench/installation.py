@@ -46,7 +46,7 @@ def require_native(renderer: str) -> None:
     """Raise ValueError unless the renderer is CoppeliaSim's own."""
     if renderer != "native":
         raise ValueError(
-            'renderer="fast" needs the scene\'s shapes and lights, which CoppeliaSim draws by itself. '
+            'renderer="fast" needs the scene\'s shapes and lights, which CoppeliaSim renders by itself. '
             'Use renderer="native", the default of rlbench_*, or a tabletop_* task.'
         )
 

@@ -49,7 +49,6 @@ class ArmOptions:
 
 
 OPTION_NAMES = [field.name for field in dataclasses.fields(ArmOptions)]
-OBSERVATION_OPTIONS = (*IMAGE_TYPES, "mesh_points", "low_dim", "shading")
 
 
 def _parse_low_dim(fields: object) -> tuple[str, ...]:

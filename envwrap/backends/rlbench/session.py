@@ -1,4 +1,4 @@
-"""Launching and shutting down CoppeliaSim, of which a process can have only one.
+"""Launching, seeding and shutting down CoppeliaSim, of which a process can have only one.
 
 This is the only module that uses RLBench's private API, which is `TaskEnvironment._scene`.
 """
@@ -6,15 +6,19 @@ This is the only module that uses RLBench's private API, which is `TaskEnvironme
 import contextlib
 import gc
 import os
+import random
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from envwrap.backends.display import missing_display, require_display
+from envwrap.backends.global_random import as_global_random
 from envwrap.backends.rlbench.action_mode import ArmThenGripper
 from envwrap.backends.rlbench.cameras import CAMERAS
 from envwrap.backends.rlbench.installation import RLBenchScene
 from envwrap.backends.rlbench.options import ArmOptions
-from envwrap.backends.rlbench.random_state import PrivateRandomState
 from envwrap.core.environ import temporary_environ
 from envwrap.core.forks import finalize_unless_forked
 
@@ -46,6 +50,28 @@ def render_mode(options: ArmOptions) -> Any:
     return import_module("pyrep.const").RenderMode[options.shading.upper()]
 
 
+class PrivateRandomState:
+    """Seeded states for the global generators, which replace the user's only while RLBench runs.
+
+    RLBench draws from NumPy's global generator, and in `setup_chess` from Python's too.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self._numpy_state, self._python_state = np.random.RandomState(seed), random.Random(seed).getstate()
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        """Put these states in the global generators for a while, and then put the user's back."""
+        callers_state = random.getstate()
+        random.setstate(self._python_state)
+        try:
+            with as_global_random(self._numpy_state):
+                yield
+        finally:
+            self._python_state = random.getstate()
+            random.setstate(callers_state)
+
+
 class CoppeliaSession:
     """A running CoppeliaSim with one task loaded. `close()` shuts it down.
 
@@ -68,7 +94,7 @@ class CoppeliaSession:
         qt = {"QT_QPA_PLATFORM_PLUGIN_PATH": os.environ["COPPELIASIM_ROOT"]}
         if not self.has_cameras:
             qt["QT_QPA_PLATFORM"] = "offscreen"
-        self.random = PrivateRandomState()
+        self.random = PrivateRandomState(0)
         _claim(name)
         self.close = finalize_unless_forked(self, _shut_down, environment, name)
         try:

@@ -10,17 +10,18 @@ from envwrap.render.mujoco.imports import MjData
 _FASTEST = 2.175  # radians a second, for a joint on its way to a target
 _MAX_LEAD = 0.01  # how far a setpoint may stay ahead of a joint that is held back
 _CLOSED = -0.01  # past the fingers' stops, so that they grip thin things too
-_STILL_FINGER, _MOST_FINGER_STEPS = 5e-4, 10
+_STILL_FINGER, _MOST_FINGER_STEPS = 5e-4, 10  # a finger has stopped if it moves less than this in a step
 _STEPS_TO_DROP = 10  # after letting go, as in RLBench
 _EMPTY = 1e-3  # the widest gap between fingers that hold nothing
-_ARRIVED, _STILL_JOINT, _MOST_STEPS = 1e-3, 1e-3, 100
+_ARRIVED, _STILL_JOINT, _MOST_STEPS = 1e-3, 1e-3, 100  # radians from a target; radians a step; steps
 _BLOCKED = 0.2  # a joint this far behind its path has run into something
 
 
 class ArmController:
     """Sets the Panda's controls. `advance` runs the physics for one control step.
 
-    All of its state is in MuJoCo's data, so a snapshot of that covers it.
+    All of its state is in MuJoCo's data, so a snapshot of that covers it. `add_panda` gives the order of the
+    controls in `data.ctrl`.
     """
 
     def __init__(self, data: MjData, advance: Callable[[], None]) -> None:

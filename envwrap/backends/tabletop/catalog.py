@@ -1,11 +1,11 @@
 """The tabletop tasks' entries in the registry. Importing this loads no simulator."""
 
-import importlib
 import pkgutil
 from typing import Any
 
+from envwrap.backends.rlbench.catalog import ArmTaskSpec
 from envwrap.backends.rlbench.options import Variations, parse_options
-from envwrap.backends.rlbench.task_spec import ArmTaskSpec
+from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
 
@@ -23,12 +23,13 @@ class TabletopTaskSpec(ArmTaskSpec):
     def variation_count(self, options: dict[str, Any]) -> int:
         return self._variations
 
-    def load(self, options: dict[str, Any]) -> Any:
+    def load(self, options: dict[str, Any]) -> Simulator:
         parsed = parse_options(options)
         variations = Variations(self.name, self._variations, parsed.variation)
-        backend = importlib.import_module(f"{__package__}.env")
+        from envwrap.backends.tabletop.env import Tabletop
+
         task = pkgutil.resolve_name(f"{__package__}.tasks.{self._source}")
-        return backend.Tabletop(self.name, task(), variations, parsed)
+        return Tabletop(self.name, task(), variations, parsed)
 
 
 def tasks() -> list[TaskSpec]:

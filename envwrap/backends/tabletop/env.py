@@ -12,7 +12,6 @@ from envwrap.backends.rlbench.observer import ArmObserver, state_vector
 from envwrap.backends.rlbench.options import ArmOptions, Variations
 from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
 from envwrap.backends.tabletop.arm import ArmController
-from envwrap.backends.tabletop.collisions import CollisionChecker
 from envwrap.backends.tabletop.expert import WaypointExpert
 from envwrap.backends.tabletop.kinematics import PandaKinematics
 from envwrap.backends.tabletop.planning import PathPlanner, path_to_targets
@@ -79,7 +78,8 @@ class Tabletop(MujocoSimulator):
         descriptions = self._task.descriptions(world.variation)
         return self._current_observation(), self._observer.reset_info(descriptions, world.variation)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Floats) -> Step:
+        """Move the arm and then the gripper. If the arm's target is unreachable, neither moves."""
         self._moved = False
         reachable = self._move_arm(action)
         if reachable:
@@ -106,8 +106,7 @@ class Tabletop(MujocoSimulator):
                 self._arm.move_to(joints)
             return joints is not None
         avoid = actions.avoids_collisions(action, self._options.collision_checking)
-        is_free = CollisionChecker(self.world, kinematics).is_free if avoid else lambda _: True
-        if path := PathPlanner(kinematics, is_free).find_path(start, goal):
+        if path := PathPlanner(self.world, kinematics, avoid).find_path(start, goal):
             self._arm.follow(path_to_targets(path), lambda: self._task.succeeded(self.world))
         return bool(path)
 

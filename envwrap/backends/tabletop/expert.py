@@ -17,7 +17,7 @@ from envwrap.core.poses import Floats, Pose
 
 _ACCELERATION = 2.0  # of the tip, in metres a second squared
 _LONGEST_HOP = 0.06  # the tip's travel in one action; over more, joint motion would curve its path
-_ARRIVED = 0.002
+_ARRIVED = 0.002  # metres from a waypoint
 _PROGRESS, _PATIENCE = 5e-4, 0.4  # a waypoint is given up if the tip comes no nearer in these seconds
 
 

@@ -13,7 +13,7 @@ from envwrap.core.poses import Floats, Pose
 _ITERATIONS = 60
 _TOLERANCE = 1e-4  # in metres and radians
 _DAMPING = 1e-4 * np.eye(6)
-_LONGEST_STEP = 0.4
+_LONGEST_STEP = 0.4  # radians of a joint, in one iteration
 _WIDEST_TURN = math.radians(100)
 _MIDDLE, _HALF_RANGE = (JOINT_HIGH + JOINT_LOW) / 2, (JOINT_HIGH - JOINT_LOW) / 2
 

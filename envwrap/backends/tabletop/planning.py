@@ -1,33 +1,56 @@
 """Path planning as RLBench does it: a straight line if there is one, or else through joint space."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
+from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW, TOP_SPEED
 from envwrap.backends.tabletop.arena import TABLE_Z
 from envwrap.backends.tabletop.kinematics import PandaKinematics
-from envwrap.backends.tabletop.panda import BASE, START
+from envwrap.backends.tabletop.panda import BASE, HAND, START
 from envwrap.backends.tabletop.poses import interpolate, pose_distance
+from envwrap.backends.tabletop.world import TabletopWorld
 from envwrap.core.poses import Floats, Pose
 
 _Path = list[Floats]
 
 _WORKSPACE = np.array([(-0.274, -0.655, TABLE_Z), (0.774, 0.655, TABLE_Z + 1)])
+# A goal is out of reach if it puts the wrist more than `_REACH` from the shoulder.
 _SHOULDER, _WRIST_TO_TIP, _REACH = np.add(BASE, (0, 0, 0.333)), 0.2104, 0.81
 _LINE_SPACING, _LARGEST_JUMP = 0.02, 0.5  # between points of a straight path: metres; radians of a joint
 _GUESSES = 20  # random starts for the inverse kinematics
 _CHECK_SPACING, _BRANCH = 0.04, 0.5  # radians between collision checks, and between a tree's nodes
-_GROWTHS = 300
-_ACCELERATION = 4.0
+_GROWTHS = 300  # rounds of RRT-Connect
+_ACCELERATION = 4.0  # of a joint, in radians a second squared
 
 
 class PathPlanner:
-    """Finds paths, as lists of joint angles. `is_free(angles)` says whether the arm may pass there."""
+    """Finds paths, as lists of joint angles, through the scene as it is when the planner is made.
 
-    def __init__(self, kinematics: PandaKinematics, is_free: Callable[[Floats], bool]) -> None:
-        self._kinematics, self._is_free = kinematics, is_free
+    As in RLBench, what the robot already touches is no obstacle.
+    """
+
+    def __init__(self, world: TabletopWorld, kinematics: PandaKinematics, avoid_collisions: bool) -> None:
+        self._model, self._kinematics = world.model, kinematics
+        self._robot = world.model.body_rootid == world.model.body_rootid[world.ids[HAND]]
+        self._allowed: set[int] | None = None  # the bodies that it may touch; None allows all
+        if avoid_collisions:  # only then, since the fingers' positions change the last bits of a solution
+            for name in ("qpos", "mocap_pos", "mocap_quat"):
+                getattr(kinematics.data, name)[:] = getattr(world.data, name)
+            self._allowed = self._touched_bodies(world.data.qpos[:7])
+
+    def _touched_bodies(self, joints: Floats) -> set[int]:
+        """Return the ids of the bodies that the robot would touch at these joint angles."""
+        self._kinematics.tip(joints)
+        mujoco.mj_collision(self._model, self._kinematics.data)
+        bodies = self._model.geom_bodyid[self._kinematics.data.contact.geom]
+        return set(np.extract(self._robot[bodies[:, ::-1]], bodies).tolist())
+
+    def _is_free(self, joints: Floats) -> bool:
+        """Return whether the arm may pass through these joint angles."""
+        return self._allowed is None or self._touched_bodies(joints) <= self._allowed
 
     def find_path(self, start: Floats, goal: Pose) -> _Path | None:
         """Return a path from the joint angles `start` to the tip's pose `goal`, or None if none is found."""

@@ -1,22 +1,60 @@
 """RLBench's measurements and images, read from MuJoCo."""
 
 import functools
+import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.backends.rlbench.cameras import Size
 from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.tabletop.arena import MOUNTS, NEAR, SCENERY
+from envwrap.backends.tabletop.bodies import HIDDEN_GROUP
 from envwrap.backends.tabletop.panda import FINGER_TRAVEL
-from envwrap.backends.tabletop.vertices import body_vertices
+from envwrap.backends.tabletop.poses import mujoco_pose
 from envwrap.backends.tabletop.world import TabletopWorld
 from envwrap.core.cameras import OPENGL_AXES, RLBENCH_AXES, Camera, convert_axes
-from envwrap.core.poses import Pose
+from envwrap.core.poses import Floats, Pose
 from envwrap.core.simulator import RenderSpec
+from envwrap.render.mujoco.imports import MjModel
+
+_GEOM = mujoco.mjtGeom
+_CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
+_ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+
+
+def _circles(radii: Iterable[float], heights: Iterable[float]) -> Floats:
+    """Return the points of level circles around the z axis."""
+    rings = zip(radii, heights, strict=True)
+    return np.array([(radius * np.cos(a), radius * np.sin(a), z) for radius, z in rings for a in _ANGLES])
+
+
+def _geom_vertices(model: MjModel, geom: int) -> Floats:
+    """Return points on a mesh, box, cylinder or sphere, in the geom's frame."""
+    kind, size, mesh = model.geom_type[geom], model.geom_size[geom], model.geom_dataid[geom]
+    if kind == _GEOM.mjGEOM_MESH:
+        return np.asarray(model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]], float)
+    if kind == _GEOM.mjGEOM_BOX:
+        return np.asarray(_CORNERS * size)
+    if kind == _GEOM.mjGEOM_CYLINDER:
+        return _circles([size[0]] * 2, [-size[1], size[1]])
+    latitudes = _ANGLES[1:8]
+    unit_sphere = np.vstack([(0, 0, 1), _circles(np.sin(latitudes), np.cos(latitudes)), (0, 0, -1)])
+    return np.asarray(size[0] * unit_sphere)
+
+
+def _body_vertices(model: MjModel, body: int) -> NDArray[np.float32]:
+    """Return the vertices of a body's visible geoms, in the body's frame."""
+    vertices = []
+    for geom in np.flatnonzero((model.geom_bodyid == body) & (model.geom_group != HIDDEN_GROUP)).tolist():
+        pose = mujoco_pose(model.geom_pos[geom], model.geom_quat[geom])
+        vertices.append(pose.apply(_geom_vertices(model, geom)))
+    return np.concatenate(vertices, dtype=np.float32)
 
 
 class TabletopSensors:
@@ -52,7 +90,7 @@ class TabletopSensors:
     def _vertices(self) -> Arrays:
         """Each body's vertices, in its own frame."""
         bodies = self._world.ids.items()
-        return {name: body_vertices(self._world.model, body) for name, body in bodies if name not in SCENERY}
+        return {name: _body_vertices(self._world.model, body) for name, body in bodies if name not in SCENERY}
 
     def mesh_points(self) -> Arrays:
         points = {}

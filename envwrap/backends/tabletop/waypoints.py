@@ -11,7 +11,7 @@ from envwrap.core.poses import Floats, Pose
 
 OPEN, CLOSED = True, False
 SLOW = 0.2  # metres a second
-_HOVER = 0.1
+_HOVER = 0.1  # how far short of a pose an approach ends
 
 
 class Waypoint(NamedTuple):
@@ -29,20 +29,17 @@ def easiest_yaw(position: Floats, yaw: float, symmetry: int = 2) -> float:
     return neutral + math.remainder(yaw - neutral, 2 * math.pi / symmetry)
 
 
-def at_height(pose: Pose, z: float) -> Pose:
-    return pose.with_position(pose.position * (1, 1, 0) + z * UP)
-
-
-def backed_off(pose: Pose, distance: float = _HOVER) -> Pose:
-    """Return a gripper's pose, moved back from the direction in which it points."""
-    return pose.with_position(pose.apply((0, 0, -distance)))
+def rise_to(world: TabletopWorld, z: float, gripper: bool) -> Waypoint:
+    """Return the waypoint that moves the tip vertically to the height `z`."""
+    tip = world.tip()
+    return Waypoint(tip.with_position(tip.position * (1, 1, 0) + z * UP), gripper)
 
 
 def approach(world: TabletopWorld, pose: Pose, gripper: bool, distance: float = _HOVER) -> Iterator[Waypoint]:
-    """Yield waypoints to a little short of a pose. A gripper that is lower than that rises first."""
-    ready, tip = backed_off(pose, distance), world.tip()
-    if tip.position[2] < ready.position[2] - 0.02:
-        yield Waypoint(at_height(tip, ready.position[2]), gripper)
+    """Yield waypoints that stop `distance` short of a pose. If the tip is lower than that, it rises first."""
+    ready = pose.shifted_along_z(-distance)
+    if world.tip().position[2] < ready.position[2] - 0.02:
+        yield rise_to(world, ready.position[2], gripper)
     yield Waypoint(ready, gripper)
 
 

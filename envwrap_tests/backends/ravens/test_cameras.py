@@ -30,9 +30,9 @@ CAMERAS = {
 def pybullets_images(client, position, angles):
     axes = np.reshape(pybullet.getMatrixFromQuaternion(pybullet.getQuaternionFromEuler(angles)), (3, 3))
     view = pybullet.computeViewMatrix(position, position + axes[:, 2], -axes[:, 1])
-    camera = pybullet.computeProjectionMatrixFOV(math.degrees(2 * math.atan(240 / 450)), 4 / 3, 0.01, 10)
+    projection = pybullet.computeProjectionMatrixFOV(math.degrees(2 * math.atan(240 / 450)), 4 / 3, 0.01, 10)
     _, _, color, buffer, segmentation = pybullet.getCameraImage(
-        640, 480, view, camera, physicsClientId=client
+        640, 480, view, projection, physicsClientId=client
     )
     depth = 0.1 / (10 - np.reshape(buffer, (480, 640)).astype(float) * 9.99)
     return np.reshape(color, (480, 640, 4))[..., :3], depth, np.reshape(segmentation, (480, 640))

@@ -82,9 +82,9 @@ def test_joining_a_server(make):
     with subprocess.Popen(python_command(code, key), **pipes) as server:
         assert any("ready" in line for line in server.stdout)
         env = states(shared_memory=key)
-        join_meshes = env.reset(seed=0)
+        joined = env.reset(seed=0)
         assert (
             pybullet.getConnectionInfo(env.unwrapped.client_id)["connectionMethod"] == pybullet.SHARED_MEMORY
         )
         env.close()
-    assert_same(join_meshes, states().reset(seed=0))
+    assert_same(joined, states().reset(seed=0))

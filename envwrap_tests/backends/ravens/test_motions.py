@@ -12,11 +12,14 @@ from envwrap.core.poses import Pose, X, Y, axis_rotation, pose_at, pose_from_vec
 from envwrap_tests.support.helpers import assert_same
 from envwrap_tests.support.ravens_actions import IDLE, UPRIGHT
 
+# The tool's tip, in the flange's frame.
+TIP = Pose(np.array([0, 0, 0.12]), axis_rotation(-math.pi / 2) @ axis_rotation(math.pi, X))
+
 
 def tip_in_pybullet(simulator):
     arm = simulator.episode.world.arm
     state = pybullet.getLinkState(arm, 5, computeForwardKinematics=True, physicsClientId=simulator.client_id)
-    return pose_from_vector(state[0] + state[1]).compose(kinematics.FLANGE).compose(kinematics.TIP)
+    return pose_from_vector(state[0] + state[1]).compose(kinematics.FLANGE).compose(TIP)
 
 
 def test_the_home_pose_is_the_one_measured_on_upstream(states):
@@ -42,7 +45,7 @@ def test_closed_form_kinematics_against_pybullets(states):
 
         # Started at home, as upstream's is, PyBullet's solver bends the arm the same way.
         put([*kinematics.HOME[:5], ours[5]])
-        hand = pose.compose(kinematics.FLANGE.compose(kinematics.TIP).inverse())
+        hand = pose.compose(kinematics.FLANGE.compose(TIP).inverse())
         theirs = client.calculateInverseKinematics(
             arm, 5, hand.position, hand.xyzw, maxNumIterations=2000, residualThreshold=1e-7
         )

@@ -79,15 +79,15 @@ def outline(shape):
     ("index", "folds"), list(enumerate([1, 1, 3, 4, 4, 1, 2, 5, 2, 4, 5, 0, 1, 1, 1, 1, 0, 6, 1, 1]))
 )
 def test_a_kit_shape_scores_at_just_the_turns_that_leave_it_the_same(index, folds):
-    drawn = outline(flat_shapes.shapes()[index])
-    assert drawn.geom_type == "Polygon" and 5 < np.ptp(drawn.exterior.coords, axis=0).max() < 7.6
+    polygon = outline(flat_shapes.shapes()[index])
+    assert polygon.geom_type == "Polygon" and 5 < np.ptp(polygon.exterior.coords, axis=0).max() < 7.6
     layouts = (lay_out("assembling-kits-seq-full", seed) for seed in itertools.count())
     layout = next(
         each for each in layouts if each.bodies[each.goals[0].objects[0]].model is flat_shapes.piece(index)
     )
     (piece,), (target,) = layout.goals[0].objects, layout.goals[0].targets
     for degrees in (60, 72, 90, 120, 180, 360):
-        same = (drawn ^ affinity.rotate(drawn, degrees, (0, 0))).area < 0.02 * drawn.area
+        same = (polygon ^ affinity.rotate(polygon, degrees, (0, 0))).area < 0.02 * polygon.area
         assert same == (degrees * folds % 360 == 0)
     for more, expected in ((14.9, 1), (-14.9, 1), (15.1, int(not folds)), (-15.1, int(not folds))):
         assert share(layout, {piece: off(target, degrees=360 / (folds or 7) + more)}) == pytest.approx(
@@ -292,10 +292,9 @@ def test_scenes_fit_the_table_and_the_state_vector(name):
         )
         assert sum(goal.weight for goal in layout.goals) == pytest.approx(1)
         if not any(heaped in name for heaped in ("hanoi", "rope", "piles", "pallet")):
-            collisions = [body for body in layout.bodies if body.model.collisions]
+            solids = [body for body in layout.bodies if body.model.collisions]
             clouds = [
-                body.pose.apply(np.vstack([p.corners() for p in body.model.collisions]))
-                for body in collisions
+                body.pose.apply(np.vstack([p.corners() for p in body.model.collisions])) for body in solids
             ]
             prints = [shapely.MultiPoint(cloud[:, :2]).convex_hull for cloud in clouds]
             assert all(table.contains(each) for each in prints)

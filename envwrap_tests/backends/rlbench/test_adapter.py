@@ -116,7 +116,7 @@ def test_render_leaves_the_observed_camera_at_its_size(make):
 
 
 @pytest.mark.parametrize(
-    ("options", "drawn"),
+    ("options", "rendered"),
     [
         ({"obs_type": "states"}, []),
         ({"rgb": False, "depth": False, "mask": False}, []),
@@ -128,11 +128,11 @@ def test_render_leaves_the_observed_camera_at_its_size(make):
         ),
     ],
 )
-def test_only_what_is_asked_for_is_rendered_once_an_agent_step(make, options, drawn):
+def test_only_what_is_asked_for_is_rendered_once_an_agent_step(make, options, rendered):
     env = make(NAME, action_repeat=4, img_size=8, **options)
     env.reset()
     play(env, [np.zeros(8)] * 10)
-    assert simulation().drawn == drawn * 11
+    assert simulation().drawn == rendered * 11
 
 
 def test_seeding_leaves_the_users_generator_alone(make):
@@ -231,7 +231,7 @@ def test_a_users_own_task(make, standin):
 
 
 def test_what_coppeliasim_cannot_do(make):
-    with pytest.raises(ValueError, match="CoppeliaSim draws by itself"):
+    with pytest.raises(ValueError, match="CoppeliaSim renders by itself"):
         make(NAME, renderer="fast")
     env = make(NAME, obs_type="states")
     env.reset()

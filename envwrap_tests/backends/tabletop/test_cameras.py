@@ -109,7 +109,7 @@ def test_mesh_points_outline_what_the_cameras_see(make):
 
 
 @pytest.mark.parametrize(
-    ("options", "drawn"),
+    ("options", "rendered"),
     [
         ({"obs_type": "states"}, []),
         ({"obs_type": "pixels"}, ["render_rgb"]),
@@ -117,18 +117,18 @@ def test_mesh_points_outline_what_the_cameras_see(make):
         ({"cameras": [0, 1], "depth": False, "mask": False}, ["render_rgb"] * 2),
     ],
 )
-def test_only_what_is_asked_for_is_rendered_once_an_agent_step(make, monkeypatch, options, drawn):
+def test_only_what_is_asked_for_is_rendered_once_an_agent_step(make, monkeypatch, options, rendered):
     calls = []
     for name in ("render_rgb", "render_depth_and_segmentation"):
-        draw = getattr(MujocoSimulator, name)
+        render = getattr(MujocoSimulator, name)
         monkeypatch.setattr(
-            MujocoSimulator, name, lambda *given, f=draw: calls.append(f.__name__) or f(*given)
+            MujocoSimulator, name, lambda *given, f=render: calls.append(f.__name__) or f(*given)
         )
     env = make("tabletop_reach_target", action_repeat=4, img_size=8, **options)
     env.reset()
     for _ in range(10):
         *_, info = env.step(np.zeros(8))
-    assert calls == drawn * 11
+    assert calls == rendered * 11
     assert any("_camera_" in key for key in info) == ("cameras" in options)
 
 
@@ -153,9 +153,10 @@ def test_rasterized_meshes_are_what_rays_find(seed):
     for position in (0, 0, -1):
         scene.set_camera((position, 0, 0), (1, 0.2, -0.1), (0, 0, 1), (0, 0.7), near=0.3, far=2.5)
         scene.geoms["position"][1] += 0.05
-        (rgb, depth, labels), (our_rgb, our_depth, our_labels) = (
+        (rgb, depth, segmentation), (our_rgb, our_depth, our_segmentation) = (
             (v.rgb(), *v.depth_and_segmentation()) for v in views
         )
-        assert {0, 1} <= set(labels[..., 0].flat)
-        assert (labels != our_labels).any(-1).sum() <= 2 and (abs(depth - our_depth) > 1e-3).sum() <= 2
+        assert {0, 1} <= set(segmentation[..., 0].flat)
+        assert (segmentation != our_segmentation).any(-1).sum() <= 2
+        assert (abs(depth - our_depth) > 1e-3).sum() <= 2
         assert (rgb != our_rgb).any(-1).sum() <= 4

@@ -1,12 +1,11 @@
 """Object models: the geoms that are rendered, and the geoms that collide."""
 
 import dataclasses
-import enum
 import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,18 +14,11 @@ from envwrap.core.poses import Floats, Pose, X, Y, Z, axis_rotation, pose_at
 
 Color: TypeAlias = tuple[float, float, float]
 Vector3: TypeAlias = Sequence[float] | Floats
+GeomType: TypeAlias = Literal["box", "cylinder", "sphere", "mesh"]
+"""A cylinder's axis is z. A mesh collides as its convex hull."""
 
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _POINT_SPACING = 0.02
-
-
-class GeomType(enum.Enum):
-    """The kinds of geom."""
-
-    BOX = enum.auto()
-    CYLINDER = enum.auto()  # along z
-    SPHERE = enum.auto()
-    MESH = enum.auto()  # it collides as its convex hull
 
 
 class Geom(NamedTuple):
@@ -53,9 +45,9 @@ class Geom(NamedTuple):
 @functools.cache
 def _unit_mesh(kind: GeomType) -> TriangleMesh:
     """Return the mesh of a primitive whose half-extents are 1."""
-    if kind is GeomType.BOX:
+    if kind == "box":
         return extrude([(-1, -1), (1, -1), (1, 1), (-1, 1)], 2)
-    if kind is GeomType.CYLINDER:
+    if kind == "cylinder":
         return revolve([(0, -1), (1, -1), (1, 1), (0, 1)], 48)
     between = [(math.sin(angle), -math.cos(angle)) for angle in np.linspace(0, math.pi, 13)[1:-1]]
     return revolve([(0, -1), *between, (0, 1)], 24)
@@ -63,21 +55,21 @@ def _unit_mesh(kind: GeomType) -> TriangleMesh:
 
 def box(size: Vector3, center: Vector3 = (0, 0, 0), color: Color | None = None, yaw: float = 0.0) -> Geom:
     """Return a box. `size` gives its whole sides."""
-    return Geom(GeomType.BOX, np.divide(size, 2), pose_at(center[0], center[1], center[2], yaw), color)
+    return Geom("box", np.divide(size, 2), pose_at(center[0], center[1], center[2], yaw), color)
 
 
 def cylinder(radius: float, length: float, center: Vector3 = (0, 0, 0), axis: int = Z) -> Geom:
     rotation = {X: axis_rotation(math.pi / 2, Y), Y: axis_rotation(math.pi / 2, X), Z: np.eye(3)}[axis]
     half = np.array([radius, radius, length / 2])
-    return Geom(GeomType.CYLINDER, half, Pose(np.array(center, float), rotation))
+    return Geom("cylinder", half, Pose(np.array(center, float), rotation))
 
 
 def sphere(radius: float, center: Vector3 = (0, 0, 0)) -> Geom:
-    return Geom(GeomType.SPHERE, np.full(3, radius), pose_at(*center))
+    return Geom("sphere", np.full(3, radius), pose_at(*center))
 
 
 def mesh_geom(mesh: TriangleMesh) -> Geom:
-    return Geom(GeomType.MESH, np.abs(mesh.vertices).max(axis=0), pose_at(), mesh=mesh)
+    return Geom("mesh", np.abs(mesh.vertices).max(axis=0), pose_at(), mesh=mesh)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ CRUMB = solid(box((0.01, 0.01, 0.01)), mass=0.001, friction=0.5)
 BEAD = ObjectModel([sphere(0.0075)], [box((0.01, 0.01, 0.01))], friction=0.5)
 KIT = solid(box((0.28, 0.2, 0.005)))
 L_BLOCK = solid(box((0.08, 0.03, 0.04), (0.025, 0, 0)), box((0.03, 0.05, 0.04), (0, 0.04, 0)), friction=0.3)
-RODS = (-0.12, 0.0, 0.12)  # the y of each rod of the towers of Hanoi
+ROD_YS = (-0.12, 0.0, 0.12)  # the y of each rod of the towers of Hanoi
 
 
 @functools.cache
@@ -85,16 +85,9 @@ def _tiles(side: float, thickness: float) -> list[Geom]:
     return [box((side, side, thickness), (0, k * side, 0), brown(1 - k / 2)) for k in (0, -1, 1)]
 
 
-@functools.cache
-def stand() -> ObjectModel:
-    """Return the base of the block pyramid."""
-    return ObjectModel(_tiles(0.05, 0.005), [box((0.05, 0.15, 0.005))])
-
-
-@functools.cache
-def hanoi_stand() -> ObjectModel:
-    rods = [cylinder(0.005, 0.05, (0, y, 0.03)) for y in RODS]
-    return ObjectModel([*_tiles(0.12, 0.01), *rods], [box((0.12, 0.36, 0.01)), *rods], friction=0.5)
+PYRAMID_STAND = ObjectModel(_tiles(0.05, 0.005), [box((0.05, 0.15, 0.005))])
+_RODS = [cylinder(0.005, 0.05, (0, y, 0.03)) for y in ROD_YS]
+HANOI_STAND = ObjectModel([*_tiles(0.12, 0.01), *_RODS], [box((0.12, 0.36, 0.01)), *_RODS], friction=0.5)
 
 
 @functools.cache

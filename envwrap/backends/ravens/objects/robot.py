@@ -3,16 +3,7 @@
 from typing import NamedTuple
 
 from envwrap.backends.ravens.objects.colors import COLORS, DARK, LIGHT
-from envwrap.backends.ravens.objects.models import (
-    Body,
-    Color,
-    Geom,
-    ObjectModel,
-    box,
-    cylinder,
-    marking,
-    solid,
-)
+from envwrap.backends.ravens.objects.models import Body, Color, ObjectModel, box, cylinder, marking, solid
 from envwrap.backends.ravens.workspace import GROUND
 from envwrap.core.poses import Pose, Y, pose_at
 
@@ -29,10 +20,6 @@ class Link(NamedTuple):
     inertia: tuple[float, float, float] = (0.11, 0.11, 0.22)
 
 
-def _visual_only(mass: float, *geoms: Geom) -> ObjectModel:
-    return ObjectModel(geoms, (), mass)
-
-
 def arm(pushes: bool) -> list[Link]:
     """Return the UR5's links, from the base outwards. Only the last collides, and it has the tool's mount."""
     hand = cylinder(0.038, 0.035, (0, 0.0645, 0), Y)
@@ -47,13 +34,13 @@ def arm(pushes: bool) -> list[Link]:
     wrist_2 = cylinder(0.039, 0.1, (0, -0.003, 0.09465), Y), cylinder(0.037, 0.05, (0, 0, 0.07))
     shoulder = cylinder(0.06, 0.135), cylinder(0.057, 0.075, (0, 0.0375, 0), Y)
     return [
-        Link(_visual_only(0, cylinder(0.074, 0.022, (0, 0, 0.011))), LIGHT),
-        Link(_visual_only(3.7, *shoulder), DARK, inertia=(0.01, 0.01, 0.007)),
-        Link(_visual_only(8.393, *upper), LIGHT, 0.28, (0.227, 0.227, 0.015)),
-        Link(_visual_only(2.275, *fore), DARK, 0.25, (0.049, 0.049, 0.004)),
-        Link(_visual_only(1.219, *wrist_1), LIGHT),
-        Link(_visual_only(1.219, *wrist_2), DARK),
-        Link(ObjectModel([hand, *mount], [hand], 0.1879), DARK, inertia=(0.017, 0.017, 0.034)),
+        Link(ObjectModel([cylinder(0.074, 0.022, (0, 0, 0.011))], (), mass=0), LIGHT),
+        Link(ObjectModel(shoulder, (), mass=3.7), DARK, inertia=(0.01, 0.01, 0.007)),
+        Link(ObjectModel(upper, (), mass=8.393), LIGHT, 0.28, (0.227, 0.227, 0.015)),
+        Link(ObjectModel(fore, (), mass=2.275), DARK, 0.25, (0.049, 0.049, 0.004)),
+        Link(ObjectModel(wrist_1, (), mass=1.219), LIGHT),
+        Link(ObjectModel(wrist_2, (), mass=1.219), DARK),
+        Link(ObjectModel([hand, *mount], [hand], mass=0.1879), DARK, inertia=(0.017, 0.017, 0.034)),
     ]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.ravens.kinematics import link_poses
 from envwrap.backends.ravens.objects.meshes import TriangleMesh
-from envwrap.backends.ravens.objects.models import Body, Color, Geom, GeomType
+from envwrap.backends.ravens.objects.models import Body, Color, Geom
 from envwrap.backends.ravens.objects.robot import MAT, Link, Tool
 from envwrap.backends.ravens.rendering.cameras import forward_and_up
 from envwrap.backends.ravens.workspace import GROUND
@@ -20,7 +20,7 @@ from envwrap.render.scene import NO_TEXTURE, Scene, Shape
 from envwrap.render.textures import TextureSet
 from envwrap.render.view import View
 
-_SHAPES = {GeomType.BOX: Shape.BOX, GeomType.CYLINDER: Shape.CYLINDER, GeomType.SPHERE: Shape.ELLIPSOID}
+_SHAPES = {"box": Shape.BOX, "cylinder": Shape.CYLINDER, "sphere": Shape.ELLIPSOID}
 _TO_LIGHT = np.array([-0.5, 0.3, 1.0])  # about as PyBullet has it
 _LAMP = 4 * _TO_LIGHT  # where shadows are cast from
 _LEAST_CAPACITY = 96  # geoms, so that most episodes can reuse the scene and its views

@@ -21,7 +21,7 @@ _ROD_NAMES = ("light end", "middle", "dark end")
 
 def _blocks_and_stand(layout: Layout, colors: Sequence[str]) -> tuple[list[int], list[Pose]]:
     """Add the pyramid's stand and six blocks. Return the blocks' indices and their targets."""
-    stand = layout.add_fixture(props.stand(), BROWN)
+    stand = layout.add_fixture(props.PYRAMID_STAND, BROWN)
     blocks = [layout.scatter(props.BLOCK, COLORS[color]) for color in colors]
     return blocks, [stand.compose(pose_at(0, y, z)) for y, z in _PYRAMID]
 
@@ -64,13 +64,13 @@ def _hanoi_moves(count: int, start: int, end: int) -> Iterator[tuple[int, int]]:
 def hanoi(layout: Layout, colors: Sequence[str] | None = None) -> None:
     """Lay out three rings on the first rod, with a goal for each of the seven moves."""
     colors = colors or layout.sample(layout.palette, 3)
-    stand = layout.add_fixture(props.hanoi_stand(), BROWN, (0.12, 0.36, 0.01))
+    stand = layout.add_fixture(props.HANOI_STAND, BROWN, (0.12, 0.36, 0.01))
     rings = []
     for rank, radius in enumerate(_RING_RADII):
-        pose = stand.compose(pose_at(0, props.RODS[0], 0.03 - 0.01 * rank))
+        pose = stand.compose(pose_at(0, props.ROD_YS[0], 0.03 - 0.01 * rank))
         rings.append(layout.add(props.ring(radius), COLORS[colors[rank]], pose))
     for ring, rod in _hanoi_moves(3, 0, 2):
-        target = pose_at(*stand.apply((0, props.RODS[rod], 0.03)))
+        target = pose_at(*stand.apply((0, props.ROD_YS[rod], 0.03)))
         words = {"ring": colors[ring], "rod": _ROD_NAMES[rod]}
         layout.goals.append(PlaceGoal([rings[ring]], [target], 1 / 7, words))
 

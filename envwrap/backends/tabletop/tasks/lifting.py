@@ -8,7 +8,7 @@ from envwrap.backends.tabletop.bodies import HIDDEN_GROUP, NO_CONTACT, BodyBuild
 from envwrap.backends.tabletop.tasks.base import Random, TabletopTaskDef
 from envwrap.backends.tabletop.tasks.colors import COLOR_NAMES, COLORS, assign_colors
 from envwrap.backends.tabletop.tasks.randomization import BLOCK, random_position, random_yaw, scatter_on_table
-from envwrap.backends.tabletop.waypoints import CLOSED, Waypoint, at_height, backed_off, carried_to, pick
+from envwrap.backends.tabletop.waypoints import CLOSED, Waypoint, carried_to, pick, rise_to
 from envwrap.backends.tabletop.world import TabletopWorld
 
 
@@ -38,7 +38,7 @@ class PickAndLift(TabletopTaskDef):
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
         yield from pick(world, "block", symmetry=4)
-        yield Waypoint(at_height(world.tip(), TABLE_Z + 0.12), CLOSED)
+        yield rise_to(world, TABLE_Z + 0.12, CLOSED)
         yield Waypoint(carried_to(world, "block", world.position("target")), CLOSED)
 
 
@@ -68,7 +68,7 @@ class PickUpCup(TabletopTaskDef):
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
         yield from pick(world, "cup", symmetry=12, z=self._HEIGHT - 0.018)
-        yield Waypoint(backed_off(world.tip(), 0.12), CLOSED)
+        yield Waypoint(world.tip().shifted_along_z(-0.12), CLOSED)
 
 
 class TakeLidOffSaucepan(TabletopTaskDef):
@@ -103,4 +103,4 @@ class TakeLidOffSaucepan(TabletopTaskDef):
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
         yield from pick(world, "lid", symmetry=2, z=0.025)
-        yield Waypoint(at_height(world.tip(), TABLE_Z + self._RIM + 0.16), CLOSED)
+        yield rise_to(world, TABLE_Z + self._RIM + 0.16, CLOSED)

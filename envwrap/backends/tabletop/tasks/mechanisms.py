@@ -10,15 +10,7 @@ from envwrap.backends.tabletop.bodies import BodyBuilder
 from envwrap.backends.tabletop.poses import euler_to_wxyz, gripper_pose
 from envwrap.backends.tabletop.tasks.base import Random, TabletopTaskDef
 from envwrap.backends.tabletop.tasks.randomization import random_position, random_yaw
-from envwrap.backends.tabletop.waypoints import (
-    CLOSED,
-    OPEN,
-    SLOW,
-    Waypoint,
-    approach,
-    backed_off,
-    easiest_yaw,
-)
+from envwrap.backends.tabletop.waypoints import CLOSED, OPEN, SLOW, Waypoint, approach, easiest_yaw
 from envwrap.backends.tabletop.world import TabletopWorld
 from envwrap.core.poses import Pose
 
@@ -34,8 +26,8 @@ def _place_on_the_left(world: TabletopWorld, random: Random, name: str, y: tuple
 class OpenDrawer(TabletopTaskDef):
     """Pull out one of three drawers."""
 
-    _TRAVEL = 0.15
-    _HANDLE, _TILT = -0.05, math.radians(55)
+    _TRAVEL = 0.15  # how far the drawer must be out
+    _HANDLE, _TILT = -0.05, math.radians(55)  # the handle's x in the drawer; the gripper's tilt
     variation_names = ("bottom", "middle", "top")
     instructions = (
         "pull out the {} drawer",
@@ -62,6 +54,7 @@ class OpenDrawer(TabletopTaskDef):
         return world.joint(f"drawer_{self.variation_names[world.variation]}") > self._TRAVEL
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
+        """Grasp the handle, and pull it a little farther than success needs."""
         name = f"drawer_{self.variation_names[world.variation]}"
 
         def handle(pulled: float) -> Pose:
@@ -69,7 +62,7 @@ class OpenDrawer(TabletopTaskDef):
             return gripper_pose(drawer.apply((self._HANDLE - pulled, 0, 0)), drawer.heading, self._TILT)
 
         if not world.holds(name):
-            yield Waypoint(backed_off(handle(0)), OPEN)
+            yield Waypoint(handle(0).shifted_along_z(-0.1), OPEN)
             yield Waypoint(handle(0), CLOSED)
         yield Waypoint(handle(self._TRAVEL + 0.025 - world.joint(name)), CLOSED, SLOW)
 
@@ -77,8 +70,8 @@ class OpenDrawer(TabletopTaskDef):
 class CloseBox(TabletopTaskDef):
     """Swing a box's lid shut."""
 
-    _OPEN, _TRAVEL = 2.7, 2.6
-    _LID, _TILT = 0.14, math.radians(50)
+    _OPEN, _TRAVEL = 2.7, 2.6  # the lid's angle at the start, and how far it must swing
+    _LID, _TILT = 0.14, math.radians(50)  # the lid's length; the gripper's tilt
     pause = 1.0
     instructions = (
         "swing the lid of the box shut",
@@ -116,7 +109,7 @@ class CloseBox(TabletopTaskDef):
 class TurnTap(TabletopTaskDef):
     """Give one of a tap's two handles a quarter turn."""
 
-    _TRAVEL = 1.57
+    _TRAVEL = 1.57  # how far the handle must turn
     variation_names = ("left", "right")
     instructions = (
         "give the tap's {} handle a quarter turn",
@@ -141,6 +134,7 @@ class TurnTap(TabletopTaskDef):
         return abs(world.joint(f"handle_{self.variation_names[world.variation]}")) > self._TRAVEL
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
+        """Grasp the handle from above, and turn it a little farther than success needs."""
         name = f"handle_{self.variation_names[world.variation]}"
         handle, turn = world.pose(name), self._TRAVEL + 0.2 - world.joint(name)
         start = easiest_yaw(handle.position, handle.heading + turn / 2) - turn / 2

@@ -9,15 +9,7 @@ from envwrap.backends.tabletop.poses import UP, euler_to_wxyz, gripper_pose
 from envwrap.backends.tabletop.tasks.base import Random, TabletopTaskDef
 from envwrap.backends.tabletop.tasks.colors import COLOR_NAMES, assign_colors
 from envwrap.backends.tabletop.tasks.randomization import BLOCK, random_position, random_yaw, scatter
-from envwrap.backends.tabletop.waypoints import (
-    CLOSED,
-    OPEN,
-    Waypoint,
-    at_height,
-    carried_to,
-    easiest_yaw,
-    pick,
-)
+from envwrap.backends.tabletop.waypoints import CLOSED, OPEN, Waypoint, carried_to, easiest_yaw, pick, rise_to
 from envwrap.backends.tabletop.world import TabletopWorld
 
 
@@ -26,7 +18,7 @@ class StackBlocks(TabletopTaskDef):
 
     _BLOCKS = tuple(f"block{index}" for index in range(4))
     _DISTRACTORS = tuple(f"distractor{index}" for index in range(4))
-    _PLATE, _STILL = 0.04, 0.02
+    _PLATE, _STILL = 0.04, 0.02  # half the plate's side; the greatest speed of a block at rest
 
     def build(self, arena: BodyBuilder) -> None:
         for name in self._BLOCKS + self._DISTRACTORS:
@@ -72,13 +64,13 @@ class StackBlocks(TabletopTaskDef):
         tower = [name for name in self._tower(world) if not world.holds(name)]
         spare = [name for name in self._BLOCKS if name not in tower]
         if len(tower) >= self._height(world.variation):
-            yield Waypoint(at_height(world.tip(), TABLE_Z + 0.3), OPEN)
+            yield rise_to(world, TABLE_Z + 0.3, OPEN)
             return
         name = next(filter(world.holds, spare), spare[0])
         top = TABLE_Z + 2 * BLOCK * len(tower)
         clear = max(top + 0.06, TABLE_Z + 0.11)  # a height at which a held block clears the tower
         yield from pick(world, name, symmetry=4, hover=clear - TABLE_Z - BLOCK)
-        yield Waypoint(at_height(world.tip(), clear), CLOSED)
+        yield rise_to(world, clear, CLOSED)
         if world.holds(name):
             plate = world.pose("plate")
             spot = (world.position(tower[-1]) if tower else plate.position) * (1, 1, 0)
@@ -90,7 +82,7 @@ class PutRubbishInBin(TabletopTaskDef):
     """Drop a ball of paper into a bin, with two tomatoes as distractors."""
 
     _THINGS, _SIZE = ("rubbish", "tomato0", "tomato1"), 0.02
-    _BIN = (0.065, 0.065, 0.06)
+    _BIN = (0.065, 0.065, 0.06)  # half-extents
     instructions = (
         "drop the crumpled paper into the bin",
         "bin the scrap of paper and leave the tomatoes",
@@ -124,5 +116,5 @@ class PutRubbishInBin(TabletopTaskDef):
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
         yield from pick(world, "rubbish", symmetry=4)
         above = world.position("bin") + (2 * self._BIN[2] + 0.05) * UP
-        yield Waypoint(at_height(world.tip(), above[2]), CLOSED)
+        yield rise_to(world, above[2], CLOSED)
         yield Waypoint(carried_to(world, "rubbish", above), OPEN)

@@ -46,7 +46,7 @@ class ReachTarget(TabletopTaskDef):
 class _ButtonTask(TabletopTaskDef):
     """A task that succeeds when a button is pressed."""
 
-    _TRAVEL, _CAP = 0.003, 0.006
+    _TRAVEL, _CAP = 0.003, 0.006  # how far it must be pressed; half its height
 
     def add_button(self, base: BodyBuilder, pos: tuple[float, float, float]) -> None:
         """Add the button, on a spring, to a body."""
