@@ -27,21 +27,6 @@ from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.recipes import require_recipe, set_recipe
 
 
-class _ExistingEnv(TaskSpec):
-    """The nameless task of an env that was passed to `wrap`."""
-
-    name = ""
-
-    def __init__(self, env: object) -> None:
-        self._env = env
-
-    def option_names(self) -> list[str]:
-        return []
-
-    def load(self, options: dict[str, Any]) -> object:
-        return self._env
-
-
 def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> EnvConfig:
     """Check the options for a named task, and that this machine can render what they ask for."""
     config = resolve(registry.find_task(name), options, also)
@@ -114,7 +99,8 @@ def wrap(env: Any, **options: Any) -> Env | DmEnv:
         ValueError: A keyword is unknown, a value is wrong, or the env cannot give what is asked for.
         TypeError: `env` is not an environment.
     """
-    config = resolve(_ExistingEnv(env.env if isinstance(env, DmEnv) else env), options)
+    backend = env.env if isinstance(env, DmEnv) else env
+    config = resolve(registry.FactoryTask("", lambda: backend), options)
     return _in_api(_build(config), config)
 
 
@@ -192,9 +178,8 @@ def _start_envs(config: EnvConfig, num_envs: int, workers: int) -> EnvRunner:
         embedder = Embedder(config.embedding)
         config = config.replace(embedding=config.embedding._replace(model=RemoteModel(embedder)))
     build = functools.partial(_build, config)
-    return ProcessRunner(
-        registry.with_registrations(build) if workers else build, num_envs, workers, embedder
-    )
+    build_env = registry.with_registrations(build) if workers else build
+    return ProcessRunner(build_env, num_envs, workers, embedder)
 
 
 def recipe(env: object) -> dict[str, Any]:

@@ -194,21 +194,17 @@ def resolve(task: TaskSpec, keywords: Mapping[str, Any], also: Sequence[str] = (
     beside = {name: value for name, value in keywords.items() if name not in ours}
     task_options = _task_options(task, beside, given.pop("task_kwargs", {}), also)
 
-    defaults = {
-        name: getattr(task, name) if each.per_task else each.default for name, each in OPTIONS.items()
-    }
+    defaults = {name: option.default for name, option in OPTIONS.items()}
+    defaults |= {name: getattr(task, name) for name, option in OPTIONS.items() if option.per_task}
     obs_type = given.get("obs_type", task.obs_type)
     if obs_type == "dict" and task.dict_img_size:
         defaults["img_size"] = task.dict_img_size
     if "img_size" in given and obs_type not in ("pixels", "both"):
-        given.setdefault(
-            "render_size", given["img_size"]
-        )  # with no pixels to observe, it is meant for `render`
+        # With no pixels to observe, a size is meant for `render`.
+        given.setdefault("render_size", given["img_size"])
     values: dict[str, Any] = defaults | task.defaults(task_options) | given
 
     embed = [values.pop(name) for name in EMBED_OPTIONS]
     values["wrappers"] = tuple(_wrapper_spec(*pair) for pair in values["wrappers"])
-    embedding = embed_settings(*embed) if "embed" in given else None
-    return EnvConfig(
-        **values, task=task, task_options=task_options, given=frozenset(given), embedding=embedding
-    )
+    values["embedding"] = embed_settings(*embed) if "embed" in given else None
+    return EnvConfig(**values, task=task, task_options=task_options, given=frozenset(given))

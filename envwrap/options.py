@@ -35,7 +35,7 @@ from envwrap.core.checks import (
 )
 from envwrap.core.signatures import show_keywords
 from envwrap.embed.protocol import VideoTextModel
-from envwrap.embed.settings import check_device, check_precision, check_video_model
+from envwrap.embed.settings import check_device, check_precision
 
 Check: TypeAlias = Callable[[str, Any], Any]
 """Takes an option's name and value. Returns the value in its plain form, or raises ValueError."""
@@ -105,6 +105,10 @@ def members_of(annotation: object) -> frozenset[object]:
     return frozenset(typing.get_args(annotation) if is_union else [annotation]) - {NoneType}
 
 
+def _check_bool_or_path(name: str, value: object) -> bool | str:
+    return check_path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
+
+
 _CHECK_OF_TYPE: dict[frozenset[object], Check] = {
     members_of(bool): check_bool,
     members_of(int): check_int,
@@ -112,9 +116,7 @@ _CHECK_OF_TYPE: dict[frozenset[object], Check] = {
     members_of(FilePath): check_path,
     members_of(ImageSize): check_image_size,
     members_of(Cameras): lambda _, cameras: check_cameras(cameras),
-    members_of(bool | FilePath): lambda name, value: (
-        check_path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
-    ),
+    members_of(bool | FilePath): _check_bool_or_path,
 }
 
 
@@ -127,9 +129,8 @@ def _check_dtype(name: str, value: object) -> str:
 
 def _check_time_limit(name: str, value: object) -> float:
     """Accept a number of steps, or infinity. A recipe holds that as "inf", since JSON has no such number."""
-    return (
-        math.inf if isinstance(value, str | float) and value in ("inf", math.inf) else check_int(name, value)
-    )
+    is_infinite = isinstance(value, str | float | np.floating) and value in ("inf", math.inf)
+    return math.inf if is_infinite else check_int(name, value)
 
 
 def _check_keywords(name: str, value: object) -> dict[str, Any]:
@@ -145,14 +146,17 @@ def _check_wrappers(name: str, value: object) -> tuple[tuple[Any, dict[str, Any]
     def is_pair(entry: object) -> bool:
         return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], Mapping)
 
-    entries: Any = value if isinstance(value, list | tuple) and not is_pair(value) else [value] * bool(value)
-    pairs: list[Any] = [entry if is_pair(entry) else (entry, {}) for entry in entries]
-    for entry, (wrapper, _) in zip(entries, pairs, strict=True):
+    def as_pair(entry: Any) -> tuple[Any, dict[str, Any]]:
+        wrapper, keywords = entry if is_pair(entry) else (entry, {})
         if not isinstance(wrapper, str) and not callable(wrapper):
             raise ValueError(
                 f"Each of {name} must be a name, a (name, kwargs) pair or a callable; got {entry!r}."
             )
-    return tuple((wrapper, dict(keywords)) for wrapper, keywords in pairs)
+        return wrapper, dict(keywords)
+
+    if isinstance(value, list | tuple) and not is_pair(value):
+        return tuple(map(as_pair, value))
+    return (as_pair(value),) if value else ()
 
 
 class MakeOptions(TypedDict, total=False):
@@ -211,13 +215,11 @@ class MakeOptions(TypedDict, total=False):
     normalize_reward: Annotated[bool, Option(Stage.OUTER, default=False, other_names=("norm_reward",))]
     """Divide rewards by the running standard deviation of the discounted return."""
 
-    dtype: Annotated[
-        str | type | np.dtype,
-        Option(Stage.DYNAMICS, default="float32", check=_check_dtype),
-    ]
+    dtype: Annotated[str | type | np.dtype, Option(Stage.DYNAMICS, default="float32", check=_check_dtype)]
     """The type of floating observations and actions: "float16", "float32" or "float64"."""
 
-    embed: Annotated[str | VideoTextModel | None, Option(Stage.OBSERVATION, check=check_video_model)]
+    # `embed_settings` checks the model, together with the options that go with it.
+    embed: Annotated[str | VideoTextModel | None, Option(Stage.OBSERVATION, check=lambda _, model: model)]
     """A video model, whose embedding of the latest frames joins the observation: "viclip", "viclip-l14",
     "internvideo2", "xclip" or a model object."""
 

@@ -51,8 +51,8 @@ def keyword_names(function: Callable[..., Any]) -> list[str] | None:
     return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
 
 
-class _UserTask(TaskSpec):
-    """A task that a user's factory builds."""
+class FactoryTask(TaskSpec):
+    """A task that a user's factory builds. The task of an env that was passed to `wrap` has the name ""."""
 
     def __init__(self, name: str, factory: Factory) -> None:
         self.name, self._factory = name, factory
@@ -69,7 +69,8 @@ class _UserTask(TaskSpec):
 
 
 def _tasks() -> dict[str, TaskSpec]:
-    plugged = {name: _UserTask(name, factory) for name, factory in entry_points("tasks").items()}
+    """Return all tasks by name. A built-in one hides a registered one, which hides a plug-in."""
+    plugged = {name: FactoryTask(name, factory) for name, factory in entry_points("tasks").items()}
     return {**plugged, **user_tasks, **built_in_tasks()}
 
 
@@ -110,14 +111,13 @@ def find_wrapper(name: str) -> Callable[..., Any]:
 def name_of_wrapper(factory: Callable[..., Any]) -> str | None:
     """Return the name under which a wrapper is built in or registered, or None."""
     built_in = {name: find_wrapper(name) for name in BUILT_IN_WRAPPERS}
-    return next((name for name, known in {**built_in, **user_wrappers}.items() if known is factory), None)
+    return next((name for name, known in (built_in | user_wrappers).items() if known is factory), None)
 
 
 def with_registrations(build: Callable[[], Any]) -> Callable[[], Any]:
     """Return `build` for a worker process, where it first registers all that the user has registered here."""
-    return with_registries(
-        (f"{__name__}:user_tasks", f"{__name__}:user_wrappers", "gymnasium:registry"), build
-    )
+    registries = f"{__name__}:user_tasks", f"{__name__}:user_wrappers", "gymnasium:registry"
+    return with_registries(registries, build)
 
 
 def _check_factory(factory: Factory) -> Factory:
@@ -155,8 +155,10 @@ def register(
         TypeError: `factory` or `expert` is neither callable nor text.
     """
     check_new_name(name, is_built_in=name in built_in_tasks() or name in aliases())
-    task = _UserTask(name, _check_factory(factory))
+    task = FactoryTask(name, _check_factory(factory))
     task.expert = None if expert is None else _check_factory(expert)
+    if normalize_actions in (0, 1):  # 0.1 took these numbers here
+        normalize_actions = bool(normalize_actions)
     defaults = {"obs_type": obs_type, "time_limit": time_limit, "normalize_actions": normalize_actions}
     for option, value in defaults.items():
         if value is not None:

@@ -70,11 +70,13 @@ def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], E
 
 def can_batch(config: EnvConfig) -> bool:
     """Return whether one such stack can serve a whole batch, so that a vector env stays on threads."""
-    factories = (spec.factory for spec in config.wrappers)
-    classes = (each.func if isinstance(each, functools.partial) else each for each in factories)
-    return config.renderer == "fast" and all(
-        getattr(each, "supports_batch", False) is True for each in classes
-    )
+    return config.renderer == "fast" and all(_supports_batch(spec.factory) for spec in config.wrappers)
+
+
+def _supports_batch(factory: object) -> bool:
+    """Return whether a factory is a subclass of `Wrapper` that can serve a batch, or a partial of one."""
+    kind = factory.func if isinstance(factory, functools.partial) else factory
+    return isinstance(kind, type) and issubclass(kind, wrappers.Wrapper) and kind.supports_batch is True
 
 
 def _as_backend(backend: object, config: EnvConfig) -> Env:
@@ -98,7 +100,10 @@ def _as_backend(backend: object, config: EnvConfig) -> Env:
 
 
 def _set_up_rendering(env: Env, config: EnvConfig) -> None:
-    """Choose a simulator's renderer, and what `render` shows. One that has a stack already keeps the rest."""
+    """Choose a simulator's renderer, and the camera and size of `render`.
+
+    A simulator that is already inside a stack keeps each setting that the caller did not choose.
+    """
     simulator = env.unwrapped
     if not isinstance(simulator, Simulator):
         if config.cameras:
@@ -139,6 +144,7 @@ def _observe(env: Env, config: EnvConfig) -> Env:
 
 
 def _path_in(option: bool | str) -> str | None:
+    """Return the path of an option that is a bool or a path, and None for a bool."""
     return option if isinstance(option, str) else None
 
 

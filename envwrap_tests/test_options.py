@@ -249,3 +249,21 @@ def test_torchrl_gets_pixels_and_a_tasks_own_frameskip():
     assert env.rollout(2)["pixels"].shape == (2, 32, 32, 3)
     envwrap.register("skips", lambda frameskip=1: Counter(start=frameskip))
     assert gymnasium.make("envwrap.gym:skips-v0", frameskip=4).reset()[0] == 4
+
+
+def test_a_flag_that_is_not_given_leaves_a_factory_its_default(capsys):
+    envwrap.register("nested", lambda task_kwargs=(("start", 4), ("end", 6)): Counter(**dict(task_kwargs)))
+    assert main(["rollout", "nested"]) == 0
+    assert "2 steps, return 11.000, terminated" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_register_takes_0_and_1_as_bools(make, number):
+    envwrap.register("numbered", Counter, normalize_actions=number)
+    assert envwrap.recipe(make("numbered"))["normalize_actions"] is bool(number)
+
+
+def test_no_wrapper_hides_an_envs_own_state_name():
+    env = Drift()
+    env.state_name = "Level 1"
+    assert envwrap.wrap(env).get_wrapper_attr("state_name") == "Level 1"

@@ -11,10 +11,7 @@ from envwrap.cli.flags import NUMBER, add_flags
 from envwrap.options import OPTIONS, Cameras, FilePath, ImageSize, members_of
 
 POLICY_HELP = "random, zero, expert, or module:function, called as function(obs, info)"
-OBS_STATS_FLAG: dict[str, Any] = {
-    "metavar": "NPZ",
-    "help": "the saved running statistics for --normalize-obs",
-}
+OBS_STATS_FLAG = {"metavar": "NPZ", "help": "the saved running statistics for --normalize-obs"}
 
 
 def _parse_value(text: str) -> Any:
@@ -37,7 +34,8 @@ def _parse_cameras(text: str) -> list[int | str]:
     return [int(name) if re.fullmatch(r"-?\d+", name) else name for name in text.split(",")]
 
 
-def _parse_bool_or_path(text: str) -> bool | str:
+def _parse_switch(text: str) -> bool | str:
+    """Read "true" and "false" as bools. Any other text is a path."""
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
@@ -52,12 +50,7 @@ _FLAG_OF_TYPE: dict[frozenset[object], dict[str, Any]] = {
     members_of(int): NUMBER,
     members_of(int | float): {"type": _parse_limit, "metavar": "N|inf"},
     members_of(FilePath): {"metavar": "PATH"},
-    members_of(bool | FilePath): {
-        "nargs": "?",
-        "const": True,
-        "type": _parse_bool_or_path,
-        "metavar": "false|NPZ",
-    },
+    members_of(bool | FilePath): {"nargs": "?", "const": True, "type": _parse_switch, "metavar": "false|NPZ"},
     members_of(ImageSize): {"type": _parse_size, "metavar": "SIDE|HxW"},
     members_of(Cameras): {"type": _parse_cameras, "nargs": "+", "metavar": "CAMERA"},
     OPTIONS["wrappers"].types: {"type": _parse_value, "nargs": "+", "metavar": "NAME|JSON"},
@@ -68,9 +61,8 @@ def flag_settings(name: str) -> dict[str, Any]:
     """Return the arguments of `add_argument` for one of `make`'s options. Its default is None: not given."""
     option = OPTIONS[name]
     takes_text = option.choices or str in option.types
-    settings = _FLAG_OF_TYPE.get(
-        option.types, {} if takes_text else {"type": _parse_value, "metavar": "VALUE"}
-    )
+    usual = {} if takes_text else {"type": _parse_value, "metavar": "VALUE"}
+    settings = _FLAG_OF_TYPE.get(option.types, usual)
     default = f" Default: {option.default_text}." if option.default or option.per_task else ""
     return {**settings, "help": (option.meaning + default).replace("%", "%%")}
 
@@ -87,6 +79,8 @@ def env_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the keywords for `make` from parsed flags. A task's flag without a value is True."""
     options = {name: getattr(arguments, name) for name in arguments.env_flags}
     options["cameras"] = arguments.cameras and [camera for listed in arguments.cameras for camera in listed]
+    # A task may have a keyword of the same name as an option, and None must not replace its default.
+    options = {name: value for name, value in options.items() if value is not None}
     awaiting_value = None
     for word in arguments.task_flags:
         if word.startswith("--"):

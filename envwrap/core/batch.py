@@ -74,7 +74,7 @@ class EnvBatch:
         return info
 
     def take(self, value: Any, row: EnvId) -> Any:
-        """Return one env's part of a call's array, or of its list of seeds."""
+        """Return one env's part of a call's array, or of its list of seeds. None stays None."""
         return value
 
     def _describe(self, env_id: EnvId) -> str:
@@ -118,7 +118,7 @@ class VectorBatch(EnvBatch):
         return found
 
     def take(self, value: Any, row: EnvId) -> Any:
-        return value if row == () else value[row]
+        return value if row == () or value is None else value[row]
 
     def _describe(self, env_id: EnvId) -> str:
         return f"env {env_id}"

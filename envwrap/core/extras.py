@@ -20,10 +20,8 @@ def installed_extras() -> dict[str, dict[str, str]]:
 
 def install_command(extra: str) -> str:
     """Return the pip command for an extra. It names the libraries, so it suits any kind of install."""
-    libraries = installed_extras().get(extra, {})
-    return "pip install " + (
-        " ".join(f'"{name}>={least}"' for name, least in libraries.items()) or f'".[{extra}]"'
-    )
+    libraries = [f'"{name}>={least}"' for name, least in installed_extras().get(extra, {}).items()]
+    return "pip install " + (" ".join(libraries) or f'".[{extra}]"')
 
 
 def missing_extra_error(need: str, extra: str) -> ImportError:

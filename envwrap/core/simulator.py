@@ -14,6 +14,8 @@ from envwrap.core.task import TaskSpec
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 
+_GYMNASIUM_ATTRIBUTES = ("render_mode", "metadata", "spec", "_np_random", "_np_random_seed")
+
 
 class RenderSpec(NamedTuple):
     """What to render: one RGB image from each of some cameras, joined along the channel axis."""
@@ -67,7 +69,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
     frame_callback: Callable[[], None] | None = None
     """Called inside a long step to add a frame of the present state to a video."""
-    _ticks, _ticks_per_frame = 0, 1
+    _ticks, _ticks_per_frame = 0, 1  # a tick is one call of `_emit_frame`
 
     renderer = "fast"
     _render_spec = RenderSpec((None,), TaskSpec.render_size, channels_last=True)
@@ -80,11 +82,8 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     @property
     def render_settings(self) -> dict[str, Any]:
         """The arguments of the latest `set_up_rendering`, under the names of `make`'s options."""
-        return {
-            "renderer": self.renderer,
-            "cameras": self._render_spec.cameras,
-            "render_size": self._render_spec.size,
-        }
+        cameras, size, _ = self._render_spec
+        return {"renderer": self.renderer, "cameras": cameras, "render_size": size}
 
     def render(self) -> Any:
         return self.render_rgb(self._render_spec)
@@ -134,17 +133,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
         A plain copy would not do, since a backend's tables hold memory addresses.
         """
-        settings = (
-            "renderer",
-            "_render_spec",
-            "render_mode",
-            "metadata",
-            "spec",
-            "_np_random",
-            "_np_random_seed",
-            "step_limit",
-            *attributes,
-        )
+        settings = (*_GYMNASIUM_ATTRIBUTES, "renderer", "_render_spec", "step_limit", *attributes)
         return type(self), arguments, ({key: getattr(self, key) for key in settings}, self.state_dict())
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:

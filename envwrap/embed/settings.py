@@ -7,7 +7,7 @@ from envwrap.core.checks import check_bool, check_choice, check_image_size, chec
 from envwrap.core.extras import import_optional
 from envwrap.embed.catalog import PRECISIONS, check_model_source, load_source
 from envwrap.embed.protocol import VideoTextModel, check_model
-from envwrap.embed.published import MODELS, ModelSource
+from envwrap.embed.published import ModelSource
 
 
 class EmbedSettings(NamedTuple):
@@ -31,23 +31,14 @@ class EmbedSettings(NamedTuple):
 
     def arguments(self) -> dict[str, Any]:
         """Return these settings as keywords of `make`."""
-        values = (*(self.source or (self.model, None, None, None)), *self[2:])
+        model = self.source or (self.model, None, None, None)
+        values = (*model, self.size, self.stride, self.deferred, self.batch_size)
         return dict(zip(EMBED_OPTIONS, values, strict=True))
 
 
-EMBED_OPTIONS = [
-    "embed",
-    *(f"embed_{name}" for name in (*ModelSource._fields[1:], *EmbedSettings._fields[2:])),
-]
+_SETTING_NAMES = ("weights", "device", "precision", "size", "stride", "deferred", "batch_size")
+EMBED_OPTIONS = ["embed", *(f"embed_{name}" for name in _SETTING_NAMES)]
 """The names of `make`'s options, in the order of the arguments of `embed_settings`."""
-
-
-def check_video_model(name: str, model: Any) -> str | VideoTextModel:
-    """Return a published model's name, or an object that has a video model's members."""
-    if isinstance(model, str):
-        return check_choice("video model", model, MODELS)
-    check_model(model)
-    return model  # type: ignore[no-any-return]
 
 
 def check_precision(name: str, precision: object) -> str:
@@ -62,9 +53,7 @@ def check_device(name: str, device: object) -> str:
         try:
             import_optional("torch", "embed").device(text)
         except (ImportError, RuntimeError):
-            raise ValueError(
-                f'{name} must be a torch device, such as "cpu" or "cuda:1"; got {device!r}.'
-            ) from None
+            raise ValueError(f'{name} must be a torch device, such as "cuda:1"; got {device!r}.') from None
     return text
 
 

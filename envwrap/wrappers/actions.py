@@ -48,11 +48,10 @@ class ClipAction(Wrapper):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        boxes = [(path, leaf) for path, leaf in leaves(env.action_space) if isinstance(leaf, spaces.Box)]
-        if _backend_clips(env):
-            boxes = []
         self._limits = [
-            (path, _scalar_if_uniform(leaf.low), _scalar_if_uniform(leaf.high)) for path, leaf in boxes
+            (path, _scalar_if_uniform(leaf.low), _scalar_if_uniform(leaf.high))
+            for path, leaf in leaves(env.action_space)
+            if isinstance(leaf, spaces.Box) and not _backend_clips(env)
         ]
 
     def step(self, action: Any) -> Step:

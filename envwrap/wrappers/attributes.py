@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 
 from envwrap.core.batch import EnvBatch
+from envwrap.wrappers.base import Wrapper
 
 _SETTINGS = ("spec", "metadata", "render_mode", "_metadata", "_cached_spec", "_saved_kwargs")
 
@@ -50,8 +51,13 @@ def _is_state(name: str, value: Any) -> bool:
     )
 
 
-def _state_of(layer: Any) -> dict[str, Any]:
+def _state_of(layer: object) -> dict[str, Any]:
     return {name: value for name, value in vars(layer).items() if _is_state(name, value)}
+
+
+def _is_scalar(value: object) -> bool:
+    """Return whether a value is None, a number, text or a tuple of those: the same for all envs."""
+    return all(map(_is_scalar, value)) if isinstance(value, tuple) else value is None or np.isscalar(value)
 
 
 def batch_position(undeclared: Sequence[Any]) -> list[int] | None:
@@ -60,11 +66,8 @@ def batch_position(undeclared: Sequence[Any]) -> list[int] | None:
     Such attributes cannot be cut into one env's state, so they fit only the same place in an equal batch.
     """
     for layer in undeclared:
-        values = _state_of(layer).values() if getattr(layer, "supports_batch", False) else ()
-        if (
-            any(isinstance(value, np.ndarray | list | dict | set) for value in values)
-            and layer.env_batch.shape
-        ):
+        serves_batch = isinstance(layer, Wrapper) and layer.env_batch.shape
+        if serves_batch and not all(map(_is_scalar, _state_of(layer).values())):
             return [*layer.env_batch.shape, layer.env_batch.env_ids]
     return None
 

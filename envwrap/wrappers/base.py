@@ -44,7 +44,10 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     @property
     def physics(self) -> Any:
-        """The dm_control `Physics` of a MuJoCo task. No other attribute is forwarded."""
+        """The dm_control `Physics` of a MuJoCo task. No other attribute is forwarded.
+
+        In a batch it is a copy, so a wrapper that changes the physics must not set `supports_batch`.
+        """
         self._require_one_env("physics")
         return self.env.get_wrapper_attr("physics")
 
@@ -59,6 +62,7 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.env.np_random = generator
 
     def _require_one_env(self, name: str) -> None:
+        """Raise if the attribute `name` is asked for while the call applies to several envs."""
         if self.env_batch._call_shape():
             raise TypeError(
                 f"Each env of a batch has its own {name}. Use it inside `self.env_batch.select(env_id)`."
@@ -68,7 +72,8 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         """Return this wrapper's own state, for a snapshot.
 
         It is called for one env at a time, so `array[self.env_batch.env_ids]` is that env's part of an array.
-        If a subclass does not define it, a snapshot holds the wrapper's attributes instead.
+        If a subclass does not define it, a snapshot holds the wrapper's attributes instead. That is not so
+        for a subclass of a built-in wrapper, which must add its own state to `super().state_dict()`.
 
         Returns:
             Numbers, text, arrays, lists and dicts. envwrap copies them.
@@ -114,6 +119,11 @@ class ObservationWrapper(Wrapper):
 
     def _current_observation(self) -> Any:
         return self.observation(super()._current_observation())
+
+
+def is_built_in(layer: object) -> bool:
+    """Return whether a layer is one of envwrap's wrappers, or a subclass of one."""
+    return isinstance(layer, Wrapper) and layer._is_built_in
 
 
 def layers(env: Env) -> Iterator[Any]:

@@ -10,29 +10,32 @@ from gymnasium.vector.utils import create_empty_array
 from envwrap.core.batch import Info, InfosByEnv, Step
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import ARRAY_SPACES, Space
-from envwrap.core.tree import leaves, map_leaves
+from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.wrappers.base import Wrapper
 
 
 def _checked_copy(space: Space, value: Any, leading: tuple[int, ...] = ()) -> Any:
     """Return a copy of an observation in its space's types, or raise if it does not fit the space."""
+    # Arrays come first: they are the usual case, and `isinstance` is slow on Dict and Tuple.
+    if isinstance(space, ARRAY_SPACES if leading else spaces.Box):
+        array, shape = np.array(value, space.dtype, order="C"), leading + (space.shape or ())
+        if array.shape != shape:
+            raise _misfit_error(f"shape {array.shape}", shape)
+        cast_to_integers = array.dtype.kind != "f" and getattr(value, "dtype", None) != array.dtype
+        if cast_to_integers and (array != value).any():
+            raise _misfit_error(f"values of {np.asarray(value).dtype}", space.dtype)
+        return array
     if isinstance(space, spaces.Dict):
         if set(value) != set(space):
             raise _misfit_error(f"the keys {list(value)}", list(space))
         return {key: _checked_copy(part, value[key], leading) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(_checked_copy(*pair, leading) for pair in zip(space, value, strict=True))
-    if not isinstance(space, spaces.Box) and not leading:
-        return copy.deepcopy(value)
-    array = np.array(value, space.dtype, order="C")
-    if array.shape != leading + (space.shape or ()):
-        raise _misfit_error(f"shape {array.shape}", leading + (space.shape or ()))
-    if array.dtype.kind != "f" and getattr(value, "dtype", None) != array.dtype and (array != value).any():
-        raise _misfit_error(f"values of {np.asarray(value).dtype}", space.dtype)
-    return array
+    return copy.deepcopy(value)
 
 
 def _misfit_error(given: str, declared: object) -> ValueError:
+    """Return the error for an observation that does not fit its space."""
     return ValueError(
         f"An observation has {given}, but its space says {declared}. "
         "An env or wrapper must set observation_space to what it returns."
@@ -45,28 +48,22 @@ class CopyOutputs(Wrapper):
     It also keeps the latest observation, which a restore returns.
     """
 
-    state_name = "Isolate"  # its name in stored snapshots
-
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self._observation: Any = None
+    _observation: Any = None
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return self._keep(observation), self._copy_info(info)
+        return self._keep(observation), self._own_info(info)
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return self._keep(observation), *self._typed(reward, terminated, truncated), self._copy_info(info)
+        return self._keep(observation), float(reward), bool(terminated), bool(truncated), self._own_info(info)
 
     def render(self) -> Any:
         image: Any = self.env.render()
         return np.array(image, order="C") if isinstance(image, np.ndarray) else image
 
-    def _typed(self, reward: Any, terminated: Any, truncated: Any) -> tuple[Any, Any, Any]:
-        return float(reward), bool(terminated), bool(truncated)
-
-    def _copy_info(self, info: Info) -> Info:
+    def _own_info(self, info: Info) -> Info:
+        """Return a copy of an info, which the caller may keep."""
         return copy.deepcopy(info)
 
     def _keep(self, observation: Any) -> Any:
@@ -95,24 +92,24 @@ class CopyBatchOutputs(CopyOutputs):
             )
         self._observation = create_empty_array(env.observation_space, self.env_batch.shape[0])
 
-    def _typed(self, reward: Any, terminated: Any, truncated: Any) -> tuple[Any, Any, Any]:
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
         typed = np.array(reward, float), np.array(terminated, bool), np.array(truncated, bool)
         if {each.shape for each in typed} != {self.env_batch._call_shape()}:
             raise ValueError(
                 f"{type(self.env).__name__} has supports_batch, so its rewards and flags must have shape "
                 f"{self.env_batch._call_shape()}; got {', '.join(str(each.shape) for each in typed)}."
             )
-        return typed
+        return self._keep(observation), *typed, self._own_info(info)
 
-    def _copy_info(self, info: Info) -> Info:
+    def _own_info(self, info: Info) -> Info:
         return {InfosByEnv.check_key(env_id): copy.deepcopy(own) for env_id, own in info.items()}
 
     def _keep(self, observation: Any) -> Any:
-        batch, space = self.env_batch, self.observation_space
-        copied = _checked_copy(space, observation, batch._call_shape())
-        map_leaves(
-            lambda _, kept, new: kept.__setitem__(batch.env_ids, new), space, self._observation, copied
-        )
+        """Keep one copy of the current envs' observations, each in its env's row, and return another."""
+        copied = _checked_copy(self.observation_space, observation, self.env_batch._call_shape())
+        for path, _ in leaves(self.observation_space):
+            get_in(self._observation, path)[self.env_batch.env_ids] = get_in(copied, path)
         return copied
 
     def _current_observation(self) -> Any:

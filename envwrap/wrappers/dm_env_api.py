@@ -47,9 +47,8 @@ class _HalfBoundedArray(specs.BoundedArray):
 
     def generate_value(self) -> Any:
         """Return a finite value. dm_env's own returns the minimum, which is minus infinity."""
-        return np.asarray(
-            np.where(np.isinf(self.minimum), np.minimum(self.maximum, 0), self.minimum), self.dtype
-        )
+        value = np.where(np.isinf(self.minimum), np.minimum(self.maximum, 0), self.minimum)
+        return np.asarray(value, self.dtype)
 
 
 def _spec(space: Space, name: str) -> Any:
@@ -63,10 +62,8 @@ def _spec(space: Space, name: str) -> Any:
     if isinstance(space, spaces.Discrete) and space.start == 0:
         return specs.DiscreteArray(int(space.n), space.dtype, name)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        low, high = (
-            space.start,
-            space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1,
-        )
+        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        low, high = space.start, space.start + count - 1
     elif isinstance(space, spaces.Box):
         if name != "action" and not np.isfinite([space.low, space.high]).any():
             return specs.Array(space.shape, space.dtype, name)
@@ -122,9 +119,8 @@ class DmEnv(DmEnvApi):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env, env.observation_space, env.action_space)
-        self._has_integers = any(
-            isinstance(leaf, spaces.Discrete) for _, leaf in leaves(env.observation_space)
-        )
+        observed = leaves(env.observation_space)
+        self._has_discrete = any(isinstance(leaf, spaces.Discrete) for _, leaf in observed)
 
     @property
     def physics(self) -> Any:
@@ -172,15 +168,12 @@ class DmEnv(DmEnvApi):
         except ResetNeeded:  # dm_env's rule: a step outside an episode starts one
             return self.reset()
         kind = dm_env.StepType.LAST if terminated or truncated else dm_env.StepType.MID
-        step = TimeStep(
-            kind, np.float64(reward), np.float64(discount_of(terminated, info)), self._typed(observation)
-        )
+        discount = discount_of(terminated, info)
+        step = TimeStep(kind, np.float64(reward), np.float64(discount), self._typed(observation))
         return step._carrying(check_action(self.env.action_space, action), info)
 
     def _typed(self, observation: Any) -> Any:
         """Return an observation with each Discrete entry in the type of its spec."""
-        return (
-            map_leaves(_as_spec_type, self.env.observation_space, observation)
-            if self._has_integers
-            else observation
-        )
+        if not self._has_discrete:
+            return observation
+        return map_leaves(_as_spec_type, self.env.observation_space, observation)

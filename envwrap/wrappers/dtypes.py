@@ -16,20 +16,14 @@ from envwrap.wrappers.base import ObservationWrapper, Wrapper
 
 def leaves_to_convert(space: Space, dtype: DTypeLike) -> list[tuple[KeyPath, spaces.Box]]:
     """Return the floating leaves of a space that have another dtype, with their paths."""
-    wanted = check_float_dtype("dtype", dtype)
-    return [(path, leaf) for path, leaf in leaves(space) if is_floating(leaf) and leaf.dtype != wanted]
+    return [(path, leaf) for path, leaf in leaves(space) if is_floating(leaf) and leaf.dtype != dtype]
 
 
-def _converted(space: Space, dtype: DTypeLike) -> Any:
+def _converted(space: Space, dtype: np.dtype[Any]) -> Any:
     """Return a space with all its floating leaves in `dtype`."""
     for path, leaf in leaves_to_convert(space, dtype):
         with np.errstate(over="ignore"):  # a bound beyond the type's range becomes infinite
-            box = spaces.Box(
-                leaf.low.astype(dtype),
-                leaf.high.astype(dtype),
-                leaf.shape,
-                check_float_dtype("dtype", dtype).type,
-            )
+            box = spaces.Box(leaf.low.astype(dtype), leaf.high.astype(dtype), leaf.shape, dtype.type)
         axis = channel_axis(leaf)
         space = set_in(space, path, box if axis is None else with_channel_axis(box, axis))
     return space
@@ -51,8 +45,8 @@ class ObservationDtype(ObservationWrapper):
     def __init__(self, env: Env, dtype: DTypeLike = "float32") -> None:
         super().__init__(env)
         self._dtype = check_float_dtype("dtype", dtype)
-        self._paths = [path for path, _ in leaves_to_convert(env.observation_space, dtype)]
-        self.observation_space = _converted(env.observation_space, dtype)
+        self._paths = [path for path, _ in leaves_to_convert(env.observation_space, self._dtype)]
+        self.observation_space = _converted(env.observation_space, self._dtype)
 
     def observation(self, observation: Any) -> Any:
         for path in self._paths:
@@ -75,17 +69,16 @@ class ActionDtype(Wrapper):
 
     def __init__(self, env: Env, dtype: DTypeLike = "float32") -> None:
         super().__init__(env)
-        self._env_dtypes = [(path, leaf.dtype) for path, leaf in leaves_to_convert(env.action_space, dtype)]
-        self.action_space = _converted(env.action_space, dtype)
+        self._dtype = check_float_dtype("dtype", dtype)
+        self._boxes = leaves_to_convert(env.action_space, self._dtype)
+        self.action_space = _converted(env.action_space, self._dtype)
 
     def step(self, action: Any) -> Step:
-        for path, dtype in self._env_dtypes:
-            action = set_in(action, path, np.asarray(get_in(action, path), dtype))
+        for path, box in self._boxes:
+            action = set_in(action, path, np.asarray(get_in(action, path), box.dtype))
         return self.env.step(action)
 
     def _invert_action(self, inner: Any) -> Any:
-        for path, _ in self._env_dtypes:
-            inner = set_in(
-                inner, path, np.asarray(get_in(inner, path), get_in(self.action_space, path).dtype)
-            )
+        for path, _ in self._boxes:
+            inner = set_in(inner, path, np.asarray(get_in(inner, path), self._dtype))
         return inner

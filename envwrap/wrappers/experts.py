@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from envwrap.core.batch import Info, Step
+from envwrap.core.batch import Info
 from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, layers
@@ -23,18 +23,21 @@ class WithExpert(CopyOutputs):
         self._make_policy = make_policy
         self._after_restore(ended=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the policy out of a copy, since it may refer to the original env."""
+        return vars(self) | {"_policy": None}
+
     def _after_restore(self, ended: bool) -> None:
         self._policy: Callable[[Any, Info], Any] | None = None
         self._info: Info = {}
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        observation, self._info = super().reset(seed=seed, options=options)
         self._policy = None
-        return observation, copy.deepcopy(self._info)
+        return super().reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> Step:
-        observation, reward, terminated, truncated, self._info = super().step(action)
-        return observation, reward, terminated, truncated, copy.deepcopy(self._info)
+    def _own_info(self, info: Info) -> Info:
+        self._info = copy.deepcopy(info)
+        return copy.deepcopy(info)
 
     def _expert_action(self) -> Any:
         """Return the expert's action for the present state, in the task's own action space."""
@@ -59,9 +62,8 @@ class StackExpert:
             elif isinstance(layer, Wrapper) and type(layer)._invert_action is not Wrapper._invert_action:
                 self._wrappers.insert(0, layer)
             elif layer.action_space != layer.env.action_space:
-                raise ValueError(
-                    f"The expert cannot act through {type(layer).__name__}, which changes actions."
-                )
+                name = type(layer).__name__
+                raise ValueError(f"The expert cannot act through {name}, which changes actions.")
             repeat *= layer.repeat if isinstance(layer, ActionRepeat) else 1
         if act is None:
             raise ValueError(

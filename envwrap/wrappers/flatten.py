@@ -14,13 +14,6 @@ from envwrap.core.tree import get_in, leaves
 from envwrap.wrappers.base import ObservationWrapper
 
 
-def _flat(space: Space, value: Any) -> Any:
-    """Return one entry as a vector, keeping a batch's first axis."""
-    if isinstance(space, spaces.Box):
-        return np.reshape(value, (*np.shape(value)[: np.ndim(value) - len(space.shape)], -1))
-    return spaces.flatten(space, value)
-
-
 class FlattenObservation(ObservationWrapper):
     """Joins all entries of an observation into one floating vector, in the space's own order.
 
@@ -44,14 +37,21 @@ class FlattenObservation(ObservationWrapper):
         # Whole numbers beside float32 would make everything float64.
         floating = [box.dtype for box in boxes if box.dtype.kind == "f"]
         self._dtype = np.result_type(*floating or [np.float32])
-        low, high = (
-            np.concatenate([getattr(box, end) for box in boxes], dtype=self._dtype) for end in ("low", "high")
-        )
+        low = np.concatenate([box.low for box in boxes], dtype=self._dtype)
+        high = np.concatenate([box.high for box in boxes], dtype=self._dtype)
         self.observation_space = spaces.Box(low, high, dtype=self._dtype.type)
 
     def observation(self, observation: Any) -> Any:
-        parts = [_flat(leaf, get_in(observation, path)) for path, leaf in self._leaves]
+        parts = [self._flat(leaf, get_in(observation, path)) for path, leaf in self._leaves]
         return np.concatenate(parts, axis=-1, dtype=self._dtype)
+
+    def _flat(self, space: Space, value: Any) -> Any:
+        """Return one entry as a vector, keeping a batch's first axis."""
+        if isinstance(space, spaces.Box):
+            return np.reshape(value, (*np.shape(value)[: np.ndim(value) - len(space.shape)], -1))
+        if self.env_batch._call_shape():
+            return np.array([spaces.flatten(space, row) for row in value])
+        return spaces.flatten(space, value)
 
 
 class UnflattenObservation(ObservationWrapper):
@@ -61,17 +61,13 @@ class UnflattenObservation(ObservationWrapper):
         self, env: Env, shapes: dict[str, tuple[int, ...]], derived: Mapping[str, tuple[Space, Any]]
     ) -> None:
         super().__init__(env)
-        edges = itertools.pairwise([0, *itertools.accumulate(map(math.prod, shapes.values()))])
-        self._parts = [
-            (name, slice(*edge), shape) for (name, shape), edge in zip(shapes.items(), edges, strict=True)
-        ]
+        edges = [0, *itertools.accumulate(map(math.prod, shapes.values()))]
+        self._parts = list(zip(shapes, map(slice, edges, edges[1:]), shapes.values(), strict=True))
         self._derived = {name: function for name, (_, function) in derived.items()}
         box: Any = env.observation_space
         lows, highs = self._cut(box.low), self._cut(box.high)
         boxes = {name: spaces.Box(lows[name], highs[name], shapes[name], box.dtype) for name in shapes}
-        self.observation_space = ordered_dict(
-            {**boxes, **{name: space for name, (space, _) in derived.items()}}
-        )
+        self.observation_space = ordered_dict(boxes | {name: space for name, (space, _) in derived.items()})
 
     def _cut(self, vector: Any) -> dict[str, Any]:
         """Return copies of a vector's parts, each in its own shape."""

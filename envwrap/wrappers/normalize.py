@@ -1,7 +1,5 @@
 """Normalising observations and rewards by statistics."""
 
-import itertools
-import math
 import os
 from typing import Any
 
@@ -11,7 +9,7 @@ from gymnasium import spaces
 from envwrap.core.batch import Info, Step
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import channel_axis, is_embedding, is_floating
-from envwrap.core.tree import get_in, leaves, set_in
+from envwrap.core.tree import KeyPath, get_in, leaves, set_in
 from envwrap.data.normalization import center_and_radius, read_range
 from envwrap.wrappers.base import ObservationWrapper, Wrapper
 from envwrap.wrappers.running_stats import RunningStats
@@ -45,25 +43,24 @@ class NormalizeObservation(ObservationWrapper):
         }
         if not boxes:
             raise ValueError(f"normalize_obs acts on floating entries, and {env.observation_space} has none.")
-        edges = [0, *itertools.accumulate(math.prod(box.shape) for box in boxes.values())]
-        self._parts = [
-            (*item, slice(*edge)) for item, edge in zip(boxes.items(), itertools.pairwise(edges), strict=True)
-        ]
+        self._parts: list[tuple[KeyPath, spaces.Box, slice]] = []  # each entry's place in the joined vector
+        size = 0
         for where, box in boxes.items():
+            self._parts.append((where, box, slice(size, size + box.low.size)))
+            size += box.low.size
             unbounded = spaces.Box(-np.inf, np.inf, box.shape, box.dtype)
             self.observation_space = set_in(self.observation_space, where, unbounded)
-        self._latest = np.zeros((*self.env_batch.shape, edges[-1]))
+        self._latest = np.zeros((*self.env_batch.shape, size))
         self._range = None
         if path is None:
-            self.obs_stats = RunningStats((edges[-1],))
+            self.obs_stats = RunningStats((size,))
         else:
-            center, radius = center_and_radius(*read_range(path, "obs", [(edges[-1],)])[0])
+            center, radius = center_and_radius(*read_range(path, "obs", [(size,)])[0])
             self._range = center, np.where(radius > 0, radius, 1.0)  # a constant feature maps to 0
 
     def observation(self, observation: Any) -> Any:
         """Return the normalised observation, and add it to the statistics unless they are frozen."""
-        first = get_in(observation, self._parts[0][0])
-        leading = np.shape(first)[: np.ndim(first) - len(self._parts[0][1].shape)]
+        leading = self.env_batch._call_shape()
         entries = [np.reshape(get_in(observation, where), (*leading, -1)) for where, _, _ in self._parts]
         values = np.concatenate(entries, axis=-1, dtype=np.float64)
         if self._range is None:
@@ -72,18 +69,17 @@ class NormalizeObservation(ObservationWrapper):
         else:
             values = (values - self._range[0]) / self._range[1]
         self._latest[self.env_batch.env_ids] = values
-        return self._with(observation, values)
+        return self._with_values(observation, values)
 
-    def _with(self, observation: Any, values: Any) -> Any:
+    def _with_values(self, observation: Any, values: Any) -> Any:
         """Return an observation with its floating entries taken from the vector `values`."""
         for where, box, part in self._parts:
-            observation = set_in(
-                observation, where, values[..., part].astype(box.dtype).reshape(values.shape[:-1] + box.shape)
-            )
+            entry = values[..., part].astype(box.dtype).reshape(values.shape[:-1] + box.shape)
+            observation = set_in(observation, where, entry)
         return observation
 
     def _current_observation(self) -> Any:
-        return self._with(Wrapper._current_observation(self), self._latest[self.env_batch.env_ids])
+        return self._with_values(Wrapper._current_observation(self), self._latest[self.env_batch.env_ids])
 
     def state_dict(self) -> dict[str, Any]:
         """Return the statistics and the latest observation, since they may have moved on after it."""
@@ -125,19 +121,13 @@ class NormalizeReward(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        env_ids = self.env_batch.env_ids
         for totals in self._raw_returns:
-            totals[self.env_batch.env_ids] += reward
-        self._returns[self.env_batch.env_ids] = returns = (
-            self._returns[self.env_batch.env_ids] * self.gamma + reward  # type: ignore[operator]
-        )
+            totals[env_ids] += reward
+        self._returns[env_ids] = returns = self._returns[env_ids] * self.gamma + reward  # type: ignore[operator]
         _, var = self.reward_stats._learn(returns)
-        return (
-            observation,
-            self.env_batch._as_floats(reward / np.sqrt(var + _EPSILON)),
-            terminated,
-            truncated,
-            info,
-        )
+        scaled = self.env_batch._as_floats(reward / np.sqrt(var + _EPSILON))
+        return observation, scaled, terminated, truncated, info
 
     def state_dict(self) -> dict[str, Any]:
         return {**self.reward_stats.state_dict(), "return": float(self._returns[self.env_batch.env_ids])}

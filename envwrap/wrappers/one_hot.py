@@ -19,9 +19,8 @@ class OneHot(spaces.Box):
         super().__init__(0.0, 1.0, shape, np.float32)
 
     def sample(self, mask: None = None, probability: None = None) -> Any:
-        return np.eye(self.shape[-1], dtype=np.float32)[
-            self.np_random.integers(self.shape[-1], size=self.shape[:-1])
-        ]
+        choices = self.np_random.integers(self.shape[-1], size=self.shape[:-1])
+        return np.eye(self.shape[-1], dtype=np.float32)[choices]
 
     def check(self, vectors: Any) -> None:
         """Raise ActionError unless each vector is one-hot."""

@@ -34,8 +34,8 @@ class FrameSource:
         if self._simulator:
             return self._simulator.render_rgb(self._render_spec)
         image = Image.fromarray(np.asarray(self._env.render())).convert("RGB")
-        frame = np.asarray(image.resize(self._render_spec.size[::-1], Image.Resampling.BOX))
-        return np.array(frame if self._render_spec.channels_last else frame.transpose(2, 0, 1), order="C")
+        resized = image.resize(self._render_spec.size[::-1], Image.Resampling.BOX)
+        return self._render_spec.join([np.asarray(resized)])
 
 
 class Pixels(ObservationWrapper):
@@ -64,13 +64,10 @@ class Pixels(ObservationWrapper):
         keep_state: bool = False,
     ) -> None:
         super().__init__(env)
-        self._render_spec = render_spec = RenderSpec(
-            check_cameras(cameras), check_image_size("img_size", img_size), bool(channels_last)
-        )
-        self._frame_source, self._keep_state = FrameSource(env, render_spec, "Pixels"), keep_state
-        pixels = with_channel_axis(
-            spaces.Box(0, 255, render_spec.shape, np.uint8), -1 if channels_last else 0
-        )
+        spec = RenderSpec(check_cameras(cameras), check_image_size("img_size", img_size), bool(channels_last))
+        self._render_spec = spec
+        self._frame_source, self._keep_state = FrameSource(env, spec, "Pixels"), keep_state
+        pixels = with_channel_axis(spaces.Box(0, 255, spec.shape, np.uint8), -1 if channels_last else 0)
         self._is_dict = isinstance(env.observation_space, spaces.Dict)
         self.observation_space = (
             ordered_dict(self._add_to(env.observation_space, pixels)) if keep_state else pixels

@@ -15,7 +15,7 @@ from envwrap.data.formats.envwrap_hdf5.episode_writer import EpisodeWriter
 from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter
 from envwrap.embed.embedder import EpisodeFrames
 from envwrap.wrappers.action_repeat import ActionRepeat
-from envwrap.wrappers.base import Wrapper, layers
+from envwrap.wrappers.base import Wrapper, is_built_in, layers
 from envwrap.wrappers.recipes import find_recipe
 from envwrap.wrappers.snapshots import declares_state, take_snapshot
 from envwrap.wrappers.validate import check_action
@@ -34,7 +34,7 @@ def _find_deferred_embedding(env: Env) -> VideoEmbedding | None:
     vector = get_in(embedding.observation_space, embedding._path)
     for layer in itertools.takewhile(lambda layer: layer is not embedding, layers(env)):
         intact = dict(leaves(layer.observation_space)).get(embedding._path) == vector
-        if not intact or not isinstance(layer, Wrapper) or isinstance(layer, ActionRepeat):
+        if not intact or not is_built_in(layer) or isinstance(layer, ActionRepeat):
             raise ValueError(
                 f"Deferred embeddings cannot be recorded through {type(layer).__name__}. "
                 "Record inside it, or embed at each step."
@@ -58,26 +58,21 @@ class Recorder(Wrapper):
 
     supports_batch = True
     _is_recorder = True
-    _observer: Any = None
+    _observer: Any = None  # see `StatesRecorder`
 
     def __init__(self, env: Env, folder: str | os.PathLike[str], every: int = 1) -> None:
         super().__init__(env)
         self._every = check_int("record_every", every)
         self._deferred_embedding = _find_deferred_embedding(env)
-        self._tracks: dict[
-            EnvId, tuple[EpisodeFrames, int]
-        ] = {}  # with the index of the episode's first frame
-        self._late_paths = [self._deferred_embedding._path] if self._deferred_embedding else []
-        self._recorded_space, self._recorded_action_space = (
-            (self._observer or env).observation_space,
-            env.action_space,
-        )
-        self._dataset = DatasetWriter(
-            folder, self._recorded_space, self._recorded_action_space, self._late_paths
-        )
+        self._tracks: dict[EnvId, tuple[EpisodeFrames, int]] = {}
+        """For a deferred embedding: each env's frames, and the index of the first one that is recorded."""
+        self._saved_obs_space = (self._observer or env).observation_space
+        self._saved_action_space = env.action_space
+        late_paths = [VideoEmbedding._path] if self._deferred_embedding else []  # added when an episode ends
+        self._dataset = DatasetWriter(folder, self._saved_obs_space, env.action_space, late_paths)
         self._open: dict[EnvId, EpisodeWriter] = {}
-        self._episodes = np.zeros(self.env_batch.shape, int)  # how many of each env's have taken a step
-        self._not_stepped: set[EnvId] = set()  # the envs whose current episode has not
+        self._episodes = np.zeros(self.env_batch.shape, int)  # for each env: its episodes that took a step
+        self._not_stepped: set[EnvId] = set()  # the envs whose current episode has taken none yet
         self._checks_actions = True
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
@@ -86,12 +81,8 @@ class Recorder(Wrapper):
         seen = self._observer._current_observation() if self._observer else observation
         for env_id, row in self.env_batch.each():
             own_info = self.env_batch.info_of(dict(info), env_id)
-            self._begin(
-                env_id,
-                self._row_of(self._recorded_space, seen, row),
-                self.env_batch.take(seed, row),
-                own_info,
-            )
+            own_observation = self._row_of(self._saved_obs_space, seen, row)
+            self._begin(env_id, own_observation, self.env_batch.take(seed, row), own_info)
         return observation, info
 
     def _after_restore(self, ended: bool) -> None:
@@ -113,16 +104,17 @@ class Recorder(Wrapper):
                 self._tracks[env_id] = track, track.seen - 1
 
     def step(self, action: Any) -> Step:
+        """Take a step, add it to each open episode, and save the episodes that it ends."""
         batch = self.env_batch
         if self._dataset.forked():
             self._open.clear()
-        # The env must take exactly the action that is stored.
-        action = check_action(self._recorded_action_space, action) if self._checks_actions else action
+        if self._checks_actions:  # the env must take exactly the action that is stored
+            action = check_action(self._saved_action_space, action, batch._call_shape())
         recording = []
         for env_id, row in batch.each():
             if env_id in self._open:
                 recording.append((env_id, row))
-                self._open[env_id].stage(self._row_of(self._recorded_action_space, action, row))
+                self._open[env_id].stage(self._row_of(self._saved_action_space, action, row))
         result = observation, reward, terminated, truncated, info = self.env.step(action)
         if self._not_stepped:
             for env_id, _ in batch.each():
@@ -132,9 +124,9 @@ class Recorder(Wrapper):
             observation = self._observer._current_observation()
         ended = {}
         for env_id, row in recording:
-            own_info = batch.info_of(dict(info), env_id) if info else info
+            own_info = batch.info_of(dict(info), env_id) if info else {}
             ends = bool(batch.take(terminated, row)), bool(batch.take(truncated, row))
-            own = self._row_of(self._recorded_space, observation, row), batch.take(reward, row)
+            own = self._row_of(self._saved_obs_space, observation, row), batch.take(reward, row)
             if self._deferred_embedding:
                 own_info = {key: value for key, value in own_info.items() if not is_embedding((key,))}
             self._open[env_id].add(*own, discount_of(ends[0], own_info), own_info)
@@ -154,7 +146,7 @@ class Recorder(Wrapper):
             for env_id, episode in episodes.items():
                 track, first = self._tracks.pop(env_id, (None, 0))
                 if track and episode.length:
-                    episode.attach(self._late_paths[0], track.vectors()[first : first + episode.length + 1])
+                    episode.attach(VideoEmbedding._path, track.vectors()[first : first + episode.length + 1])
         finally:
             for env_id, episode in episodes.items():
                 self._dataset.finish(episode, *ends[env_id])
@@ -168,12 +160,8 @@ class Recorder(Wrapper):
         """Save the episodes in progress as truncated: those of the current envs, or of all."""
         if self._dataset.forked():
             self._open.clear()
-        rows = (
-            self._open
-            if everywhere
-            else [env_id for env_id, _ in self.env_batch.each() if env_id in self._open]
-        )
-        self._save(dict.fromkeys(rows, (False, True)))
+        env_ids = list(self._open) if everywhere else [env_id for env_id, _ in self.env_batch.each()]
+        self._save({env_id: (False, True) for env_id in env_ids if env_id in self._open})
 
     def close(self) -> None:
         try:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.attributes import batch_position, read_attributes, write_attributes
-from envwrap.wrappers.base import Wrapper, layers
+from envwrap.wrappers.base import Wrapper, is_built_in, layers
 from envwrap.wrappers.copy_outputs import CopyOutputs
 from envwrap.wrappers.recipes import find_recipe
 from envwrap.wrappers.validate import ValidateStep
@@ -20,14 +20,10 @@ _VERSION = 1
 _DROPPED_BY_FIRST_RELEASE = "shared_memory"  # 0.1 left this keyword of any task out of its snapshots
 
 
-def _is_built_in(layer: object) -> bool:
-    return isinstance(layer, Wrapper) and layer._is_built_in
-
-
 def _has_state_dict(layer: Any) -> bool:
     """Return whether a layer declares its state. A user's wrapper that only inherits `Wrapper`'s does not."""
     inherited = getattr(type(layer), "state_dict", None) is Wrapper.state_dict
-    return hasattr(layer, "state_dict") and (not inherited or _is_built_in(layer))
+    return hasattr(layer, "state_dict") and (not inherited or is_built_in(layer))
 
 
 def declares_state(env: Env) -> bool:
@@ -41,7 +37,7 @@ def _stateful_layers(env: Env) -> list[Any]:
         layer
         for layer in layers(env)
         # CopyOutputs cannot be asked before its first reset.
-        if isinstance(layer, CopyOutputs) or not _is_built_in(layer) or layer.state_dict()
+        if isinstance(layer, CopyOutputs) or not is_built_in(layer) or layer.state_dict()
     ]
 
 
@@ -56,7 +52,9 @@ def _without_recorders(env: Env) -> list[Any]:
 
 
 def _name_of(layer: object) -> str:
-    return str(getattr(layer, "state_name", type(layer).__name__))
+    """Return a layer's name in a snapshot. `CopyOutputs` keeps the name that it had in 0.1."""
+    name = getattr(layer, "state_name", type(layer).__name__)
+    return "Isolate" if isinstance(layer, CopyOutputs) else str(name)
 
 
 def _relevant(env: Env, keywords: dict[str, Any] | None = None) -> dict[str, Any] | None:
@@ -123,14 +121,14 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
         raise ValueError(f"The snapshot is of another stack: {saved}, not {names}.")
     if snapshot.get("position") != batch_position(_undeclared(env)):
         raise ValueError(
-            "A wrapper with supports_batch keeps arrays or lists but has no state_dict, so its snapshots fit "
-            "only the same env of an equal vector env. Give it state_dict() and load_state_dict(state)."
+            "A wrapper with supports_batch keeps more than numbers but has no state_dict, so its snapshots "
+            "fit only the same env of an equal vector env. Give it state_dict() and load_state_dict(state)."
         )
     for layer, (_, state) in zip(stateful, snapshot["layers"], strict=True):
         if isinstance(layer, Wrapper):
             layer._check_state(state)
     for layer in itertools.takewhile(lambda layer: not isinstance(layer, CopyOutputs), layers(env)):
-        if not _is_built_in(layer) and not isinstance(layer, Simulator):  # nothing has kept its observation
+        if not is_built_in(layer) and not isinstance(layer, Simulator):  # nothing has kept its observation
             raise TypeError(
                 f"Put {type(layer).__name__} inside envwrap.wrap, or in `wrappers`, to restore through it."
             )

@@ -89,7 +89,9 @@ class ValidateStep(Wrapper):
     def __init__(self, env: Env, seed: int | None, arguments: dict[str, Any], outermost: bool) -> None:
         super().__init__(env)
         self._arguments = arguments
-        self._guards_users_batch = bool(self.env_batch.shape) and not outermost
+        self._inside_batch_wrapper = bool(self.env_batch.shape) and not outermost
+        # A vector env checks its whole batch of actions itself, before any env moves.
+        self._checks_actions = not self.env_batch.shape or not outermost
         self.action_space = self._space = copy.deepcopy(env.action_space)
         self._first_seed = seed
         if seed is not None:
@@ -115,16 +117,14 @@ class ValidateStep(Wrapper):
         self._invalidate()
         observation, info = self.env.reset(seed=seed, options=options)
         self._after_restore(ended=False)
-        return observation, InfosByEnv(info) if self._guards_users_batch else info
+        return observation, InfosByEnv(info) if self._inside_batch_wrapper else info
 
     def step(self, action: Any) -> Step:
         batch = self.env_batch
         stopped = self._stopped[batch.env_ids]
         if batch._any(stopped):
             raise ResetNeeded("There is no episode in progress: call reset() before step().")
-        if (
-            not batch.shape or self._guards_users_batch
-        ):  # else the vector env has checked, before any env moved
+        if self._checks_actions:
             action = check_action(self._space, action, stopped.shape)
         try:
             result = self.env.step(action)
@@ -134,7 +134,7 @@ class ValidateStep(Wrapper):
             self._invalidate()  # some layers have taken the step, and some have not
             raise
         self._stopped[batch.env_ids] = result[2] | result[3]
-        return (*result[:4], InfosByEnv(result[4])) if self._guards_users_batch else result
+        return (*result[:4], InfosByEnv(result[4])) if self._inside_batch_wrapper else result
 
     def _after_restore(self, ended: bool) -> None:
         self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = ended, True

@@ -73,9 +73,8 @@ class VideoEmbedding(Wrapper):
         self._image = None if settings.size else _observed_image(env)
         self._frame_source = None
         if self._image is None:
-            render_spec = RenderSpec(
-                check_cameras([camera]), settings.size or DEFAULT_FRAME_SIZE, channels_last=False
-            )
+            frame_size = settings.size or DEFAULT_FRAME_SIZE
+            render_spec = RenderSpec(check_cameras([camera]), frame_size, channels_last=False)
             self._frame_source = FrameSource(env, render_spec, "Embeddings")
         self._embedder, self._deferred = Embedder(settings), settings.deferred
         self._reports_at_end = self._deferred
@@ -91,7 +90,7 @@ class VideoEmbedding(Wrapper):
         return self._embedder.model
 
     def _track(self, env_id: EnvId) -> EpisodeFrames:
-        """Return the frames of an env's current episode. A reset or a restore begins a new track."""
+        """Return the frames of an env's current episode. A reset or a restore makes a new object."""
         return self._tracks.get(env_id) or EpisodeFrames(self._embedder, self._deferred)
 
     def _latest(self) -> Embeddings:
@@ -125,9 +124,8 @@ class VideoEmbedding(Wrapper):
             track.add(first_camera(self.env_batch.take(images, row), axis))
             if not self._deferred and self._embedder.is_due(track.seen):
                 due.append(env_id)
-        for env_id, vector in zip(
-            due, self._embedder.clips([self._tracks[r].frames for r in due]), strict=True
-        ):
+        vectors = self._embedder.clips([self._tracks[env_id].frames for env_id in due])
+        for env_id, vector in zip(due, vectors, strict=True):
             self._vectors[env_id] = vector
         return self._add_to(observation)
 

@@ -1,5 +1,7 @@
 """The expert of a registered task, acting through the stack."""
 
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -93,3 +95,27 @@ def test_a_wrapper_that_changes_actions_and_a_task_without_an_expert_are_refused
         envwrap.expert(make("homing", wrappers=Wider))
     with pytest.raises(ValueError, match=r"no expert.*register\(expert="):
         envwrap.expert(make("counter"))
+
+
+def test_the_expert_of_a_copy_reads_the_copy(make):
+    envwrap.register("reads", Homing, expert=lambda env: lambda observation, info: env.position)
+    env = make("reads")
+    env.reset()
+    assert envwrap.expert(env)(None, None) == 0
+    twin = copy.deepcopy(env)
+    twin.step([1.5])
+    assert (envwrap.expert(twin)(None, None), envwrap.expert(env)(None, None)) == (1.5, 0)
+
+
+def test_the_expert_of_a_dm_env_task_gets_that_env_and_its_observations(make):
+    from dm_control import suite
+
+    def lean(env):
+        assert env.action_spec().shape == (1,)
+        return lambda observation, info: observation["position"][:1] - env.physics.cart_position() + 0.5
+
+    envwrap.register("stock", lambda: suite.load("cartpole", "balance"), expert=lean)
+    env = make("stock", obs_type="states", frame_stack=2, api="dm_env")
+    env.reset()
+    for _ in range(2):
+        assert env.step(envwrap.expert(env)(None, None)).action == 0.5

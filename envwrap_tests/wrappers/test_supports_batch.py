@@ -1,7 +1,9 @@
 """Users' wrappers that serve a whole batch, and the mistakes that are refused."""
 
+import collections
 import functools
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -10,6 +12,7 @@ import envwrap
 from envwrap import registry
 from envwrap.wrappers import Wrapper
 from envwrap_tests.support.helpers import assert_same, random_actions
+from envwrap_tests.support.toys import Drift
 from envwrap_tests.support.vector_checks import assert_like_singles
 
 TASK = "dmc_cartpole_swingup"
@@ -159,3 +162,59 @@ def test_code_for_one_env_is_refused_by_name(make, mistake, complaint):
     envs.reset()
     with pytest.raises((TypeError, ValueError), match=complaint):
         envs.step(np.zeros((2, 1)))
+
+
+def test_a_discrete_entry_is_flattened_for_each_env(make):
+    options = {"wrappers": [Declared, "flatten_observation"]}
+    envs = make(TASK, 3, seed=3, **options)
+    assert on_threads(envs)
+    assert_like_singles(envs, TASK, 6, envs.autoreset_mode, **options)
+
+
+def test_a_partial_of_the_recorder_records_each_env(make, tmp_path):
+    envs = make(TASK, 2, time_limit=1, wrappers=functools.partial(envwrap.wrappers.Recorder, folder=tmp_path))
+    envs.reset()
+    envs.step([[0.25], [0.5]])
+    envs.close()
+    assert sorted(episode.actions[0][0] for episode in envwrap.load(tmp_path)) == [0.25, 0.5]
+
+
+def test_the_attribute_means_nothing_on_other_classes(make):
+    class Foreign(gymnasium.Wrapper):
+        supports_batch = True
+
+    class Own(Drift):
+        supports_batch = True
+
+    assert not on_threads(make(TASK, 1, workers=0, wrappers=Foreign))
+    env = envwrap.wrap(Own())
+    first = env.reset(seed=0)[0]
+    assert_same(envwrap.restore(env, envwrap.snapshot(env)), first)
+
+
+@pytest.mark.parametrize("container", [collections.deque, tuple])
+def test_undeclared_state_in_any_container_is_refused_in_another_place(make, container):
+    class Delay(Wrapper):
+        supports_batch = True
+
+        def __init__(self, env):
+            super().__init__(env)
+            self.rewards = container([np.zeros(self.env_batch.shape)])
+
+    envs = make(TASK, 2, wrappers=Delay)
+    envs.reset()
+    with pytest.raises(ValueError, match="state_dict"):
+        envwrap.restore(make(TASK, wrappers=Delay), envwrap.snapshot(envs)[1])
+
+
+def test_it_may_reset_without_seeds(make, tmp_path):
+    class ResetsTwice(Wrapper):
+        supports_batch = True
+
+        def reset(self, **keywords):
+            self.env.reset(**keywords)
+            return self.env.reset()
+
+    options = {"wrappers": ResetsTwice, "time_limit": 3}
+    envs = make(TASK, 2, seed=3, record=tmp_path, **options)
+    assert_like_singles(envs, TASK, 5, envs.autoreset_mode, **options)

@@ -109,7 +109,7 @@ def test_a_composer_env_draws_and_records_across_new_models(gl, tmp_path):
     assert [episode.meta["images"] for episode in envwrap.load(tmp_path)] == [{"front_close": -1}] * 2
 
 
-def test_grey_pictures_stack_along_a_new_axis(make):
+def test_grey_images_stack_along_a_new_axis(make):
     options = {"obs_type": "pixels", "channels_last": True, "img_size": (8, 10)}
     env = make("counter", wrappers=[theirs.GrayscaleObservation, ("frame_stack", {"count": 4})], **options)
     assert env.reset()[0].shape == env.step([0, 0])[0].shape == (4, 8, 10)

@@ -122,7 +122,8 @@ def test_a_recorder_further_out_and_one_that_cannot_line_up(make, model, tmp_pat
     recorder = ("recorder", {"folder": tmp_path})
     watch(make("counter", **options, frame_stack=2, wrappers=[("time_limit", {"limit": 9}), recorder]), 9)
     assert_same(envwrap.load(tmp_path)[0].observations["clip_video"], vectors_of(LEVELS[:10]), CLOSE)
-    for between in (("action_repeat", {"repeat": 2}), "flatten_observation", toys.Bonus):
+    users_own = toys.Bonus, type("Own", (envwrap.wrappers.Wrapper,), {})  # either may repeat actions
+    for between in (("action_repeat", {"repeat": 2}), "flatten_observation", *users_own):
         with pytest.raises(ValueError, match="cannot be recorded through"):
             make("counter", **options, wrappers=[between, recorder])
 
