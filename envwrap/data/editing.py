@@ -1,13 +1,15 @@
-"""Questions about an episode, and changed copies of one. Arrays stay unread where possible."""
+"""Functions that inspect an episode, or return a changed copy. Arrays stay unread where possible."""
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from envwrap.core.success import success_entry
 from envwrap.data.lazy import NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Columns, key_name, object_array
+from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, object_array
 
 INSTRUCTION_KEY = "lang_goal"
 
@@ -40,6 +42,7 @@ def load_small_arrays(
 def load_in_memory(episode: LazyEpisode) -> LazyEpisode:
     """Return a copy that is all in memory, and keeps no file open."""
     others = {field: getattr(episode, field) for field in (*NUMBER_FIELDS, "start")}
+    # The source's reader is replaced too, since it holds the open files.
     return replace_fields(load_small_arrays(episode, math.inf, NESTED_FIELDS), **others, _read={}.get)
 
 
@@ -74,6 +77,24 @@ def has_own_discounts(episode: LazyEpisode) -> bool:
     if (discounts := episode.discounts) is None:
         return False
     return bool((discounts[:-1] != 1).any() or discounts[-1] != (not episode.terminated))
+
+
+def at_last_step(episode: LazyEpisode, flag: bool | None) -> AnyArray:
+    """Return a bool for each step. Only the last can be true, and it is if `flag` is."""
+    flags = np.zeros(len(episode), bool)
+    flags[-1] = bool(flag)
+    return flags
+
+
+def all_columns(episode: LazyEpisode, fields: Iterable[str]) -> Columns:
+    """Return the arrays of several fields. Each key begins with its field's name."""
+    columns: Columns = {}
+    for field in fields:
+        if field in NESTED_FIELDS:
+            columns |= {(field, *key): rows for key, rows in episode.columns(field).items()}
+        elif (values := getattr(episode, field)) is not None:
+            columns[field,] = LazyArray.of(values)
+    return columns
 
 
 def slice_steps(episode: LazyEpisode, start: int, stop: int) -> LazyEpisode:

@@ -1,7 +1,7 @@
 """Errors that name the faulty file or episode, and notes on what a conversion loses."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 _ALWAYS_ALLOWED = 1 << 30  # bytes
 _BEST_COMPRESSION = 10_000  # ten times what deflate can reach
@@ -32,6 +32,12 @@ def check_size(what: str, claimed: int, stored: int) -> None:
     """Raise ValueError if an array claims more bytes than its size on disk could hold."""
     if claimed > max(_ALWAYS_ALLOWED, stored * _BEST_COMPRESSION):
         raise ValueError(f"{what} claims {claimed:,} bytes, which the {stored:,} on disk cannot hold.")
+
+
+def check_leading_axes(name: str, shape: Sequence[int], needed: Sequence[int], reason: str) -> None:
+    """Raise ValueError unless an array's shape begins with `needed`. `reason` says why it should."""
+    if tuple(shape[: len(needed)]) != tuple(needed):
+        raise ValueError(f"lengths disagree. {name} has shape {shape}, but {reason}.")
 
 
 def join_names(names: Iterable[object], most: int = 40) -> str:

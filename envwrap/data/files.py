@@ -4,13 +4,10 @@ import contextlib
 import json
 import re
 import secrets
-import shutil
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from envwrap.core.forks import finalize_unless_forked
 from envwrap.data.errors import error_context
 
 PARTIAL_SUFFIX = ".partial"
@@ -31,18 +28,6 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def remove_with(owner: object, path: Path) -> "weakref.finalize[..., object]":
-    """Delete a file or folder when `owner` is collected, but not from a forked process."""
-    return finalize_unless_forked(owner, _remove, path)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def list_visible(folder: Path, pattern: str = "*") -> list[Path]:

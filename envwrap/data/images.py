@@ -27,11 +27,6 @@ def guess_key(rows: LazyArray, name: str = "") -> Key:
     return (default_key(guess_channel_axis(rows.shape, rows.dtype, name)),)
 
 
-def with_default_key(observations: Columns) -> Columns:
-    """Give a key to an observation that is a single array."""
-    return {key or guess_key(rows): rows for key, rows in observations.items()}
-
-
 def camera_axis(episode: LazyEpisode, key: Key, rows: LazyArray) -> int | None:
     """Return the channel axis of an observation that holds one or more cameras' images, or None.
 

@@ -39,8 +39,9 @@ def check_field(field: str, columns: Columns, length: int) -> None:
 class LazyEpisode:
     """An episode of T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
 
-    `read(field)` returns that field as arrays or `LazyArray`s, or None if the source lacks it. `notes` say
-    what the reader had to assume, and `origin` names the episode in errors.
+    `read(field)` returns one of `FIELDS` as arrays or `LazyArray`s, or for "start" the first snapshot. It
+    returns None for what the source lacks. `notes` say what the reader had to assume, and `origin` names the
+    episode in errors.
     """
 
     def __init__(

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,8 +23,8 @@ class LazyArray:
     """An array of `length` rows, of which `read(start, stop)` returns some.
 
     Nothing is opened until the rows or their shape are asked for. `empty` is an array of no rows that gives
-    the shape and type. `seekable` is false if a few rows cost as much as all, in time or in memory. `space`
-    is the source's own description of a row.
+    the shape and type. `seekable` is true if a few rows can be read from disk without the others. `space`
+    is the Gymnasium space of one row, as JSON, if the source states it.
     """
 
     def __init__(
@@ -45,6 +45,31 @@ class LazyArray:
         array = np.asarray(values)
         array = array.astype(object) if array.dtype.kind == "U" else array
         return cls(len(array), lambda a, b: array[a:b], empty=array[:0], seekable=False, space=space)
+
+    @classmethod
+    def from_rows(
+        cls,
+        length: int,
+        row: Callable[[int], AnyArray],
+        space: SpaceJson | None = None,
+        seekable: bool = True,
+    ) -> "LazyArray":
+        """Return an array of `row(0)`, `row(1)` and so on, such as decoded images. All need one shape."""
+
+        @functools.cache
+        def empty() -> AnyArray:
+            return row(0)[None][:0].copy()
+
+        def read(start: int, stop: int) -> AnyArray:
+            out = allocate(stop - start, empty().shape[1:], empty().dtype)
+            for index in range(start, stop):
+                values = row(index)
+                if values.shape != out.shape[1:]:
+                    raise ValueError(f"frame {index} has shape {values.shape}, not {out.shape[1:]}.")
+                out[index - start] = values
+            return out
+
+        return cls(length, read, seekable=seekable, space=space)
 
     def __len__(self) -> int:
         return self._length
@@ -83,8 +108,15 @@ class LazyArray:
 
     def blocks(self) -> Iterator[AnyArray]:
         """Yield all the rows, in blocks of about `BLOCK_BYTES`."""
-        for start, stop in block_ranges(self._length, self.row_bytes):
+        for start, stop in block_ranges(self._length, [self]):
             yield self._read(start, stop)
+
+    def transition_blocks(self, steps: int) -> Iterator[tuple[AnyArray, AnyArray]]:
+        """Yield the observations before and after each of `steps` steps, in blocks. Rows are read once."""
+        start = 0
+        for block in map(np.ascontiguousarray, self.blocks()):
+            yield block[: steps - start], block if start else block[1:]
+            start += len(block)
 
     def slice(self, start: int, stop: int) -> "LazyArray":
         """Return some of the rows, unread."""
@@ -93,6 +125,17 @@ class LazyArray:
             return self.read(start + first, start + last)
 
         return LazyArray(stop - start, read, seekable=self.seekable, space=self.space)
+
+    def concat(self, tail: "LazyArray") -> "LazyArray":
+        """Return these rows, followed by those of `tail`."""
+        edge = len(self)
+
+        def read(start: int, stop: int) -> AnyArray:
+            if stop <= edge:
+                return self.read(start, stop)
+            return np.concatenate([self.read(start, edge), tail.read(max(start - edge, 0), stop - edge)])
+
+        return LazyArray(edge + len(tail), read, seekable=self.seekable, space=self.space)
 
     def loaded(self) -> "LazyArray":
         """Return a copy that has been read into memory."""
@@ -103,9 +146,9 @@ class LazyArray:
         return map_rows(function, [self])
 
 
-def block_ranges(length: int, row_bytes: int) -> Iterator[tuple[int, int]]:
-    """Yield the start and stop of each block of about `BLOCK_BYTES`."""
-    step = max(BLOCK_BYTES // max(row_bytes, 1), 1)
+def block_ranges(length: int, arrays: Iterable[LazyArray]) -> Iterator[tuple[int, int]]:
+    """Yield the start and stop of each block of rows. In all arrays together it has about `BLOCK_BYTES`."""
+    step = max(BLOCK_BYTES // max(sum(rows.row_bytes for rows in arrays), 1), 1)
     return ((start, min(start + step, length)) for start in range(0, length, step))
 
 
@@ -116,39 +159,6 @@ def map_rows(function: Callable[..., AnyArray], parts: Sequence[LazyArray]) -> L
         return function(*(part.read(start, stop) for part in parts))
 
     return LazyArray(len(parts[0]), read, seekable=all(part.seekable for part in parts))
-
-
-def concat_rows(head: LazyArray, tail: LazyArray) -> LazyArray:
-    """Return the rows of `head`, followed by those of `tail`."""
-    edge = len(head)
-
-    def read(start: int, stop: int) -> AnyArray:
-        if stop <= edge:
-            return head.read(start, stop)
-        return np.concatenate([head.read(start, edge), tail.read(max(start - edge, 0), stop - edge)])
-
-    return LazyArray(edge + len(tail), read, seekable=head.seekable, space=head.space)
-
-
-def from_row_reader(
-    length: int, row: Callable[[int], AnyArray], space: SpaceJson | None = None, seekable: bool = True
-) -> LazyArray:
-    """Return an array whose rows are decoded one at a time, as images are. All must be alike."""
-
-    @functools.cache
-    def empty() -> AnyArray:
-        return row(0)[None][:0].copy()
-
-    def read(start: int, stop: int) -> AnyArray:
-        out = allocate(stop - start, empty().shape[1:], empty().dtype)
-        for index in range(start, stop):
-            values = row(index)
-            if values.shape != out.shape[1:]:
-                raise ValueError(f"frame {index} has shape {values.shape}, but frame 0 has {out.shape[1:]}.")
-            out[index - start] = values
-        return out
-
-    return LazyArray(length, read, seekable=seekable, space=space)
 
 
 def as_vectors(array: AnyArray) -> AnyArray:
@@ -172,14 +182,6 @@ def allocate(count: int, shape: Sequence[int], dtype: DTypeLike) -> AnyArray:
     if (size := count * math.prod(shape) * np.dtype(dtype).itemsize) > _memory_bytes():
         raise ValueError(f"{count:,} rows of shape {tuple(shape)} take {size:,} bytes, more than all memory.")
     return np.empty((count, *shape), dtype)
-
-
-def transition_blocks(observations: LazyArray, steps: int) -> Iterator[tuple[AnyArray, AnyArray]]:
-    """Yield blocks of rows 0 to `steps` - 1, each with a block of the rows from 1 on. Rows are read once."""
-    start = 0
-    for block in map(np.ascontiguousarray, observations.blocks()):
-        yield block[: steps - start], block if start else block[1:]
-        start += len(block)
 
 
 def as_bytes(array: AnyArray) -> Any:

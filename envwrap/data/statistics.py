@@ -38,6 +38,7 @@ class ColumnStats:
         self._merge(other.count, other.low, other.high, other.mean, other.var)
 
     def _merge(self, count: int, low: AnyArray, high: AnyArray, mean: AnyArray, var: AnyArray) -> None:
+        """Take in the statistics of `count` more rows."""
         if self.count:
             low, high = np.minimum(self.low, low), np.maximum(self.high, high)
             mean, var = merge_moments(self.mean, self.var, self.count, mean, var, count)

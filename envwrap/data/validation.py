@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from envwrap.core.checks import check_bool
 from envwrap.core.tree import flatten_dict
-from envwrap.data.images import guess_images, with_default_key
+from envwrap.data.images import guess_images, guess_key
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy import LazyEpisode, check_field
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
@@ -73,7 +73,7 @@ def validated_episode(
     length = len(next(iter(fields["actions"].values())))
     for field, columns in fields.items():
         check_field(field, columns, length)
-    fields["observations"] = with_default_key(fields["observations"])
+    fields["observations"] = {key or guess_key(rows): rows for key, rows in fields["observations"].items()}
     if terminated is not None or truncated is not None:
         truncated = None if truncated is None else check_bool("truncated", truncated)
         terminated = not truncated if terminated is None else check_bool("terminated", terminated)

@@ -1,4 +1,4 @@
-"""`envwrap.convert`. It is above the backends, since relabelling needs a task's reward."""
+"""`envwrap.convert`. It is not in `data`, since relabelling needs a backend's reward function."""
 
 import os
 import pkgutil
@@ -42,7 +42,8 @@ def convert(
         src: The dataset to read, in any format.
         dst: The folder to write, or the file for a format that is one file.
         to: The name of the format to write.
-        overwrite: Replace the dataset that is at `dst`. Nothing else is ever replaced.
+        overwrite: Replace the dataset's own files and subfolders at `dst`, and keep all others. An output
+            that is one file replaces any file at `dst`.
         **options: No other keyword is taken.
 
     Returns:

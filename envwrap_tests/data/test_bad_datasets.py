@@ -216,7 +216,7 @@ def test_overwrite_across_formats_and_splits(source, tmp_path):
         assert len(list(out.rglob("*"))) == len(list(fresh.rglob("*")))
 
 
-def test_the_source_and_strangers_are_never_replaced(source, tmp_path):
+def test_the_source_and_other_files_are_never_replaced(source, tmp_path):
     envwrap.convert(source, tmp_path / "dppo", "dppo")
     envwrap.convert(source, tmp_path / "zarr", "zarr")
     shutil.copytree(source, inner := tmp_path / "zarr/data/inner")

@@ -9,8 +9,8 @@ from envwrap.data import editing
 from envwrap.data.editing import replace_fields
 from envwrap.data.errors import Notes, join_names
 from envwrap.data.formats.base import Feature, FormatSpec
-from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, concat_rows, key_name
+from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, key_name
 
 _SUCCESS = (SUCCESS_KEY,)
 _INSTRUCTION = (editing.INSTRUCTION_KEY,)
@@ -26,7 +26,7 @@ def with_final_obs(episode: LazyEpisode, rule: str, notes: Notes) -> LazyEpisode
     if rule == "repeat":
         notes.add("The source lacks each episode's final observation, so a copy of the one before stands in")
         columns = episode.columns("observations").items()
-        longer = {key: concat_rows(rows, rows.slice(len(rows) - 1, len(rows))) for key, rows in columns}
+        longer = {key: rows.concat(rows.slice(len(rows) - 1, len(rows))) for key, rows in columns}
         return replace_fields(episode, observations=longer)
     notes.add(
         "The source lacks each episode's final observation, so its last step is left out and it ends as "
@@ -43,8 +43,8 @@ class FormatAdapter:
 
     def __init__(self, format: FormatSpec, notes: Notes, byte_images: bool) -> None:
         self._format, self._notes, self._byte_images = format, notes, byte_images
-        self._as_bytes: dict[Key, bool] = {}
-        self._first: tuple[str, dict[str, Any]] | None = None
+        self._as_bytes: dict[Key, bool] = {}  # whether each image becomes uint8
+        self._first: tuple[str, dict[Key, Any]] | None = None  # its name, and its arrays' types and shapes
         self._keeps_success: bool | None = None
 
     def adapt(self, episode: LazyEpisode) -> LazyEpisode:
@@ -54,7 +54,7 @@ class FormatAdapter:
         return episode
 
     def _note_loss(self, feature: Feature, present: object, name: str | None = None) -> bool:
-        """Return whether the episode has a feature that the format cannot hold, and if so make a note."""
+        """Return whether a feature is `present` but the format cannot hold it, and if so make a note."""
         if lost := bool(present) and feature not in self._format.features:
             self._notes.add(f"The {self._format.name} format cannot hold", [name or feature])
         return lost
@@ -62,9 +62,8 @@ class FormatAdapter:
     def _adapt_observations(self, episode: LazyEpisode) -> LazyEpisode:
         """Drop the observations that the format cannot hold, and convert float images if it must."""
         columns = episode.columns("observations")
-        if self._note_loss(
-            "final_observation", columns and editing.has_final_obs(episode), "the final observation"
-        ):
+        has_final = columns and editing.has_final_obs(episode)
+        if self._note_loss("final_observation", has_final, "the final observation"):
             columns = {key: rows.slice(0, len(episode)) for key, rows in columns.items()}
         kept = {}
         for key, rows in columns.items():
@@ -151,23 +150,18 @@ class FormatAdapter:
         """Raise if the episode differs from the first in its keys, shapes or types."""
         if "mixed_shapes" in self._format.features:
             return
-        layout: dict[str, Any] = {
-            key_name((field, *key)): (rows.dtype.newbyteorder("="), rows.shape)
-            for field in ("observations", "actions")
-            for key, rows in episode.columns(field).items()
-        }
-        for field in ("rewards", "discounts"):
-            if field in self._format.features and (values := getattr(episode, field)) is not None:
-                layout[field] = values.dtype, ()
+        numbers = [field for field in NUMBER_FIELDS if field in self._format.features]
+        columns = editing.all_columns(episode, ("observations", "actions", *numbers)).items()
+        layout: dict[Key, Any] = {key: (rows.dtype.newbyteorder("="), rows.shape) for key, rows in columns}
         if episode.terminated is not None and "terminated" in self._format.features:
-            layout["how it ended"] = "known", ""
+            layout["how it ended",] = "known", ""
         origin, first = self._first = self._first or (episode.origin, layout)
         if list(layout.items()) == list(first.items()):
             return
         differences = [
-            f"{name} is {_describe(layout.get(name))}, not {_describe(first.get(name))}"
-            for name in first | layout
-            if layout.get(name) != first.get(name)
+            f"{key_name(key)} is {_describe(layout.get(key))}, not {_describe(first.get(key))}"
+            for key in first | layout
+            if layout.get(key) != first.get(key)
         ]
         raise ValueError(
             f"it is unlike {origin}: {join_names(differences or ['its keys are in another order'], 5)}. "

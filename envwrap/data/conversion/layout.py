@@ -64,7 +64,7 @@ class OutputLayout:
         return [self._destination, *self.datasets, *entries]
 
     def sidecar(self, name: str) -> Path:
-        """Return the path of the summary or of the ranges."""
+        """Return the path of a file that comes with the output: the summary or the ranges."""
         destination, prefix = self._destination, self._options.prefix
         if self._is_file:
             return destination.with_name(f"{destination.stem}.{name}")
@@ -75,9 +75,9 @@ class OutputLayout:
         return destination / f"{prefix}{task}{name}"
 
     def to_delete(self, source: Sequence[Path], overwrite: bool) -> list[Path]:
-        """Return the earlier output in this place. Raise if it, or anything else in the way, may not go.
+        """Return the files of the earlier output. Raise if something in the way may not be deleted.
 
-        The old ranges go too, since they would be silently wrong for the new data.
+        The old ranges are among them, since they would be silently wrong for the new data.
         """
         summary, ranges = self.sidecar(SUMMARY), self.sidecar(NORMALIZATION)
         earlier = read_summary(summary)
@@ -112,6 +112,7 @@ class OutputLayout:
         if old.shares_folder and self._format.shares_folder:
             return [] if place in self.datasets else self._old_entries(place, old)
         files = _own_files(place, old)
+        # A split's folder that is not written again is deleted whole, if it holds nothing else.
         is_stale_split = place not in (self._destination, *self.datasets) and place.is_dir()
         return [place] if is_stale_split and set(files) == set(place.iterdir()) else files
 
@@ -120,7 +121,7 @@ class OutputLayout:
         return [path for name in self.entries for path in _own_files(folder / name, format)]
 
     def _conflicts(self, place: Path, old: list[Path], overwrite: bool) -> list[Path]:
-        """Return what must go for a dataset to be written at `place`, given the `old` dataset's files."""
+        """Return what must be deleted to write a dataset at `place`, given the `old` dataset's files."""
         if not place.exists():
             return []
         if self._is_file:

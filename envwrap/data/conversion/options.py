@@ -1,13 +1,11 @@
 """The options of `convert`. Its signature, its docstring and the command's flags are made from these."""
 
 import dataclasses
-import math
-import numbers
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from envwrap.core.checks import check_bool, check_choice, check_int
+from envwrap.core.checks import check_bool, check_choice, check_float, check_int
 
 
 def _option(default: object, meaning: str, metavar: str | None = None) -> Any:
@@ -23,10 +21,6 @@ def _check_names(option: str, given: str | Sequence[str | int] | None) -> list[s
     if not names or len(set(names)) < len(names):
         raise ValueError(f"{option} must name each one once; got {given!r}.")
     return names
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 @dataclasses.dataclass
@@ -58,18 +52,18 @@ class ConvertOptions:
             and all(isinstance(name, str) and name for pair in self.rename.items() for name in pair)
         ):
             raise ValueError(f"rename must map old names to new ones; got {self.rename!r}.")
-        if self.val_split is not None and not (_is_number(self.val_split) and 0 <= self.val_split < 1):
+        if self.val_split is not None and not 0 <= check_float("val_split", self.val_split) < 1:
             raise ValueError(f"val_split must be at least 0 and less than 1; got {self.val_split!r}.")
-        if self.fps is not None and not (_is_number(self.fps) and self.fps > 0):
+        if self.fps is not None and check_float("fps", self.fps) <= 0:
             raise ValueError(f"fps must be a number above 0; got {self.fps!r}.")
         if os.sep in self.prefix or self.prefix.startswith(".") or not self.prefix.isprintable():
             raise ValueError(f"prefix must be the start of a visible file's name; got {self.prefix!r}.")
         if self.goal is not None:
             if not self.relabel:
                 raise ValueError("goal has a meaning only with relabel.")
-            if len(self.goal) != 3 or not all(map(_is_number, self.goal)):
+            if len(self.goal) != 3:
                 raise ValueError(f"goal must be 3 numbers (x, y, angle); got {self.goal!r}.")
-            self.goal = list(map(float, self.goal))
+            self.goal = [check_float("Each number of goal", number) for number in self.goal]
 
 
 OPTIONS = {field.name: field for field in dataclasses.fields(ConvertOptions)}

@@ -52,8 +52,8 @@ class Conversion:
         self._preparer = Preparer(self._first, self._format, options, relabeller, self._notes)
         self._stats = TrainingStats(options.normalize)
         self._cache: dict[int, LazyEpisode] = {}
-        self._lengths: dict[int, int] = {}
-        self._origin: str | None = None
+        self._lengths: dict[int, int] = {}  # the steps of each episode prepared so far
+        self._origin: str | None = None  # the name of the current episode, for errors
 
     def run(self, destination: Path, overwrite: bool) -> dict[str, Any]:
         """Write the output, and return its summary."""

@@ -54,8 +54,8 @@ class TrainingStats:
     def __init__(self, normalize: bool) -> None:
         self._normalize = normalize
         self._stats: dict[Key, ColumnStats] = collections.defaultdict(ColumnStats)
-        self._listed: dict[Key, None] = {}
-        self._scaled: dict[Key, None] = {}
+        self._listed: dict[Key, None] = {}  # the columns for the summary, in order
+        self._scaled: dict[Key, None] = {}  # the columns to normalise, in order
         self._ragged: set[Key] = set()  # columns whose size changes between episodes
 
     def add(self, episode: LazyEpisode, training: bool) -> None:

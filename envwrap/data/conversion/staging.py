@@ -18,7 +18,7 @@ def refusal_error(path: Path) -> FileExistsError:
 def _is_header(path: Path) -> bool:
     """Return whether a file may be what marks its folder as a dataset.
 
-    Such files are removed first and added last, so a kill in between leaves nothing that passes for one.
+    Such files are removed first and added last, so a killed process leaves nothing that looks like one.
     """
     return path.suffix == ".json"
 

@@ -20,7 +20,7 @@ from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.archives import read_archive, write_archive, zip_names
 from envwrap.data.images import guess_key
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, concat_rows
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray
 from envwrap.data.normalization import NORMALIZATION
 
 _STEP_KEYS = ("action", "reward", "discount", "is_first", "is_last", "is_terminal")
@@ -129,7 +129,7 @@ def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str,
     if stacked:
         arrays["observation"] = _stack_frames(arrays["observation"])
     actions, parts = key_maps.store_actions(episode, notes)
-    arrays["action"] = concat_rows(LazyArray.of(np.zeros((1, *actions.shape), actions.dtype)), actions)
+    arrays["action"] = LazyArray.of(np.zeros((1, *actions.shape), actions.dtype)).concat(actions)
     assert episode.rewards is not None
     index = np.arange(len(episode) + 1)
     terminal = (index == len(episode)) & bool(episode.terminated)

@@ -12,11 +12,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from envwrap.core.extras import import_optional
 from envwrap.core.forks import PerProcess
 from envwrap.core.tree import flatten_dict, unflatten_dict
+from envwrap.data.editing import at_last_step
 from envwrap.data.episode import Dataset, Episode, as_lazy
 from envwrap.data.errors import Notes
 from envwrap.data.files import read_json
@@ -27,13 +29,11 @@ from envwrap.data.images import decode_image, guess_images, guess_key
 from envwrap.data.json_values import as_json, to_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import (
-    AnyArray,
     Columns,
     Key,
     LazyArray,
     SpaceJson,
     block_ranges,
-    from_row_reader,
     key_name,
     object_array,
 )
@@ -42,6 +42,7 @@ _METADATA = "metadata.json"
 _ENVWRAP_ATTRIBUTE = "envwrap"
 _SPACES = {"observations": "observation_space", "actions": "action_space"}
 _FLAGS = ("terminations", "truncations")
+_TOTALS = ("sum", "mean", "std", "min", "max")
 
 
 def _storage_class() -> Any:
@@ -88,15 +89,15 @@ def _read(path: Path) -> Dataset:
     return Dataset(LazyDataset(range(count), functools.partial(_open, stored, leaves)))
 
 
-def _read_hdf5_episode(handle: PerProcess[Any], index: int) -> tuple[Columns, dict[str, Any]]:
+def _read_hdf5_episode(handle: PerProcess[h5py.File], index: int) -> tuple[Columns, dict[str, Any]]:
     """Return an episode's unread arrays by their paths, and its attributes."""
 
-    def rows(dataset: Any) -> LazyArray:
+    def rows(dataset: h5py.Dataset) -> LazyArray:
+        """Wrap an h5py dataset. Its rows may be byte strings of any length, as for JPEG."""
         shape, _ = hdf5.checked_layout(dataset.name, dataset.id)
-        plain = hdf5.lazy_rows(handle().id, dataset.name, shape[0])
         if dataset.dtype.metadata and dataset.dtype.metadata.get("vlen") == np.uint8:
             return LazyArray(shape[0], lambda start, stop: object_array(list(dataset[start:stop])))
-        return plain
+        return hdf5.lazy_rows(handle().id, dataset.name, shape[0])
 
     group = handle()[f"episode_{index}"]
     datasets = {key: group[key_name(key)] for key in hdf5.dataset_keys(group.id)}
@@ -121,12 +122,10 @@ def _read_arrow_episode(handle: PerProcess[Any], index: int) -> tuple[Columns, d
 
 def _with_space(rows: LazyArray, space: SpaceJson) -> LazyArray:
     """Attach a space to an array, and decode it if Minari stored it as JPEG."""
-
-    def decode_row(index: int) -> AnyArray:
-        return decode_image(rows.read(index, index + 1)[0].tobytes())
-
-    if len(space.get("shape", ())) >= 2 and len(rows.shape) < 2:  # JPEG, one file a row
-        return from_row_reader(len(rows), decode_row, space, rows.seekable)
+    if len(space.get("shape", ())) >= 2 and len(rows.shape) < 2:  # each row holds the bytes of a JPEG file
+        return LazyArray.from_rows(
+            len(rows), lambda row: decode_image(rows.read(row, row + 1)[0].tobytes()), space, rows.seekable
+        )
     return LazyArray(len(rows), rows.read, seekable=rows.seekable, space=space)
 
 
@@ -186,14 +185,13 @@ def _buffers(episode: LazyEpisode, index: int, notes: Notes) -> Iterator[Any]:
     assert episode.rewards is not None
     length, seed = len(episode), episode.meta["seed"]
     buffer_class = import_optional("minari.data_collector", "minari").EpisodeBuffer
-    last = np.arange(length) == length - 1
     observations = without_default_key(episode.columns("observations"))
     with_final = {"observations": observations, "infos": _infos(episode, notes)}
-    flags = last & bool(episode.terminated), last & bool(episode.truncated)
-    numbers = {"rewards": episode.rewards, **dict(zip(_FLAGS, flags, strict=True))}
     fields = with_final | {"actions": episode.columns("actions")}
-    fields |= {name: {(): LazyArray.of(values)} for name, values in numbers.items()}
-    for start, stop in block_ranges(length, sum(rows.row_bytes for rows in observations.values())):
+    fields["rewards"] = {(): LazyArray.of(episode.rewards)}
+    for name, flag in zip(_FLAGS, (episode.terminated, episode.truncated), strict=True):
+        fields[name] = {(): LazyArray.of(at_last_step(episode, flag))}
+    for start, stop in block_ranges(length, observations.values()):
         blocks = {}
         for field, columns in fields.items():
             end = stop + (stop == length and field in with_final)
@@ -210,10 +208,7 @@ def _attributes(episode: LazyEpisode) -> dict[str, Any]:
         "meta": {name: episode.meta[name] for name in ("seed", "recipe", "fps", "images", "reset_info")},
         "key": next(map(key_name, episode.columns("observations")), None),
     }
-    totals = {
-        f"rewards_{name}": float(getattr(episode.rewards, name)())
-        for name in ("sum", "mean", "std", "min", "max")
-    }
+    totals = {f"rewards_{name}": float(getattr(np, name)(episode.rewards)) for name in _TOTALS}
     return {"total_steps": len(episode), _ENVWRAP_ATTRIBUTE: to_json(own), **totals}
 
 

@@ -18,8 +18,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from envwrap.core.tree import unflatten_dict
-from envwrap.data.editing import success_flags
+from envwrap.data.editing import at_last_step, success_flags
 from envwrap.data.episode import Dataset, Episode, as_lazy
+from envwrap.data.errors import check_leading_axes
 from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.base import FormatSpec, Output
 from envwrap.data.formats.shared import key_map as key_maps
@@ -30,9 +31,7 @@ from envwrap.data.lazy_arrays import (
     Columns,
     Key,
     LazyArray,
-    concat_rows,
     key_name,
-    transition_blocks,
 )
 from envwrap.data.raw import RawArray, Spool
 
@@ -63,10 +62,7 @@ def _leaves(folder: Path, batch: list[int], parent: Key = ()) -> dict[Key, RawAr
             if path is None or "shape" not in entry:
                 raise ValueError(f"{key_name(key)} is listed in meta.json, but is not there.")
             shape, dtype = entry["shape"], np.dtype(entry["dtype"].removeprefix("torch."))
-            if shape[: len(batch)] != batch:
-                raise ValueError(
-                    f"lengths disagree. {key_name(key)} has shape {shape}, in a batch of {batch}."
-                )
+            check_leading_axes(key_name(key), shape, batch, f"the batch has shape {batch}")
             if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != path.stat().st_size:
                 raise ValueError(
                     f"{key_name(key)} claims {dtype} {shape}, but has {path.stat().st_size:,} bytes."
@@ -129,7 +125,7 @@ def _open(leaves: dict[Key, RawArray], key_map: key_maps.KeyMap, span: tuple[int
         if key[0] in (*_FLAGS, "reward"):  # TorchRL's copies, from the step before
             del now[key]
         elif key in later:
-            rows = concat_rows(now.pop(key), later.pop(key).slice(length - 1, length))
+            rows = now.pop(key).concat(later.pop(key).slice(length - 1, length))
             short = (key[1:] or guess_key(rows)) if key[0] == "observation" else key
             observations[key if short != key and short in leaves else short] = rows
     if ("success",) in later and later["success",].shape == (1,):
@@ -147,9 +143,8 @@ def _open(leaves: dict[Key, RawArray], key_map: key_maps.KeyMap, span: tuple[int
 def _step_columns(episode: LazyEpisode, index: int) -> Columns:
     """Return all of an episode's arrays except the observations, by their keys in the TensorDict."""
     length = len(episode)
-    last = (np.arange(length) == length - 1)[:, None]
     flags = zip(_FLAGS, (True, episode.terminated, episode.truncated), strict=True)
-    later = {name: last & bool(flag) for name, flag in flags}
+    later = {name: at_last_step(episode, flag)[:, None] for name, flag in flags}
     success = success_flags(episode)
     for name, values in (("reward", episode.rewards), ("discount", episode.discounts), ("success", success)):
         if values is not None:
@@ -200,7 +195,7 @@ def _write(episodes: Iterable[Episode], output: Output) -> None:
 
         for index, episode in enumerate(map(as_lazy, episodes)):
             for key, rows in episode.columns("observations").items():
-                for now, later in transition_blocks(rows, len(episode)):
+                for now, later in rows.transition_blocks(len(episode)):
                     spool(("observation", *key), rows).append(now)
                     spool(("next", "observation", *key), rows).append(later)
             for key, rows in _step_columns(episode, index).items():

@@ -14,7 +14,7 @@ import numpy as np
 from envwrap.core.extras import import_optional
 from envwrap.core.forks import PerProcess
 from envwrap.data.episode import Dataset, Episode, as_lazy
-from envwrap.data.errors import Notes, check_size
+from envwrap.data.errors import Notes, check_leading_axes, check_size
 from envwrap.data.formats.base import FormatSpec, Output
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.archives import zip_names
@@ -94,12 +94,9 @@ def _contents(path: Path) -> tuple[dict[str, LazyArray], list[int], key_maps.Key
     for index, (start, stop) in enumerate(itertools.pairwise([0, *ends])):
         if stop < start:
             raise ValueError(f"episode {index} ends at row {stop}, before it starts at {start}.")
+    total = ends[-1] if ends else 0
     for name, array in arrays.items():
-        if array.shape[:1] != (total := ends[-1] if ends else 0,):
-            raise ValueError(
-                f"lengths disagree. {name} has shape {array.shape}, "
-                f"but episode {len(ends) - 1} ends at row {total}."
-            )
+        check_leading_axes(name, array.shape, [total], f"episode {len(ends) - 1} ends at row {total}")
     key_map = root.attrs.get(key_maps.ATTRIBUTE, {})
     return {name: _as_rows(array) for name, array in arrays.items()}, ends, key_map, notes
 

@@ -11,16 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 from tensordict import TensorDict
-from torchrl.data import (
-    ImmutableDatasetWriter,
-    RandomSampler,
-    SamplerWithoutReplacement,
-    SliceSampler,
-    SliceSamplerWithoutReplacement,
-    TensorDictReplayBuffer,
-    TensorStorage,
-)
-from torchrl.data.replay_buffers import Sampler, Writer
+from torchrl.data import ImmutableDatasetWriter, TensorDictReplayBuffer, TensorStorage
+from torchrl.data.replay_buffers import Sampler, Writer, samplers
 
 from envwrap.core.checks import check_int
 from envwrap.data.errors import DatasetError
@@ -54,15 +46,15 @@ def _storage(path: str | os.PathLike[str]) -> TensorStorage:
     return TensorStorage(TensorDict(tensors, [ends[-1]], device="cpu"))
 
 
-class _FullSliceSampler(SliceSamplerWithoutReplacement):
+class _FullSliceSampler(samplers.SliceSamplerWithoutReplacement):
     """Samples without replacement, and skips episodes that are shorter than a slice.
 
-    TorchRL's own sampler draws those too, and then gives a short batch, or fails if all of them are short.
+    TorchRL's own sampler takes those too, and then gives a short batch, or fails if all of them are short.
     """
 
     def __init__(self, **options: Any) -> None:
         for name in ("_adjusted_batch_size", "_get_stop_and_length"):  # private, so TorchRL may rename them
-            if not hasattr(SliceSamplerWithoutReplacement, name):
+            if not hasattr(samplers.SliceSamplerWithoutReplacement, name):
                 raise ImportError(f"This TorchRL's sampler lacks {name}, which ReplayBuffer needs.")
         super().__init__(**options)
 
@@ -87,13 +79,15 @@ def _sampler(
     if not slicing:
         if pad or not strict_length:
             raise ValueError("pad and strict_length are about slices, so they need num_slices or slice_len.")
-        return RandomSampler() if replacement else SamplerWithoutReplacement(shuffle=shuffle)
+        return (
+            samplers.RandomSampler() if replacement else samplers.SamplerWithoutReplacement(shuffle=shuffle)
+        )
     strict = strict_length and not pad
     options = {**slicing, "traj_key": "episode", "strict_length": strict}
     if replacement:
-        sampler = SliceSampler(**options, cache_values=True)
+        sampler = samplers.SliceSampler(**options, cache_values=True)
     else:
-        sampler_class = _FullSliceSampler if strict else SliceSamplerWithoutReplacement
+        sampler_class = _FullSliceSampler if strict else samplers.SliceSamplerWithoutReplacement
         sampler = sampler_class(**options, shuffle=shuffle)
     sampler.pad_output = pad  # only one of the two takes it as an argument
     return sampler

@@ -1,9 +1,11 @@
 """`Windows`: a torch dataset of fixed-length runs of steps."""
 
 import bisect
+import functools
 import itertools
 import operator
 import os
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,15 +15,15 @@ import numpy as np
 import torch
 
 from envwrap.core.checks import check_int
-from envwrap.core.forks import PerProcess
+from envwrap.core.forks import PerProcess, finalize_unless_forked
 from envwrap.core.spaces import is_embedding
 from envwrap.core.stacking import history_steps, join_history
 from envwrap.core.tree import unflatten_dict
 from envwrap.data.conversion.selection import select_observations
-from envwrap.data.editing import has_final_obs
+from envwrap.data.editing import all_columns, has_final_obs
 from envwrap.data.episode import Episode, as_lazy
 from envwrap.data.errors import DatasetError, Notes, error_context, join_names
-from envwrap.data.files import remove_with
+from envwrap.data.files import partial_path
 from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
 from envwrap.data.loading import load
@@ -94,14 +96,8 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         """Return the numeric arrays that go into windows, by field and key."""
         with error_context(episode.origin):
             episode = select_observations(episode, self._keys, None, Notes())
-        columns = {
-            (field, *key): rows
-            for field in ("observations", "actions")
-            for key, rows in episode.columns(field).items()
-            if rows.numeric
-        }
-        numbers = {(field,): getattr(episode, field) for field in NUMBER_FIELDS}
-        return columns | {key: LazyArray.of(values) for key, values in numbers.items() if values is not None}
+        columns = all_columns(episode, ("observations", "actions", *NUMBER_FIELDS))
+        return {key: rows for key, rows in columns.items() if rows.numeric}
 
     def _index_episode(self, index: int) -> _IndexedEpisode:
         """Open an episode, check it against the first, and preload what is worth it."""
@@ -138,10 +134,9 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         if rows.seekable:
             return None
         if self._scratch is None:
-            self._scratch, self._spooled = Path(tempfile.mkdtemp(prefix="envwrap-")), 0
-            remove_with(self, self._scratch)
-        self._spooled += 1
-        with Spool(self._scratch / str(self._spooled), rows) as spool:
+            self._scratch = Path(tempfile.mkdtemp(prefix="envwrap-"))
+            finalize_unless_forked(self, functools.partial(shutil.rmtree, self._scratch, ignore_errors=True))
+        with Spool(partial_path(self._scratch), rows) as spool:
             spool.extend(rows)
             return spool.finished()
 

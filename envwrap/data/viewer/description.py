@@ -53,6 +53,7 @@ class _ColumnSummary:
             self.extremes = [min(known), max(known)] if known else []
 
     def as_json(self) -> dict[str, Any]:
+        """Return the array's entry in the description. Its shape is None if that varies."""
         low, high = self.extremes or (None, None)
         return {
             "shape": list(next(iter(self.shapes))) if len(self.shapes) == 1 else None,

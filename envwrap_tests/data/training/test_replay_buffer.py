@@ -46,7 +46,7 @@ def test_batch_size_shuffle_and_replacement(mapped):
 
 
 @pytest.mark.parametrize("slicing", [{"slice_len": 3}, {"num_slices": 100}])
-def test_slices_are_contiguous_and_pass_over_short_episodes(slicing, mapped):
+def test_slices_are_contiguous_and_skip_short_episodes(slicing, mapped):
     torch.manual_seed(0)
     assert slices(ReplayBuffer(mapped, 300, **slicing).sample(), 3) == {
         (n, n + 1, n + 2) for n in (0, 1, 2, 20, 21)

@@ -16,10 +16,10 @@ from envwrap_tests.support.toy_datasets import counting, record, two_counts
 HOSTILE = '</script><img src=x onerror="window.ran=1"><!-- \x1b[31m /*DATA*/ é'
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SHOWN_RED = """async () => {
-    const picture = document.querySelector("figure img");
+    const image = document.querySelector("figure img");
     const canvas = document.createElement("canvas").getContext("2d");
-    await picture.decode();
-    canvas.drawImage(picture, 0, 0);
+    await image.decode();
+    canvas.drawImage(image, 0, 0);
     return canvas.getImageData(0, 20, 1, 1).data[0];
 }"""
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from envwrap.core.forks import PerProcess
 from envwrap.data.episode import Dataset
-from envwrap.data.errors import error_context, join_names
+from envwrap.data.errors import check_leading_axes, error_context, join_names
 from envwrap.data.files import begins_with, list_visible
 from envwrap.data.formats.base import TRAIN, VALID
 from envwrap.data.formats.shared.archives import read_archive, zip_names
@@ -91,11 +91,7 @@ def _contents(path: Path, padded: bool) -> _Contents:
             raise ValueError(f"lengths disagree. Episode {index} claims {length:,} of {longest:,} steps.")
     leading = (len(lengths), longest) if padded else (longest,)
     for name, shape in shapes.items():
-        if shape[: len(leading)] != leading:
-            raise ValueError(
-                f"lengths disagree. {name} has shape {shape}, "
-                f"but episodes 0 to {len(lengths) - 1} need {leading}."
-            )
+        check_leading_axes(name, shape, leading, f"episodes 0 to {len(lengths) - 1} need {leading}")
     starts = itertools.count(0, longest) if padded else itertools.accumulate(lengths, initial=0)
     spans = [(start, start + length) for start, length in zip(starts, lengths, strict=False)]
     return {name: _merge_axes(values, len(leading)) for name, values in arrays.items()}, spans

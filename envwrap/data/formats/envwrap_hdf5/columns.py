@@ -11,6 +11,7 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import DTypeLike, NDArray
 
+from envwrap.data.formats.shared.records import stack_values
 from envwrap.data.json_values import to_json
 
 _CHUNK_BYTES = 1 << 18
@@ -183,10 +184,7 @@ def _as_array(values: list[Any]) -> tuple[NDArray[Any], str]:
     """Return values as an array, and its kind: "text", "number" or "json"."""
     if all(isinstance(value, str) and not _NOT_TEXT.search(value) for value in values):
         return np.array(list(map(str, values)), object), "text"
-    try:
-        array = np.array(values)
-    except (ValueError, TypeError, RuntimeError):  # rows of different shapes, or a tensor that torch keeps
-        array = np.array([], object)
-    if array.dtype.kind in "biuf":
+    array = stack_values(values)
+    if array.dtype != object:
         return array, "number"
     return np.array([to_json(value) for value in values], object), "json"

@@ -2,6 +2,7 @@
 
 import datetime
 import errno
+import functools
 import secrets
 import shutil
 import warnings
@@ -15,9 +16,10 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.errors import DiskFullError, ResetNeeded
+from envwrap.core.forks import finalize_unless_forked
 from envwrap.core.spaces import Space
 from envwrap.core.tree import KeyPath, get_in
-from envwrap.data.files import partial_path, remove_with
+from envwrap.data.files import partial_path
 from envwrap.data.formats.envwrap_hdf5.columns import Column, DynamicColumn
 from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
 from envwrap.data.formats.shared.hdf5 import hdf5_path
@@ -87,7 +89,7 @@ class EpisodeWriter:
         start: dict[str, Any] | None,
     ) -> None:
         self._partial = partial_path(folder)
-        self._discard = remove_with(self, self._partial)
+        self._discard = finalize_unless_forked(self, functools.partial(self._partial.unlink, missing_ok=True))
         self._meta, self._start = meta, start
         self._observations = _SpaceColumns(observed, compressor)
         self._actions = _SpaceColumns(acted, compressor)

@@ -13,5 +13,6 @@ FORMAT = FormatSpec(
     holds=[feature for feature in get_args(Feature) if feature != "mixed_shapes"],
     needs_actions=False,
     files=(header.NAME, "[!.]*.h5"),
+    # Opening a file that is not an episode raises DatasetError, and the file is then kept.
     is_own_file=lambda entry: entry.name == header.NAME or bool(reader.lazy_episode({}, entry).meta),
 )

@@ -7,6 +7,7 @@ from typing import Any
 import h5py
 
 from envwrap.core.tree import get_in
+from envwrap.data.editing import all_columns
 from envwrap.data.episode import Episode, as_lazy
 from envwrap.data.formats.base import Output
 from envwrap.data.formats.envwrap_hdf5 import header
@@ -15,7 +16,7 @@ from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
 from envwrap.data.formats.shared.hdf5 import hdf5_path
 from envwrap.data.formats.shared.spaces import space_of, without_default_key
 from envwrap.data.json_values import to_json
-from envwrap.data.lazy import NESTED_FIELDS, LazyEpisode
+from envwrap.data.lazy import NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import LazyArray, key_name
 
 
@@ -37,12 +38,8 @@ def _write_rows(file: h5py.File, name: str, rows: LazyArray, compressor: Executo
 
 def _write_episode(file: h5py.File, episode: LazyEpisode, compressor: Executor) -> None:
     """Write all that an episode has. Fields that it lacks are left out."""
-    for field in NESTED_FIELDS:
-        for key, rows in episode.columns(field).items():
-            _write_rows(file, hdf5_path((field, *key)), rows, compressor)
-    for field, values in (("rewards", episode.rewards), ("discounts", episode.discounts)):
-        if values is not None:
-            _write_rows(file, field, LazyArray.of(values), compressor)
+    for key, rows in all_columns(episode, (*NESTED_FIELDS, *NUMBER_FIELDS)).items():
+        _write_rows(file, hdf5_path(key), rows, compressor)
     if episode.start is not None:
         file["start"] = pack_state(episode.start)
     ends = {"terminated": episode.terminated, "truncated": episode.truncated}

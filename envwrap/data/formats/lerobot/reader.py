@@ -19,7 +19,7 @@ from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.images import decode_image
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, allocate, from_row_reader, object_array
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, allocate, object_array
 
 ArrowArray: TypeAlias = Any
 ParquetFile: TypeAlias = Any
@@ -103,7 +103,7 @@ def _column(
         return table().read(path, name, first + start, first + stop)
 
     if feature["dtype"] == "image":
-        return from_row_reader(
+        return LazyArray.from_rows(
             length, lambda row: np.atleast_3d(decode_image(cells(row, row + 1)[0]["bytes"].as_py()))
         )
     if feature["dtype"] == "string":

@@ -4,13 +4,13 @@ import collections
 import contextlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from envwrap.core.extras import import_optional
-from envwrap.data.editing import instructions, success_flags
+from envwrap.data.editing import at_last_step, instructions, success_flags
 from envwrap.data.episode import Episode, as_lazy
 from envwrap.data.formats.base import Output
 from envwrap.data.formats.lerobot import reader
@@ -88,13 +88,13 @@ class _LeRobotWriter:
         texts = [""] * length if given is None else given[:length]
         tasks = [self._tasks.setdefault(text, len(self._tasks)) for text in texts]
         step = np.arange(length, dtype=np.int64)
-        last, known = step == length - 1, episode.terminated is not None
+        known = episode.terminated is not None
         numbers = {
             "next.reward": episode.rewards,
             "next.discount": episode.discounts,
-            "next.done": last,
-            "next.terminated": last & bool(episode.terminated) if known else None,
-            "next.truncated": last & bool(episode.truncated) if known else None,
+            "next.done": at_last_step(episode, True),
+            "next.terminated": at_last_step(episode, episode.terminated) if known else None,
+            "next.truncated": at_last_step(episode, episode.truncated) if known else None,
             "next.success": success_flags(episode),
             "timestamp": (step / self._fps).astype(np.float32),
             "frame_index": step,
@@ -121,7 +121,7 @@ class _LeRobotWriter:
         figures = {kind: values.reshape(shape).tolist() for kind, values in statistics.arrays().items()}
         return figures | {"count": [count]}
 
-    def _append(self, columns: dict[str, Any]) -> None:
+    def _append(self, columns: dict[str, reader.ArrowArray]) -> None:
         """Append rows to the current Parquet file, or start the next one."""
         table = self._pa.table(columns)
         if self._file is None:
@@ -151,21 +151,19 @@ class _LeRobotWriter:
                 own[name].add(block.ravel() if block[0].size > _PIXELS_COUNTED else block)
             return block
 
-        def frames(name: str, rows: LazyArray) -> Iterator[AnyArray]:
-            return itertools.chain.from_iterable(counted(name, block) for block in rows.blocks())
-
         index, tasks = len(self._episodes), list(self._tasks)
         texts = [tasks[task] for task in np.unique(columns["task_index"].read())]
         entry = {"episode_index": index, "tasks": texts, "length": length}
         for name in [name for name, feature in self._features.items() if feature["dtype"] == "video"]:
             self._notes.add("Video is lossy, so these change a little", [name])
             path = self._root / _VIDEO.format(video_key=name, **_file_indices(index))
-            write_video(path, frames(name, columns.pop(name)), self._fps)
+            blocks = (counted(name, block) for block in columns.pop(name).blocks())
+            write_video(path, itertools.chain.from_iterable(blocks), self._fps)
             where = {**_file_indices(index), "from_timestamp": 0.0, "to_timestamp": length / self._fps}
             entry |= {f"videos/{name}/{part}": value for part, value in where.items()}
-        for start, stop in block_ranges(length, sum(rows.row_bytes for rows in columns.values())):
-            blocks = ((name, counted(name, rows.read(start, stop))) for name, rows in columns.items())
-            self._append({name: self._cells(name, block) for name, block in blocks})
+        for start, stop in block_ranges(length, columns.values()):
+            parts = ((name, counted(name, rows.read(start, stop))) for name, rows in columns.items())
+            self._append({name: self._cells(name, block) for name, block in parts})
         for home, number in (("data", self._files), (reader.EPISODES, 0)):
             entry |= {f"{home}/{part}": value for part, value in _file_indices(number).items()}
         entry |= {"dataset_from_index": self._steps, "dataset_to_index": self._steps + length}

@@ -23,7 +23,6 @@ from envwrap.data.lazy_arrays import (
     Columns,
     LazyArray,
     concat_features,
-    from_row_reader,
     object_array,
 )
 
@@ -68,7 +67,7 @@ def _read_images(folder: Path, count: int) -> LazyArray:
             return layout.from_colors(folder.name.rpartition("_")[2], decode_image(path.read_bytes()))
 
     _check_count(folder, "*.png", count)
-    return from_row_reader(count, frame)
+    return LazyArray.from_rows(count, frame)
 
 
 def _read_meshes(folder: Path, count: int) -> Columns:
@@ -79,13 +78,14 @@ def _read_meshes(folder: Path, count: int) -> Columns:
 
     @functools.lru_cache(maxsize=1)
     def shapes(index: int) -> dict[str, tuple[str, AnyArray]]:
+        """Return the colour and the points of each shape in one frame."""
         named = (
             (name.partition("_["), points) for name, points in read_pickle(folder / f"{index}.pkl").items()
         )
         return {name: (bracket[1:] + color, np.asarray(points)) for (name, bracket, color), points in named}
 
     def points(name: str) -> LazyArray:
-        return from_row_reader(count, lambda index: shapes(index)[name][1])
+        return LazyArray.from_rows(count, lambda index: shapes(index)[name][1])
 
     def colors(name: str) -> LazyArray:
         return LazyArray(

@@ -25,10 +25,11 @@ from envwrap.data.lazy_arrays import Columns, Key, LazyArray, key_name
 _STREAMS = [
     f"{camera}_{kind}" for camera in layout.CAMERAS for kind in ("rgb", "depth", "mask", "point_cloud")
 ]
+_POINT_CLOUDS = [(f"{camera}_point_cloud",) for camera in layout.CAMERAS]
 _NEEDED = [name for name in _STREAMS if name.endswith(("rgb", "depth"))]
 
 
-def _is_mesh(key: tuple[str, ...]) -> bool:
+def _is_mesh(key: Key) -> bool:
     return len(key) == 2 and key[0] in (layout.MESH_POINTS, layout.MESH_COLORS)
 
 
@@ -39,11 +40,8 @@ def _without_observations(episode: LazyEpisode, keys: Container[Key]) -> LazyEpi
 
 def drop_point_clouds(episode: LazyEpisode, notes: Notes) -> LazyEpisode:
     """Leave out point clouds, which RLBench's loader computes from depth."""
-    columns = episode.columns("observations")
-    if clouds := [
-        key for key in columns if key_name(key) in _STREAMS and key_name(key).endswith("point_cloud")
-    ]:
-        notes.add("RLBench works out point clouds from depth, so these are left out", map(key_name, clouds))
+    if clouds := [key for key in episode.columns("observations") if key in _POINT_CLOUDS]:
+        notes.add("RLBench computes point clouds from depth, so these are left out", map(key_name, clouds))
     return _without_observations(episode, clouds)
 
 
@@ -80,24 +78,22 @@ def _misc_dicts(episode: LazyEpisode, notes: Notes) -> Iterator[dict[str, Any]]:
         yield info | ({name: action} if actions else {})
 
 
+def _stored_name(name: str, is_image: bool) -> str:
+    """Return an observation's name in RLBench, where a camera's ends in `_rgb`."""
+    return f"{name.removesuffix('_rgb')}_rgb" if is_image else name
+
+
 def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) -> None:
     """Write one episode's folder: its images, its meshes, and a pickle of all the rest."""
     columns, count, meta = episode.columns("observations"), len(episode) + 1, episode.meta
     if meshes := {key: rows for key, rows in columns.items() if _is_mesh(key)}:
         _write_meshes(folder / layout.MESH_POINTS, meshes, count)
-    rgb_names = set()
-
-    def name_for(name: str, is_image: bool) -> str:
-        if is_image:
-            name = f"{name.removesuffix('_rgb')}_rgb"
-            rgb_names.add(name)
-        return name
-
     rest = _without_observations(episode, meshes)
-    stored, key_map = key_maps.store_observations(rest, name_for, ["misc"], one_camera_each=True)
+    stored, key_map = key_maps.store_observations(rest, _stored_name, ["misc"], one_camera_each=True)
+    cameras = [name for entry in key_map["observations"] if entry["split"] for name in entry["names"]]
     for name, rows in list(stored.items()):
         is_map = name.endswith(("_depth", "_mask")) and len(rows.shape) == 2 and rows.numeric
-        if is_map or (name in rgb_names and rows.dtype == np.uint8):
+        if is_map or name in cameras:
             _write_images(folder / name, stored.pop(name), notes)
     if missing := [name for name in _NEEDED if not (folder / name).is_dir()]:
         notes.add("RLBench's own loader needs images that the source lacks", missing)

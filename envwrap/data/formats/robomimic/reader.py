@@ -14,7 +14,7 @@ from envwrap.data.files import begins_with
 from envwrap.data.formats.shared import hdf5
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import Columns, Key, LazyArray, concat_rows, key_name
+from envwrap.data.lazy_arrays import Columns, Key, LazyArray, key_name
 
 CORE_ARRAYS = ("obs", "next_obs", "actions", "rewards")  # a demo's other arrays are infos
 TEXT_ATTRIBUTES = ("model_file", "ep_meta", "camera_info")
@@ -70,10 +70,8 @@ class _DemoReader:
     def inspect_first(self, demo: str) -> None:
         """Learn from the first demo which arrays there are, and which are images."""
         group = self._group(demo)
-        self._arrays, length = (
-            set(hdf5.dataset_keys(group)),
-            _length(group, names := hdf5.member_names(group)),
-        )
+        length = _length(group, names := hdf5.member_names(group))
+        self._arrays = set(hdf5.dataset_keys(group))
         # Simulators other than MuJoCo leave an empty `states`.
         states_shape = h5py.h5d.open(group, b"states").shape if ("states",) in self._arrays else ()
         self._has_states = states_shape[:1] == (length,)
@@ -95,14 +93,11 @@ class _DemoReader:
             key_name(key): hdf5.lazy_rows(now, key_name(key), length)
             for key in self._keys(now, hdf5.member_names(now), ("obs",))
         }
-        if not length or "next_obs" not in names:
-            return stored
-        return {
-            name: concat_rows(
-                rows, hdf5.lazy_rows(group, f"next_obs/{name}", length).slice(length - 1, length)
-            )
-            for name, rows in stored.items()
-        }
+        if length and "next_obs" in names:
+            for name, rows in stored.items():
+                later = hdf5.lazy_rows(group, f"next_obs/{name}", length)
+                stored[name] = rows.concat(later.slice(length - 1, length))
+        return stored
 
     def _infos(self, group: h5py.h5g.GroupID, names: list[str], length: int, derived: list[str]) -> Columns:
         """Return a demo's other arrays, without those that envwrap's writer `derived`."""

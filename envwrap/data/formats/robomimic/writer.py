@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import h5py
 import numpy as np
 
-from envwrap.data.editing import has_final_obs, task_name
+from envwrap.data.editing import at_last_step, has_final_obs, task_name
 from envwrap.data.episode import Episode, as_lazy
 from envwrap.data.formats.base import Output
 from envwrap.data.formats.robomimic import reader
@@ -13,7 +13,7 @@ from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.hdf5 import hdf5_path
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import LazyArray, key_name, object_array, transition_blocks
+from envwrap.data.lazy_arrays import LazyArray, key_name, object_array
 
 _GYM_ENV = 2  # robomimic's number for the type of a Gym env
 _COMPRESSION = {"compression": "gzip", "compression_opts": 1}
@@ -28,7 +28,7 @@ def _write_observations(group: h5py.Group, episode: LazyEpisode, stored: dict[st
         packing = {"chunks": (1, *rows.shape), **_COMPRESSION} if is_image else {}
         datasets = [group.create_dataset(f"{home}/{name}", shape, rows.dtype, **packing) for home in homes]
         written = [0, 0]
-        for blocks in transition_blocks(rows, len(episode)):
+        for blocks in rows.transition_blocks(len(episode)):
             for index, dataset in enumerate(datasets):
                 dataset[written[index] : written[index] + len(blocks[index])] = blocks[index]
                 written[index] += len(blocks[index])
@@ -52,7 +52,7 @@ def _write_demo(group: h5py.Group, episode: LazyEpisode, output: Output) -> key_
             group[hdf5_path(key)] = values if rows.numeric else object_array([str(value) for value in values])
     derived = [] if "dones" in group else ["dones"]
     if derived:
-        group["dones"] = (np.arange(len(episode)) == len(episode) - 1) * int(bool(episode.terminated))
+        group["dones"] = at_last_step(episode, episode.terminated).astype(int)
         if episode.terminated is None:
             output.notes.add("The source does not say how episodes ended, so dones is 0 throughout")
     kept = {name: episode.meta[name] for name in ("seed", "reset_info")}

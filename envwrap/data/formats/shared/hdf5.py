@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import h5py
 import numpy as np
 
-from envwrap.data.errors import check_size
+from envwrap.data.errors import check_leading_axes, check_size
 from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, allocate
 
 MAGIC = b"\x89HDF"
@@ -94,10 +94,7 @@ class _DatasetReader:
     def _read_if_small(self) -> AnyArray:
         """Check the dataset's length. Return all its rows if it is small or text, and otherwise none."""
         shape, dtype = checked_layout(self._name, dataset := self._open())
-        if shape[:1] != (self._length,):
-            raise ValueError(
-                f"lengths disagree. {self._name} has shape {shape}, where {self._length} rows are needed."
-            )
+        check_leading_axes(self._name, shape, [self._length], f"{self._length} rows are needed")
         if dtype.kind in "OS":
             return np.asarray(h5py.Dataset(dataset).asstr()[...])
         small = math.prod(shape) * dtype.itemsize <= _SMALL

@@ -12,16 +12,17 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from envwrap.data.formats.shared.unpickling import ForeignObject
-from envwrap.data.lazy_arrays import LazyArray, as_bytes
+from envwrap.data.lazy_arrays import AnyArray, LazyArray, as_bytes
 
-_AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)
+_AS_IN_PYTHON = (np.bool_, np.int64, np.float64, np.str_)  # written as Python's own types, with no loss
 
 
-class ReshapedRows(NamedTuple):
-    """An array to pickle whose first axis is unfolded into the axes `leading`."""
+class StreamedArray(NamedTuple):
+    """An array to pickle, whose values come in blocks, in C order."""
 
-    rows: LazyArray
-    leading: tuple[int, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    blocks: Iterable[AnyArray]
 
 
 def write_pickle(path: Path, value: Any) -> None:
@@ -73,17 +74,15 @@ def _dump(value: Any, file: BinaryIO) -> None:
     if isinstance(value, np.ndarray):
         value = LazyArray.of(value) if value.ndim else value[()]
     if isinstance(value, LazyArray) and value.numeric:
-        value = ReshapedRows(value, (len(value),))
+        value = StreamedArray((len(value), *value.shape), value.dtype, value.blocks())
     if isinstance(value, _AS_IN_PYTHON):
         file.write(_opcodes(value.item()))
     elif isinstance(value, np.generic):
-        file.write(
-            _global("numpy.core.multiarray", "scalar") + _dtype(value.dtype) + _opcodes(value.tobytes())
-        )
-        file.write(pickle.TUPLE2 + pickle.REDUCE)
-    elif isinstance(value, ReshapedRows):
-        file.write(_array_prefix((*value.leading, *value.rows.shape), value.rows.dtype))
-        for block in value.rows.blocks():
+        arguments = _dtype(value.dtype) + _opcodes(value.tobytes()) + pickle.TUPLE2
+        file.write(_global("numpy.core.multiarray", "scalar") + arguments + pickle.REDUCE)
+    elif isinstance(value, StreamedArray):
+        file.write(_array_prefix(value.shape, value.dtype))
+        for block in value.blocks:
             file.write(as_bytes(block))
         file.write(pickle.TUPLE + pickle.BUILD)
     elif isinstance(value, LazyArray):

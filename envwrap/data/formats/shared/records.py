@@ -1,28 +1,20 @@
 """Converting between one dict for each step, as pickles hold them, and one array for each key."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from envwrap.core.tree import flatten_dict, unflatten_dict
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import (
-    AnyArray,
-    Columns,
-    Key,
-    LazyArray,
-    block_ranges,
-    object_array,
-    presence_key,
-)
+from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, block_ranges, object_array, presence_key
 
 
 def stack_values(values: Sequence[Any]) -> AnyArray:
     """Return numbers of one shape as an array, and anything else as one object a row."""
     try:
         array = np.array(values)
-    except ValueError:  # rows of different shapes
+    except (ValueError, TypeError, RuntimeError):  # different shapes, or a tensor that NumPy cannot read
         return object_array(values)
     return array if array.dtype.kind in "biuf" else object_array(values)
 
@@ -60,11 +52,11 @@ def reset_record(episode: LazyEpisode) -> dict[str, Any]:
     return record
 
 
-def to_records(columns: Mapping[Key, LazyArray], length: int) -> Iterator[Any]:
+def to_records(columns: Columns, length: int) -> Iterator[Any]:
     """Yield a dict for each step: the reverse of `to_columns`."""
     masks = {key: presence_key(key) for key in columns if key and presence_key(key) in columns}
     kept = [key for key in columns if key not in masks.values()]
-    for start, stop in block_ranges(length, sum(rows.row_bytes for rows in columns.values())):
+    for start, stop in block_ranges(length, columns.values()):
         arrays = {key: rows.read(start, stop) for key, rows in columns.items()}
         for row in range(stop - start):
             present = (key for key in kept if key not in masks or arrays[masks[key]][row])

@@ -119,6 +119,7 @@ class _SafeUnpickler(pickle._Unpickler):
         self._allowed: dict[Any, Any] = _ALLOWED | {kind.stands_for: kind for kind in classes}
 
     def find_class(self, module: str, name: str) -> Any:
+        """Return the stand-in for an allowed class or function. Raise ValueError for any other."""
         found = self._allowed.get((module.replace("numpy._core.", "numpy.core."), name))
         if found is None:
             raise ValueError(f"it holds {module}.{name}, which envwrap does not unpickle.")
