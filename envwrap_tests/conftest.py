@@ -6,7 +6,7 @@ import pytest
 import envwrap
 from envwrap import registry
 from envwrap.backends.mujoco import gl_choice, imports  # noqa: F401  (before any test imports dm_control)
-from envwrap_tests.support.collect_fixtures import InProcess
+from envwrap_tests.support.collect_fixtures import run_in_process
 from envwrap_tests.support.helpers import lacking
 
 
@@ -39,7 +39,7 @@ def make():
 
 @pytest.fixture
 def in_process(monkeypatch):
-    monkeypatch.setattr("envwrap.run.executors.LocalExecutor", InProcess)
+    monkeypatch.setattr("envwrap.run.executors.run_in_workers", run_in_process)
 
 
 @pytest.fixture(autouse=True)

@@ -4,14 +4,12 @@ import contextlib
 import functools
 import os
 import pickle
-from collections.abc import Callable, Generator
-from typing import Any
 
 from envwrap.core.checks import check_choice, check_int
 from envwrap.registry import with_registrations
-from envwrap.run.jobs import Executor
-from envwrap.run.local_executor import LocalExecutor
-from envwrap.run.ray_executor import RayExecutor
+from envwrap.run.jobs import NextJob, Results
+from envwrap.run.local_executor import run_in_workers
+from envwrap.run.ray_executor import run_on_ray
 from envwrap.vector.runners import available_cores
 from envwrap.workers.commands import Handler, MakeHandler, pack
 
@@ -26,33 +24,21 @@ class ExecutorConfig:
         self._address = address
         self._workers = None if workers is None else check_int("workers", workers, 1 if self._uses_ray else 0)
 
-    def run(self, make_handler: MakeHandler, next_job: Callable[[], Any]) -> Generator[Any, None, None]:
-        """Yield each job with its result, as they finish. Close the generator to end the workers.
-
-        `next_job` returns None when it has no job at the moment. It is asked again after each result.
-        """
+    def run(self, make_handler: MakeHandler, next_job: NextJob) -> Results:
+        """Yield each job with its result. Workers get this process's registrations and working folder."""
         if self._workers == 0:
-            with contextlib.closing(make_handler()) as handler:
-                while (job := next_job()) is not None:
-                    yield job, handler(job)
-            return
-        with contextlib.closing(self._start(make_handler)) as executor:
-            running = 0
-            while True:
-                while executor.has_room() and (job := next_job()) is not None:
-                    executor.submit(job)
-                    running += 1
-                if not running:
-                    return
-                running -= 1
-                yield executor.next_result()
-
-    def _start(self, make_handler: MakeHandler) -> Executor:
-        """Return an executor whose workers have this process's registrations and working folder."""
+            return _run_here(make_handler, next_job)
         packed = pack(with_registrations(functools.partial(_make_in_folder, os.getcwd(), pack(make_handler))))
         if self._uses_ray:
-            return RayExecutor(packed, self._workers, self._address)
-        return LocalExecutor(packed, self._workers or available_cores())
+            return run_on_ray(packed, next_job, self._workers, self._address)
+        return run_in_workers(packed, next_job, self._workers or available_cores())
+
+
+def _run_here(make_handler: MakeHandler, next_job: NextJob) -> Results:
+    """Run the jobs one by one in this process."""
+    with contextlib.closing(make_handler()) as handler:
+        for job in iter(next_job, None):
+            yield job, handler(job)
 
 
 def _make_in_folder(folder: str, make_handler: bytes) -> Handler:

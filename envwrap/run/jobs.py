@@ -1,12 +1,13 @@
 """What the executors share, and the tools that a job uses inside its worker.
 
-A job is one attempt of `collect`, or one episode of `replay`. A handler runs it, as `handler(job)`.
+A job is one attempt of `collect`, or one episode of `replay`. A handler runs it, as `handler(job)`. An
+executor is a generator that hands jobs to handlers, until none is running and there is no next one.
 """
 
 import contextlib
 import faulthandler
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 from envwrap.core.simulator import Env
 
@@ -19,18 +20,14 @@ class Crashed(NamedTuple):
     reason: str
 
 
-class Executor(Protocol):
-    """Runs jobs in other processes."""
+NextJob: TypeAlias = Callable[[], Any]
+"""Returns a job, or None if it has none at the moment. It is asked again after each result."""
 
-    def has_room(self) -> bool:
-        """Return whether another job may be submitted."""
+Results: TypeAlias = Generator[tuple[Any, Any], None, None]
+"""What an executor yields: each job with its result, as they finish. Closing it ends the workers.
 
-    def submit(self, job: Any) -> None: ...
-
-    def next_result(self) -> tuple[Any, Any]:
-        """Wait for any job, and return it with its result. If the job raised an exception, raise that."""
-
-    def close(self) -> None: ...
+If a job raised an exception, the generator raises it.
+"""
 
 
 class EnvCache:

@@ -3,49 +3,47 @@
 import tempfile
 from typing import Any
 
-from envwrap.run.jobs import RETRIES, Crashed
+from envwrap.run.jobs import RETRIES, Crashed, NextJob, Results
 from envwrap.workers.commands import pack, result_or_raise
 from envwrap.workers.processes import WorkerDied, WorkerProcess, receive, stop_workers
 
 
-class LocalExecutor:
-    """Runs one job at a time in each worker. A worker starts when there is a job for it, or one has died."""
+def run_in_workers(make_handler: bytes, next_job: NextJob, workers: int) -> Results:
+    """Run one job at a time in each worker. A worker starts only when there is a job for it.
 
-    def __init__(self, make_handler: bytes, workers: int) -> None:
-        # The workers keep their temporary files here, so that a killed one leaves nothing behind.
-        self._folder = tempfile.TemporaryDirectory(prefix="envwrap-", ignore_cleanup_errors=True)
-        self._make_handler, self._workers = make_handler, workers
-        self._idle: list[WorkerProcess] = []
-        self._busy: dict[WorkerProcess, tuple[Any, int]] = {}  # its job, and how often that was retried
+    A job whose worker dies is given to another, up to `RETRIES` times.
+    """
+    # The workers keep their temporary files here, so that a killed one leaves nothing behind.
+    folder = tempfile.TemporaryDirectory(prefix="envwrap-", ignore_cleanup_errors=True)
+    idle: list[WorkerProcess] = []
+    busy: dict[WorkerProcess, tuple[Any, int]] = {}  # its job, and how often that was retried
 
-    def has_room(self) -> bool:
-        return len(self._busy) < self._workers
-
-    def submit(self, job: Any, retries: int = 0) -> None:
-        worker = (
-            self._idle.pop() if self._idle else WorkerProcess(self._make_handler, TMPDIR=self._folder.name)
-        )
-        self._busy[worker] = job, retries
+    def submit(job: object, retries: int) -> None:
+        worker = idle.pop() if idle else WorkerProcess(make_handler, TMPDIR=folder.name)
+        busy[worker] = job, retries
         worker.send(pack((job,)))
 
-    def next_result(self) -> tuple[Any, Any]:
-        """Wait for any job. One whose worker dies is given to another, up to `RETRIES` times."""
+    try:
         while True:
+            while len(busy) < workers and (job := next_job()) is not None:
+                submit(job, retries=0)
+            if not busy:
+                return
             try:
-                worker, reply = next(receive(self._busy))
+                worker, reply = next(receive(busy))
             except WorkerDied as death:
                 stop_workers([death.worker])
-                job, retries = self._busy.pop(death.worker)
-                if retries == RETRIES:
+                job, retries = busy.pop(death.worker)
+                if retries < RETRIES:
+                    submit(job, retries + 1)
+                else:
                     code = death.worker.child.returncode
-                    return job, Crashed(f"its worker died or timed out, with exit code {code}")
-                self.submit(job, retries + 1)
+                    yield job, Crashed(f"its worker died or timed out, with exit code {code}")
             else:
-                self._idle.append(worker)
-                return self._busy.pop(worker)[0], result_or_raise(reply)
-
-    def close(self) -> None:
-        for worker in self._busy:
+                idle.append(worker)
+                yield busy.pop(worker)[0], result_or_raise(reply)
+    finally:
+        for worker in busy:
             worker.child.kill()
-        stop_workers([*self._idle, *self._busy])
-        self._folder.cleanup()
+        stop_workers([*idle, *busy])
+        folder.cleanup()

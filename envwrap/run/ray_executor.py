@@ -11,11 +11,10 @@ from typing import Any
 
 from envwrap.core.environ import temporary_environ
 from envwrap.core.extras import import_optional
-from envwrap.run.jobs import RETRIES, Crashed
+from envwrap.run.jobs import RETRIES, Crashed, NextJob, Results
 from envwrap.workers.commands import CommandServer, pack, result_or_raise
 
-_POLL_SECONDS = 1.0
-
+_POLL_SECONDS = 1.0  # Ctrl-C takes effect only between two waits
 
 _servers: list[CommandServer] = []
 """In a Ray worker: the server of the current run, which keeps its handler from one task to the next."""
@@ -54,60 +53,51 @@ def private_cluster_variables(home: Path) -> dict[str, str]:
     }
 
 
-class RayExecutor:
-    """Runs jobs on the caller's own connection to Ray, on the cluster at `address`, or on a new one."""
+def _connect(workers: int | None, address: str | None, closing: contextlib.ExitStack) -> tuple[Any, bool]:
+    """Import Ray and connect to it, until `closing` ends. Return it, and whether a cluster was started."""
+    variables = private_cluster_variables(Path(_private_home().name)) if address is None else {}
+    with temporary_environ(variables):  # Ray reads some as it is imported
+        ray = import_optional("ray", "ray")
+        if ray.is_initialized():
+            if address is not None:
+                raise ValueError("This process is connected to Ray already, so leave out the address.")
+            return ray, False
+        closing.callback(ray.shutdown)
+        own = {"num_cpus": workers, "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+        ray.init(address or "local", logging_level="error", **({} if address else own))
+    return ray, address is None
 
-    def __init__(self, make_handler: bytes, workers: int | None, address: str | None) -> None:
-        self._workers, self._home = workers, None
-        self._running: dict[Any, Any] = {}  # each job, by its Ray object reference
-        with contextlib.ExitStack() as closing:
-            variables = private_cluster_variables(Path(_private_home().name)) if address is None else {}
-            with temporary_environ(variables):  # Ray reads some as it is imported
-                self._ray = ray = import_optional("ray", "ray")
-                connects = not ray.is_initialized()
-                if connects:
-                    closing.callback(ray.shutdown)
-                    own = {"num_cpus": workers, "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-                    ray.init(address or "local", logging_level="error", **({} if address else own))
-                elif address is not None:
-                    raise ValueError("This process is connected to Ray already, so leave out the address.")
-            if connects and address is None:
-                self._home = str(Path.home())
-            self._make_handler = ray.put(make_handler)
-            self._task = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_job)
-            self._closing = closing.pop_all()
-        self._count_cores()
 
-    def _count_cores(self) -> None:
-        self._cores = int(self._ray.cluster_resources().get("CPU", 0))
+def _result_of(ray: Any, reference: object) -> Any:
+    """Return a finished task's result, or `Crashed` if Ray lost its worker on every try."""
+    errors = ray.exceptions
+    lost = errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError, errors.ObjectLostError
+    try:
+        reply = ray.get(reference)
+    except lost as error:
+        return Crashed(f"its worker died or timed out (Ray's {type(error).__name__})")
+    return result_or_raise(pickle.loads(reply))
 
-    def has_room(self) -> bool:
-        """Allow twice the cores by default: a queue hides network delays, and makes an autoscaler act."""
-        return len(self._running) < (self._workers or max(2 * self._cores, 1))
 
-    def submit(self, job: Any) -> None:
-        self._running[self._task.remote(self._home, self._make_handler, pack((job,)))] = job
-
-    def next_result(self) -> tuple[Any, Any]:
-        """Wait for any job. The wait is in short turns, so that Ctrl-C can end it."""
-        ray = self._ray
-        ready: list[Any] = []
-        while not ready:
-            ready, _ = ray.wait(list(self._running), timeout=_POLL_SECONDS)
-        self._count_cores()
-        job, errors = self._running.pop(ready[0]), ray.exceptions
+def run_on_ray(make_handler: bytes, next_job: NextJob, workers: int | None, address: str | None) -> Results:
+    """Run jobs on the caller's own connection to Ray, on the cluster at `address`, or on a new one."""
+    with contextlib.ExitStack() as closing:
+        ray, is_private = _connect(workers, address, closing)
+        home = str(Path.home()) if is_private else None
+        stored_handler = ray.put(make_handler)
+        task = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_job)
+        running: dict[object, Any] = {}  # each job, by its Ray object reference
         try:
-            reply = ray.get(ready[0])
-        except (
-            errors.WorkerCrashedError,
-            errors.NodeDiedError,
-            errors.OutOfMemoryError,
-            errors.ObjectLostError,
-        ) as error:
-            return job, Crashed(f"its worker died or timed out (Ray's {type(error).__name__})")
-        return job, result_or_raise(pickle.loads(reply))
-
-    def close(self) -> None:
-        with self._closing:
-            for task in self._running:
-                self._ray.cancel(task, force=True)
+            while True:
+                # By default twice the cores: a queue hides network delays, and makes an autoscaler act.
+                most = workers or max(2 * int(ray.cluster_resources().get("CPU", 0)), 1)
+                while len(running) < most and (job := next_job()) is not None:
+                    running[task.remote(home, stored_handler, pack((job,)))] = job
+                if not running:
+                    return
+                finished, _ = ray.wait(list(running), timeout=_POLL_SECONDS)
+                for reference in finished:
+                    yield running.pop(reference), _result_of(ray, reference)
+        finally:
+            for reference in running:
+                ray.cancel(reference, force=True)

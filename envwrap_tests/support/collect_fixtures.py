@@ -1,5 +1,6 @@
 """Toy tasks for `collect`, and an executor that needs no process."""
 
+import contextlib
 import pickle
 
 import pytest
@@ -27,24 +28,17 @@ class Varied(TaskSpec):
         return self.count
 
 
-class InProcess:
+def run_in_process(make_handler, next_job, workers):
     """An executor without the seconds that a worker takes to start. It finishes the newest job first."""
-
-    def __init__(self, make_handler, workers):
-        self.server, self.workers, self.waiting = CommandServer(make_handler), workers, []
-
-    def has_room(self):
-        return len(self.waiting) < self.workers
-
-    def submit(self, job):
-        self.waiting.append(job)
-
-    def next_result(self):
-        job = self.waiting.pop()
-        return job, result_or_raise(pickle.loads(self.server.reply_to(pack((job,)))))
-
-    def close(self):
-        self.server.close()
+    with contextlib.closing(CommandServer(make_handler)) as server:
+        waiting = []
+        while True:
+            while len(waiting) < workers and (job := next_job()) is not None:
+                waiting.append(job)
+            if not waiting:
+                return
+            job = waiting.pop()
+            yield job, result_or_raise(pickle.loads(server.reply_to(pack((job,)))))
 
 
 @pytest.fixture(autouse=True)

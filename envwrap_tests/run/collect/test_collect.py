@@ -74,7 +74,7 @@ def test_extending_mending_and_overwriting(in_process, tmp_path, monkeypatch):
     assert_same(contents(out), contents(tmp_path / "whole"))
 
     with monkeypatch.context() as patch:  # a finished run needs no worker, and opens no episode
-        patch.setattr(executors, "LocalExecutor", None)
+        patch.setattr(executors, "run_in_workers", None)
         patch.setattr(h5py, "File", None)
         assert len(collect(out, 2)[0]["kept"]) == 7
 
