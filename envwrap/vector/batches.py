@@ -4,7 +4,7 @@ import itertools
 import math
 import mmap
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,15 @@ from envwrap.core.tree import leaves, map_leaves
 _CACHE_LINE = 64  # bytes; arrays that different workers write to start on separate lines
 
 
-def empty_rows(space: Space, count: int) -> Any:
-    """Return a batch of `count` zero rows. Leaves that are not arrays, such as text, are held as objects."""
+def empty_rows(space: Space, count: int, zeros: Callable[..., NDArray[Any]] = np.zeros) -> Any:
+    """Return a batch of `count` zero rows. Leaves that are not arrays, such as text, are held as objects.
+
+    `zeros(shape, dtype)` makes each array of numbers.
+    """
 
     def empty(leaf: Space) -> NDArray[Any]:
         if isinstance(leaf, ARRAY_SPACES):
-            return np.zeros((count, *(leaf.shape or ())), leaf.dtype)
+            return zeros((count, *(leaf.shape or ())), leaf.dtype)
         return np.empty(count, object)
 
     return map_leaves(empty, space)
@@ -46,13 +49,7 @@ def shared_rows(space: Space, count: int, descriptor: int) -> Any:
     total = _CACHE_LINE + sum(sizes)  # an empty file cannot be mapped
     os.ftruncate(descriptor, total)
     memory, offsets = mmap.mmap(descriptor, total), itertools.accumulate(sizes, initial=0)
-
-    def view(leaf: Space) -> NDArray[Any]:
-        if isinstance(leaf, ARRAY_SPACES):
-            return np.ndarray((count, *(leaf.shape or ())), leaf.dtype, memory, next(offsets))
-        return np.empty(count, object)
-
-    return map_leaves(view, space)
+    return empty_rows(space, count, lambda shape, dtype: np.ndarray(shape, dtype, memory, next(offsets)))
 
 
 def take(space: Space, batch: Any, rows: EnvIds) -> Any:
@@ -103,8 +100,8 @@ def _column(values: Mapping[int, Any], count: int, numeric: bool) -> NDArray[Any
 
 def info_of_env(joined: Info, env_id: int) -> Info:
     """Return one env's info from the result of `join_infos`."""
-    keys = [key for key in joined if f"_{key}" in joined and joined[f"_{key}"][env_id]]
-    return {
-        key: info_of_env(joined[key], env_id) if isinstance(joined[key], dict) else joined[key][env_id]
-        for key in keys
-    }
+    info = {}
+    for key, column in joined.items():
+        if f"_{key}" in joined and joined[f"_{key}"][env_id]:
+            info[key] = info_of_env(column, env_id) if isinstance(column, dict) else column[env_id]
+    return info

@@ -147,6 +147,7 @@ class ProcessRunner(EnvRunner):
         return self._gather(env_ids, results)
 
     def step(self, env_ids: EnvIds, actions: Any) -> Step:
+        """Send each env its row of `actions`, and return the results as a batch."""
         space, pairs = self.description.action_space, enumerate(self._env_ids[env_ids].tolist())
         results = self._run("step", {env_id: (take(space, actions, row),) for row, env_id in pairs})
         observations, infos = self._gather(env_ids, results)
@@ -158,6 +159,7 @@ class ProcessRunner(EnvRunner):
         return self._run("call_slot", {env_id: (method, *own) for env_id, own in arguments.items()})
 
     def close(self) -> None:
+        """Close the envs, and end the workers even if that raises."""
         try:
             if self._stop.alive:
                 self._run_all("close_env")

@@ -10,6 +10,7 @@ import numpy as np
 from envwrap.core.batch import EnvIds, Info, Step, VectorBatch
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import Space
+from envwrap.workers.errors import noting_errors
 from envwrap.wrappers.base import layers
 from envwrap.wrappers.running_stats import RunningStats
 
@@ -105,11 +106,10 @@ class EnvRunner(abc.ABC):
 
     def set_attr(self, name: str, values: Mapping[int, Any]) -> None:
         """Set an attribute of some envs. `values` is by env id."""
-        first = next(iter(values.values()))
-        if self.shares_layers and not (
-            len(values) == self.num_envs and all(np.array_equal(first, value) for value in values.values())
-        ):
-            raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
+        if self.shares_layers:
+            first, *others = values.values()
+            if len(values) != self.num_envs or not all(np.array_equal(first, other) for other in others):
+                raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
         self.apply(_set_attribute, {env_id: (name, value) for env_id, value in values.items()})
 
 
@@ -145,8 +145,10 @@ class ThreadRunner(EnvRunner):
         self._stack.close()
 
     def _call_slots(self, method: Callable[..., Any], arguments: Arguments) -> list[Any]:
+        """Point the shared stack at each env in turn. An error gets a note that names the env."""
         results = []
         for env_id, own in arguments.items():
             self._batch.env_ids = env_id
-            results.append(method(self._slots[env_id], *own))
+            with noting_errors(f"In env {env_id}."):
+                results.append(method(self._slots[env_id], *own))
         return results

@@ -34,8 +34,8 @@ def autoreset_mode_of(mode: object) -> AutoresetMode:
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Many envs that step together, as `envwrap.make_vec` returns them. See docs/vector.md.
 
-    An exception in an env reaches the caller as itself. From a worker, its notes hold the env's id and the
-    worker's traceback. Afterwards, reset all envs or restore a snapshot.
+    An env's exception reaches the caller with its own type and message. From a worker, its notes hold the
+    env's id and the worker's traceback. Afterwards, reset all envs or restore a snapshot.
 
     Attributes:
         num_envs: The number of envs.
@@ -106,12 +106,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _seed_list(self, seed: Any) -> list[int | None]:
         """Return a seed or None for each env, from one seed, a list or None."""
-        if seed is None or np.ndim(seed) == 0:
-            first = None if seed is None else check_int("seed", seed, least=0)
-            return [None if first is None else first + env_id for env_id in range(self.num_envs)]
-        if len(seed) != self.num_envs:
-            raise ValueError(f"Expected one seed or {self.num_envs}; got {len(seed)}.")
-        return [None if each is None else check_int("seed", each, least=0) for each in seed]
+        if seed is not None and np.ndim(seed) == 0:
+            first = check_int("seed", seed, least=0)
+            return [first + env_id for env_id in range(self.num_envs)]
+        seeds = self._one_for_each("seed", None if seed is None else list(seed))
+        return [None if each is None else check_int("seed", each, least=0) for each in seeds]
 
     def _reset_envs(
         self, env_ids: NDArray[np.intp], seeds: list[int | None] | None = None, options: Info | None = None
@@ -144,9 +143,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         actions = check_action(self.single_action_space, actions, (self.num_envs,))
         any_ended = np.count_nonzero(self._ended)
         if any_ended and self.autoreset_mode is AutoresetMode.DISABLED:
-            raise ResetNeeded(
-                f"Envs {np.flatnonzero(self._ended).tolist()} have ended: reset them before step()."
-            )
+            ended = np.flatnonzero(self._ended).tolist()
+            raise ResetNeeded(f"Envs {ended} have ended: reset them before step().")
         self._has_state = False  # a failure leaves some envs stepped and some not
         if any_ended:
             observations, rewards, terminated, truncated, infos = self._step_and_reset(actions)
@@ -175,10 +173,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Same-step autoreset: move the last observations and infos into `infos`, and return the new ones."""
         env_ids = np.flatnonzero(self._ended)
         for env_id in env_ids.tolist():
-            infos[env_id] = {
-                "final_obs": take(self._space, self._observations, env_id),
-                "final_info": infos.get(env_id, {}),
-            }
+            final_observation = take(self._space, self._observations, env_id)
+            infos[env_id] = {"final_obs": final_observation, "final_info": infos.get(env_id, {})}
         for env_id, info in self._reset_envs(env_ids).items():
             infos[env_id].update(info)
         return take(self._space, self._observations, ALL)
@@ -232,10 +228,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             ValueError: If the number of values is wrong, or if they differ for envs on threads, which share
                 their wrappers.
         """
-        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        runner_of(self).set_attr(name, dict(enumerate(self._one_for_each("value", values))))
+
+    def _one_for_each(self, what: str, given: Any) -> Sequence[Any]:
+        """Return a value for each env, from a list or tuple of them, or from one value for all."""
+        values = given if isinstance(given, list | tuple) else [given] * self.num_envs
         if len(values) != self.num_envs:
-            raise ValueError(f"Expected one value or {self.num_envs}; got {len(values)}.")
-        runner_of(self).set_attr(name, dict(enumerate(values)))
+            raise ValueError(f"Expected one {what} or {self.num_envs}; got {len(values)}.")
+        return values
 
     def render(self) -> tuple[Any, ...]:
         """Return an image of each env."""
@@ -252,9 +252,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
         Every snapshot is checked before any env changes.
         """
-        each: Sequence[Any] = saved if isinstance(saved, list | tuple) else [saved] * self.num_envs
-        if len(each) != self.num_envs:
-            raise ValueError(f"Expected one snapshot or {self.num_envs}; got {len(each)}.")
+        each = self._one_for_each("snapshot", saved)
         arguments = {env_id: (snapshot,) for env_id, snapshot in enumerate(each)}
         runner_of(self).apply(snapshots.check_fit, arguments)
         self._has_state = False

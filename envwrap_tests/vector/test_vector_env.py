@@ -232,6 +232,17 @@ def test_bad_input_leaves_the_envs_usable(make, path):
 
 
 @BOTH_PATHS
+def test_a_snapshot_that_does_not_fit_names_its_env(make, path):
+    envs, other = make("dmc_cheetah_run", 3, **path), make("dmc_cartpole_swingup")
+    envs.reset(), other.reset()
+    saved = envwrap.snapshot(envs)
+    saved[1] = envwrap.snapshot(other)
+    with pytest.raises(ValueError) as failure:
+        envwrap.restore(envs, saved)
+    assert failure.value.__notes__[0] == "In env 1."
+
+
+@BOTH_PATHS
 def test_a_blow_up_names_its_env(make, path):
     envs = make("dmc_cheetah_run", 4, seed=0, **path)
     first = envs.reset()
