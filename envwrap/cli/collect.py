@@ -34,11 +34,7 @@ _FLAGS: Flags = {
     "workers": {**NUMBER, "help": "how many worker processes to use (default: one a core)"},
     "executor": {"help": "where the attempts run: local or ray (default: %(default)s)"},
     "address": {"help": "the address of a Ray cluster; without it, one is started on this machine"},
-    "timeout": {
-        "type": float,
-        "metavar": "SECONDS",
-        "help": "restart an attempt that takes longer than this",
-    },
+    "timeout": {"type": float, "metavar": "SECONDS", "help": "restart an attempt that takes longer"},
 }
 
 

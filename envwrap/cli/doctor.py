@@ -64,6 +64,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _failure_of(code: str) -> str | None:
+    """Run code after `import envwrap` in a new process, and return its error, or None."""
     return failure_in_new_process(f"import envwrap; {code}")
 
 

@@ -26,10 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Embed the episodes that lack embeddings, and say how many there were."""
-    start, options = time.perf_counter(), {name: getattr(arguments, name) for name in _KEYWORDS}
-    count = envwrap.embed_dataset(
-        arguments.dataset, arguments.model, overwrite=arguments.overwrite, **options
-    )
+    options = {name: getattr(arguments, name) for name in (*_KEYWORDS, "overwrite")}
+    start = time.perf_counter()
+    count = envwrap.embed_dataset(arguments.dataset, arguments.model, **options)
     seconds = time.perf_counter() - start
     print(f"episodes embedded: {count}, in {seconds:.1f} s" if count else "No episode lacks embeddings.")
     return 0

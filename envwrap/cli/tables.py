@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
-    """The first `left` columns are set to the left, and the rest to the right."""
+    """Return rows as aligned text. The first `left` columns are aligned left, and the others right."""
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
     sides = ["<"] * left + [">"] * (len(widths) - left)
     lines = (

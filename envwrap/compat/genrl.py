@@ -60,18 +60,19 @@ class _Env:
         return self.env.discount_spec()
 
     def reset(self) -> tuple[TimeStep, dict[str, Any]]:
-        return self._convert(self.env.reset()._replace(reward=0.0, discount=1.0))
+        return self._convert(self.env.reset())
 
     def step(self, action: Any) -> tuple[TimeStep, dict[str, Any]]:
-        """Take an action. The time step holds it as it was clipped."""
-        step = self.env.step(action)
-        if step.first():  # as in dm_env, a step outside an episode starts one
-            return self._convert(step._replace(reward=0.0, discount=1.0))
-        space: Any = self.act_space["action"]
-        return self._convert(step._replace(action=step.action.clip(space.low, space.high)))
+        """Take an action. As in dm_env, a step outside an episode starts one."""
+        return self._convert(self.env.step(action))
 
     def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
-        """Return GenRL's pair of a time step and a dict."""
+        """Return GenRL's pair of a time step and a dict, with the action as it was clipped."""
+        space: Any = self.act_space["action"]
+        if step.first():
+            step = step._replace(reward=0.0, discount=1.0)
+        else:
+            step = step._replace(action=step.action.clip(space.low, space.high))
         entries = {key: np.array(get_in(step.observation, path)) for key, path in self._paths.items()}
         return step._replace(observation=get_in(step.observation, self._paths["observation"])), {
             "reward": float(step.reward),
@@ -123,12 +124,13 @@ class _Embedding(_Env):
         self.n_frames, self.viclip_emb_dim = embedding._embedder.num_frames, embedding._embedder.size
 
     def _entries(self) -> dict[str, tuple[str, ...]]:
+        """Add the embedding. The stack's observation is then a dict, even if it would have been flat."""
         flat = ("pixels" if self._options["obs_type"] == "pixels" else "state",)
-        return {key: path or flat for key, path in super()._entries().items()} | {
-            EMBEDDING_KEY: (EMBEDDING_KEY,)
-        }
+        entries = {key: path or flat for key, path in super()._entries().items()}
+        return entries | {EMBEDDING_KEY: (EMBEDDING_KEY,)}
 
     def _convert(self, step: TimeStep) -> tuple[TimeStep, dict[str, Any]]:
+        """Fill in this step's vector, if the stack defers them and `accumulate` has been turned off."""
         step, obs = super()._convert(step)
         if self._embedding._deferred and not self.accumulate:
             obs[EMBEDDING_KEY] = self._embedding._track(()).vectors()[-1].copy()

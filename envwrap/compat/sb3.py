@@ -1,5 +1,6 @@
 """A vector env behind Stable-Baselines3's `VecEnv` interface."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,10 +17,6 @@ from envwrap.wrappers.base import layers
 require_installed("stable_baselines3", "sb3")
 
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices  # noqa: E402
-
-
-def _attribute(env: Env, name: str) -> Any:
-    return env.get_wrapper_attr(name)
 
 
 def _is_wrapped(env: Env, kind: type) -> bool:
@@ -95,7 +92,7 @@ class SB3VecEnv(VecEnv):
         return runner_of(self.envs).apply(function, dict.fromkeys(self._get_indices(indices), arguments))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return self._apply(indices, _attribute, attr_name)
+        return self._apply(indices, operator.methodcaller("get_wrapper_attr", attr_name))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         runner_of(self.envs).set_attr(attr_name, dict.fromkeys(self._get_indices(indices), value))

@@ -1,4 +1,4 @@
-"""Which frames make each observation's clip. The rule is the same step by step, deferred and offline."""
+"""Choosing the frames of each observation's clip. Live, deferred and offline embedding share this rule."""
 
 import collections
 from collections.abc import Collection, Iterable, Sequence
@@ -84,7 +84,7 @@ class EpisodeFrames:
         self.seen += 1
 
     def vectors(self) -> Embeddings:
-        """Return a vector for each frame of a whole track. Only new frames are embedded."""
+        """Return a vector for each frame of an episode that is kept `whole`. Only new frames are embedded."""
         self._vectors = self._embedder.episode(self.frames, self._vectors)
         return self._vectors.copy()
 

@@ -10,7 +10,7 @@ from transformers import BertConfig, BertModel, InternVLVisionConfig
 from transformers.models.internvl.modeling_internvl import InternVLVisionEncoder
 
 from envwrap.embed.checkpoints import Tensors, rename_tensors
-from envwrap.embed.network import FRAME_SIDE, NUM_FRAMES, Network, patch_tokens
+from envwrap.embed.network import FRAME_SIDE, NUM_FRAMES, Network, patch_tokens, transformer_sizes
 
 _PATCH = 14
 _PATCHES = (FRAME_SIDE // _PATCH) ** 2
@@ -73,23 +73,11 @@ class InternVideo2(Network):
         self.patches = nn.Conv3d(3, width, (1, _PATCH, _PATCH), (1, _PATCH, _PATCH))
         self.cls_token = nn.Parameter(torch.empty(1, 1, width))
         self.pos_embed = nn.Parameter(torch.empty(1, 1 + NUM_FRAMES * _PATCHES, width))
-        vision = {
-            "hidden_size": width,
-            "intermediate_size": width * 48 // 11,
-            "num_hidden_layers": layers,
-            "num_attention_heads": _HEADS,
-            "norm_type": "rms_norm",
-            "use_qk_norm": True,
-            "attn_implementation": "sdpa",
-        }
+        vision = transformer_sizes(width, layers, _HEADS, width * 48 // 11)
+        vision |= {"norm_type": "rms_norm", "use_qk_norm": True, "attn_implementation": "sdpa"}
         self.blocks = InternVLVisionEncoder(InternVLVisionConfig(**vision))
         self.pool, self.vision_proj = _AttentionPool(width, pooled), nn.Linear(pooled, size)
-        text = {
-            "hidden_size": text_width,
-            "intermediate_size": 4 * text_width,
-            "num_hidden_layers": text_layers,
-            "num_attention_heads": _HEADS,
-        }
+        text = transformer_sizes(text_width, text_layers, _HEADS, 4 * text_width)
         self.words = BertModel(BertConfig(**text), add_pooling_layer=False)
         self.text_proj = nn.Linear(text_width, size)
 

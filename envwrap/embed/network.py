@@ -1,5 +1,7 @@
 """The base class of the published architectures."""
 
+from typing import Any
+
 import torch
 from tokenizers import Tokenizer
 
@@ -40,6 +42,16 @@ class Network(torch.nn.Module):
     def encode_text(self, tokens: torch.Tensor) -> torch.Tensor:
         """Return (1, size) from tokens of shape (1, length), with no padding."""
         raise NotImplementedError
+
+
+def transformer_sizes(width: int, layers: int, heads: int, mlp_width: int) -> dict[str, Any]:
+    """Return a transformer's sizes as keywords for the config classes of the transformers library."""
+    return {
+        "hidden_size": width,
+        "intermediate_size": mlp_width,
+        "num_hidden_layers": layers,
+        "num_attention_heads": heads,
+    }
 
 
 def patch_tokens(convolution: torch.nn.Conv3d, pixels: torch.Tensor) -> torch.Tensor:

@@ -58,29 +58,25 @@ class TorchModel:
                 f"got {clips.dtype} of shape {clips.shape}."
             )
         with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            return self._unit_vectors(
-                [self._network.encode_video(self._preprocess(clips))] if len(clips) else []
-            )
+            batches = [self._network.encode_video(self._preprocess(clips))] if len(clips) else []
+            return self._unit_vectors(batches)
 
     def _preprocess(self, clips: NDArray[np.uint8]) -> torch.Tensor:
         """Return the network's input: frames that are resized, perhaps cropped, and normalised."""
         frames = torch.from_numpy(np.require(clips, requirements=["C", "W"]))
         frames = frames.to(self._device).flatten(0, 1).float()
         sides = frames.shape[-2:]
-        size = (
-            [FRAME_SIDE * side // min(sides) for side in sides]
-            if self._network.crops
-            else [FRAME_SIDE, FRAME_SIDE]
-        )
-        # As Pillow does it: width, then height. X-CLIP's vector moves by a cosine of 0.995 without rounding.
+        size = [FRAME_SIDE, FRAME_SIDE]
+        if self._network.crops:
+            size = [FRAME_SIDE * side // min(sides) for side in sides]
+        # As Pillow does it: width, then height. Without the rounding, X-CLIP's vector changes (cosine 0.995).
         for step in ([sides[0], size[1]], size):
             if list(frames.shape[-2:]) != step:
                 frames = functional.interpolate(frames, step, mode="bilinear", antialias=True)
                 frames = frames.add_(0.5).floor_() if self._network.rounds_after_resize else frames
         top, left = ((side - FRAME_SIDE) // 2 for side in size)
-        frames = (
-            frames[..., top : top + FRAME_SIDE, left : left + FRAME_SIDE].sub_(self._mean).div_(self._std)
-        )
+        frames = frames[..., top : top + FRAME_SIDE, left : left + FRAME_SIDE]
+        frames = frames.sub_(self._mean).div_(self._std)
         return frames.to(self._dtype).reshape(-1, NUM_FRAMES, 3, FRAME_SIDE, FRAME_SIDE)
 
     def embed_texts(self, texts: Sequence[str]) -> Embeddings:

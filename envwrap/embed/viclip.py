@@ -10,8 +10,9 @@ from torch import nn
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPVisionConfig
 from transformers.models.clip.modeling_clip import CLIPEncoder
 
+from envwrap.embed import network
 from envwrap.embed.checkpoints import Tensors, rename_tensors
-from envwrap.embed.network import CLIP_END, CLIP_VOCABULARY, FRAME_SIDE, NUM_FRAMES, Network, patch_tokens
+from envwrap.embed.network import CLIP_END, CLIP_VOCABULARY, FRAME_SIDE, NUM_FRAMES, Network
 
 _HEAD_WIDTH = 64
 # From the published names of tensors to this network's.
@@ -33,14 +34,8 @@ _RENAMES = [
 
 def _tower_config(width: int, layers: int) -> dict[str, object]:
     """Return the arguments of transformers' config for one of CLIP's two transformers."""
-    return {
-        "hidden_size": width,
-        "intermediate_size": 4 * width,
-        "num_hidden_layers": layers,
-        "num_attention_heads": width // _HEAD_WIDTH,
-        "hidden_act": "quick_gelu",
-        "attn_implementation": "sdpa",
-    }
+    sizes = network.transformer_sizes(width, layers, width // _HEAD_WIDTH, 4 * width)
+    return sizes | {"hidden_act": "quick_gelu", "attn_implementation": "sdpa"}
 
 
 class ViClip(Network):
@@ -68,8 +63,9 @@ class ViClip(Network):
         return rename_tensors({name: value for name, value in checkpoint.items() if name != "temp"}, _RENAMES)
 
     def encode_video(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Attend across the patches of all frames, and return the projection of the class token."""
         positions = self.positional_embedding[1:] + self.temporal_positional_embedding[:, :, None]
-        patches = (patch_tokens(self.conv1, pixels) + positions).flatten(1, 2)
+        patches = (network.patch_tokens(self.conv1, pixels) + positions).flatten(1, 2)
         summary = (self.class_embedding + self.positional_embedding[0]).expand(len(pixels), 1, -1)
         tokens = self.blocks(self.ln_pre(torch.cat([summary, patches], 1))).last_hidden_state
         return cast(torch.Tensor, self.ln_post(tokens[:, 0]) @ self.proj)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,11 +83,8 @@ def embed_dataset(
     planner = _EmbedPlanner(header, settings, embedder, check_bool("overwrite", overwrite))
     # Every episode is looked at before the first one changes.
     jobs = [job for file in amending.episode_files(folder) if (job := planner.plan(file))]
-    with (
-        contextlib.closing(EnvCache()) as envs,
-        progress_bar(total=sum(job.frames for job in jobs), unit="frame") as progress,
-    ):
-        for job in jobs:
+    with contextlib.closing(EnvCache()) as envs:
+        for job in progress_bar(jobs):
             with _naming_file(job.file):
                 frames: Iterable[ClipFrame]
                 if job.image:
@@ -98,16 +95,9 @@ def embed_dataset(
                     recipe = episode.meta["recipe"]
                     env = envs.get(recipe, functools.partial(make_for_replay, recipe, device))
                     frames = replay_frames(env, episode, settings.size or DEFAULT_FRAME_SIZE)
-                vectors = embedder.episode(_counted(frames, progress.update))
+                vectors = embedder.episode(progress_bar(frames, unit="frame", total=job.frames))
                 amending.set_entry(job.file, _KEY, vectors, {"embedding": job.provenance})
     return len(jobs)
-
-
-def _counted(frames: Iterable[ClipFrame], count: Callable[[], object]) -> Iterator[ClipFrame]:
-    """Yield the frames, and call `count` after each."""
-    for frame in frames:
-        yield frame
-        count()
 
 
 @contextlib.contextmanager
@@ -146,11 +136,8 @@ class _EmbedPlanner:
         }
         self._recorded_with_embeddings = space["type"] == "Dict" and EMBEDDING_KEY in space["spaces"]
         # A name says little of the weights behind it, so a model is known by what it gives for one clip.
-        clip = (
-            np.random.RandomState(0)
-            .randint(0, 256, (embedder.num_frames, 3, *DEFAULT_FRAME_SIZE))
-            .astype(np.uint8)
-        )
+        clip_shape = (embedder.num_frames, 3, *DEFAULT_FRAME_SIZE)
+        clip = np.random.RandomState(0).randint(0, 256, clip_shape).astype(np.uint8)
         self._probe = embedder.clips([clip])[0, :_PROBE_NUMBERS].round(6).tolist()
 
     def plan(self, file: Path) -> _EmbedJob | None:
@@ -197,9 +184,7 @@ class _EmbedPlanner:
 
     def _is_stale(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
         """Return whether existing embeddings were made in another way. Without `overwrite`, raise if so."""
-        differences = [
-            f"{key} {old.get(key)}" for key in ("model", "size", "stride") if old.get(key) != new[key]
-        ]
+        differences = [f"{key} {old.get(key)}" for key in new if key != "probe" and old.get(key) != new[key]]
         alike = len(old.get("probe", ())) == len(self._probe)
         if not differences and not (alike and np.allclose(old["probe"], self._probe, 0, _PROBE_TOLERANCE)):
             differences = ["other weights or another precision"]

@@ -51,7 +51,7 @@ def _call_policy(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 def policy_name(policy: str | Policy) -> str:
-    """Return the name under which a collection notes its policy. Raise ValueError if it is no policy."""
+    """Return the name under which a collection notes its policy. Raise ValueError if it is not a policy."""
     if callable(policy):
         named = policy.func if isinstance(policy, functools.partial) else policy
         named = named if hasattr(named, "__qualname__") else type(named)

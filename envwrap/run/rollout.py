@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from envwrap.config import EnvConfig
-from envwrap.core.batch import Info, Step
+from envwrap.core.batch import Info
 from envwrap.core.simulator import Env, Simulator
 from envwrap.core.success import success_in
 from envwrap.data.video import video_file
-from envwrap.run.policies import Policy, start_policy
-
-_EPISODE_MARK = "{episode}"
+from envwrap.run.policies import Policy
 
 
 class EpisodeResult(NamedTuple):
@@ -65,15 +63,6 @@ def record_video(env: Env, path: str | os.PathLike[str] | None) -> Iterator[Call
             set_frame_callback(env, None)
 
 
-def episode_steps(env: Env, policy: Policy, observation: Any, info: Info) -> Iterator[Step]:
-    """Yield the result of each step, from the given observation and info to the episode's end."""
-    terminated = truncated = False
-    while not (terminated or truncated):
-        step = env.step(policy(observation, info))
-        observation, _, terminated, truncated, info = step
-        yield step
-
-
 def play_episode(
     env: Env,
     policy: Policy,
@@ -82,27 +71,13 @@ def play_episode(
     on_step: Callable[[], object] = lambda: None,
 ) -> EpisodeResult:
     """Play from `start`, which is what `reset` returned, to the episode's end."""
+    observation, info = start
     steps, total_reward = 0, 0.0
     capture_frame()
-    for step in episode_steps(env, policy, *start):
-        _, reward, terminated, _, info = step
+    while True:
+        observation, reward, terminated, truncated, info = env.step(policy(observation, info))
         steps, total_reward = steps + 1, total_reward + float(reward)
         on_step()
         capture_frame()
-    return EpisodeResult(steps, total_reward, terminated, success_in(info))
-
-
-def roll_out(
-    env: Env,
-    policy: str | Policy,
-    episodes: int,
-    video: str | None,
-    on_step: Callable[[], object],
-    on_end: Callable[[EpisodeResult], object],
-) -> None:
-    """Play episodes one after another. They share one video, unless its name holds `{episode}`."""
-    videos, episodes_each = (episodes, 1) if video and _EPISODE_MARK in video else (1, episodes)
-    for index in range(videos):
-        with record_video(env, video and video.replace(_EPISODE_MARK, str(index))) as capture_frame:
-            for _ in range(episodes_each):
-                on_end(play_episode(env, start_policy(policy, env), env.reset(), capture_frame, on_step))
+        if terminated or truncated:
+            return EpisodeResult(steps, total_reward, terminated, success_in(info))

@@ -25,7 +25,7 @@ def reserved_seeds(options: EnvConfig, first: int, count: int) -> range | None:
 def attempt_seeds(options: EnvConfig, seed: int, variation: int | None, count: int) -> Callable[[int], int]:
     """Return the function from an attempt's number to its seed, for up to `count` attempts.
 
-    An odd stride never repeats a seed, as random draws would.
+    The seeds are an odd stride apart, so that none repeats. Random seeds could.
     """
     if (reserved := reserved_seeds(options, seed, count)) is not None:
         return reserved.__getitem__

@@ -1,4 +1,4 @@
-"""Commands and replies as bytes, and the object that turns the one into the other."""
+"""Packing commands and replies as bytes, and running the commands in a worker."""
 
 import pickle
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Bringing an exception from a worker process to its parent, as itself.
+"""Bringing an exception from a worker process to its parent, with its type, message and attributes.
 
 Plain pickling is not enough. It calls `type(error)(*error.args)`, which fails or changes the message if the
 class has its own `__init__`, and one attribute that cannot be pickled would lose the whole exception.

@@ -42,8 +42,8 @@ def test_two_episodes_of_five_steps_give_two_videos_of_six_frames(tmp_path, suff
     for index in "01":
         path = tmp_path / name.replace("{episode}", index)
         if suffix == "gif":
-            with Image.open(path) as film:
-                frames = [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(film)]
+            with Image.open(path) as gif:
+                frames = [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(gif)]
         else:
             frames = mp4_frames(path)[1]
         assert [round(frame.mean() / 20) for frame in frames] == [0, 1, 2, 3, 4, 5]

@@ -140,8 +140,8 @@ def test_kitchen_follows_its_seed_and_keeps_its_last_control_steps():
 def test_the_rodent_is_seen_from_camera_1():
     env = genrl.make("rodent_two_touch", "pixels", 2, 0, img_size=16)
     seen = env.reset()[1]["observation"].transpose(1, 2, 0)
-    drawn = [env.env.env.unwrapped.draw(camera=camera, size=16) for camera in (0, 1)]
-    assert [np.array_equal(seen, picture) for picture in drawn] == [False, True]
+    images = [env.env.env.unwrapped.draw(camera=camera, size=16) for camera in (0, 1)]
+    assert [np.array_equal(seen, image) for image in images] == [False, True]
 
 
 def test_a_wrapper_lacks_an_attribute_in_the_usual_way():

@@ -94,6 +94,7 @@ class AttemptHandler:
         return env
 
     def __call__(self, attempt: Attempt) -> AttemptResult:
+        """Make one attempt. An exception gets a note that names it."""
         variation = "" if attempt.variation is None else f", variation {attempt.variation}"
         note = f"In attempt {attempt.number} of {attempt.task}{variation}, with seed {attempt.seed}."
         with noting_errors(note), self._scratch:
@@ -114,7 +115,7 @@ class AttemptHandler:
                 self._envs.close()  # or the next reset would save half an episode
             return AttemptResult(FAILED, str(error), self._scratch.read_files(with_episode=False))
         for layer in layers(env):
-            if isinstance(layer, Recorder):  # it has not seen an end that came from further out
+            if isinstance(layer, Recorder):  # it does not see an end caused by a wrapper outside it
                 layer._truncate_episode()
         if result.success is False and not self.keep_failures:
             return AttemptResult(FAILED, "no success", self._scratch.read_files(with_episode=False))

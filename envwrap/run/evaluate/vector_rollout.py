@@ -57,14 +57,14 @@ class VectorRollout:
         self._observations = empty_rows(envs.single_observation_space, envs.num_envs)
         self._infos: dict[int, Info] = {}
         self._episodes: dict[int, _RunningEpisode] = {}  # by env id
+        self._videos = contextlib.ExitStack()  # after an error, it discards those that are unfinished
         if video_folder:
             self._runner.add_helpers(_FrameBuffer, range(envs.num_envs))
 
     def run(self, seeds: Sequence[int], on_end: Callable[[], object]) -> list[EpisodeResult]:
         """Return the result of each seed's episode. `on_end` is called as each one ends."""
         waiting, results = enumerate(seeds), {}
-        with contextlib.ExitStack() as on_error:
-            on_error.push(self._discard_videos)
+        with self._videos:
             self._start(range(self._envs.num_envs), waiting)
             while self._episodes:
                 ended = self._step()
@@ -76,10 +76,6 @@ class VectorRollout:
                 self._start(ended, waiting)
         return [results[index] for index in range(len(seeds))]
 
-    def _discard_videos(self, *exception_info: Any) -> None:
-        for episode in self._episodes.values():
-            episode.video.__exit__(*exception_info)
-
     def _start(self, free: Iterable[int], waiting: Iterator[tuple[int, int]]) -> None:
         """Start the next episodes that wait, as (index, seed), in the free envs."""
         seeds = {}
@@ -89,6 +85,7 @@ class VectorRollout:
             if self._video_folder:
                 path = self._video_folder / f"{episode_name(None, index)}.mp4"
                 fps = self._envs.metadata.get("render_fps")
+                self._videos.push(episode.video)
                 episode.add_frame = episode.video.enter_context(video_file(path, fps))
         if seeds:
             observations, infos = self._runner.reset(np.array(list(seeds)), list(seeds.values()), None)

@@ -44,12 +44,9 @@ def _installed_version(library: str) -> str:
 
 def _version_changes(episode: Episode) -> tuple[str, ...]:
     """Return a phrase for each library whose version is not the one that recorded the episode."""
-    recorded = episode.meta.get("versions", {}).items()
-    return tuple(
-        f"{name} was {was}, and is now {_installed_version(name)}"
-        for name, was in recorded
-        if was != _installed_version(name)
-    )
+    recorded = episode.meta.get("versions", {})
+    versions = [(name, was, _installed_version(name)) for name, was in recorded.items()]
+    return tuple(f"{name} was {was}, and is now {now}" for name, was, now in versions if was != now)
 
 
 @dataclasses.dataclass

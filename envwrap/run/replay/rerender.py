@@ -25,6 +25,7 @@ class _StartAsRecorded(Wrapper):
     _episode: Episode
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Restore the recorded start, or reset with the seed if the episode has none."""
         if self._episode.start is None:
             return self.env.reset(seed=seed)
         observation = snapshots.restore(self, snapshots.inner_part(self, self._episode.start))

@@ -1,6 +1,5 @@
 """Stepping a recorded episode again, and finding the first step that differs from the recording."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +12,6 @@ from envwrap.core.spaces import is_embedding
 from envwrap.core.success import success_in
 from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.episode import Episode
-from envwrap.run.rollout import episode_steps
 from envwrap.wrappers.video_embedding import find_embedding
 
 _IMAGE_TOLERANCE = 0.1  # the mean difference, of 255
@@ -38,8 +36,8 @@ def make_for_replay(recipe: dict[str, Any], device: object = None) -> Env:
     return env
 
 
-def _recorded_actions(env: Env, episode: Episode) -> Iterator[Any]:
-    """Yield each of an episode's actions, nested as the env's action space is."""
+def replay_steps(env: Env, episode: Episode) -> Iterator[tuple[int, Step]]:
+    """Take the episode's actions in `env`, and yield each result with its step's number, from 1."""
 
     def with_int_keys(value: Any) -> Any:
         """Add the keys 0, 1, ... beside "0", "1", ..., which is how a file names a tuple's parts."""
@@ -50,7 +48,8 @@ def _recorded_actions(env: Env, episode: Episode) -> Iterator[Any]:
 
     columns = with_int_keys(episode.actions)
     for index in range(len(episode)):
-        yield map_leaves(lambda _, column, index=index: column[index], env.action_space, columns)
+        action = map_leaves(lambda _, column, index=index: column[index], env.action_space, columns)
+        yield index + 1, env.step(action)
 
 
 class StepChecker:
@@ -102,13 +101,6 @@ class StepChecker:
             self._compare(step, "the discount", discount_of(terminated, info), episode.discounts[step - 1])
         if "success" in episode.infos and success_in(info) is not None:
             self._compare(step, "success", success_in(info), bool(episode.infos["success"][step - 1]))
-
-
-def replay_steps(env: Env, episode: Episode) -> Iterator[tuple[int, Step]]:
-    """Take the episode's actions in `env`, and yield each result with its step's number, from 1."""
-    actions = _recorded_actions(env, episode)
-    steps = episode_steps(env, lambda observation, info: next(actions), None, {})
-    return enumerate(itertools.islice(steps, len(episode)), 1)
 
 
 def verify_episode(env: Env, episode: Episode, exact: bool) -> Iterator[None]:

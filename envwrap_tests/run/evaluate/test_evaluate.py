@@ -106,7 +106,7 @@ def test_intervals_are_scipys(odds):
     assert envwrap.evaluate("zero", "lottery", 1, workers=0)["return"]["low"] is None
 
 
-def test_the_command_with_the_expert_in_workers_and_on_film(make, tmp_path, capsys):
+def test_the_command_with_the_expert_in_workers_and_with_videos(make, tmp_path, capsys):
     line = f"evaluate pusht --policy expert --episodes 3 --num-envs 2 --render-size 32 --video {tmp_path}"
     assert main([*line.split(), "--json"]) == 0
     report, env = json.loads(capsys.readouterr().out), make("pusht")

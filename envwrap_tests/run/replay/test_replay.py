@@ -58,10 +58,10 @@ def test_other_cameras_and_videos_from_a_vector_envs_states(make, tmp_path):
         for actions in random_actions(envs.action_space, 7):
             envs.step(actions)
         envs.close()
-    flags = f"--obs-type pixels --img-size 16x24 --cameras 1 --video {tmp_path / 'films'} --render-size 32"
+    flags = f"--obs-type pixels --img-size 16x24 --cameras 1 --video {tmp_path / 'videos'} --render-size 32"
     assert replay(tmp_path / "states", "--out", tmp_path / "later", "--workers", 2, *flags.split()) == 0
     assert_same(contents(tmp_path / "later"), contents(tmp_path / "direct"))
-    assert [len(mp4_frames(path)[1]) for path in sorted((tmp_path / "films").iterdir())] == [5] * 3 + [3] * 3
+    assert [len(mp4_frames(path)[1]) for path in sorted((tmp_path / "videos").iterdir())] == [5] * 3 + [3] * 3
 
 
 @pytest.mark.usefixtures("in_process")
@@ -84,7 +84,7 @@ def test_tampering_is_found_at_its_step_with_the_versions(make, tmp_path, capsys
     assert re.search(f"{third.name}: .* at step 5: terminated is False, not True", printed.out)
     assert "pymunk was 6.0, and is now 7." in printed.out and "3 of 4 episodes" in printed.err
 
-    # Without --check rounding passes, but no frames come of a replay that strays.
+    # Without --check rounding passes, but a replay that differs gives no frames.
     assert replay(folder, "--out", tmp_path / "out", "--obs-type", "pixels") == 1
     assert len(envwrap.load(tmp_path / "out")) == 2 and not (tmp_path / "out" / first.name).exists()
 
