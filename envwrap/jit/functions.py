@@ -1,7 +1,8 @@
 """Helper functions that only compiled code calls.
 
 `numba.njit` optimises each function and makes machine code for it, again at every level of callers, which
-triples the renderer's start-up. These are only translated; the kernel that uses them is optimised once.
+triples the renderer's start-up. These helpers are only translated to LLVM instructions. They are optimised
+once, as part of the kernel that uses them.
 """
 
 import functools

@@ -67,13 +67,13 @@ def kernel(
 
 
 def _source_digest(module: str) -> str:
-    """Return a digest of a module's source, and of the modules that it imports, directly or not.
+    """Return a digest of a module's source, of this one's, and of all that they import, directly or not.
 
     Imports are followed into the module's own package, into envwrap, and to any module that defines a helper.
     """
     packages = {"envwrap", module.partition(".")[0]}
     digests: dict[str, str] = {}
-    pending = [module]
+    pending = [module, __name__]  # this module and its imports decide how any kernel is compiled
     while pending:
         name = pending.pop()
         if name not in digests and (name.partition(".")[0] in packages or name in modules_with_helpers):
@@ -106,6 +106,8 @@ def c_function(result: CType | None, name: str = "") -> Any:
     result_type = numba_type(result)
 
     def call(typing: Context, *arguments: types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
+        """Return the signature of one call, and the function that emits its instructions."""
+
         def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
             values = [builder.extract_value(args[0], index) for index in range(len(arguments))]
             address = None if name else values.pop(0)

@@ -122,7 +122,8 @@ def render_depth_and_segmentation(work: Ptr, depths: Ptr, segmentation: Ptr) -> 
     """
     set_up_camera(work)
     update_raster(work)
-    hits = work.transparent_hits  # free here, and a way to read single lanes
+    geoms = work.scene.geoms
+    hits = work.transparent_hits  # unused here, so it serves as scratch for reading single lanes
     for row in range(work.rows):
         for column in range(work.columns):
             tile_depths, tile_geoms = _trace_centers(work, column, row)
@@ -133,6 +134,4 @@ def render_depth_and_segmentation(work: Ptr, depths: Ptr, segmentation: Ptr) -> 
                     at, geom = (row * TILE + y) * work.width + column * TILE + x, hits.surface[y * TILE + x]
                     depths[at] = hits.depth[y * TILE + x]
                     for k in range(2):
-                        segmentation[2 * at + k] = (
-                            work.scene.geoms[geom].segmentation_id[k] if geom >= 0 else -1
-                        )
+                        segmentation[2 * at + k] = geoms[geom].segmentation_id[k] if geom >= 0 else -1

@@ -3,9 +3,8 @@
 The `light_*` functions apply one pass of lights, and share these arguments:
 
     lights  a bit for each light in the pass
-    tint    scales the geom's colour, for a mirror image
     emits   whether to add the geom's own emission, which only the first pass does
-    eye     the viewpoint's position
+    eye     the viewpoint from which the geom is seen
     lit     1 at the pixels that the pass reaches, and 0 at those in shadow
 """
 
@@ -57,7 +56,7 @@ def _blended_factors(work: Ptr, geom: Ptr, light: Ptr, normal: Vectors, eye: Ptr
         point = simd.load_vectors(work.vertex_points, vertex)
         to_light, strength = _incoming_light(light, point)
         if simd.any_lane(strength > 0.0):
-            specular = _specular(geom, normal, to_light, normalize(vector_at(eye, 0) - point))
+            specular = _specular(geom, normal, to_light, normalize(vector_at(eye.position, 0) - point))
             strength = strength * simd.load(work.vertex_weights, vertex * LANES)
             total += vector(1.0, maximum(dot(normal, to_light), 0.0), specular) * strength
     return total
@@ -71,13 +70,13 @@ def _emission(scene: Ptr, geom: Ptr, emits: bool) -> float:
 
 @noinline
 def light_point(
-    work: Ptr, geom: Ptr, lights: int, tint: float, emits: bool, point: Vectors, normal: Vectors, eye: Ptr
+    work: Ptr, geom: Ptr, lights: int, emits: bool, point: Vectors, normal: Vectors, eye: Ptr
 ) -> Vectors:
     """Return the geom's colour under one pass of lights, at points with the given normals.
 
     If the surface has vertices (see `vertex_lighting.py`), a spot light is computed at those and blended.
     """
-    color = vector_at(geom.rgba, 0) * tint
+    color = vector_at(geom.rgba, 0) * eye.tint
     total = color * _emission(work.scene, geom, emits)
     while lights:
         light = work.scene.lights[simd.lowest_bit(lights)]
@@ -88,7 +87,7 @@ def light_point(
             to_light, strength = _incoming_light(light, point)
             specular = floats(0.0)
             if light.specular[0] or light.specular[1] or light.specular[2]:
-                specular = _specular(geom, normal, to_light, normalize(vector_at(eye, 0) - point))
+                specular = _specular(geom, normal, to_light, normalize(vector_at(eye.position, 0) - point))
             factors = vector(1.0, maximum(dot(normal, to_light), 0.0), specular) * strength
         total += (vector_at(light.ambient, 0) * factors.x + vector_at(light.diffuse, 0) * factors.y) * color
         total += vector_at(light.specular, 0) * (factors.z * geom.specular)
@@ -97,20 +96,12 @@ def light_point(
 
 @noinline
 def light_round_face(
-    work: Ptr,
-    geom: Ptr,
-    lights: int,
-    tint: float,
-    emits: bool,
-    point: Vectors,
-    normal: Vectors,
-    eye: Ptr,
-    lit: Floats,
+    work: Ptr, geom: Ptr, lights: int, emits: bool, point: Vectors, normal: Vectors, eye: Ptr, lit: Floats
 ) -> None:
     """Add one pass of lights to `work.sample_colors`. The samples differ only in diffuse light."""
-    color = vector_at(geom.rgba, 0) * tint
+    color = vector_at(geom.rgba, 0) * eye.tint
     common = color * _emission(work.scene, geom, emits)
-    to_eye = normalize(vector_at(eye, 0) - point)
+    to_eye = normalize(vector_at(eye.position, 0) - point)
     for sample in range(SAMPLES):
         simd.store_vectors(work.sample_diffuse, sample, vector(0.0, 0.0, 0.0))
     while lights:

@@ -6,9 +6,9 @@ from envwrap.render import simd
 from envwrap.render.lighting import light_point
 from envwrap.render.mesh_rays import intersect_planes
 from envwrap.render.projection import center_rays, hit_points, offset_rays
-from envwrap.render.sampling import sample_cube, sample_repeating
+from envwrap.render.sampling import sample_cube, sample_texture
 from envwrap.render.shapes import local_point, to_local, to_world
-from envwrap.render.simd_math import clip, maximum, where
+from envwrap.render.simd_math import clip, floor, ints, maximum, where
 from envwrap.render.simd_types import LANES, Floats, Vectors
 from envwrap.render.vectors import cross, dot, normalize, vector, vector_at
 from envwrap.render.workspace import SAMPLES
@@ -96,7 +96,7 @@ def mesh_vertices(
 
 
 @noinline
-def light_mesh(work: Ptr, geom: Ptr, lights: int, tint: float, emits: bool, eye: Ptr, lit: Floats) -> None:
+def light_mesh(work: Ptr, geom: Ptr, lights: int, emits: bool, eye: Ptr, lit: Floats) -> None:
     """Add one pass of lights to `work.sample_colors`. The arguments are as in `lighting.py`."""
     for sample in range(SAMPLES):
         triangles = work.sample_triangles[sample]
@@ -105,7 +105,7 @@ def light_mesh(work: Ptr, geom: Ptr, lights: int, tint: float, emits: bool, eye:
             for corner in range(3):
                 point = simd.load_vectors(triangles.points, corner)
                 normal = simd.load_vectors(triangles.normals, corner)
-                corner_color = light_point(work, geom, lights, tint, emits, point, normal, eye)
+                corner_color = light_point(work, geom, lights, emits, point, normal, eye)
                 color += corner_color * simd.load(triangles.weights, corner * LANES)
             total = simd.load_vectors(work.sample_colors, sample) + clip(color, 0.0, 1.0) * lit
             simd.store_vectors(work.sample_colors, sample, total)
@@ -145,4 +145,5 @@ def mesh_texture(work: Ptr, viewpoint: Ptr, geom: Ptr, share: Floats) -> Vectors
     beside, above = (beside - center) * texels, (above - center) * texels
     center -= 0.0 if mapped else 0.5
     footprint = maximum(dot(beside, beside), dot(above, above))
-    return sample_repeating(work.scene, texture, center.x, center.y, footprint)
+    u, v = center.x - floor(center.x), center.y - floor(center.y)  # the texture repeats
+    return sample_texture(work.scene, texture, ints(0), u, v, footprint)

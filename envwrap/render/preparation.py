@@ -35,6 +35,7 @@ def set_up_camera(work: Ptr) -> None:
     viewpoint = work.viewpoints[CAMERA_VIEW]
     eye, forward, up = vector_at(camera.position, 0), vector_at(camera.forward, 0), vector_at(camera.up, 0)
     set_viewpoint(viewpoint, eye, cross(forward, up), up, forward, 1.0 - camera.orthographic)
+    viewpoint.tint = 1.0
     for sample in range(SAMPLES):
         simd.store(viewpoint.start_depths, sample * LANES, floats(camera.near))
     for index in range(scene.geom_count):
@@ -95,6 +96,7 @@ def _set_up_planes(work: Ptr) -> None:
         forward += flip * dot(forward, normal)
         eye += flip * height
         set_viewpoint(work.viewpoints[MIRROR_VIEW], eye, right, up, forward, camera.perspective)
+        work.viewpoints[MIRROR_VIEW].tint = geom.reflectance
 
 
 @inline

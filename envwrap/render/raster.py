@@ -1,4 +1,4 @@
-"""Rasterising: finding what every sample sees of the opaque meshes, in one pass over their triangles.
+"""Rasterizing: finding what every sample sees of the opaque meshes, in one pass over their triangles.
 
 It gives what rays would. It is quicker when dense meshes move, since then few tiles can be kept and each
 sample would walk the same trees again. Here a SIMD lane holds a triangle, in the camera's frame: x to the
@@ -91,7 +91,7 @@ def _inside_triangles(raster: Ptr, weights: Vectors, sample: int) -> int:
 
 @inline
 def _rasterize_leaf(work: Ptr, a: Vectors, edge1: Vectors, edge2: Vectors, geom: int, leaf: int) -> None:
-    """Rasterise 16 triangles, each given as the corner `a` and the two edges from it."""
+    """Rasterize 16 triangles, each given as the corner `a` and the two edges from it."""
     normal = cross(edge2, edge1)
     height = dot(normal, a)
     if not simd.any_lane(height > 0.0):  # all face away
@@ -137,7 +137,7 @@ def _rasterize_leaf(work: Ptr, a: Vectors, edge1: Vectors, edge2: Vectors, geom:
 
 @noinline
 def _rasterize_mesh(work: Ptr, index: int) -> None:
-    """Rasterise each leaf of a geom's mesh whose box may be in view."""
+    """Rasterize each leaf of a geom's mesh whose box may be in view."""
     geom, camera = work.scene.geoms[index], work.viewpoints[CAMERA_VIEW]
     right, down = to_local(geom, vector_at(camera.right, 0)), to_local(geom, -vector_at(camera.up, 0))
     axes = right, down, to_local(geom, vector_at(camera.forward, 0))
@@ -167,7 +167,7 @@ def is_rasterized(work: Ptr, index: int) -> bool:
 
 @inline
 def update_raster(work: Ptr) -> None:
-    """Rasterise the opaque meshes again if the camera or a geom has changed. Colour and depth share it."""
+    """Rasterize the opaque meshes again if the camera or a geom has changed. Colour and depth share it."""
     raster, scene = work.raster, work.scene
     if not raster.enabled:
         return

@@ -90,12 +90,6 @@ def cube_coordinates(direction: Vectors, face: Ints) -> tuple[Floats, Floats]:
     return u * scale + 0.5, v * scale + 0.5
 
 
-@inline
-def sample_repeating(scene: Ptr, texture: Ptr, u: Floats, v: Floats, footprint: Floats) -> Vectors:
-    """Return the colours of a 2D texture, which repeats outside [0, 1]."""
-    return sample_texture(scene, texture, ints(0), u - floor(u), v - floor(v), footprint)
-
-
 @noinline
 def sample_cube(scene: Ptr, texture: Ptr, direction: Vectors, beside: Vectors, above: Vectors) -> Vectors:
     """Return the colours of a cube map. `beside` and `above` are the directions one pixel away."""

@@ -46,9 +46,8 @@ GEOM = Struct(
     reflectance=_F,  # only the first opaque plane or box that has any is a mirror, on its +z face
     texture=_I,  # an index into the scene's textures, or NO_TEXTURE
     texture_scale=InlineArray(_F, 3),  # repeats of a 2D texture, or the stretch of a cube map
-    lighting_cell=InlineArray(
-        _F, 3
-    ),  # a plane or box is lit at the corners of a grid with this spacing; 0: at each pixel
+    # A plane or a box is lit at the corners of a grid with this spacing, or at each pixel if it is 0.
+    lighting_cell=InlineArray(_F, 3),
 )
 
 # A light of OpenGL's fixed-function pipeline.
@@ -76,9 +75,7 @@ CAMERA = Struct(
     forward=InlineArray(_F, 3),  # of unit length
     up=InlineArray(_F, 3),  # of unit length, at right angles to `forward`
     center=InlineArray(_F, 2),  # of the window, to the right and upwards
-    half_size=InlineArray(
-        _F, 2
-    ),  # the window's half-width and half-height; a half-width of 0 keeps pixels square
+    half_size=InlineArray(_F, 2),  # of the window; a half-width of 0 keeps pixels square
     near=_F,  # the least and greatest depths that show
     far=_F,
     position=InlineArray(_F, 3),  # last, since the sky's image depends only on the members before it

@@ -23,6 +23,7 @@ def ints(e: Emitter, value: Simd) -> Ints:
 
 @primitive(lambda given: common_type(given[1:]))
 def where(e: Emitter, mask: Mask, chosen: Simd, otherwise: Simd) -> Simd:
+    """Return `chosen` in the lanes where `mask` is true, and `otherwise` in the rest, as `np.where` does."""
     return e.componentwise(lambda a, b: e.builder.select(mask, a, b), chosen, otherwise)
 
 

@@ -13,7 +13,7 @@ from envwrap.render.simd_types import Floats, Vectors
 from envwrap.render.vectors import dot, vector, vector_at
 from envwrap.render.vertex_lighting import flat_face_vertices, round_face_vertices
 
-NO_SHADOWS = -1  # in place of a tile's index, for the mirror image and for transparent geoms
+NO_SHADOWS = -1  # given as `tile` for the mirror image and for transparent geoms, which get no shadows
 
 
 @inline
@@ -60,9 +60,7 @@ def _texture_color(scene: Ptr, geom: Ptr, face: int, point: Vectors, pixel_area:
 
 
 @inline
-def surface_color(
-    work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Floats, tint: float, tile: int
-) -> Vectors:
+def surface_color(work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Floats, tile: int) -> Vectors:
     """Return the colour of one surface at each pixel of the current tile.
 
     `share` is how much of each pixel the surface covers. Where that is 0, the result is meaningless.
@@ -84,15 +82,15 @@ def surface_color(
     passes = 0 if tile == NO_SHADOWS else work.shadow_lights
     lights = ((1 << scene.light_count) - 1) & ~passes
     lit = shown
-    color, eye = vector(0.0, 0.0, 0.0), viewpoint.position
+    color = vector(0.0, 0.0, 0.0)
     first = True
     while True:
         if geom.shape == MESH:
-            light_mesh(work, geom, lights, tint, first, eye, where(lit, 1.0, 0.0))
+            light_mesh(work, geom, lights, first, viewpoint, where(lit, 1.0, 0.0))
         elif simd.any_lane(lit) and face == ROUND:
-            light_round_face(work, geom, lights, tint, first, point, normal, eye, where(lit, 1.0, 0.0))
+            light_round_face(work, geom, lights, first, point, normal, viewpoint, where(lit, 1.0, 0.0))
         elif simd.any_lane(lit):
-            added = light_point(work, geom, lights, tint, first, point, normal, eye)
+            added = light_point(work, geom, lights, first, point, normal, viewpoint)
             color += where(lit, added, 0.0)
         if not passes:
             break
@@ -105,7 +103,7 @@ def surface_color(
     if geom.texture >= 0 and geom.shape == MESH:
         texture = mesh_texture(work, viewpoint, geom, share)
     elif geom.texture >= 0:
-        depth = dot(point - vector_at(eye, 0), vector_at(viewpoint.forward, 0))
+        depth = dot(point - vector_at(viewpoint.position, 0), vector_at(viewpoint.forward, 0))
         width = (depth if viewpoint.perspective else floats(1.0)) * work.pixel_height
         slant = dot(normal, direction)
         texture = _texture_color(scene, geom, face, point, width * width / maximum(slant * slant, 0.01))

@@ -1,7 +1,4 @@
-"""Rendering one tile of 4x4 pixels: visibility at four samples a pixel, and shading once a pixel and surface.
-
-`tint` scales the geoms' colours: it is 1 for the camera, and the mirror's reflectance for its image.
-"""
+"""Rendering one tile of 4x4 pixels: what each sample hits, then one colour for each pixel and surface."""
 
 import numpy as np
 
@@ -69,7 +66,7 @@ def _trace(work: Ptr, viewpoint: Ptr, index: int, hits: Ptr) -> bool:
 
 @inline
 def _read_raster(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
-    """As `_trace`, for a mesh that has been rasterised."""
+    """As `_trace`, for a mesh that has been rasterized."""
     if not work.raster.used[tile]:
         return False
     raster_tile, hit = work.raster.tiles[tile], 0
@@ -84,9 +81,7 @@ def _read_raster(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
 
 
 @noinline
-def _shade(
-    work: Ptr, viewpoint: Ptr, hits: Ptr, index: int, tint: float, tile: int
-) -> tuple[Vectors, Floats]:
+def _shade(work: Ptr, viewpoint: Ptr, hits: Ptr, index: int, tile: int) -> tuple[Vectors, Floats]:
     """Return the colour that one geom adds to each pixel, and the share of the pixel that it covers."""
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
     faces = FACES[work.scene.geoms[index].shape]
@@ -97,16 +92,14 @@ def _shade(
         for sample in range(SAMPLES):
             share += where(simd.load(hits.surface, sample * LANES) == surface, 1.0 / SAMPLES, 0.0)
         if simd.any_lane(share > 0.0):
-            face_color = surface_color(work, viewpoint, hits, surface, share, tint, tile)
+            face_color = surface_color(work, viewpoint, hits, surface, share, tile)
             color += where(share > 0.0, face_color * share, 0.0)
             covered += share
     return color, covered
 
 
 @noinline
-def _render_opaque(
-    work: Ptr, viewpoint: Ptr, skipped: int, far: Floats, tint: float, tile: int
-) -> tuple[Vectors, Floats]:
+def _render_opaque(work: Ptr, viewpoint: Ptr, skipped: int, far: Floats, tile: int) -> tuple[Vectors, Floats]:
     """Return the colour that the opaque candidates add to each pixel, and the share that they cover.
 
     It fills `viewpoint.opaque_hits`. `skipped` is a geom to leave out, or -1.
@@ -127,13 +120,13 @@ def _render_opaque(
             hit_count += 1
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
     for k in range(hit_count):
-        geom_color, share = _shade(work, viewpoint, hits, work.hit_geoms[k], tint, tile)
+        geom_color, share = _shade(work, viewpoint, hits, work.hit_geoms[k], tile)
         color, covered = color + geom_color, covered + share
     return color, covered
 
 
 @noinline
-def _add_transparent(work: Ptr, viewpoint: Ptr, tint: float, color: Vectors) -> Vectors:
+def _add_transparent(work: Ptr, viewpoint: Ptr, color: Vectors) -> Vectors:
     """Return `color` with the transparent candidates blended over it.
 
     MuJoCo blends each twice: nearest to farthest, and back again. So each geom, from the farthest on, lies
@@ -153,7 +146,7 @@ def _add_transparent(work: Ptr, viewpoint: Ptr, tint: float, color: Vectors) -> 
             simd.store(hits.surface, sample * LANES, ints(-1))
         if not _trace(work, viewpoint, index, hits):
             continue
-        geom_color, share = _shade(work, viewpoint, hits, index, tint, NO_SHADOWS)
+        geom_color, share = _shade(work, viewpoint, hits, index, NO_SHADOWS)
         geom_color = geom_color * (1.0 / maximum(share, 1.0 / SAMPLES))
         from_behind = work.transparency[index] == PLANE_FROM_BEHIND
         alpha = work.scene.geoms[index].rgba[3] * (_ALPHA_FROM_BEHIND if from_behind else 1.0)
@@ -187,21 +180,20 @@ def render_tile(work: Ptr, column: int, row: int) -> Ints:
     far = farthest_depth(scene, center_rays(camera)[1])
 
     find_candidates(camera, scene.geom_count, circle)
-    color, covered = _render_opaque(work, camera, -1, far, 1.0, tile)
+    color, covered = _render_opaque(work, camera, -1, far, tile)
     if not simd.any_lane(covered > 0.0) and work.haze_plane < 0 and not work.transparent_count:
         return sky_colors(work, tile, x, y)
     if work.mirror >= 0 and simd.any_lane(_start_at_mirror(work)):
         find_candidates(mirror, scene.geom_count, circle)
         set_center_rays(mirror, x, y)
-        tint = scene.geoms[work.mirror].reflectance
-        reflection, _ = _render_opaque(work, mirror, work.mirror, far, tint, NO_SHADOWS)
+        reflection, _ = _render_opaque(work, mirror, work.mirror, far, NO_SHADOWS)
         if work.transparent_count:
-            reflection = _add_transparent(work, mirror, tint, reflection)
+            reflection = _add_transparent(work, mirror, reflection)
         color += reflection
     if simd.any_lane(covered < 1.0):
         color += unpack_rgb(sky_colors(work, tile, x, y)) * ((1.0 - covered) * (1.0 / 255.0))
     if work.haze_plane >= 0:
         color = add_haze(work, color)
     if work.transparent_count:
-        color = _add_transparent(work, camera, 1.0, minimum(color, 1.0))
+        color = _add_transparent(work, camera, minimum(color, 1.0))
     return pack_rgb(color)

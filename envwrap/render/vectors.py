@@ -9,6 +9,7 @@ from envwrap.render.simd_types import FLOATS, VECTORS, Floats, Simd, Vectors
 
 @primitive(VECTORS)
 def vector(e: Emitter, x: Simd, y: Simd, z: Simd) -> Vectors:
+    """Return `Vectors` from three components, each of which may be a plain number."""
     return e.pack([e.broadcast(part, FLOATS) for part in (x, y, z)])
 
 

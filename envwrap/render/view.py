@@ -18,7 +18,7 @@ class View:
     It renders again only the tiles that a change can touch, so keep one view for each camera. The result
     never depends on what was rendered before. Different views may render on different threads.
 
-    With `rasterize`, opaque meshes are rasterised and not ray cast. That is quicker if most of the triangles
+    With `rasterize`, opaque meshes are rasterized and not ray cast. That is quicker if most of the triangles
     move between images, and slower if few do.
     """
 
@@ -55,7 +55,7 @@ class View:
             raster["tiles"] = self._allocate(rows * columns * RASTER_TILE.word_count)
             raster["geoms"] = self._allocate(slots * GEOM.word_count)
         self.address = self._workspace.ctypes.data
-        """The first argument of `render_colors`, for compiled callers."""
+        """The first argument of `render_rgb`, for compiled callers."""
 
     def _allocate(self, words: int) -> int:
         """Return the address of zeroed 32-bit words, which last as long as this view."""

@@ -70,6 +70,7 @@ VIEWPOINT = Struct(
     up=InlineArray(_F, 3),
     forward=InlineArray(_F, 3),
     perspective=_F,  # 1, or 0 if its rays are parallel
+    tint=_F,  # scales the geoms' colours: 1 for the camera, and the mirror's reflectance for its image
     outlines=Pointer(_F),  # of `WORKSPACE.bounds`, as seen from here
     changed_outlines=Pointer(_F),  # likewise, of `WORKSPACE.changed_bounds`
     candidates=Pointer(_I),  # the geoms that may show in the current tile
@@ -88,7 +89,7 @@ RASTER_TILE = Struct(
     triangle=_lanes(_I, SAMPLES + 1),
 )
 
-# The opaque meshes, rasterised for the whole image. See `raster.py`.
+# The opaque meshes, rasterized for the whole image. See `raster.py`.
 RASTER = Struct(
     "Raster",
     enabled=_I,

@@ -111,3 +111,10 @@ def test_an_edit_to_a_constant_two_imports_away_outdates_the_cache(run_kernel, t
     for answer in (7, 8):
         (package / "values.py").write_text(f"ANSWER = {answer}")
         assert run_kernel("answer()", "from .helpers import answer", "tiny_package.main")[0] == answer
+
+
+@pytest.mark.parametrize("tool", ["functions", "kernels", "numba_internals", "structs"])
+def test_the_compiler_is_part_of_the_digest_of_a_module_that_does_not_import_it(tool):
+    formulas = importlib.import_module("envwrap.backends.dmc.extras.rewards")
+    digest, _ = kernels._read_module(f"envwrap.jit.{tool}")
+    assert digest in kernels._source_digest(formulas.__name__)

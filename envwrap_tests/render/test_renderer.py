@@ -107,7 +107,7 @@ def test_an_image_never_depends_on_those_before(make, name):
         if truncated:
             pixels, _ = env.reset()
         env.unwrapped._renderers = {
-            shot: kept for shot, kept in env.unwrapped._renderers.items() if not shot.channels_last
+            spec: kept for spec, kept in env.unwrapped._renderers.items() if not spec.channels_last
         }
         fresh = np.concatenate([env.unwrapped.draw(camera, (50, 62)) for camera in (0, 1)], axis=-1)
         assert_same(pixels, fresh.transpose(2, 0, 1))

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from envwrap.backends.checks import check_reset_options
 from envwrap.backends.dm_control_internals import Physics, set_task_random
 from envwrap.backends.dmc.compiled_env import CompiledSuiteEnv
+from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.model_variants import ModelVariants
-from envwrap.backends.mujoco.sim_pool import SimPool
-from envwrap.backends.mujoco.stepper import Stepper
 from envwrap.core.batch import Info, Step, VectorBatch
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
@@ -37,8 +36,7 @@ class BatchedSuiteEnv(Simulator):
         model, (num_envs,) = single.sims.model, batch.shape
         self._sims = SimPool(model, [mujoco.MjData(model) for _ in range(num_envs)], batch, threads)
         self._models = ModelVariants(self._sims, single.model_changes)
-        observation_size = len(single._current_observation())
-        self._stepper = Stepper(self._sims, single.compiled_task, single.substeps, observation_size)
+        self._stepper = single.new_stepper(self._sims, single.substeps, exclusive=True)
         self._task_randoms = [np.random.RandomState(np.random.MT19937()) for _ in range(num_envs)]
         self._generators = [seeding.np_random() for _ in range(num_envs)]  # each with its seed
         self._renderers: dict[RenderSpec, FastRenderer] = {}
@@ -58,8 +56,9 @@ class BatchedSuiteEnv(Simulator):
                 raise PhysicsError(f"In env {env_id}: {error}") from error
             self._store(env_id)
         if settle_steps:
-            self._stepper.settle(settle_steps)
+            self._single.new_stepper(self._sims, settle_steps).step(0.0, 1)
             for env_id, _ in self.batch.each():
+                self._sims.datas[env_id].time = 0.0  # the episode starts only now
                 self._models.load(env_id)
                 with self._single.physics.model.disable("actuation"):  # as dm_control's `after_reset`
                     mujoco.mj_forward(self._sims.model, self._sims.datas[env_id])
@@ -67,6 +66,7 @@ class BatchedSuiteEnv(Simulator):
         return self._current_observation(), {}
 
     def _step_many(self, action: Floats, count: ArrayLike = 1) -> Step:
+        """Hold each current env's action for `count` steps. A compiled task never ends by itself."""
         self._stepper.step(action, count)
         rewards = self._stepper.rewards[self.batch.env_ids].copy()
         never = np.zeros(rewards.shape, bool)

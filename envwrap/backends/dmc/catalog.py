@@ -31,6 +31,7 @@ class DmcTaskSpec(TaskSpec):
         return option_names(self._domain, self._task)
 
     def load(self, options: dict[str, Any]) -> Simulator:
+        """Return the backend that suits the task: Composer's, the compiled one, or the suite's."""
         from envwrap.backends.dmc.compiled_env import CompiledSuiteEnv
         from envwrap.backends.dmc.composer_env import ComposerEnv
         from envwrap.backends.dmc.suite_env import SuiteEnv
@@ -41,6 +42,7 @@ class DmcTaskSpec(TaskSpec):
         return kind(self._domain, self._task, options)
 
     def batch_loader(self, options: dict[str, Any]) -> Callable[..., Simulator] | None:
+        """Return what builds a batch that runs on threads, or None if the task is not compiled."""
         from envwrap.backends.dmc.batched_env import BatchedSuiteEnv
 
         arguments = self._domain, self._task, options

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from envwrap.backends.dmc.extras.features import compile_reward
 from envwrap.backends.dmc.extras.rewards import REWARDS
 from envwrap.backends.dmc.suite_env import SuiteEnv
+from envwrap.backends.dmc.tasks.common import Lookup
 from envwrap.backends.dmc.tasks.table import compile_task
+from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.stepper import Stepper
 from envwrap.core.batch import Step
 from envwrap.core.poses import Floats
@@ -20,19 +22,23 @@ class CompiledSuiteEnv(SuiteEnv):
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         super().__init__(domain, task, options)
-        self.compiled_task = compile_task(domain, self.sims.model, self.task)
+        self._kernels = compile_task(domain, Lookup(self.sims.model, self.task))
         if task in REWARDS.get(domain, ()):
             reward, parameters = compile_reward(domain, task, self.sims.model)
-            self.compiled_task = self.compiled_task._replace(reward=reward, reward_parameters=parameters)
-        self._stepper = Stepper(self.sims, self.compiled_task, self.substeps, self._observation.size)
+            self._kernels = self._kernels._replace(reward=reward, reward_parameters=parameters)
+        self._stepper = self.new_stepper(self.sims, self.substeps)
         self._observation = self._stepper.observations
+
+    def new_stepper(self, sims: SimPool, substeps: int, exclusive: bool = False) -> Stepper:
+        """Return a `Stepper` of this task, for this env's simulation or for a batch's."""
+        return Stepper(sims, self._kernels, substeps, self._observation.size, exclusive)
 
     def start_episode_unsettled(self) -> int:
         """Start an episode, but skip any physics steps at the end of the reset, and return their number.
 
         A batch then takes those steps on its threads.
         """
-        if not self.compiled_task.settles:
+        if self._arguments[0] != "cheetah":  # no other reset ends with physics steps
             self.start_episode()
             return 0
         step_counts = []

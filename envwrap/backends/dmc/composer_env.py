@@ -69,6 +69,7 @@ class ComposerEnv(DmcEnv):
         }
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Start an episode. A seed also restores the task's attributes, so past episodes have no effect."""
         check_reset_options(options)
         super().reset(seed=seed)
         if seed is not None:

@@ -51,7 +51,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def numeric_attributes(holder: object) -> dict[str, Any]:
-    """Return copies of a task's or an entity's numeric attributes, such as which targets have paid."""
+    """Return copies of a task's or an entity's numeric attributes, such as which targets gave a reward."""
     return {
         name: int(value) if isinstance(value, enum.IntEnum) else copy.deepcopy(value)
         for name, value in vars(holder).items()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.backends.checks import check_reset_options
-from envwrap.backends.dm_control_internals import Environment, Task, task_attributes, without_new_gl_context
+from envwrap.backends.dm_control_internals import Task, task_attributes, without_new_gl_context
 from envwrap.backends.dm_env_adapter import end_flags
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.dmc.suite_loading import load_environment
@@ -39,7 +39,7 @@ class SuiteEnv(DmcEnv):
 
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         self._arguments = (domain, task, options)
-        loaded = self._load(random_state(_BASE_SEED))
+        loaded = load_environment(domain, task, options, random_state(_BASE_SEED))
         shapes = {name: spec.shape for name, spec in loaded.observation_spec().items()}
         super().__init__(loaded, shapes)
         self.task = loaded.task
@@ -48,14 +48,11 @@ class SuiteEnv(DmcEnv):
         self._model_is_random = self.task.random.rand() != random_state(_BASE_SEED).rand()
         self.reseed(None)
 
-    def _load(self, random: np.random.RandomState) -> Environment:
-        return load_environment(*self._arguments, random)
-
     def reseed(self, seed: int | None) -> None:
         """Set the task's generator, and the model if it is random, as `suite.load` would for this seed."""
         random = random_state(seed)
         if self._model_is_random:
-            reloaded = ModelChanges(self._load(random).physics.model.ptr).fields
+            reloaded = ModelChanges(load_environment(*self._arguments, random).physics.model.ptr).fields
             original = self.model_changes.original
             changes = {key: new for key, new in reloaded.items() if not np.array_equal(new, original[key])}
             self.model_changes.write(changes)

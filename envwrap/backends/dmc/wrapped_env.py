@@ -26,6 +26,7 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         return internals.episode_counters(self.source) is not None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Reset the user's env, and switch to its new `Physics` if it has made one."""
         # Other envs than the plain ones may render their own observations, and so need a context.
         with internals.without_new_gl_context(self.physics) if self.declares_state else nullcontext():
             self._observation, info = super().reset(seed=seed)

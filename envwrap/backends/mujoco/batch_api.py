@@ -1,20 +1,24 @@
-"""MuJoCo's batch interface (`mjb_*`), used as a thread pool for kernels. No other module touches it.
+"""Runs kernels over the simulations of one env or of many, on the threads of MuJoCo's batch interface.
 
-`mujoco.introspect` does not describe it, so on import it is checked against the header that MuJoCo installs.
+No other module touches that interface (`mjb_*`). `mujoco.introspect` does not describe it, so on import it is
+checked against the header that MuJoCo installs.
 """
 
 import ctypes
 import functools
 import re
 import weakref
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.imports import MjData, MjModel, mujoco
+from envwrap.core.batch import EnvBatch
+from envwrap.core.errors import PhysicsError
 from envwrap.jit.kernels import Kernel, Ptr, c_function
 from envwrap.jit.structs import Pointer, Struct
-from envwrap.render.mujoco.c_api import EMPTY_MODEL, LIBRARY, PACKAGE, address, mujoco_kernel
+from envwrap.render.mujoco.c_api import EMPTY_MODEL, LIBRARY, PACKAGE, SIM, address, mujoco_kernel
 from envwrap.render.mujoco.versions import as_version_error
 
 _DECLARATIONS = (
@@ -45,7 +49,8 @@ with as_version_error("MuJoCo's batch interface is missing or differs"):
 
 _mjb_apply = c_function(np.int32, "mjb_apply")
 
-CALL = Struct(
+# The argument of `_apply`.
+_CALL = Struct(
     "BatchCall",
     pool=Pointer(np.uint8),
     function=Pointer(np.uint8),
@@ -53,7 +58,7 @@ CALL = Struct(
     timer=Pointer(np.uintp),
     default_timer=np.uintp,
     stopped_timer=np.uintp,
-    failures=np.int64,  # set by `apply`: in how many envs MuJoCo raised an error
+    failures=np.int64,  # set by `_apply`: in how many envs MuJoCo raised an error
 )
 
 
@@ -68,8 +73,8 @@ def _stopped_timer() -> float:
     return 0.0
 
 
-@mujoco_kernel(CALL, Pointer(np.int32), np.intp)
-def apply(call: Ptr, env_ids: Ptr, count: int) -> None:
+@mujoco_kernel(_CALL, Pointer(np.int32), np.intp)
+def _apply(call: Ptr, env_ids: Ptr, count: int) -> None:
     """Run a prepared call for `count` envs, or for all if `env_ids` is null.
 
     MuJoCo's default timer is stopped meanwhile: reading the clock for `data.timer` takes a quarter of a small
@@ -83,23 +88,29 @@ def apply(call: Ptr, env_ids: Ptr, count: int) -> None:
         call.timer[0] = call.default_timer
 
 
-class ThreadPool:
-    """An `mjBatch`, which supplies threads and catches `mju_error` before it ends the process.
+class SimPool:
+    """A simulation for each env, and the threads that work on them.
 
-    Its own simulations are of an empty model, since it copies their state in and out around every call.
+    An `mjBatch` supplies the threads, and catches `mju_error` before it ends the process. Its own simulations
+    are of an empty model, since it copies their state in and out around every call.
+
+    Attributes:
+        table: A `SIM` for each env: the addresses of its model and its data.
     """
 
-    def __init__(self, num_envs: int, threads: int) -> None:
+    def __init__(self, model: MjModel, datas: Sequence[MjData], batch: EnvBatch, threads: int = 1) -> None:
+        self.model, self.datas, self.batch = model, datas, batch
+        self.table = SIM.new(len(datas), model=address(model), data=[address(data) for data in datas])
         config = _CONFIG.new(nthread=threads)
-        model = ctypes.c_void_p(address(EMPTY_MODEL))
-        self._pool = ctypes.c_void_p(LIBRARY.mjb_makeBatch(model, num_envs, config.ctypes, None, 0))
+        empty = ctypes.c_void_p(address(EMPTY_MODEL))
+        self._pool = ctypes.c_void_p(LIBRARY.mjb_makeBatch(empty, len(datas), config.ctypes, None, 0))
         if not self._pool:
             raise MemoryError("MuJoCo could not allocate a batch.")
         weakref.finalize(self, LIBRARY.mjb_deleteBatch, self._pool).atexit = False
 
-    def prepare(self, kernel: Kernel, job: NDArray[np.void]) -> NDArray[np.void]:
-        """Return the `CALL` with which `apply` runs `kernel(_, _, env_id, job)` on these threads."""
-        return CALL.new(
+    def runner(self, kernel: Kernel, job: NDArray[np.void]) -> Callable[[], None]:
+        """Return a function that calls `kernel(_, _, env_id, job)` for the current envs. Keep `job` alive."""
+        call = _CALL.new(
             pool=self._pool.value,
             function=kernel.address,
             job=job,
@@ -107,7 +118,23 @@ class ThreadPool:
             default_timer=_default_timer(),
             stopped_timer=_stopped_timer.address,
         )
+        apply, call_address, failures, batch = _apply.call, call.ctypes.data, call["failures"], self.batch
 
-    def last_error(self, env_id: int) -> str:
-        """Return MuJoCo's message if the last call failed in this env, and otherwise an empty string."""
-        return str(LIBRARY.mjb_error(self._pool, env_id).decode())
+        def run() -> None:
+            if type(batch.env_ids) in (tuple, slice):  # a single env, or all
+                apply(call_address, None, None)
+            else:
+                env_ids = np.array(batch.env_ids, np.int32, ndmin=1)
+                apply(call_address, env_ids.ctypes.data, len(env_ids))
+            if failures[0]:
+                raise self._mujoco_error()
+
+        return run
+
+    def _mujoco_error(self) -> PhysicsError:
+        """Return an error with MuJoCo's message for each env in which the last call failed."""
+        reports = []
+        for env_id, _ in self.batch.each():
+            if message := LIBRARY.mjb_error(self._pool, env_id or 0).decode():  # a single env's id is ()
+                reports.append(f"MuJoCo failed in {self.batch._describe(env_id)}: {message}")
+        return PhysicsError("; ".join(reports))

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.imports import MjModel, MjvOption, mujoco
-from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.core.cameras import Frustum
 from envwrap.core.simulator import RenderSpec
-from envwrap.render.kernels import STRIDES, render_rgb
+from envwrap.render.kernels import render_rgb, strides_of
 from envwrap.render.mujoco.assets import model_textures
 from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_by_member
 from envwrap.render.mujoco.mesh_cache import MeshCache
-from envwrap.render.mujoco.scene_conversion import CAMERA_SLOT, FRUSTUM, RENDER_JOB, render_env
-from envwrap.render.scene import NO_TEXTURE, Scene
+from envwrap.render.mujoco.scene_conversion import CAMERA_SLOT, RENDER_JOB, render_env
+from envwrap.render.scene import CAMERA, NO_TEXTURE, Scene
 from envwrap.render.view import View
 
 
@@ -73,19 +73,18 @@ class FastRenderer:
         for slot, (meshes, camera) in zip(self._slots, pairs, strict=True):
             self._fill_slot(slot, camera, options[camera].ptr if camera in options else default, meshes)
             if frustums:
-                slot["frustum"] = FRUSTUM.new(**frustums[camera]._asdict())[0]
+                slot["frustum"] = CAMERA.new(**frustums[camera]._asdict())[0]
 
         self._offsets = np.zeros(sims.batch.shape, np.int64)
         self._shape, self._bytes = render_spec.shape, int(np.prod(render_spec.shape))
-        strides = np.empty(render_spec.shape, np.uint8).strides
-        row, pixel, channel = strides if render_spec.channels_last else np.roll(strides, -1)
+        strides = strides_of(np.empty(render_spec.shape, np.uint8), render_spec.channels_last)
         job = RENDER_JOB.new(
             sims=sims.table,
             slots=self._slots,
             camera_count=len(render_spec.cameras),
             offsets=self._offsets,
-            camera_stride=3 * channel,
-            strides=STRIDES.new(channel=channel, row=row, pixel=pixel),
+            camera_stride=3 * strides["channel"],
+            strides=strides,
         )
         # These views keep the job alive, and are faster to set than its fields.
         self._out, self._kernel, self._unsupported = job["out"], job["render"], job["unsupported"]

@@ -22,7 +22,7 @@ __all__ = ["MjData", "MjModel", "MjvOption", "dm_control_module", "mujoco", "wit
 
 
 def dm_control_module(name: str) -> Any:
-    """Import and return a part of dm_control. An import statement might run before GL is dealt with."""
+    """Import and return a part of dm_control. A plain import could run before `_set_up_gl` has."""
     return importlib.import_module(f"dm_control.{name}")
 
 

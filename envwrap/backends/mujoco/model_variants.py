@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.model_changes import ModelChanges, setting_views
-from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.render.mujoco.c_api import MODEL, view_struct
 
 

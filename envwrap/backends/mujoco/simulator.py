@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.checks import camera_index
 from envwrap.backends.dm_control_internals import Physics, free_gl_context
+from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import MjModel, dm_control_module, mujoco, without_deprecation_notices
 from envwrap.backends.mujoco.model_changes import ModelChanges
@@ -19,7 +20,6 @@ from envwrap.backends.mujoco.native_renderer import (
     NativeRenderer,
     upload_height_fields,
 )
-from envwrap.backends.mujoco.sim_pool import SimPool
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId, check_cameras, check_choice, check_image_size
 from envwrap.core.errors import PhysicsError
@@ -70,6 +70,7 @@ class MujocoSimulator(Simulator, abc.ABC):
         self._renderers: dict[RenderSpec, FastRenderer | NativeRenderer] = {}
 
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
+        """Choose how to render. `render` is turned off for a flex, which the fast renderer cannot show."""
         super().set_up_rendering(renderer, camera, size)
         self.by_index(self._render_spec)  # raises if the camera is unknown
         self._renderers.clear()
@@ -137,15 +138,14 @@ class MujocoSimulator(Simulator, abc.ABC):
             self._renderers.popitem()
         indexed = self.by_index(render_spec)
         options, frustums = self.camera_options(), self.frustums(render_spec.size)
+        renderers = self._renderers
         if self.renderer != "native":
-            self._renderers[render_spec] = FastRenderer(
-                self.sims, indexed, options, frustums, self.meshes_move
-            )
+            renderers[render_spec] = FastRenderer(self.sims, indexed, options, frustums, self.meshes_move)
         elif frustums:
-            self._renderers[render_spec] = NativeFrustumRenderer(self.physics, indexed, frustums)
+            renderers[render_spec] = NativeFrustumRenderer(self.physics, indexed, frustums)
         else:
-            self._renderers[render_spec] = NativeRenderer(self.physics, indexed, options)
-        return self._renderers[render_spec]
+            renderers[render_spec] = NativeRenderer(self.physics, indexed, options)
+        return renderers[render_spec]
 
     def advance(self, substeps: int) -> None:
         """Take physics steps, and raise `PhysicsError` if the simulation blows up."""
@@ -153,6 +153,7 @@ class MujocoSimulator(Simulator, abc.ABC):
             self.physics.step(substeps)
 
     def state_dict(self) -> dict[str, Any]:
+        """Return the changes to the model, MuJoCo's full state, and the sensors' values."""
         model, data = self.sims.model, self.sims.datas[0]
         integration = np.empty(mujoco.mj_stateSize(model, _FULL_STATE))
         mujoco.mj_getState(model, data, integration, _FULL_STATE)

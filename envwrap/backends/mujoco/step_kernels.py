@@ -1,7 +1,4 @@
-"""Takes control steps in compiled code: the physics, then the task's reward and observation.
-
-The kernels' first two arguments are unused. MuJoCo's thread pool passes its own empty simulation in them.
-"""
+"""Takes control steps in compiled code: the physics, then the task's reward and observation."""
 
 import numpy as np
 
@@ -19,7 +16,7 @@ _WARNINGS = int(mujoco.mjtWarning.mjNWARNING)
 _call_reward = c_function(np.float64)
 _call_observe = c_function(None)
 
-# The argument of `step_env` and `settle_env`.
+# The argument of `step_env`.
 STEP_JOB = Struct(
     "StepJob",
     sims=Pointer(SIM),
@@ -86,20 +83,11 @@ def _take_warnings(d: Ptr) -> int:
 
 
 @mujoco_kernel(MODEL, DATA, np.int32, STEP_JOB)
-def settle_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
-    """Take the env's count of physics steps, and then set its time back."""
-    m, d = job.sims[env_id].model, job.sims[env_id].data
-    start = d.time
-    advance_physics(m, d, job.counts[env_id], False)
-    d.time = start
-    job.warnings[env_id] = _take_warnings(d)
-    if job.warnings[env_id]:
-        job.warned = 1
-
-
-@mujoco_kernel(MODEL, DATA, np.int32, STEP_JOB)
 def step_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
-    """Hold the env's controls for its count of control steps, which may be 0. Sum the rewards; observe."""
+    """Hold the env's controls for its count of control steps, which may be 0. Sum the rewards; observe.
+
+    The first two arguments are unused. MuJoCo's thread pool passes its own empty simulation in them.
+    """
     m, d = job.sims[env_id].model, job.sims[env_id].data
     total, raised = 0.0, 0
     _take_warnings(d)

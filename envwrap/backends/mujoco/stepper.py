@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.sim_pool import SimPool
-from envwrap.backends.mujoco.step_kernels import STEP_JOB, settle_env, step_env
+from envwrap.backends.mujoco.step_kernels import STEP_JOB, step_env
 from envwrap.core.errors import PhysicsError
 from envwrap.jit.kernels import Kernel
 
@@ -19,26 +19,31 @@ class CompiledTask(NamedTuple):
     observe_parameters: NDArray[np.void]
     reward: Kernel
     reward_parameters: NDArray[np.void]
-    settles: bool
-    """Whether its reset ends by letting the physics run, and then sets the time back to 0."""
 
 
 class Stepper:
     """Steps the current envs of a `SimPool`, and raises `PhysicsError` if one blows up.
+
+    Args:
+        sims: The simulations.
+        task: The kernels that give rewards and observations.
+        substeps: How many physics steps make one control step.
+        size: The length of an observation.
+        exclusive: Whether nothing else changes the simulations between steps. Then RK4 can skip some work.
 
     Attributes:
         rewards: Each env's summed reward in its last `step`.
         observations: Each env's latest observation.
     """
 
-    def __init__(self, sims: SimPool, task: CompiledTask, substeps: int, observation_size: int) -> None:
+    def __init__(self, sims: SimPool, task: CompiledTask, substeps: int, size: int, exclusive: bool) -> None:
         self._batch = batch = sims.batch
         self._sims, self._task = sims, task  # the job points into both
         self._controls = np.zeros((*batch.shape, sims.model.nu))
         self._counts = np.zeros(batch.shape, np.int64)
         self._warnings = np.zeros(batch.shape, np.int64)
         self.rewards = np.zeros(batch.shape)
-        self.observations = np.zeros((*batch.shape, observation_size))
+        self.observations = np.zeros((*batch.shape, size))
         self._job = STEP_JOB.new(
             sims=sims.table,
             reward=task.reward.address,
@@ -46,8 +51,8 @@ class Stepper:
             observe=task.observe.address,
             observe_parameters=task.observe_parameters,
             substeps=substeps,
-            observation_size=observation_size,
-            exclusive=bool(batch.shape),
+            observation_size=size,
+            exclusive=exclusive,
             controls=self._controls,
             counts=self._counts,
             rewards=self.rewards,
@@ -63,13 +68,6 @@ class Stepper:
         self._controls[env_ids] = action
         self._counts[env_ids] = count
         self._run()
-        if self._warned[0]:
-            raise self._blow_up_error()
-
-    def settle(self, physics_steps: int) -> None:
-        """Take physics steps that do not count towards the episode's time."""
-        self._counts[self._batch.env_ids] = physics_steps
-        self._sims.runner(settle_env, self._job)()
         if self._warned[0]:
             raise self._blow_up_error()
 

@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 from envwrap.core.environ import temporary_environ
+from envwrap.render.mujoco.versions import version_error
 
 # MuJoCo has no type information, so these names only tell the reader.
 MjModel: TypeAlias = Any
@@ -16,6 +17,8 @@ def _import_mujoco() -> Any:
     """Import MuJoCo with the user's GL backend, or with none if that backend cannot be loaded."""
     try:
         import mujoco
+    except ModuleNotFoundError as error:
+        raise version_error(f"MuJoCo cannot be imported ({error})") from error
     except (AttributeError, OSError):  # how PyOpenGL reports a missing library
         with temporary_environ(NO_GL):
             import mujoco

@@ -6,27 +6,17 @@ import numpy as np
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, c_function
-from envwrap.jit.structs import InlineArray, Pointer, Struct, advance
+from envwrap.jit.structs import Pointer, Struct, advance
 from envwrap.render.kernels import STRIDES
 from envwrap.render.mujoco.c_api import DATA, MJV_CAMERA, MJV_OPTION, MJV_SCENE, MODEL, SIM, mj, mujoco_kernel
 from envwrap.render.mujoco.imports import mujoco
 from envwrap.render.mujoco.mesh_cache import MESH_SLOT, convert_mesh
-from envwrap.render.scene import MAX_LIGHTS, NO_TEXTURE
-from envwrap.render.shapes import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
+from envwrap.render.scene import CAMERA, MAX_LIGHTS, NO_TEXTURE, Shape
+from envwrap.render.shapes import BOX, ELLIPSOID, MESH, PLANE
 from envwrap.render.workspace import WORKSPACE
 
-_SHAPES = {
-    "PLANE": PLANE,
-    "SPHERE": ELLIPSOID,
-    "ELLIPSOID": ELLIPSOID,
-    "CAPSULE": CAPSULE,
-    "CYLINDER": CYLINDER,
-    "BOX": BOX,
-    "MESH": MESH,
-    "SDF": MESH,
-    "HFIELD": MESH,
-    "SKIN": MESH,
-}
+# The shape for each of MuJoCo's geom types. Most have the same name.
+_SHAPES = {**Shape.__members__, "SPHERE": ELLIPSOID, "SDF": MESH, "HFIELD": MESH, "SKIN": MESH}
 _TYPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")): shape for name, shape in _SHAPES.items()}
 _SHAPE_OF_TYPE = np.array([_TYPES.get(kind, -1) for kind in range(max(_TYPES) + 1)])
 _TYPE_COUNT = len(_SHAPE_OF_TYPE)
@@ -39,14 +29,6 @@ _MAX_PLANE_CELLS = 200  # the most cells along a plane's side
 
 _call_render = c_function(None)
 
-# The fields of `core.cameras.Frustum`.
-FRUSTUM = Struct(
-    "GlFrustum",
-    center=InlineArray(np.float32, 2),
-    half_size=InlineArray(np.float32, 2),
-    near=np.float32,
-    far=np.float32,
-)
 
 # All that one camera of one env needs for rendering.
 CAMERA_SLOT = Struct(
@@ -56,7 +38,7 @@ CAMERA_SLOT = Struct(
     option=Pointer(MJV_OPTION),
     meshes=Pointer(MESH_SLOT),
     workspace=Pointer(WORKSPACE),
-    frustum=FRUSTUM,  # replaces the camera's own, unless it is all zeros
+    frustum=CAMERA,  # its center, half_size, near and far replace the camera's own, unless they are zeros
 )
 
 # The argument of `render_env`.
@@ -66,7 +48,7 @@ RENDER_JOB = Struct(
     no_perturbation=Pointer(np.uint8),  # always null
     slots=Pointer(CAMERA_SLOT),  # for each env and camera
     camera_count=np.int64,
-    render=np.uintp,  # the address of `render_colors`, or 0 to convert the scene only
+    render=np.uintp,  # the address of `render_rgb`, or 0 to convert the scene only
     out=Pointer(np.uint8),
     offsets=Pointer(np.int64),  # where in `out` each env's image starts
     camera_stride=np.int64,

@@ -124,7 +124,7 @@ def test_native_terrain_follows_resets_and_restores(gl, make):
     assert_same(envwrap.restore(other, envwrap.snapshot(env)), pixels)
 
 
-def test_native_envs_in_workers_after_the_parent_has_drawn(gl, make):
+def test_native_envs_in_workers_after_the_parent_has_rendered(gl, make):
     options = {"obs_type": "pixels", "renderer": "native", "seed": 0}
     pixels, _ = make("dmc_cartpole_swingup", **options).reset()
     assert_same(make("dmc_cartpole_swingup", 2, **options).reset()[0][0], pixels)

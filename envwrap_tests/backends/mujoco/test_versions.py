@@ -50,6 +50,7 @@ MISFITS = {
     "batch interface is missing": 'hide_symbols("mjb_")',
     "lacks `typedef struct mjBatchConfig_": 'edit_header("int nthread;", "int nthread; int pinned;")',
     "made for another MuJoCo": "del mujoco.MjModel.cam_fovy",
+    "MuJoCo cannot be imported": 'sys.modules["mujoco"] = None',
     "dm_control cannot be imported": 'sys.modules["dm_control"] = None',
 }
 

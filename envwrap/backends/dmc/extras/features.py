@@ -19,7 +19,8 @@ from envwrap.jit.structs import InlineArray, Struct, on_stack
 _FEATURES = Struct(
     "BodyFeatures",
     stature=np.float64,  # the torso's height when standing
-    height=np.float64,  # of the torso; the hopper's is above its foot
+    height=np.float64,  # of the torso
+    above_foot=np.float64,  # the hopper's height: from its foot's centre of mass to its torso's
     center_height=np.float64,  # of the centre of mass
     up=np.float64,  # 1 with the torso upright, -1 upside down
     speed=np.float64,  # forwards; the quadruped's is in any direction
@@ -73,6 +74,7 @@ def _mean_z(d: Ptr, pair: Ptr) -> float:
 def _measure_planar(d: Ptr, ids: Ptr, p: Ptr) -> None:
     """Fill in the features that all planar bodies have."""
     p.height, p.up = _z(d, ids.torso), d.xmat[9 * ids.torso + ZZ]
+    p.above_foot = d.xipos[3 * ids.torso + Z] - d.xipos[3 * ids.feet[_LEFT] + Z]
     p.speed, p.spin = d.sensordata[ids.velocity], d.subtree_angmom[3 * ids.torso + Y]
     left, right = _z(d, ids.feet[_LEFT]), _z(d, ids.feet[_RIGHT])
     p.feet, p.low_foot, p.high_foot = (left + right) / 2, min(left, right), max(left, right)
@@ -100,18 +102,10 @@ def _biped(m: Ptr, d: Ptr, ids: Ptr) -> float:
 
 
 @reward_kernel(_PARAMETERS)
-def _cheetah(m: Ptr, d: Ptr, ids: Ptr) -> float:
+def _planar(m: Ptr, d: Ptr, ids: Ptr) -> float:
+    """Return the reward of the cheetah or the hopper."""
     p = on_stack(_FEATURES)
     _measure_planar(d, ids, p)
-    return float(_call_formula(ids.formula, p))
-
-
-@reward_kernel(_PARAMETERS)
-def _hopper(m: Ptr, d: Ptr, ids: Ptr) -> float:
-    """Return the hopper's reward. Its height is measured from its foot."""
-    p = on_stack(_FEATURES)
-    _measure_planar(d, ids, p)
-    p.height = d.xipos[3 * ids.torso + Z] - d.xipos[3 * ids.feet[0] + Z]
     return float(_call_formula(ids.formula, p))
 
 
@@ -140,7 +134,7 @@ _LIMBS = {
     "quadruped": {"feet": [f"toe_{end}_{side}" for end in ("front", "back") for side in _SIDES]},
 }
 _LIMBS["stickman"] = _LIMBS["walker"] | {"hands": ["left_hand", "right_hand"]}
-_KERNELS = {"cheetah": _cheetah, "hopper": _hopper, "quadruped": _quadruped}  # the others are bipeds
+_KERNELS = {"cheetah": _planar, "hopper": _planar, "quadruped": _quadruped}  # the others are bipeds
 _STATURES = {"walker": 1.2, "stickman": 1.15}
 
 

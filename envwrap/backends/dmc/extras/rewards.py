@@ -118,9 +118,9 @@ REWARDS: dict[str, dict[str, Formula]] = {
         "lying_down": lambda p: (at_most(p.height, 0.15) + at_least(2 * p.feet, 0.45)) / 2,
     },
     "hopper": {
-        "hop_backward": lambda p: (0.6 <= p.height <= 2) * fraction(-p.speed, 2),
-        "flip": lambda p: (0.6 <= p.height <= 2) * fraction(p.spin, 5),
-        "flip_backward": lambda p: (0.6 <= p.height <= 2) * fraction(-p.spin, 5),
+        "hop_backward": lambda p: (0.6 <= p.above_foot <= 2) * fraction(-p.speed, 2),
+        "flip": lambda p: (0.6 <= p.above_foot <= 2) * fraction(p.spin, 5),
+        "flip_backward": lambda p: (0.6 <= p.above_foot <= 2) * fraction(-p.spin, 5),
     },
     "quadruped": {
         "stand": lambda p: upright(p),

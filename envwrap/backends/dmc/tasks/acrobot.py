@@ -1,27 +1,19 @@
 """A double pendulum with a motor at the elbow: swing it up."""
 
-from envwrap.backends.dm_control_internals import Task, task_setting
-from envwrap.backends.dmc.tasks.common import XZ, ZZ, Parameters, distance, put, put_range
+from envwrap.backends.dmc.tasks.common import XZ, ZZ, Lookup, Parameters, distance, put, put_range
 from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, in_bounds
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    return {
-        "upper": model.body("upper_arm").id,
-        "lower": model.body("lower_arm").id,
-        "tip": model.site("tip").id,
-        "target": model.site("target").id,
-        "sparse": task_setting(task, "sparse"),
-    }
+def parameters(find: Lookup) -> Parameters:
+    return find.bodies("upper_arm", "lower_arm") | find.sites("tip", "target") | find.settings("sparse")
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
     """Write the arms' orientations, then the velocities."""
     for element in (XZ, ZZ):
-        out = put(out, d.xmat[9 * task.upper + element])
-        out = put(out, d.xmat[9 * task.lower + element])
+        out = put(out, d.xmat[9 * task.upper_arm + element])
+        out = put(out, d.xmat[9 * task.lower_arm + element])
     put_range(out, d.qvel, 0, m.nv)
 
 

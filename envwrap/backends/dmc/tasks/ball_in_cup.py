@@ -1,17 +1,11 @@
 """A ball on a string: catch it in the cup."""
 
-from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.tasks.common import Parameters, X, Z, put_range
-from envwrap.backends.mujoco.imports import MjModel
+from envwrap.backends.dmc.tasks.common import Lookup, Parameters, X, Z, put_range
 from envwrap.jit.kernels import Ptr
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    return {
-        "target": model.site("target").id,
-        "ball": model.body("ball").id,
-        "ball_geom": model.geom("ball").id,
-    }
+def parameters(find: Lookup) -> Parameters:
+    return find.sites("target") | find.bodies("ball") | {"ball_geom": find.model.geom("ball").id}
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:

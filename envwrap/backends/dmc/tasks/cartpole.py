@@ -1,16 +1,14 @@
 """A cart with one or more poles: balance or swing up."""
 
-from envwrap.backends.dm_control_internals import Task, task_setting
-from envwrap.backends.dmc.tasks.common import XZ, ZZ, Parameters, put, put_range
+from envwrap.backends.dmc.tasks.common import XZ, ZZ, Lookup, Parameters, put, put_range
 from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, in_bounds, small_control
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
 
 _FIRST_POLE = 2  # after the world and the cart
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    return {"sparse": task_setting(task, "sparse")}
+def parameters(find: Lookup) -> Parameters:
+    return find.settings("sparse")
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
@@ -31,8 +29,6 @@ def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
         fastest = max(fastest, abs(d.qvel[pole - 1]))
     if task.sparse:
         return balanced
-    small_velocity, centered = (
-        (1 + gaussian_tolerance(fastest, 5.0)) / 2,
-        (1 + gaussian_tolerance(abs(d.qpos[0]), 2.0)) / 2,
-    )
+    small_velocity = (1 + gaussian_tolerance(fastest, 5.0)) / 2
+    centered = (1 + gaussian_tolerance(abs(d.qpos[0]), 2.0)) / 2
     return upright * small_control(m, d) * small_velocity * centered

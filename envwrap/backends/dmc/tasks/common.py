@@ -1,11 +1,12 @@
-"""What the domains' kernels share: their signatures, and helpers for MuJoCo's flat arrays."""
+"""What the domains' kernels share: their parameters, and helpers for MuJoCo's flat arrays."""
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from envwrap.backends.dm_control_internals import Task, task_setting
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Kernel, Ptr
 from envwrap.jit.structs import InlineArray, Pointer, Struct, advance
@@ -17,6 +18,30 @@ Parameters: TypeAlias = dict[str, int | float | list[int]]
 
 X, Y, Z = range(3)
 XX, XY, XZ, YX, YY, YZ, ZX, ZY, ZZ = range(9)  # the entries of a rotation matrix
+
+
+class Lookup(NamedTuple):
+    """Looks up a domain's parameters. Each method returns a dict by name; join those with `|`."""
+
+    model: MjModel
+    task: Task
+
+    def bodies(self, *names: str) -> Parameters:
+        return {name: self.model.body(name).id for name in names}
+
+    def geoms(self, *names: str) -> Parameters:
+        return {name: self.model.geom(name).id for name in names}
+
+    def sites(self, *names: str) -> Parameters:
+        return {name: self.model.site(name).id for name in names}
+
+    def sensors(self, *names: str) -> Parameters:
+        """Return where each sensor's values start in `sensordata`."""
+        return {name: sensor_address(self.model, name) for name in names}
+
+    def settings(self, *names: str) -> Parameters:
+        """Return arguments that the dm_control task was built with."""
+        return {name: task_setting(self.task, name) for name in names}
 
 
 def observation_kernel(parameters: Struct) -> Callable[[Callable[..., None]], Kernel]:

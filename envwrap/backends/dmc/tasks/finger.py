@@ -2,10 +2,9 @@
 
 import math
 
-from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.tasks.common import Parameters, X, Z, put, sensor_address
+from envwrap.backends.dmc.tasks.common import Lookup, Parameters, X, Z, put
 from envwrap.backends.dmc.tasks.tolerance import in_bounds
-from envwrap.backends.mujoco.imports import MjModel, dm_control_module
+from envwrap.backends.mujoco.imports import dm_control_module
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
 
@@ -14,10 +13,9 @@ _JOINT_SENSORS = ("proximal", "distal", "proximal_velocity", "distal_velocity", 
 _SENSORS = (*_JOINT_SENSORS, "touchtop", "touchbottom", "tip", "target", "spinner")
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    sensors = {name: sensor_address(model, name) for name in _SENSORS}
-    turning = isinstance(task, dm_control_module("suite.finger").Turn)
-    return {"turning": int(turning), "target_site": model.site("target").id, **sensors}
+def parameters(find: Lookup) -> Parameters:
+    turning = isinstance(find.task, dm_control_module("suite.finger").Turn)
+    return find.sensors(*_SENSORS) | {"turning": int(turning), "target_site": find.model.site("target").id}
 
 
 @inline

@@ -2,10 +2,8 @@
 
 import math
 
-from envwrap.backends.dm_control_internals import Task, task_setting
-from envwrap.backends.dmc.tasks.common import ZX, ZZ, Parameters, X, Y, Z, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.common import ZX, ZZ, Lookup, Parameters, X, Y, Z, put, put_range
 from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, linear_tolerance, small_control
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
 
@@ -14,15 +12,9 @@ _FREE_JOINT = 7  # its entries in qpos
 _LIMBS = ("left_hand", "left_foot", "right_hand", "right_foot")
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    return {
-        "torso": model.body("torso").id,
-        "head": model.body("head").id,
-        "limbs": [model.body(name).id for name in _LIMBS],
-        "velocity": sensor_address(model, "torso_subtreelinvel"),
-        "speed": task_setting(task, "move_speed"),
-        "pure_state": task_setting(task, "pure_state"),
-    }
+def parameters(find: Lookup) -> Parameters:
+    ids = find.bodies("torso", "head") | {"limbs": [find.model.body(name).id for name in _LIMBS]}
+    return ids | find.sensors("torso_subtreelinvel") | find.settings("move_speed", "pure_state")
 
 
 @inline
@@ -44,7 +36,7 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
         for limb in range(4):
             out = _put_from_torso(out, d, task.torso, task.limbs[limb])
         out = put_range(out, d.xmat, 9 * task.torso + ZX, 9 * task.torso + ZX + 3)
-        out = put_range(out, d.sensordata, task.velocity, task.velocity + 3)
+        out = put_range(out, d.sensordata, task.torso_subtreelinvel, task.torso_subtreelinvel + 3)
     put_range(out, d.qvel, 0, m.nv)
 
 
@@ -52,9 +44,10 @@ def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
     """Reward standing upright with small controls, either still or at the task's speed."""
     standing = gaussian_tolerance(_HEAD_HEIGHT - d.xpos[3 * task.head + Z], _HEAD_HEIGHT / 4)
     upright = linear_tolerance(0.9 - d.xmat[9 * task.torso + ZZ], 1.9, 0.0)
-    along_x, along_y = d.sensordata[task.velocity + X], d.sensordata[task.velocity + Y]
-    if task.speed == 0:
+    along_x, along_y = d.sensordata[task.torso_subtreelinvel + X], d.sensordata[task.torso_subtreelinvel + Y]
+    if task.move_speed == 0:
         move = (gaussian_tolerance(abs(along_x), 2.0) + gaussian_tolerance(abs(along_y), 2.0)) / 2
     else:
-        move = (5 * linear_tolerance(task.speed - math.hypot(along_x, along_y), task.speed, 0.0) + 1) / 6
+        shortfall = task.move_speed - math.hypot(along_x, along_y)
+        move = (5 * linear_tolerance(shortfall, task.move_speed, 0.0) + 1) / 6
     return small_control(m, d) * standing * upright * move

@@ -2,10 +2,8 @@
 
 import math
 
-from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.tasks.common import Parameters, distance, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.common import Lookup, Parameters, distance, put, put_range, sensor_address
 from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
 
 _ARM, _FINGERS = 6, 3  # joints, which come first in the model
@@ -13,7 +11,9 @@ _RADIUS = 0.05
 _BRICK_SENSORS = ("angular_velocity", "linear_velocity", "orientation", "position")
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
+def parameters(find: Lookup) -> Parameters:
+    """Look up the arm's torque sensors, the pinch site, the brick, and the brick's sensors."""
+    model = find.model
     return {
         "torques": [sensor_address(model, f"{model.joint(joint).name}_torque") for joint in range(_ARM)],
         "pinch": model.site("jaco_arm/jaco_hand/pinchsite").id,

@@ -2,17 +2,15 @@
 
 import math
 
-from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.tasks.common import XZ, ZZ, Parameters, put
+from envwrap.backends.dmc.tasks.common import XZ, ZZ, Lookup, Parameters, put
 from envwrap.backends.dmc.tasks.tolerance import in_bounds
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
 
 _UPRIGHT = math.cos(math.radians(8))
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    return {"pole": model.body("pole").id}
+def parameters(find: Lookup) -> Parameters:
+    return find.bodies("pole")
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:

@@ -2,10 +2,9 @@
 
 import math
 
-from envwrap.backends.dm_control_internals import Task, task_setting
-from envwrap.backends.dmc.tasks.common import ZZ, Parameters, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.common import ZZ, Lookup, Parameters, put, put_range
 from envwrap.backends.dmc.tasks.tolerance import linear_tolerance
-from envwrap.backends.mujoco.imports import MjModel, mujoco
+from envwrap.backends.mujoco.imports import mujoco
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
 
@@ -14,13 +13,8 @@ _GYRO, _ACCELEROMETER = int(mujoco.mjtSensor.mjSENS_GYRO), int(mujoco.mjtSensor.
 _FORCE, _TORQUE = int(mujoco.mjtSensor.mjSENS_FORCE), int(mujoco.mjtSensor.mjSENS_TORQUE)
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    velocity = sensor_address(model, "velocimeter")
-    return {
-        "torso": model.body("torso").id,
-        "velocity": velocity,
-        "speed": task_setting(task, "desired_speed"),
-    }
+def parameters(find: Lookup) -> Parameters:
+    return find.bodies("torso") | find.sensors("velocimeter") | find.settings("desired_speed")
 
 
 @inline
@@ -48,7 +42,7 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
     out = _put_hinges(out, m, d.qpos, m.jnt_qposadr)
     out = _put_hinges(out, m, d.qvel, m.jnt_dofadr)
     out = put_range(out, d.act, 0, m.na)
-    out = put_range(out, d.sensordata, task.velocity, task.velocity + 3)
+    out = put_range(out, d.sensordata, task.velocimeter, task.velocimeter + 3)
     out = put(out, d.xmat[9 * task.torso + ZZ])
     out = _put_sensors(out, m, d, _GYRO, _ACCELEROMETER, False)
     _put_sensors(out, m, d, _FORCE, _TORQUE, True)
@@ -56,4 +50,5 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
 
 def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
     upright = linear_tolerance(1.0 - d.xmat[9 * task.torso + ZZ], 2.0, 0.0)
-    return upright * linear_tolerance(task.speed - d.sensordata[task.velocity], task.speed, 0.5)
+    shortfall = task.desired_speed - d.sensordata[task.velocimeter]
+    return upright * linear_tolerance(shortfall, task.desired_speed, 0.5)

@@ -1,14 +1,12 @@
 """A two-link arm: touch the target."""
 
-from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.tasks.common import Parameters, X, Y, distance, put, put_range
+from envwrap.backends.dmc.tasks.common import Lookup, Parameters, X, Y, distance, put, put_range
 from envwrap.backends.dmc.tasks.tolerance import in_bounds
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    return {"finger": model.geom("finger").id, "target": model.geom("target").id}
+def parameters(find: Lookup) -> Parameters:
+    return find.geoms("finger", "target")
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:

@@ -1,6 +1,6 @@
 """Compiles a domain's module. Each has three functions:
 
-- `parameters(model, task)` runs in Python, once, and looks up the ids and settings that the others need.
+- `parameters(find)` runs in Python, once, and looks up the ids and settings that the others need.
 - `observe(m, d, task, out)` is compiled. It writes the state vector, in dm_control's order.
 - `reward(m, d, task)` is compiled. It returns the reward of one control step.
 
@@ -11,9 +11,7 @@ import functools
 import importlib
 from types import ModuleType
 
-from envwrap.backends.dm_control_internals import Task
-from envwrap.backends.dmc.tasks.common import observation_kernel, reward_kernel, struct_for
-from envwrap.backends.mujoco.imports import MjModel
+from envwrap.backends.dmc.tasks.common import Lookup, observation_kernel, reward_kernel, struct_for
 from envwrap.backends.mujoco.stepper import CompiledTask
 from envwrap.jit.kernels import Kernel
 from envwrap.jit.structs import Struct
@@ -24,11 +22,11 @@ def _kernels(module: ModuleType, struct: Struct) -> tuple[Kernel, Kernel]:
     return observation_kernel(struct)(module.observe), reward_kernel(struct)(module.reward)
 
 
-def compile_task(domain: str, model: MjModel, task: Task) -> CompiledTask:
-    """Return a domain's kernels, with the parameters of this model and this dm_control task."""
+def compile_task(domain: str, find: Lookup) -> CompiledTask:
+    """Return a domain's kernels, with the parameters of one model and one dm_control task."""
     module = importlib.import_module(f"{__package__}.{'walker' if domain == 'stickman' else domain}")
-    values = module.parameters(model, task)
+    values = module.parameters(find)
     struct = struct_for(module.__name__, values)
     observe, reward = _kernels(module, struct)
     parameters = struct.new(**values)
-    return CompiledTask(observe, parameters, reward, parameters, settles=domain == "cheetah")
+    return CompiledTask(observe, parameters, reward, parameters)

@@ -1,17 +1,14 @@
 """The planar walker: stand, walk or run."""
 
-from envwrap.backends.dm_control_internals import Task, task_setting
-from envwrap.backends.dmc.tasks.common import XX, XZ, ZZ, Parameters, Z, put, put_range, sensor_address
+from envwrap.backends.dmc.tasks.common import XX, XZ, ZZ, Lookup, Parameters, Z, put, put_range
 from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, linear_tolerance
-from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.kernels import Ptr
 
 _STAND_HEIGHT = 1.2
 
 
-def parameters(model: MjModel, task: Task) -> Parameters:
-    velocity = sensor_address(model, "torso_subtreelinvel")
-    return {"torso": model.body("torso").id, "velocity": velocity, "speed": task_setting(task, "move_speed")}
+def parameters(find: Lookup) -> Parameters:
+    return find.bodies("torso") | find.sensors("torso_subtreelinvel") | find.settings("move_speed")
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
@@ -28,7 +25,8 @@ def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
     tall = gaussian_tolerance(_STAND_HEIGHT - d.xpos[3 * task.torso + Z], _STAND_HEIGHT / 2)
     upright: float = (1 + d.xmat[9 * task.torso + ZZ]) / 2
     standing = (3 * tall + upright) / 4
-    if task.speed == 0:
+    if task.move_speed == 0:
         return standing
-    moving = linear_tolerance(task.speed - d.sensordata[task.velocity], task.speed / 2, 0.5)
+    shortfall = task.move_speed - d.sensordata[task.torso_subtreelinvel]
+    moving = linear_tolerance(shortfall, task.move_speed / 2, 0.5)
     return standing * (5 * moving + 1) / 6
