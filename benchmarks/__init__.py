@@ -1,1 +1,1 @@
-"""Measurements of speed and of picture error. Run `python -m benchmarks --help`."""
+"""Measurements of speed and of image error. Run `python -m benchmarks --help`."""
