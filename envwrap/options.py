@@ -59,21 +59,28 @@ class Stage(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Option:
-    """The rules of one option. Its name, type and meaning are its line and docstring in `MakeOptions`."""
+    """The rules of one option. Its name, type and meaning are its line and docstring in `MakeOptions`.
+
+    Attributes:
+        stage: Where it acts.
+        default: Its value if it is not given.
+        per_task: Whether the default is instead the task's attribute of the same name.
+        check: `check(name, value)` returns the value in its plain form, or raises ValueError. It is not needed
+            for a bool, a positive int, any finite float, a `Literal`, a path or an image size.
+        other_names: What other libraries call it, for the hint in an error.
+        in_snapshots: False if a snapshot may be restored into an env that has another value.
+        in_recordings: False if it suits only this machine, so that a recording's recipe has its default.
+        annotation: Its type, which `OPTIONS` fills in.
+        meaning: Its docstring, which `OPTIONS` fills in.
+    """
 
     stage: Stage
     default: object = None
     per_task: bool = False
-    """Whether the default is the task's attribute of the same name."""
     check: Check | None = None
-    """Needed only if the type is not a bool, a positive int, a float, a `Literal`, a path or a size."""
     other_names: tuple[str, ...] = ()
-    """What other libraries call it, for the hint in an error."""
     in_snapshots: bool = True
-    """False if a snapshot may be restored into an env that has another value."""
     in_recordings: bool = True
-    """False if it suits only this machine, so that a recording's recipe has its default."""
-    # `OPTIONS` fills these in.
     annotation: object = None
     meaning: str = ""
 

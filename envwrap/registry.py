@@ -62,10 +62,26 @@ class FactoryTask(TaskSpec):
 
     def parameter_names(self) -> list[str]:
         parameters = inspect.signature(load_factory(self._factory)).parameters.values()
-        return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+        # Through **kwargs a factory may take `task_kwargs` itself, so `load` has to decide.
+        return ["task_kwargs" if each.kind is each.VAR_KEYWORD else each.name for each in parameters]
 
     def load(self, options: dict[str, Any]) -> object:
-        return load_factory(self._factory)(**options)
+        """Call the factory. One that has only **kwargs for `task_kwargs` gets that dict's entries.
+
+        If it refuses one of them, it gets the dict whole. Since 0.1, programs pass it on to dm_control so.
+        """
+        factory = load_factory(self._factory)
+        if "task_kwargs" not in options or "task_kwargs" in inspect.signature(factory).parameters:
+            return factory(**options)
+        others = dict(options)
+        entries = others.pop("task_kwargs")
+        entries = {} if entries is None else OPTIONS["task_kwargs"].checked("task_kwargs", entries)
+        try:
+            return factory(**others, **entries)
+        except TypeError as error:
+            if not any(f"unexpected keyword argument {name!r}" in str(error) for name in entries):
+                raise
+            return factory(**options)
 
 
 def _tasks() -> dict[str, TaskSpec]:

@@ -17,6 +17,7 @@ from envwrap.core.simulator import Env, Simulator, batch_of
 from envwrap.core.spaces import channel_axis
 from envwrap.options import OPTIONS
 from envwrap.wrappers.actions import has_bounds
+from envwrap.wrappers.base import layers
 from envwrap.wrappers.copy_outputs import CopyBatchOutputs, CopyOutputs
 from envwrap.wrappers.dtypes import leaves_to_convert
 from envwrap.wrappers.experts import WithExpert
@@ -65,7 +66,19 @@ def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], E
         env = wrappers.FrameStack(env, config.frame_stack)
     for count, spec in enumerate(config.wrappers):
         env = _add_wrapper(env, spec, config.replace(wrappers=config.wrappers[:count], api="gymnasium"))
+    if batch_of(env).shape:
+        _check_serves_batch(env)
     return _validated(env, config, outermost=True)
+
+
+def _check_serves_batch(env: Env) -> None:
+    """Raise if a batched stack has a wrapper that was written for one env, as inside a user's own."""
+    # An ActionRepeat can serve a batch only directly over the dynamics, where the backend does the repeating.
+    for layer in list(layers(env))[:-1]:
+        if not (_supports_batch(type(layer)) or getattr(layer, "_repeat_in_backend", None)):
+            raise TypeError(
+                f"{type(layer).__name__} does not set supports_batch, but is part of a batched stack."
+            )
 
 
 def can_batch(config: EnvConfig) -> bool:

@@ -11,6 +11,7 @@ import pytest
 import envwrap
 from envwrap import stack
 from envwrap.cli.main import main
+from envwrap.core.checks import check_float
 from envwrap.embed.published import MODELS
 from envwrap.options import OPTIONS, Option, Stage
 from envwrap_tests.public_api import OPTIONS_PAGE, options_table
@@ -267,3 +268,29 @@ def test_no_wrapper_hides_an_envs_own_state_name():
     env = Drift()
     env.state_name = "Level 1"
     assert envwrap.wrap(env).get_wrapper_attr("state_name") == "Level 1"
+
+
+def test_a_factory_that_passes_task_kwargs_on_to_dm_control_goes_on_getting_it(make):
+    from dm_control import suite
+
+    envwrap.register("stock", lambda **keywords: suite.load("cartpole", "balance", **keywords))
+    env = make("stock", task_kwargs={"time_limit": 0.03, "random": 1})
+    assert envwrap.recipe(env)["task_kwargs"] == {"time_limit": 0.03, "random": 1}  # as 0.1 stored it
+    for each in (env, make(**envwrap.recipe(env))):
+        each.reset()
+        assert [each.step([0])[3] for _ in range(3)] == [False, False, True]
+
+
+def test_another_factory_with_any_keywords_gets_the_entries(make):
+    envwrap.register("open", lambda **keywords: Counter(start=keywords["dtype"] + keywords["more"]))
+    env = make("open", task_kwargs={"dtype": 4}, more=1)
+    assert env.reset()[0] == make(**envwrap.recipe(env)).reset()[0] == 5
+    with pytest.raises(ValueError, match="task_kwargs must be a dict"):
+        make("open", task_kwargs="banana")
+
+
+@pytest.mark.parametrize("value", [-0.1, 1.5, math.nan, True, "0.5"])
+def test_a_float_can_have_bounds(value):
+    assert check_float("share", np.float32(0.5), 0, 1) == 0.5
+    with pytest.raises(ValueError, match="share must be"):
+        check_float("share", value, 0, 1)

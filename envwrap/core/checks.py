@@ -48,10 +48,12 @@ def check_int(name: str, value: object, least: int = 1, most: int | None = None)
     raise ValueError(f"{name} must be a whole number, {limits}; got {value!r}.")
 
 
-def check_float(name: str, value: object) -> float:
-    """Return `value` if it is a finite number. A bool does not count as one."""
+def check_float(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
+    """Return `value` if it is a finite number from `least` to `most`. A bool does not count as one."""
     if not isinstance(value, numbers.Real) or isinstance(value, bool) or not math.isfinite(value):
         raise ValueError(f"{name} must be a finite number; got {value!r}.")
+    if not least <= float(value) <= most:
+        raise ValueError(f"{name} must be from {least} to {most}; got {value!r}.")
     return float(value)
 
 

@@ -44,29 +44,25 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     @property
     def physics(self) -> Any:
-        """The dm_control `Physics` of a MuJoCo task. No other attribute is forwarded.
-
-        In a batch it is a copy, so a wrapper that changes the physics must not set `supports_batch`.
-        """
-        self._require_one_env("physics")
+        """The dm_control `Physics` of a MuJoCo task. No other attribute is forwarded."""
+        if self.env_batch.shape:
+            raise TypeError(
+                "A batch has no live physics. A wrapper that needs it must not set supports_batch."
+            )
         return self.env.get_wrapper_attr("physics")
 
     @property
     def np_random(self) -> np.random.Generator:
         """The env's random generator. Each env of a batch has its own."""
-        self._require_one_env("np_random")
+        if self.env_batch._call_shape():
+            raise TypeError(
+                "Each env of a batch has its own np_random. Use it inside env_batch.select(env_id)."
+            )
         return self.env.np_random
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         self.env.np_random = generator
-
-    def _require_one_env(self, name: str) -> None:
-        """Raise if the attribute `name` is asked for while the call applies to several envs."""
-        if self.env_batch._call_shape():
-            raise TypeError(
-                f"Each env of a batch has its own {name}. Use it inside `self.env_batch.select(env_id)`."
-            )
 
     def state_dict(self) -> dict[str, Any]:
         """Return this wrapper's own state, for a snapshot.

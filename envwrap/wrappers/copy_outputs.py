@@ -84,6 +84,8 @@ class CopyOutputs(Wrapper):
 class CopyBatchOutputs(CopyOutputs):
     """`CopyOutputs` for a wrapper that serves a batch. It refuses results that lack a row for each env."""
 
+    supports_batch = True
+
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         if not all(isinstance(leaf, ARRAY_SPACES) for _, leaf in leaves(env.observation_space)):

@@ -57,6 +57,8 @@ class FlattenObservation(ObservationWrapper):
 class UnflattenObservation(ObservationWrapper):
     """Cuts a backend's state vector into named entries, and adds those that are derived from it."""
 
+    supports_batch = True
+
     def __init__(
         self, env: Env, shapes: dict[str, tuple[int, ...]], derived: Mapping[str, tuple[Space, Any]]
     ) -> None:
@@ -82,6 +84,8 @@ class UnflattenObservation(ObservationWrapper):
 
 class DictObservation(ObservationWrapper):
     """Puts the observation into a dict, as its one entry."""
+
+    supports_batch = True
 
     def __init__(self, env: Env, name: str) -> None:
         super().__init__(env)

@@ -174,6 +174,8 @@ class Recorder(Wrapper):
 class StatesRecorder(Recorder):
     """A recorder that saves the observations of `observer`, a second stack over the same backend."""
 
+    supports_batch = True
+
     def __init__(self, env: Env, folder: str, every: int, observer: Env) -> None:
         self._observer = observer
         super().__init__(env, folder, every)

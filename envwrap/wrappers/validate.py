@@ -86,6 +86,8 @@ class ValidateStep(Wrapper):
     the first reset that is given none. `arguments` are those of `make`, for the env's `spec`.
     """
 
+    supports_batch = True
+
     def __init__(self, env: Env, seed: int | None, arguments: dict[str, Any], outermost: bool) -> None:
         super().__init__(env)
         self._arguments = arguments
@@ -102,6 +104,12 @@ class ValidateStep(Wrapper):
     @property
     def spec(self) -> Any:  # type: ignore[override]
         return spec_of(self, self._arguments)
+
+    @property
+    def physics(self) -> Any:
+        """The task's `Physics`. For `get_attr` on a batch, it is a copy of the current env's."""
+        is_outside_batch = self.env_batch.shape and not self._guards_users_batch
+        return self.unwrapped.physics if is_outside_batch else super().physics  # type: ignore[attr-defined]
 
     def _has_ended(self) -> bool:
         """Return whether the current env's episode is over. Raise if it has no state to save."""

@@ -148,7 +148,8 @@ def test_a_subclass_outside_the_stack_is_not_restored_through(make):
         (lambda self, a, o, r, e, t, i: self.env.step(a[0]), r"shape \(2, 1\)"),
         (lambda self, a, o, r, e, t, i: self.env.step(a * np.nan), "NaN"),
         (lambda self, a, o, r, e, t, i: self.np_random.normal(), "env_batch.select"),
-        (lambda self, a, o, r, e, t, i: self.physics.data, "env_batch.select"),
+        (lambda self, a, o, r, e, t, i: self.physics.data, "no live physics"),
+        (lambda self, a, o, r, e, t, i: self.env.physics.data, "no live physics"),
     ],
 )
 def test_code_for_one_env_is_refused_by_name(make, mistake, complaint):
@@ -218,3 +219,24 @@ def test_it_may_reset_without_seeds(make, tmp_path):
     options = {"wrappers": ResetsTwice, "time_limit": 3}
     envs = make(TASK, 2, seed=3, record=tmp_path, **options)
     assert_like_singles(envs, TASK, 5, envs.autoreset_mode, **options)
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [lambda env: envwrap.wrappers.ActionRepeat(env, 2), lambda env: gymnasium.wrappers.TimeLimit(env, 2)],
+)
+def test_a_wrapper_for_one_env_inside_it_is_refused(make, inner):
+    class Nesting(Wrapper):
+        supports_batch = True
+
+        def __init__(self, env):
+            super().__init__(inner(env))
+
+    with pytest.raises(TypeError, match=r"(ActionRepeat|TimeLimit) does not set supports_batch"):
+        make(TASK, 2, wrappers=Nesting)
+
+
+def test_the_vector_env_still_gives_each_envs_physics(make):
+    envs = make(TASK, 2, seed=0, wrappers=Scale, action_repeat=2)
+    positions = envs.reset()[0][:, 0]
+    assert_same([physics.data.qpos[0] for physics in envs.get_attr("physics")], positions, 1e-7)
