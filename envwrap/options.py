@@ -34,8 +34,8 @@ from envwrap.core.checks import (
     check_path,
 )
 from envwrap.core.signatures import show_keywords
+from envwrap.embed.catalog import check_device, check_precision
 from envwrap.embed.protocol import VideoTextModel
-from envwrap.embed.settings import check_device, check_precision
 
 Check: TypeAlias = Callable[[str, Any], Any]
 """Takes an option's name and value. Returns the value in its plain form, or raises ValueError."""
@@ -65,8 +65,8 @@ class Option:
         stage: Where it acts.
         default: Its value if it is not given.
         per_task: Whether the default is instead the task's attribute of the same name.
-        check: `check(name, value)` returns the value in its plain form, or raises ValueError. It is not needed
-            for a bool, a positive int, any finite float, a `Literal`, a path or an image size.
+        check: `check(name, value)` returns the value in its plain form, or raises ValueError. It is not
+            needed for a bool, a positive int, any finite float, a `Literal`, a path or an image size.
         other_names: What other libraries call it, for the hint in an error.
         in_snapshots: False if a snapshot may be restored into an env that has another value.
         in_recordings: False if it suits only this machine, so that a recording's recipe has its default.

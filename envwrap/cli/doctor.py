@@ -1,7 +1,6 @@
 """Check what works on this machine, and say how to fix what does not."""
 
 import argparse
-import importlib.metadata
 import os
 import platform
 import re
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 import envwrap
 from envwrap.core.environ import failure_in_new_process
-from envwrap.core.extras import install_command, installed_extras
+from envwrap.core.extras import install_command, installed_extras, installed_version
 
 _BASE_LIBRARIES = ("numpy", "numba", "gymnasium", "dm_env", "mujoco", "dm_control", "h5py")
 _REINSTALL = "pip install --force-reinstall"
@@ -51,14 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add nothing: the command takes no arguments."""
 
 
-def _version(name: str) -> str | None:
-    """Return a library's installed version, or None."""
-    try:
-        return importlib.metadata.version(name)
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
 def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
@@ -72,7 +63,7 @@ def _examine(extra: str) -> _Finding:
     """Check that an extra's libraries are installed, new enough and working."""
     title, libraries = f"extra {extra}", installed_extras()[extra]
     for name, least in libraries.items():
-        version = _version(name)
+        version = installed_version(name)
         if version is None:
             return _Finding(title, f"{name} is not installed", install_command(extra))
         if _numbers(version) < _numbers(least):
@@ -95,9 +86,11 @@ def _findings() -> Iterator[_Finding]:
 def run(arguments: argparse.Namespace) -> int:
     """Print the versions and each finding. Return 1 if the base install is broken."""
     print(f"envwrap {envwrap.__version__}, Python {platform.python_version()}, {platform.platform()}")
-    optional = (name for extra in _EXTRA_TRIALS for name in installed_extras()[extra] if _version(name))
+    optional = (
+        name for extra in _EXTRA_TRIALS for name in installed_extras()[extra] if installed_version(name)
+    )
     for name in dict.fromkeys([*_BASE_LIBRARIES, *optional]):
-        print(f"  {name} {_version(name) or 'not installed'}")
+        print(f"  {name} {installed_version(name) or 'not installed'}")
     print(f"  MUJOCO_GL {os.environ.get('MUJOCO_GL', 'not set')}")
     healthy = True
     for finding in _findings():

@@ -18,6 +18,12 @@ def installed_extras() -> dict[str, dict[str, str]]:
     return extras
 
 
+@functools.cache
+def installed_version(library: str) -> str | None:
+    """Return a library's version, or None if it is not installed."""
+    return next((found.version for found in importlib.metadata.distributions(name=library)), None)
+
+
 def install_command(extra: str) -> str:
     """Return the pip command for an extra. It names the libraries, so it suits any kind of install."""
     libraries = [f'"{name}>={least}"' for name, least in installed_extras().get(extra, {}).items()]

@@ -1,10 +1,11 @@
 """Loading a published model by name. Importing this imports no torch."""
 
 import os
+import re
 from typing import TYPE_CHECKING
 
-from envwrap.core.checks import check_choice, check_path
-from envwrap.core.extras import require_installed
+from envwrap.core.checks import check_choice, check_int, check_path
+from envwrap.core.extras import import_optional, require_installed
 from envwrap.embed.protocol import VideoTextModel
 from envwrap.embed.published import MODELS, ModelSource
 
@@ -15,15 +16,30 @@ PRECISIONS = ("float32", "float16", "bfloat16")
 LIBRARIES = ("torch", "transformers", "huggingface_hub", "safetensors", "tokenizers", "ftfy")
 
 
+def check_precision(name: str, precision: object) -> str:
+    """Return the name of a precision, from that name or from a torch dtype."""
+    return check_choice(name, str(precision).removeprefix("torch."), PRECISIONS)
+
+
+def check_device(name: str, device: object) -> str:
+    """Return the name of a torch device, from that name, a `torch.device` or a GPU's index."""
+    text = f"cuda:{check_int(name, device, 0)}" if isinstance(device, int) else str(device)
+    if not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?", text):  # the usual ones need no slow import of torch
+        try:
+            import_optional("torch", "embed").device(text)
+        except (ImportError, RuntimeError):
+            raise ValueError(f'{name} must be a torch device, such as "cuda:1"; got {device!r}.') from None
+    return text
+
+
 def check_model_source(name: str, weights: object, device: object, precision: object) -> ModelSource:
     """Check the arguments of `load_model`, and return them in their plain form. Nothing is loaded."""
-    check_choice("video model", name, MODELS)
-    precision = "float32" if precision is None else str(precision).removeprefix("torch.")
-    check_choice("precision", precision, PRECISIONS)
-    if isinstance(device, int):
-        device = f"cuda:{device}"
-    path = None if weights is None else check_path("A model's weights", weights)
-    return ModelSource(name, path, None if device is None else str(device), precision)
+    return ModelSource(
+        check_choice("video model", name, MODELS),
+        None if weights is None else check_path("A model's weights", weights),
+        None if device is None else check_device("device", device),
+        "float32" if precision is None else check_precision("precision", precision),
+    )
 
 
 def load_model(

@@ -1,11 +1,9 @@
 """The checked settings of a video embedding: `make`'s options that begin with `embed`."""
 
-import re
 from typing import Any, NamedTuple
 
-from envwrap.core.checks import check_bool, check_choice, check_image_size, check_int
-from envwrap.core.extras import import_optional
-from envwrap.embed.catalog import PRECISIONS, check_model_source, load_source
+from envwrap.core.checks import check_bool, check_image_size, check_int
+from envwrap.embed.catalog import check_model_source, load_source
 from envwrap.embed.protocol import VideoTextModel, check_model
 from envwrap.embed.published import ModelSource
 
@@ -39,22 +37,6 @@ class EmbedSettings(NamedTuple):
 _SETTING_NAMES = ("weights", "device", "precision", "size", "stride", "deferred", "batch_size")
 EMBED_OPTIONS = ["embed", *(f"embed_{name}" for name in _SETTING_NAMES)]
 """The names of `make`'s options, in the order of the arguments of `embed_settings`."""
-
-
-def check_precision(name: str, precision: object) -> str:
-    """Return the name of a precision, from that name or from a torch dtype."""
-    return check_choice(name, str(precision).removeprefix("torch."), PRECISIONS)
-
-
-def check_device(name: str, device: object) -> str:
-    """Return the name of a torch device, from that name, a `torch.device` or a GPU's index."""
-    text = f"cuda:{check_int(name, device, 0)}" if isinstance(device, int) else str(device)
-    if not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?", text):  # the usual ones need no slow import of torch
-        try:
-            import_optional("torch", "embed").device(text)
-        except (ImportError, RuntimeError):
-            raise ValueError(f'{name} must be a torch device, such as "cuda:1"; got {device!r}.') from None
-    return text
 
 
 def embed_settings(

@@ -311,7 +311,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<VectorEnv of {self.num_envs} {self._runner.description.text}>"
+        how = "on threads" if self._runner.shares_layers else "with a stack each"
+        return f"<VectorEnv of {self.num_envs} {self._runner.description.text}, {how}>"
 
 
 def runner_of(envs: VectorEnv) -> EnvRunner:

@@ -108,7 +108,7 @@ class ValidateStep(Wrapper):
     @property
     def physics(self) -> Any:
         """The task's `Physics`. For `get_attr` on a batch, it is a copy of the current env's."""
-        is_outside_batch = self.env_batch.shape and not self._guards_users_batch
+        is_outside_batch = self.env_batch.shape and not self._inside_batch_wrapper
         return self.unwrapped.physics if is_outside_batch else super().physics  # type: ignore[attr-defined]
 
     def _has_ended(self) -> bool:

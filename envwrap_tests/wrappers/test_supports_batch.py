@@ -70,6 +70,7 @@ class Declared(Undeclared):
 
 
 def on_threads(envs):
+    assert ("on threads" in str(envs)) == envs._runner.shares_layers
     return envs._runner.shares_layers
 
 

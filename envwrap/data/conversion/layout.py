@@ -86,6 +86,12 @@ class OutputLayout:
         names, named_format = (earlier.names, earlier.format) if earlier else ([], None)
         # The earlier output may have been split where this one is not, or the reverse.
         was_split = names == [place.name for place in self._splits]
+        # Files with the same stem, such as a.h5 and a.hdf5, have the same sidecars.
+        others = [
+            summary.with_name(name) for name in names if name != self._destination.name and not was_split
+        ]
+        if self._is_file and earlier and earlier.ranges and (kept := list(filter(Path.exists, others))):
+            raise FileExistsError(f"{summary} holds the normalisation of {kept[0]}. Choose another name.")
         paths = []
         for place in dict.fromkeys([*self.datasets, self._destination, *(self._splits if was_split else ())]):
             old = self._old_files(place, named_format if place.name in names else None)

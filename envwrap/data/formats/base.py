@@ -102,35 +102,44 @@ class Format:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FormatSpec(Format):
-    """A `Format` with the private fields that some built-in formats set. A user's gets their defaults."""
+    """A `Format` with the private fields that some built-in formats set. A user's gets their defaults.
+
+    Attributes:
+        variants: Further names for `convert(to=...)`, each with its own `write`.
+        libraries: The modules that `write` imports, and the extra that installs each.
+        needs_actions: False if it can store episodes that have no actions.
+        byte_images: Whether its loaders take images only as uint8.
+        default_keys: Chooses the observations to write if the user does not.
+        arrange: Reshapes an episode before its statistics are taken.
+        stacked_cameras: Recognises this format's arrays of several cameras: returns the cameras' names and
+            the arrays' keys.
+        file_suffixes: An output whose name ends in one of these is one file, although the format is not
+            `single_file`.
+        file_names: Set if a dataset is just these files, after the user's prefix. It can then share its
+            folder.
+        task_folder: Set if each task has a subfolder, so that tasks can share the folder: names it, given the
+            task.
+        collection_folder: Names a task's dataset when `collect` writes several.
+        find_files: Lists a dataset's files where `files` cannot describe them.
+        find_sidecars: Given a dataset and the summary's or the ranges' name, lists where that file may be.
+        is_own_file: Whether an entry that matches `files` is really in this format, and so may be
+            overwritten.
+    """
 
     variants: Mapping[str, Writer] = dataclasses.field(default_factory=dict)
-    """Further names for `convert(to=...)`, each with its own `write`."""
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """The modules that `write` imports, and the extra that installs each."""
     needs_actions: bool = True
     byte_images: bool = False
-    """Whether its loaders take images only as uint8."""
     default_keys: Callable[[LazyEpisode, bool], list[str] | None] = lambda episode, with_cameras: None
-    """Chooses the observations to write if the user does not."""
     arrange: Callable[[LazyEpisode, Notes], LazyEpisode] = lambda episode, notes: episode
-    """Reshapes an episode before its statistics are taken."""
     stacked_cameras: Callable[[Columns], tuple[Sequence[str], Sequence[Key]] | None] = lambda images: None
-    """Recognises this format's arrays of several cameras: returns the cameras' names and the arrays' keys."""
     file_suffixes: tuple[str, ...] = ()
-    """An output whose name ends in one of these is one file, although the format is not `single_file`."""
     file_names: tuple[str, ...] = ()
-    """Set if a dataset is just these files, after the user's prefix. It can then share its folder."""
     task_folder: Callable[[str], str] | None = None
-    """Set if each task has a subfolder, so that tasks can share the folder: names it, given the task."""
     collection_folder: Callable[[str, Mapping[str, object]], str] = lambda task, task_options: task
-    """Names a task's dataset when `collect` writes several."""
     find_files: Callable[[Path], list[Path]] | None = None
-    """Lists a dataset's files where `files` cannot describe them."""
     find_sidecars: Callable[[Path, str], list[Path]] | None = None
-    """Given a dataset and the summary's or the ranges' name, lists where that file may be."""
     is_own_file: Callable[[Path], bool] = lambda entry: True
-    """Whether an entry that matches `files` is really in this format, and so may be overwritten."""
 
     @functools.cached_property
     def features(self) -> set[str]:

@@ -3,13 +3,13 @@
 import contextlib
 import dataclasses
 import functools
-import importlib.metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import envwrap
 from envwrap import registry
 from envwrap.core.errors import ActionError, PhysicsError
+from envwrap.core.extras import installed_version
 from envwrap.core.progress import progress_bar
 from envwrap.data.episode import Episode
 from envwrap.data.formats.envwrap_hdf5 import header
@@ -33,13 +33,9 @@ class ReplayResult(NamedTuple):
     """How the libraries here differ from those that recorded it."""
 
 
-@functools.cache
 def _installed_version(library: str) -> str:
     """Return a library's version, or "not installed"."""
-    try:
-        return envwrap.__version__ if library == "envwrap" else importlib.metadata.version(library)
-    except importlib.metadata.PackageNotFoundError:
-        return "not installed"
+    return envwrap.__version__ if library == "envwrap" else installed_version(library) or "not installed"
 
 
 def _version_changes(episode: Episode) -> tuple[str, ...]:

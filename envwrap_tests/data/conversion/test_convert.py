@@ -422,3 +422,18 @@ def test_nothing_posix_only_runs_at_import(tmp_path):
         print(envwrap.load(sys.argv[1])[0].observations["pixels"][:, 0, 0, 0])
     """
     assert run_python(code, two_counts(tmp_path)).stdout == "[0 1 2 3]\n"
+
+
+def test_an_output_with_the_same_stem_never_costs_another_file_its_ranges(make, tmp_path):
+    env = make("drift", time_limit=3, record=tmp_path / "source", seed=0)
+    env.reset(), env.step([0, 2]), env.close()
+    first = tmp_path / "a.h5"
+    envwrap.convert(tmp_path / "source", first, "robomimic", normalize=True)
+    ranges = (tmp_path / "a.normalization.npz").read_bytes()
+    for source in (first, tmp_path / "source"):
+        with pytest.raises(FileExistsError, match=r"normalisation of .*a\.h5"):
+            envwrap.convert(source, tmp_path / "a.hdf5", "robomimic", overwrite=True)
+    assert (tmp_path / "a.normalization.npz").read_bytes() == ranges
+    envwrap.convert(tmp_path / "source", first, "robomimic", overwrite=True)
+    envwrap.convert(first, tmp_path / "a.hdf5", "robomimic", overwrite=True)
+    assert len(envwrap.load(first)) == len(envwrap.load(tmp_path / "a.hdf5")) == 1

@@ -1,8 +1,6 @@
 """The folder that a recorder writes episodes to."""
 
 import errno
-import functools
-import importlib.metadata
 import os
 import sys
 from collections.abc import Collection
@@ -12,6 +10,7 @@ from typing import Any
 
 import envwrap
 from envwrap.core.errors import DiskFullError
+from envwrap.core.extras import installed_version
 from envwrap.core.forks import ForkGuard
 from envwrap.core.images import default_key
 from envwrap.core.spaces import Space, channel_axis
@@ -22,11 +21,6 @@ from envwrap.data.formats.shared.hdf5 import hdf5_path
 from envwrap.data.json_values import as_json
 
 _LIBRARIES = ("numpy", "gymnasium", "mujoco", "dm_control", "pymunk", "pybullet")
-
-
-@functools.cache
-def _version(library: str) -> str:
-    return importlib.metadata.version(library)
 
 
 class DatasetWriter:
@@ -71,7 +65,7 @@ class DatasetWriter:
         """Start an episode at its first observation. `start` is its snapshot, if there is one."""
         self._compressor = self._compressor or ThreadPoolExecutor(1, "envwrap-deflate")
         versions = {"envwrap": envwrap.__version__}
-        versions |= {name: _version(name) for name in _LIBRARIES if name in sys.modules}
+        versions |= {name: installed_version(name) for name in _LIBRARIES if name in sys.modules}
         meta = dict(meta, reset_info=as_json(meta["reset_info"]), versions=versions, images=self._images)
         episode = EpisodeWriter(self._folder, self._observed, self._acted, self._compressor, meta, start)
         episode.observe(observation, 0)
