@@ -154,6 +154,7 @@ def _check_wrappers(name: str, value: object) -> tuple[tuple[Any, dict[str, Any]
         return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], Mapping)
 
     def as_pair(entry: Any) -> tuple[Any, dict[str, Any]]:
+        """Return one entry as a wrapper and its keywords."""
         wrapper, keywords = entry if is_pair(entry) else (entry, {})
         if not isinstance(wrapper, str) and not callable(wrapper):
             raise ValueError(

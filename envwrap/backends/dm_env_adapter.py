@@ -8,10 +8,9 @@ import numpy as np
 from dm_env import Environment, specs
 from gymnasium import spaces
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.dm_control_internals import step_limit
 from envwrap.core.batch import Info, Step
-from envwrap.core.spaces import Space, ordered_dict
+from envwrap.core.spaces import Space, ordered_dict, unbounded
 
 _UNLIMITED = 1e10  # how dm_control marks an actuator without limits
 _LONGEST_TEXT = 2**20
@@ -72,6 +71,7 @@ class FromDmEnv(gymnasium.Env[Any, Any]):
                 random.seed(seed)
 
     def step(self, action: Any) -> Step:
+        """Step the dm_env environment, and turn its step type and discount into Gymnasium's flags."""
         step = self.source.step(action)
         if step.first():
             raise RuntimeError(

@@ -28,6 +28,7 @@ def _flag_settings(annotation: Any, metavar: str | None) -> dict[str, Any]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments, and a flag for each of `convert`'s options."""
     parser.add_argument("source", help="the dataset to read, in any format")
     parser.add_argument("destination", help="the folder to write, or the file for a format that is one file")
     to = parser.add_argument("--to", default="envwrap", metavar="FORMAT")

@@ -23,6 +23,7 @@ _FLAGS: Flags = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's argument and flags."""
     parser.add_argument("name", help="the task's name, as `envwrap list` prints it")
     add_flags(parser, with_python_defaults("evaluate", _FLAGS))
     parser.add_argument("--json", action="store_true", help="print the report as JSON")

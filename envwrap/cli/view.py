@@ -7,6 +7,7 @@ from envwrap.cli.flags import NUMBER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's argument and flags."""
     parser.add_argument("dataset", help="the dataset to show, in any format")
     parser.add_argument("--out", metavar="FILE", help="the page to write (default: DATASET.html, here)")
     parser.add_argument("--start", **NUMBER, default=0, help="the first episode to show (default: 0)")

@@ -1,6 +1,6 @@
 """Helpers for Gymnasium spaces: kinds of leaves, and marking a space as an image."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -25,6 +25,11 @@ def is_embedding(path: tuple[object, ...]) -> bool:
 def ordered_dict(entries: Mapping[str, Space]) -> spaces.Dict:
     """Return a Dict space that keeps the order of its keys."""
     return spaces.Dict(dict(entries), sort_keys=False)
+
+
+def unbounded(shape: Sequence[int], dtype: Any = np.float64) -> spaces.Box:
+    """Return the Box of an array that has no bounds."""
+    return spaces.Box(-np.inf, np.inf, tuple(shape), dtype)
 
 
 def is_floating(space: Space) -> TypeGuard[spaces.Box]:

@@ -10,6 +10,7 @@ def to_json(value: Any) -> str:
     """Return any value as JSON text. Arrays become lists, and what JSON lacks becomes its `repr`."""
 
     def plain(item: Any) -> Any:
+        """Return a value with text keys, and with lists in place of arrays and tuples."""
         if isinstance(item, dict):
             return {str(key): plain(part) for key, part in item.items()}
         if isinstance(item, np.ndarray | np.generic):

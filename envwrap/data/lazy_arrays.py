@@ -61,6 +61,7 @@ class LazyArray:
             return row(0)[None][:0].copy()
 
         def read(start: int, stop: int) -> AnyArray:
+            """Read rows one at a time, and raise if one has another shape than the first."""
             out = allocate(stop - start, empty().shape[1:], empty().dtype)
             for index in range(start, stop):
                 values = row(index)

@@ -37,6 +37,7 @@ def _as_lazy_array(key: Key, values: Any) -> LazyArray:
         return rows
 
     def read(start: int, stop: int) -> AnyArray:
+        """Read some rows of the user's array, and raise if they are not as it declared."""
         block = np.asarray(values[start:stop])
         if (block.shape, block.dtype) != ((stop - start, *values.shape[1:]), empty.dtype):
             raise ValueError(f"rows {start} to {stop} of {name} came as {block.dtype} {block.shape}.")

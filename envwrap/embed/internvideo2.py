@@ -44,6 +44,7 @@ class _AttentionPool(nn.Module):
         self.out = nn.Linear(width, size)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Pool the tokens into one vector, by attention with their mean as the query."""
         query, keys, values = (
             self.inputs[part](self.norms[part](source)).unflatten(-1, (_HEADS, -1)).transpose(1, 2)
             for part, source in {"q": tokens.mean(1, keepdim=True), "k": tokens, "v": tokens}.items()

@@ -109,6 +109,7 @@ def c_function(result: CType | None, name: str = "") -> Any:
         """Return the signature of one call, and the function that emits its instructions."""
 
         def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
+            """Emit the instructions of the call."""
             values = [builder.extract_value(args[0], index) for index in range(len(arguments))]
             address = None if name else values.pop(0)
             values = [builder.trunc(v, ir.IntType(32)) if v.type == ir.IntType(64) else v for v in values]

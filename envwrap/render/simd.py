@@ -129,6 +129,7 @@ def min_of_lanes(e: Emitter, value: Simd) -> Simd:
     """Return the least of all lanes, in every lane. For vectors, each component has its own."""
 
     def least(part: ir.Value) -> ir.Value:
+        """Emit the minimum across the lanes, by comparing lanes 8, 4, 2 and 1 apart."""
         for distance in (8, 4, 2, 1):
             other = e.shuffle(part, [lane ^ distance for lane in range(LANES)])
             part = e.builder.select(e.compare("<", part, other), part, other)

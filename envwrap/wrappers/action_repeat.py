@@ -50,6 +50,7 @@ class ActionRepeat(Wrapper):
             self.metadata = {**env.metadata, "render_fps": fps / self.repeat}
 
     def step(self, action: Any) -> Step:
+        """Take the action `repeat` times: inside the backend if that can repeat it, and else in a loop."""
         if self._repeat_in_backend:
             return self._repeat_in_backend(action, self.repeat)  # type: ignore[no-any-return]
         # The env may change its action in place.

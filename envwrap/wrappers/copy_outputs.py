@@ -95,6 +95,7 @@ class CopyBatchOutputs(CopyOutputs):
         self._observation = create_empty_array(env.observation_space, self.env_batch.shape[0])
 
     def step(self, action: Any) -> Step:
+        """Step the batch, and check that the rewards and flags have a row for each env."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         typed = np.array(reward, float), np.array(terminated, bool), np.array(truncated, bool)
         if {each.shape for each in typed} != {self.env_batch._call_shape()}:

@@ -76,6 +76,7 @@ class Recorder(Wrapper):
         self._checks_actions = True
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Save any episode in progress as truncated, reset the env, and begin a new one."""
         self._truncate_episode()
         observation, info = self.env.reset(seed=seed, options=options)
         seen = self._observer._current_observation() if self._observer else observation
@@ -164,6 +165,7 @@ class Recorder(Wrapper):
         self._save({env_id: (False, True) for env_id in env_ids if env_id in self._open})
 
     def close(self) -> None:
+        """Save the episodes in progress as truncated, and close the env."""
         try:
             self._truncate_episode(everywhere=True)
         finally:

@@ -128,6 +128,7 @@ class ValidateStep(Wrapper):
         return observation, InfosByEnv(info) if self._inside_batch_wrapper else info
 
     def step(self, action: Any) -> Step:
+        """Check the action and take it. If the step fails part of the way, a reset is needed."""
         batch = self.env_batch
         stopped = self._stopped[batch.env_ids]
         if batch._any(stopped):

@@ -104,6 +104,7 @@ class VideoEmbedding(Wrapper):
         return self._embed_latest(observation), info
 
     def step(self, action: Any) -> Step:
+        """Step the env and embed its new frame. With `deferred`, the last info gets all the vectors."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         observation = self._embed_latest(observation)
         for env_id, _ in self.env_batch.each(self._reports_at_end and (terminated | truncated)):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.dm_control_internals import Environment, physics_of
 from envwrap.backends.dm_env_adapter import space_from_spec
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.poses import Floats
+from envwrap.core.spaces import unbounded
 
 
 def _default_camera(domain: str, task: str) -> int:

@@ -94,6 +94,7 @@ class ComposerEnv(DmcEnv):
         return first
 
     def step(self, action: Floats) -> Step:
+        """Take one control step with dm_control's own code."""
         internals.cancel_auto_reset(self._source)  # a restored episode may have ended here before
         with raise_physics_error(), as_global_random(self._global):
             step = self._source.step(action)

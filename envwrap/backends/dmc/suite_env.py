@@ -59,6 +59,7 @@ class SuiteEnv(DmcEnv):
         self.task.random.set_state(random.get_state(legacy=False))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Start an episode from a state that the task draws."""
         check_reset_options(options)
         super().reset(seed=seed)
         if seed is not None:
@@ -78,6 +79,7 @@ class SuiteEnv(DmcEnv):
             self.task.initialize_episode(self.physics)
 
     def step(self, action: Floats) -> Step:
+        """Take one control step as dm_control's `Environment.step` does, but with no time limit."""
         self.task.before_step(action, self.physics)
         self.advance(self.substeps)
         self.task.after_step(self.physics)

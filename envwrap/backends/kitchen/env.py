@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.checks import check_reset_options
 from envwrap.backends.kitchen.goals import GOALS, goal_names
 from envwrap.backends.kitchen.model import CAMERA, START_QPOS, shared_model
@@ -15,6 +14,7 @@ from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import check_choice
 from envwrap.core.poses import Floats
+from envwrap.core.spaces import unbounded
 
 _JOINTS, _POSITIONS = 9, len(START_QPOS)
 _SUBSTEPS = 40
@@ -67,6 +67,7 @@ class Kitchen(MujocoSimulator):
         self._goals_done = np.zeros(len(self.goals), bool)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Put the arm and the objects in their fixed start pose, with no goal done."""
         check_reset_options(options)
         super().reset(seed=seed)
         self.physics.reset()

@@ -121,6 +121,7 @@ class SimPool:
         apply, call_address, failures, batch = _apply.call, call.ctypes.data, call["failures"], self.batch
 
         def run() -> None:
+            """Run the kernel for the batch's current envs, and raise if MuJoCo failed in any."""
             if type(batch.env_ids) in (tuple, slice):  # a single env, or all
                 apply(call_address, None, None)
             else:

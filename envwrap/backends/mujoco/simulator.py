@@ -162,6 +162,7 @@ class MujocoSimulator(Simulator, abc.ABC):
         return {"model": self.model_changes.read(), "integration": integration, "sensors": sensors}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Set the model's changes and the simulation's state, and recompute what follows from them."""
         self.model_changes.write(state["model"])
         model, data = self.sims.model, self.sims.datas[0]
         mujoco.mj_resetData(model, data)

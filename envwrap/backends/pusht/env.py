@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.checks import check_reset_options
 from envwrap.backends.pusht import geometry
 from envwrap.backends.pusht.expert import PushTExpert
@@ -20,6 +19,7 @@ from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Simulator
+from envwrap.core.spaces import unbounded
 
 
 def _check_positions(name: str, value: object, fields: Sequence[str]) -> list[float]:
@@ -106,6 +106,7 @@ class PushTEnv(Simulator):
         self.block_pose = self.physics.block_pose()
 
     def step(self, action: Floats) -> Step:
+        """Move the agent towards a target. The reward is the coverage, as a share of what success needs."""
         self._targets.append(complex(*action))
         contacts = self.physics.step(self._targets[-1])
         self.block_pose = self.physics.block_pose()

@@ -7,7 +7,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.checks import check_reset_options
 from envwrap.backends.ravens.client import BulletClient
 from envwrap.backends.ravens.episode import RavensEpisode
@@ -25,7 +24,7 @@ from envwrap.core.checks import CameraId
 from envwrap.core.errors import ActionError
 from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors, Simulator
-from envwrap.core.spaces import ordered_dict
+from envwrap.core.spaces import ordered_dict, unbounded
 
 _POSES = ("pose0", "pose1")
 
@@ -96,12 +95,14 @@ class Ravens(Simulator):
         return self.episode.max_steps
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        """Start an episode in a new scene, whose seed is drawn from the env's generator."""
         check_reset_options(options)
         super().reset(seed=seed)
         self._replay(int(self.np_random.integers(2**63)))
         return self._current_observation(), self._info()
 
     def step(self, action: Any) -> Step:
+        """Carry out one whole motion. The episode terminates on success, or if the motion fails."""
         poses, episode = _check_action(action), self.episode
         episode.world.frame_callback = self._emit_frame if self.frame_callback else None
         reward = episode.step(poses)

@@ -7,7 +7,6 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.cameras import Size, camera_names
 from envwrap.backends.rlbench.demonstration import Demonstration, StoredReadings
@@ -21,6 +20,7 @@ from envwrap.core.checks import CameraId
 from envwrap.core.errors import DemonstrationError, ResetNeeded
 from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors, Simulator
+from envwrap.core.spaces import unbounded
 
 
 class RLBench(Simulator):
@@ -155,6 +155,7 @@ class RLBench(Simulator):
         self._plays_demonstrations = True
 
     def expert(self, repeat: int) -> Callable[[], Floats]:
+        """Return the function that plays a demonstration's actions back. Raise if there is none to play."""
         if not self._plays_demonstrations:
             raise ValueError(
                 "RLBench's expert moves the arm by itself, and gives no actions. Use envwrap.collect, "

@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
 from envwrap.backends.rlbench.options import STATE_FIELDS, ArmOptions
 from envwrap.core.batch import Info
@@ -16,7 +15,7 @@ from envwrap.core.cameras import Camera
 from envwrap.core.checks import CameraId
 from envwrap.core.poses import Floats
 from envwrap.core.simulator import Sensors
-from envwrap.core.spaces import Space, ordered_dict, with_channel_axis
+from envwrap.core.spaces import Space, ordered_dict, unbounded, with_channel_axis
 
 Arrays = dict[str, NDArray[Any]]
 

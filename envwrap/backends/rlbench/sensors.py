@@ -112,6 +112,7 @@ class CoppeliaSensors:
         return Camera(Pose(matrix[:3, 3], matrix[:3, :3]), sensor.get_intrinsic_matrix(), size, *planes)
 
     def images(self, camera: str, size: Size, image_types: Collection[str]) -> Arrays:
+        """Capture the images of these types from one of CoppeliaSim's cameras."""
         images = {}
         if "rgb" in image_types or "depth" in image_types:
             sensor = self.sensor(camera, size)

@@ -4,7 +4,6 @@ import functools
 import weakref
 from typing import Any
 
-from envwrap.backends.arrays import unbounded
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
@@ -25,6 +24,7 @@ from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
 from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors
+from envwrap.core.spaces import unbounded
 from envwrap.render.mujoco.imports import MjModel
 
 
@@ -64,6 +64,7 @@ class Tabletop(MujocoSimulator):
         return PandaKinematics(self.world)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        """Choose a variation, put the arm at home, and lay out the task's scene."""
         super().reset(seed=seed)
         world = self.world
         world.variation = self._variations.choose(options, self.np_random)

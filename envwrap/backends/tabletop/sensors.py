@@ -73,6 +73,7 @@ class TabletopSensors:
         return getattr, (self._simulator.unwrapped, "sensor_source")
 
     def low_dim(self) -> Arrays:
+        """Return the state of the arm and the gripper, under RLBench's names."""
         data, tip = self._world.data, self._world.tip()
         return {
             "gripper_open": np.array([float(data.qpos[7] > 0.9 * FINGER_TRAVEL)]),
@@ -93,6 +94,7 @@ class TabletopSensors:
         return {name: _body_vertices(self._world.model, body) for name, body in bodies if name not in SCENERY}
 
     def mesh_points(self) -> Arrays:
+        """Return each visible body's vertices in the world's frame."""
         points = {}
         for name, vertices in self._vertices.items():
             matrix = self._world.pose(name).matrix().astype(np.float32)
@@ -111,6 +113,7 @@ class TabletopSensors:
         return Camera(pose, intrinsics, size, NEAR, mount.far)
 
     def images(self, camera: str, size: Size, image_types: Collection[str]) -> Arrays:
+        """Render one camera's images. Depth runs from 0 at the near plane to 1 at the far one."""
         render_spec = RenderSpec((camera,), size, channels_last=True)
         images: Arrays = {"rgb": self._simulator.render_rgb(render_spec)} if "rgb" in image_types else {}
         if "depth" in image_types or "mask" in image_types:

@@ -98,6 +98,7 @@ def _to_float32(name: str, rows: LazyArray, notes: Notes) -> LazyArray:
     """Cast float64 to float32, with a note if that changes a value."""
 
     def cast(values: AnyArray) -> AnyArray:
+        """Return the values as float32, and make a note if that rounds them."""
         single: AnyArray = values.astype(np.float32)
         if not np.array_equal(single, values, equal_nan=True):
             notes.add("npz holds float32, so these are rounded", [name])

@@ -26,6 +26,7 @@ def _cache_by_contents(maxsize: int) -> Callable[[Callable[..., _Made]], Callabl
         cache: OrderedDict[object, _Made] = OrderedDict()  # the least recently used comes first
 
         def cached(*arrays: NDArray[Any]) -> _Made:
+            """Return the earlier result for arrays with these contents, or make it."""
             key = tuple((array.shape, zlib.crc32(np.ascontiguousarray(array).data)) for array in arrays)
             found = cache.pop(key, None)
             cache[key] = made = make(*arrays) if found is None else found

@@ -82,6 +82,7 @@ class TakeLidOffSaucepan(TabletopTaskDef):
     )
 
     def build(self, arena: BodyBuilder) -> None:
+        """Add a fixed saucepan and a loose lid."""
         pan = arena.fixture("saucepan", (0.55, 0.57, 0.6))
         pan.cylinder(self._RADIUS - 0.002, 0.003, (0, 0, 0.003))
         pan.ring(self._RADIUS, self._RIM / 2, 0.003, self._RIM / 2)

@@ -36,6 +36,7 @@ class OpenDrawer(TabletopTaskDef):
     )
 
     def build(self, arena: BodyBuilder) -> None:
+        """Add a cabinet with a sliding drawer for each variation."""
         cabinet = arena.fixture("cabinet", (0.45, 0.3, 0.2)).box((0.005, 0.12, 0.17), (0.235, 0, 0.17))
         cabinet.box((0.115, 0.12, 0.015), (0.115, 0, 0.015)).box((0.115, 0.12, 0.005), (0.115, 0, 0.335))
         for side in (-1, 1):
@@ -80,6 +81,7 @@ class CloseBox(TabletopTaskDef):
     )
 
     def build(self, arena: BodyBuilder) -> None:
+        """Add a box with a hinged lid."""
         half = self._LID / 2
         box = arena.fixture("box", (0.65, 0.45, 0.25)).tray((half, 0.1, 0.04), (half, 0, 0.04))
         lid = box.attached("lid", (0, 0, 0.08), (0.75, 0.3, 0.2)).box((half, 0.1, 0.004), (half, 0, 0.004))
@@ -118,6 +120,7 @@ class TurnTap(TabletopTaskDef):
     )
 
     def build(self, arena: BodyBuilder) -> None:
+        """Add a tap with a left and a right handle."""
         tap = arena.fixture("tap", _STEEL).box((0.035, 0.14, 0.012), (0, 0, 0.012))
         tap.cylinder(0.014, 0.035, (0, 0, 0.059)).cylinder(0.009, 0.012, (-0.095, 0, 0.07))
         tap.cylinder(0.01, 0.052, (-0.052, 0, 0.082), quat=euler_to_wxyz(pitch=math.pi / 2))

@@ -26,6 +26,7 @@ class StackBlocks(TabletopTaskDef):
         arena.marker("plate", (0.25, 0.2, 0.15)).box((self._PLATE, self._PLATE, 0.0005))
 
     def reset_scene(self, world: TabletopWorld, random: Random) -> None:
+        """Scatter the plate and the blocks, and colour the blocks for the variation."""
         plate, *places = scatter(random, [0.11, *[0.055] * 8], (0.08, -0.35), (0.38, 0.35))
         world.place("plate", (*plate, TABLE_Z + 0.0005), random_yaw(random))
         for name, place in zip(self._BLOCKS + self._DISTRACTORS, places, strict=True):
@@ -90,6 +91,7 @@ class PutRubbishInBin(TabletopTaskDef):
     )
 
     def build(self, arena: BodyBuilder) -> None:
+        """Add a ball of paper, two tomatoes and a bin."""
         paper = arena.free_body("rubbish", (0.92, 0.92, 0.88)).box([self._SIZE] * 3, mass=0.02)
         for angles in ((0.7, 0.6, 0.2), (-0.5, 0.4, 0.9), (0.2, -0.8, -0.6)):  # its crumples
             paper.box([0.015] * 3, quat=euler_to_wxyz(*angles), mass=0, **NO_CONTACT)
@@ -100,6 +102,7 @@ class PutRubbishInBin(TabletopTaskDef):
         arena.fixture("bin", (0.25, 0.35, 0.45)).tray(self._BIN, (0, 0, self._BIN[2]))
 
     def reset_scene(self, world: TabletopWorld, random: Random) -> None:
+        """Put the bin on one side of the table, and the three things in a row on the other."""
         side = random.choice([-1, 1])
         x, y = random_position(random, (0.15, 0.14), (0.35, 0.26))
         world.place("bin", (x, side * y, TABLE_Z), random_yaw(random))
@@ -114,6 +117,7 @@ class PutRubbishInBin(TabletopTaskDef):
         return bool(max(abs(x), abs(y)) < self._BIN[0] and 0 < z < 2 * self._BIN[2] - self._SIZE)
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
+        """Pick the rubbish up, and drop it from above the bin."""
         yield from pick(world, "rubbish", symmetry=4)
         above = world.position("bin") + (2 * self._BIN[2] + 0.05) * UP
         yield rise_to(world, above[2], CLOSED)

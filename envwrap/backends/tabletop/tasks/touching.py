@@ -31,6 +31,7 @@ class ReachTarget(TabletopTaskDef):
             arena.marker(name).ball(self._RADIUS)
 
     def reset_scene(self, world: TabletopWorld, random: Random) -> None:
+        """Scatter three balls above the table, and colour them for the variation."""
         places = scatter(random, [0.1] * 3, (0.08, -0.3, TABLE_Z + 0.05), (0.4, 0.3, TABLE_Z + 0.35))
         for name, place in zip(self._BALLS, places, strict=True):
             world.place(name, place)
@@ -58,6 +59,7 @@ class _ButtonTask(TabletopTaskDef):
         return world.joint("button") > self._TRAVEL
 
     def waypoints(self, world: TabletopWorld) -> Iterator[Waypoint]:
+        """Press the button from above, with the gripper closed."""
         button = world.pose("button")
         position = button.apply((0, 0, self._CAP + 0.003))  # the fingers reach 9 mm past the tip
         pressed = gripper_pose(position, easiest_yaw(button.position, button.heading))
@@ -92,6 +94,7 @@ class LampOn(_ButtonTask):
     instructions = ("switch the lamp on", "light the lamp with its button", "make the bulb shine")
 
     def build(self, arena: BodyBuilder) -> None:
+        """Add a lamp with a bulb and a button."""
         lamp = arena.fixture("lamp", (0.15, 0.3, 0.35)).box((0.115, 0.045, 0.008), (0.075, 0, 0.008))
         lamp.cylinder(0.007, 0.05, (0.155, 0, 0.066)).cylinder(0.018, 0.012, (0.155, 0, 0.125))
         lamp.attached("bulb", (0.155, 0, 0.16)).ball(0.03)
@@ -123,6 +126,7 @@ class SlideBlockToTarget(TabletopTaskDef):
         arena.marker("target", (0.1, 0.7, 0.2)).box((0.06, 0.06, 0.0005))
 
     def reset_scene(self, world: TabletopWorld, random: Random) -> None:
+        """Put the block and the target a short way apart, in a random direction."""
         middle = random_position(random, (0.2, -0.2), (0.27, 0.2))
         yaw, half = random_yaw(random), random.uniform(0.075, 0.1)
         way = half * np.array([math.cos(yaw), math.sin(yaw)])

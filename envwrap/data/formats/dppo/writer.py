@@ -83,6 +83,7 @@ def _padded(rows: LazyArray, lengths: list[int]) -> StreamedArray:
     longest = max(lengths, default=0)
 
     def blocks() -> Iterator[AnyArray]:
+        """Yield each episode's rows, followed by zeros up to the longest episode's length."""
         for start, stop in itertools.pairwise([0, *itertools.accumulate(lengths)]):
             yield from rows.slice(start, stop).blocks()
             for first, last in block_ranges(longest - (stop - start), [rows]):

@@ -14,6 +14,7 @@ def pack_state(value: Any) -> str:
     """
 
     def plain(item: Any) -> Any:
+        """Return a value in a form that JSON can hold. Arrays and tuples become dicts with a "$" key."""
         if isinstance(item, np.ndarray | np.generic) and item.dtype.kind in "biuf":
             shape = item.shape if isinstance(item, np.ndarray) else None
             content = base64.b64encode(item.tobytes()).decode()
@@ -34,6 +35,7 @@ def unpack_state(text: str | bytes) -> Any:
     """Return the snapshot that `pack_state` stored."""
 
     def resolve(item: dict[str, Any]) -> Any:
+        """Turn a dict with a "$" key back into its array or tuple."""
         if "$array" in item:
             values = np.frombuffer(base64.b64decode(item["$array"]), item["dtype"])
             return values[0] if item["shape"] is None else values.reshape(item["shape"]).copy()

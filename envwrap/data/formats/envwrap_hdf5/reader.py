@@ -77,6 +77,7 @@ def _lazy_array(path: Path, name: str, dataset: h5py.Dataset, space: SpaceJson |
     chunks = _deflated_chunks(dataset)
 
     def read(start: int, stop: int) -> AnyArray:
+        """Read some rows: straight from their compressed chunks if possible, and else through h5py."""
         out = allocate(stop - start, shape[1:], dtype)
         if chunks:
             _inflate(path, *chunks, start, out)

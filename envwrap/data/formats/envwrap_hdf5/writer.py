@@ -64,8 +64,8 @@ class DatasetWriter:
     def begin(self, observation: Any, meta: dict[str, Any], start: dict[str, Any] | None) -> EpisodeWriter:
         """Start an episode at its first observation. `start` is its snapshot, if there is one."""
         self._compressor = self._compressor or ThreadPoolExecutor(1, "envwrap-deflate")
-        versions = {"envwrap": envwrap.__version__}
-        versions |= {name: installed_version(name) for name in _LIBRARIES if name in sys.modules}
+        loaded = {name: installed_version(name) for name in _LIBRARIES if name in sys.modules}
+        versions = {"envwrap": envwrap.__version__, **loaded}
         meta = dict(meta, reset_info=as_json(meta["reset_info"]), versions=versions, images=self._images)
         episode = EpisodeWriter(self._folder, self._observed, self._acted, self._compressor, meta, start)
         episode.observe(observation, 0)

@@ -114,6 +114,7 @@ def _column(
     check_size(name, length * math.prod(feature["shape"]), path.stat().st_size)
 
     def read(start: int, stop: int) -> AnyArray:
+        """Read some rows of a Parquet column, in the feature's shape and dtype."""
         values = cells(start, stop)
         while hasattr(values.type, "value_type"):
             values = values.flatten()
@@ -132,6 +133,7 @@ def _video(path: Path, begins: float, fps: float, length: int) -> LazyArray:
     """
 
     def read(start: int, stop: int) -> AnyArray:
+        """Decode the frames of some steps, matching each to its step by its time."""
         av = import_optional("av", "lerobot")
         with error_context(path), path.open("rb") as file, av.open(file, format="mp4") as container:
             stream = container.streams.video[0]

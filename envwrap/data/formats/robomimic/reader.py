@@ -113,6 +113,7 @@ class _DemoReader:
         own = json.loads(hdf5.read_attribute(group, "envwrap") or "{}") if key_map else {}
 
         def read(field: str) -> Any:
+            """Return one field of the demo as lazy arrays, or None if it has none."""
             if field == "observations":
                 stored = self._observations(group, names, length)
                 return key_maps.restore_observations(stored, key_map)[0] if key_map else stored
