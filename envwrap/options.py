@@ -22,17 +22,8 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
-from envwrap.core.checks import (
-    CameraId,
-    check_bool,
-    check_cameras,
-    check_choice,
-    check_float,
-    check_float_dtype,
-    check_image_size,
-    check_int,
-    check_path,
-)
+from envwrap.core import checks
+from envwrap.core.checks import CameraId
 from envwrap.core.signatures import show_keywords
 from envwrap.embed.catalog import check_device, check_precision
 from envwrap.embed.protocol import VideoTextModel
@@ -92,7 +83,7 @@ class Option:
     def checked(self, name: str, value: object) -> Any:
         """Return a value of this option in its plain form, or raise a ValueError that names the option."""
         if self.choices:
-            return check_choice(name, value, self.choices)
+            return checks.check_choice(name, value, self.choices)
         return (self.check or _CHECK_OF_TYPE[self.types])(name, value)
 
     @property
@@ -113,31 +104,35 @@ def members_of(annotation: object) -> frozenset[object]:
 
 
 def _check_bool_or_path(name: str, value: object) -> bool | str:
-    return check_path(name, value) if isinstance(value, str | os.PathLike) else check_bool(name, value)
+    return (
+        checks.check_path(name, value)
+        if isinstance(value, str | os.PathLike)
+        else checks.check_bool(name, value)
+    )
 
 
 _CHECK_OF_TYPE: dict[frozenset[object], Check] = {
-    members_of(bool): check_bool,
-    members_of(int): check_int,
-    members_of(float): check_float,
-    members_of(FilePath): check_path,
-    members_of(ImageSize): check_image_size,
-    members_of(Cameras): lambda _, cameras: check_cameras(cameras),
+    members_of(bool): checks.check_bool,
+    members_of(int): checks.check_int,
+    members_of(float): checks.check_float,
+    members_of(FilePath): checks.check_path,
+    members_of(ImageSize): checks.check_image_size,
+    members_of(Cameras): lambda _, cameras: checks.check_cameras(cameras),
     members_of(bool | FilePath): _check_bool_or_path,
 }
 
 
-_check_seed = functools.partial(check_int, least=0)
+_check_seed = functools.partial(checks.check_int, least=0)
 
 
 def _check_dtype(name: str, value: object) -> str:
-    return check_float_dtype(name, value).name
+    return checks.check_float_dtype(name, value).name
 
 
 def _check_time_limit(name: str, value: object) -> float:
     """Accept a number of steps, or infinity. A recipe holds that as "inf", since JSON has no such number."""
     is_infinite = isinstance(value, str | float | np.floating) and value in ("inf", math.inf)
-    return math.inf if is_infinite else check_int(name, value)
+    return math.inf if is_infinite else checks.check_int(name, value)
 
 
 def _check_keywords(name: str, value: object) -> dict[str, Any]:

@@ -12,24 +12,11 @@ from envwrap.core.task import Factory, TaskSpec
 from envwrap.options import OPTIONS
 from envwrap.workers.registries import with_registries
 
-BUILT_IN_WRAPPERS = {
-    "action_chunk": "ActionChunk",
-    "action_dtype": "ActionDtype",
-    "action_repeat": "ActionRepeat",
-    "clip_action": "ClipAction",
-    "episode_statistics": "EpisodeStatistics",
-    "flatten_observation": "FlattenObservation",
-    "frame_stack": "FrameStack",
-    "normalize_action": "NormalizeAction",
-    "normalize_observation": "NormalizeObservation",
-    "normalize_reward": "NormalizeReward",
-    "observation_dtype": "ObservationDtype",
-    "one_hot_action": "OneHotAction",
-    "pixels": "Pixels",
-    "prompt_reward": "PromptReward",
-    "recorder": "Recorder",
-    "time_limit": "TimeLimit",
-}
+_WRAPPER_NAMES = """action_chunk action_dtype action_repeat clip_action episode_statistics flatten_observation
+    frame_stack normalize_action normalize_observation normalize_reward observation_dtype one_hot_action
+    pixels prompt_reward recorder time_limit"""
+BUILT_IN_WRAPPERS = {name: name.title().replace("_", "") for name in _WRAPPER_NAMES.split()}
+"""The class in `envwrap.wrappers` of each name, such as `FrameStack` for "frame_stack"."""
 
 user_tasks: dict[str, TaskSpec] = {}
 user_wrappers: dict[str, Factory] = {}

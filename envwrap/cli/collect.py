@@ -4,9 +4,8 @@ import argparse
 from typing import Any
 
 import envwrap
-from envwrap.cli.defaults import given_keywords, with_python_defaults
 from envwrap.cli.env_flags import OBS_STATS_FLAG, POLICY_HELP, add_env_flags, env_options
-from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, keywords
 from envwrap.cli.tables import table
 
 _SEEDS_SHOWN = 10
@@ -19,20 +18,20 @@ def _variations(text: str) -> int | str:
 
 _FLAGS: Flags = {
     "out": {"metavar": "FOLDER", "help": "where to save the episodes; several tasks get a folder each in it"},
-    "episodes": {**NUMBER, "help": "episodes to keep for each task and variation (default: %(default)s)"},
-    "policy": {"help": f"{POLICY_HELP} (default: %(default)s)"},
-    "seed": {"type": int, "help": "the seed from which each attempt's seed follows (default: %(default)s)"},
+    "episodes": {**NUMBER, "default": 1, "help": "episodes to keep for each task and variation"},
+    "policy": {"default": "expert", "help": POLICY_HELP},
+    "seed": {"type": int, "default": 0, "help": "the seed from which each attempt's seed follows"},
     "variations": {"type": _variations, "help": "how many variations (default: all), or random to draw them"},
-    "offset": {**NUMBER, "help": "the first variation to collect (default: %(default)s)"},
-    "attempts": {**NUMBER, "help": "attempts allowed for each episode wanted (default: %(default)s)"},
+    "offset": {**NUMBER, "default": 0, "help": "the first variation to collect"},
+    "attempts": {**NUMBER, "default": 3, "help": "attempts allowed for each episode wanted"},
     "keep_failures": {**SWITCH, "help": "keep the episodes that miss the goal too"},
     "obs_stats": OBS_STATS_FLAG,
     "video": {**SWITCH, "help": "save a video of each episode"},
-    "format": {"help": "the format to save in: any that convert writes (default: %(default)s)"},
+    "format": {"default": "envwrap", "help": "the format to save in: any that convert writes"},
     "overwrite": {**SWITCH, "help": "replace an earlier collection, rather than resume it"},
     "dry_run": {**SWITCH, "help": "make the attempts, and save nothing"},
     "workers": {**NUMBER, "help": "how many worker processes to use (default: one a core)"},
-    "executor": {"help": "where the attempts run: local or ray (default: %(default)s)"},
+    "executor": {"default": "local", "help": "where the attempts run: local or ray"},
     "address": {"help": "the address of a Ray cluster; without it, one is started on this machine"},
     "timeout": {"type": float, "metavar": "SECONDS", "help": "restart an attempt that takes longer"},
 }
@@ -40,7 +39,7 @@ _FLAGS: Flags = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="+", help="the tasks to collect, or patterns such as 'tabletop_*'")
-    add_flags(parser, with_python_defaults("collect", _FLAGS))
+    add_flags(parser, _FLAGS)
     add_env_flags(parser, without=("record", "record_every", "seed"))
 
 
@@ -73,7 +72,7 @@ def _print_report(report: list[dict[str, Any]]) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Collect, and print the report even if episodes are lacking."""
     name = arguments.name if len(arguments.name) > 1 else arguments.name[0]
-    options = env_options(arguments) | given_keywords(arguments, _FLAGS)
+    options = env_options(arguments) | keywords(arguments, _FLAGS)
     try:
         _print_report(envwrap.collect(name, **options))
     except envwrap.ShortfallError as error:

@@ -5,15 +5,14 @@ import json
 from typing import Any
 
 import envwrap
-from envwrap.cli.defaults import given_keywords, with_python_defaults
 from envwrap.cli.env_flags import OBS_STATS_FLAG, POLICY_HELP, add_env_flags, env_options
-from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, keywords
 from envwrap.cli.tables import table
 
 _FLAGS: Flags = {
     "policy": {"required": True, "help": POLICY_HELP},
-    "episodes": {**NUMBER, "help": "how many episodes to play (default: %(default)s)"},
-    "seed": {"type": int, "help": "the first episode's seed; the others count up (default: %(default)s)"},
+    "episodes": {**NUMBER, "default": 10, "help": "how many episodes to play"},
+    "seed": {"type": int, "default": 0, "help": "the first episode's seed; the others count up"},
     "num_envs": {**NUMBER, "help": "how many envs play at once (default: one a core)"},
     "workers": {**NUMBER, "help": "how many threads or processes run the envs (default: one a core)"},
     "batched": {**SWITCH, "help": "give the policy all envs' observations at once"},
@@ -25,7 +24,7 @@ _FLAGS: Flags = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's argument and flags."""
     parser.add_argument("name", help="the task's name, as `envwrap list` prints it")
-    add_flags(parser, with_python_defaults("evaluate", _FLAGS))
+    add_flags(parser, _FLAGS)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     add_env_flags(parser, without=("seed", "normalize_reward"))
 
@@ -48,7 +47,7 @@ def _format_report(report: dict[str, Any]) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     """Evaluate, and print the report."""
-    options = env_options(arguments) | given_keywords(arguments, _FLAGS)
+    options = env_options(arguments) | keywords(arguments, _FLAGS)
     report = envwrap.evaluate(name=arguments.name, **options)
     print(json.dumps(report) if arguments.json else _format_report(report))
     return 0

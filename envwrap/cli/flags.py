@@ -12,9 +12,10 @@ NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
 
 
 def add_flags(parser: argparse._ActionsContainer, flags: Flags) -> None:
-    """Add a flag for each keyword, with hyphens for its underscores."""
+    """Add a flag for each keyword, with hyphens for its underscores. Its help shows any `default`."""
     for name, settings in flags.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+        text = settings["help"] + (" (default: %(default)s)" if "default" in settings else "")
+        parser.add_argument(f"--{name.replace('_', '-')}", **{**settings, "help": text})
 
 
 def keywords(arguments: argparse.Namespace, flags: Flags) -> dict[str, Any]:

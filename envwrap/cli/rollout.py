@@ -10,8 +10,8 @@ from envwrap.cli.flags import NUMBER, Flags, add_flags
 
 _EPISODE_MARK = "{episode}"
 _FLAGS: Flags = {
-    "episodes": {**NUMBER, "default": 1, "help": "how many episodes to play (default: %(default)s)"},
-    "policy": {"default": "random", "help": f"{POLICY_HELP} (default: %(default)s)"},
+    "episodes": {**NUMBER, "default": 1, "help": "how many episodes to play"},
+    "policy": {"default": "random", "help": POLICY_HELP},
     "video": {"metavar": "FILE", "help": "save an .mp4 or a .gif; {episode} in it makes one per episode"},
 }
 

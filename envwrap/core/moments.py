@@ -1,10 +1,6 @@
 """The mean and variance of samples that arrive in groups."""
 
-from typing import Any, TypeAlias
-
-from numpy.typing import NDArray
-
-Floats: TypeAlias = NDArray[Any]
+from envwrap.core.poses import Floats
 
 
 def merge_moments(

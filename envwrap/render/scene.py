@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from envwrap.jit.structs import InlineArray, Pointer, Struct
-from envwrap.render.meshes import MESH, Mesh
+from envwrap.render.meshes import MESH
 from envwrap.render.textures import TEXTURE, TextureSet
 
 MAX_LIGHTS = 8
@@ -106,7 +106,6 @@ class Scene:
     def __init__(self, capacity: int, textures: TextureSet | None = None, sky: int = NO_TEXTURE) -> None:
         self.textures = textures or TextureSet([])
         self.geoms = GEOM.new(capacity, texture=NO_TEXTURE)
-        self._meshes: list[Mesh] = []  # kept alive, since geoms hold only their addresses
         self.lights = LIGHT.new(MAX_LIGHTS)
         self.header = SCENE.new(
             geoms=self.geoms,
@@ -123,12 +122,6 @@ class Scene:
         values = {"texture": NO_TEXTURE, "segmentation_id": (index, 0), **defaults, **members}
         self.geoms[index] = GEOM.new(shape=shape, size=size, position=position, **values)[0]
         self.header["geom_count"] += 1
-
-    def add_mesh(self, mesh: Mesh, position: ArrayLike, **members: ArrayLike) -> None:
-        """Append a geom that shows `mesh`. `members` are those of `GEOM`."""
-        self._meshes.append(mesh)
-        size, center = mesh.header["size"], mesh.header["center"]
-        self.add_geom(Shape.MESH, size, position, mesh=mesh.header, center=center, **members)
 
     def add_light(self, direction: ArrayLike, **members: ArrayLike) -> None:
         """Append a light that shines along `direction`. `members` are those of `LIGHT`."""

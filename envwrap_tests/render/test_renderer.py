@@ -9,6 +9,7 @@ from envwrap.render.meshes import Mesh
 from envwrap.render.scene import Scene, Shape
 from envwrap.render.view import View
 from envwrap_tests.support.helpers import assert_same, random_actions
+from envwrap_tests.support.scenes import add_mesh
 
 
 def test_a_plain_scene_needs_no_simulator():
@@ -40,7 +41,9 @@ def test_every_triangle_of_a_mesh_is_found_from_its_front(faces):
     expected = np.full(side * side, 100.0)
     for order in ([2, 1, 0], [0, 1, 2]):
         scene = Scene(1)
-        scene.add_mesh(Mesh(corners[:, order].reshape(-1, 3), np.arange(3 * faces).reshape(-1, 3)), (0, 0, 0))
+        add_mesh(
+            scene, Mesh(corners[:, order].reshape(-1, 3), np.arange(3 * faces).reshape(-1, 3)), (0, 0, 0)
+        )
         scene.set_camera((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, side / 2), orthographic=1)
         assert_same(View(scene, side, side).depth_and_segmentation()[0].ravel(), expected, 1e-4)
         expected[pixels] = 10 - heights

@@ -11,6 +11,7 @@ from envwrap.render.meshes import Mesh
 from envwrap.render.scene import Scene, Shape
 from envwrap.render.view import View
 from envwrap_tests.support.helpers import assert_same
+from envwrap_tests.support.scenes import add_mesh
 
 VISIBLE = np.array([1, 1, 1, 0, 0, 0], np.uint8)
 
@@ -145,7 +146,7 @@ def test_rasterized_meshes_are_what_rays_find(seed):
     for count, reach, alpha in [(40, 1.0, 1), (5000, 0.05, 1), (30, 0.4, 0.5)]:
         corners = random.uniform(-2, 2, (count, 1, 3)) + random.normal(0, reach, (count, 3, 3))
         mesh = Mesh(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))
-        scene.add_mesh(mesh, random.normal(0, 0.1, 3), rgba=(*random.uniform(0, 1, 3), alpha))
+        add_mesh(scene, mesh, random.normal(0, 0.1, 3), rgba=(*random.uniform(0, 1, 3), alpha))
     scene.add_geom(Shape.BOX, (0.2, 0.3, 0.2), (1, 0, 0))
     scene.add_geom(Shape.PLANE, (0, 0, 0), (0, 0, -0.5), reflectance=0.3)
     scene.add_light((1, 0, -1), diffuse=0.8, ambient=0.2)

@@ -97,7 +97,7 @@ class RavensFastRenderer:
         for geom, color, body_id, _ in geoms:
             members: dict[str, Any] = {"rgba": (*color, 1), "segmentation_id": (body_id, 0)}
             if geom.mesh:
-                # `add_mesh` would keep every episode's meshes. `revision` marks a new mesh at an old address.
+                # `revision` marks a new mesh at an old address.
                 header = _render_mesh(geom.mesh).header
                 texture = NO_TEXTURE if geom.mesh.texture is None else next(texture_numbers)
                 members.update(mesh=header, center=header["center"], revision=self._revision, texture=texture)
