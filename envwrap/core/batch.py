@@ -6,8 +6,8 @@ says which envs those are.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,9 @@ EnvIds: TypeAlias = Any
 """An index into an array with a row for each env: one `EnvId`, an array of them, or `ALL`."""
 
 ALL = slice(None)
+SUCCESS_KEY = "success"
+
+_Entry = TypeVar("_Entry")
 
 
 class InfosByEnv(dict[int, Info]):
@@ -133,3 +136,13 @@ SINGLE_ENV = EnvBatch()
 def discount_of(terminated: object, info: Info) -> float:
     """Return one env's discount. `info` holds it only where the flags cannot express it."""
     return float(info.get("discount", 0.0 if terminated else 1.0))
+
+
+def success_entry(info: Mapping[str, _Entry]) -> _Entry | None:
+    """Return the entry that reports success. Gymnasium-Robotics and SB3 call it `is_success`."""
+    return info.get(SUCCESS_KEY, info.get("is_success"))
+
+
+def success_in(info: Mapping[str, object]) -> bool | None:
+    """Return the success that one step's info reports, or None if it does not say."""
+    return None if (entry := success_entry(info)) is None else bool(entry)

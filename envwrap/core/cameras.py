@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 # Each convention is given by the signs of its axes against OpenCV's.
 OPENCV_AXES = np.array([1, 1, 1])  # x right, y down, z forward; also Ravens'

@@ -1,6 +1,6 @@
 """The mean and variance of samples that arrive in groups."""
 
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 
 def merge_moments(

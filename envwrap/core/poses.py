@@ -5,12 +5,11 @@ A quaternion's order is always part of its name: `xyzw` for PyBullet and RLBench
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats: TypeAlias = NDArray[np.float64]
+from envwrap.core.arrays import Floats
 
 X, Y, Z = range(3)
 

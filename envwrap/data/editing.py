@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.success import success_entry
+from envwrap.core.batch import success_entry
 from envwrap.data.lazy import NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, object_array
 

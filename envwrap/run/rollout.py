@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from envwrap.config import EnvConfig
-from envwrap.core.batch import Info
+from envwrap.core.batch import Info, success_in
 from envwrap.core.simulator import Env, Simulator
-from envwrap.core.success import success_in
 from envwrap.data.video import video_file
 from envwrap.run.policies import Policy
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.core.moments import Floats, merge_moments
+from envwrap.core.arrays import Floats
+from envwrap.core.moments import merge_moments
 from envwrap.data.normalization import read_arrays, write_arrays
 
 _PRIOR_COUNT = 1e-4  # the weight of the starting guess, as in Gymnasium and Stable-Baselines3

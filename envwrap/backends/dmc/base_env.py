@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from envwrap.backends.dm_control_internals import Environment, physics_of
 from envwrap.backends.dm_env_adapter import space_from_spec
 from envwrap.backends.mujoco.simulator import MujocoSimulator
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 from envwrap.core.spaces import unbounded
 
 

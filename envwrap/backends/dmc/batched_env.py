@@ -13,10 +13,10 @@ from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.model_variants import ModelVariants
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step, VectorBatch
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Simulator
 
 

@@ -11,8 +11,8 @@ from envwrap.backends.dmc.tasks.common import Lookup
 from envwrap.backends.dmc.tasks.table import compile_task
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.stepper import Stepper
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Step
-from envwrap.core.poses import Floats
 
 
 class CompiledSuiteEnv(SuiteEnv):

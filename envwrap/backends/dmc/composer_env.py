@@ -17,8 +17,8 @@ from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.global_random import as_global_random
 from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
 from envwrap.backends.mujoco.simulator import raise_physics_error
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec
 from envwrap.core.spaces import Space, with_channel_axis
 

@@ -12,8 +12,8 @@ from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.dmc.suite_loading import load_environment
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.simulator import raise_physics_error
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
-from envwrap.core.poses import Floats
 
 # Snapshots hold how a model differs from the one loaded with this seed, so the seed must never change.
 _BASE_SEED = 0

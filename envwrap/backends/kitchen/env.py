@@ -11,9 +11,9 @@ from envwrap.backends.checks import check_reset_options
 from envwrap.backends.kitchen.goals import GOALS, goal_names
 from envwrap.backends.kitchen.model import CAMERA, START_QPOS, shared_model
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import check_choice
-from envwrap.core.poses import Floats
 from envwrap.core.spaces import unbounded
 
 _JOINTS, _POSITIONS = 9, len(START_QPOS)

@@ -15,9 +15,9 @@ from envwrap.backends.pusht.expert import PushTExpert
 from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, GOAL, SIDE, SUCCESS_COVERAGE
 from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, PushTPhysics
 from envwrap.backends.pusht.renderer import PushTRenderer
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Simulator
 from envwrap.core.spaces import unbounded
 

@@ -9,7 +9,7 @@ import numpy as np
 from envwrap.backends.pusht.paths import nearest_clear_point, route, targets_for_path
 from envwrap.backends.pusht.physics import SUBSTEPS, PushTPhysics
 from envwrap.backends.pusht.pushes import Push, in_arena, ranked_pushes
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 _TRAVEL_SPEED, _CAREFUL_SPEED, _PUSH_SPEED = 280.0, 90.0, 150.0  # pixels a second
 _SHORTEST_PUSH = 0.15  # seconds

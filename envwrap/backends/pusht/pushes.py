@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from envwrap.backends.pusht import geometry
 from envwrap.backends.pusht.geometry import CENTER_OF_GRAVITY, OUTLINE, SIDE, WALL_FAR, WALL_NEAR, Points
 from envwrap.backends.pusht.physics import TIMESTEP, PushTPhysics
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 _STANDOFF = geometry.AGENT_RADIUS + 2.0  # of a push's start from the block
 _SPACING = 7.5  # between starts, along the block's outline

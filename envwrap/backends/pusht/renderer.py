@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.pusht.geometry import AGENT_RADIUS, CORNERS, SIDE, WALL_FAR, WALL_NEAR, to_world
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 from envwrap.render.canvas import CANVAS_SHAPE, CanvasView
 
 # Where each thing is among the shapes, which are painted in this order.

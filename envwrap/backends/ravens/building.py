@@ -12,7 +12,8 @@ from envwrap.backends.ravens.client import BulletClient, as_lists, pybullet
 from envwrap.backends.ravens.objects.meshes import face_normals, join_meshes
 from envwrap.backends.ravens.objects.models import Body, Color, Geom, ObjectModel
 from envwrap.backends.ravens.objects.robot import Link, Tool
-from envwrap.core.poses import Floats, Pose, Z, pose_at
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose, Z, pose_at
 
 _NO_SHAPE = -1
 _INERTIA_SCALE = 3  # as upstream has it, to keep small objects stable

@@ -19,10 +19,10 @@ from envwrap.backends.ravens.rendering.sensors import RavensRenderer, read_senso
 from envwrap.backends.ravens.task_table import TASK_DEFS
 from envwrap.backends.ravens.workspace import HIGH, LOW
 from envwrap.backends.ravens.world import FRAME_RATE
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import ActionError
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors, Simulator
 from envwrap.core.spaces import ordered_dict, unbounded
 

@@ -11,7 +11,8 @@ from envwrap.backends.ravens.motions import MOTIONS
 from envwrap.backends.ravens.options import RavensOptions
 from envwrap.backends.ravens.task_table import RavensTaskDef
 from envwrap.backends.ravens.world import MotionError, RavensWorld
-from envwrap.core.poses import Floats, Pose, Y, pose_from_vector
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose, Y, pose_from_vector
 
 _SCENE, _WORDING, _EXPERT = range(3)  # separate random streams of one seed
 _ATTEMPTS = 200

@@ -9,7 +9,8 @@ from envwrap.backends.ravens.episode import RavensEpisode
 from envwrap.backends.ravens.goals import PlaceGoal
 from envwrap.backends.ravens.grasps import grasp_points
 from envwrap.backends.ravens.workspace import HIGH, LOW, clip_to_workspace
-from envwrap.core.poses import Floats, Pose, axis_rotation, pose_at
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose, axis_rotation, pose_at
 
 _IDLE = pose_at(0.25, 0, 0), pose_at(0.25, 0, 0)  # the action when there is nothing useful to do
 

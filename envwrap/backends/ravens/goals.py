@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.ravens.workspace import CEILING
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 _SUCCESS = 0.99  # a score above this is a success
 _NEARLY_MET = 0.01  # a goal is met if it lacks less than this share of the whole score

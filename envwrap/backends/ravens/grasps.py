@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 
 from envwrap.backends.ravens.workspace import CEILING, CELL_SIZE, GROUND, HEIGHTMAP_SIZE, LOW
 from envwrap.backends.ravens.world import RavensWorld
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 _MARGIN = 2  # heightmap pixels between a grasp and the object's edge, if it is wide enough
 

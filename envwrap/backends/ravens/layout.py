@@ -13,7 +13,8 @@ from envwrap.backends.ravens.objects.household import HouseholdObjects
 from envwrap.backends.ravens.objects.models import Body, Color, ObjectModel, Vector3
 from envwrap.backends.ravens.objects.scans import ScannedObjects
 from envwrap.backends.ravens.workspace import CELL_SIZE, HIGH, LOW
-from envwrap.core.poses import Floats, Pose, pose_at
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose, pose_at
 
 Assets: TypeAlias = HouseholdObjects | ScannedObjects
 """The objects that the Google tasks pack. Each kind has `kind`, `names`, `held_out` and `make`."""

@@ -11,8 +11,9 @@ from envwrap.backends.ravens.client import BulletClient, pybullet
 from envwrap.backends.ravens.kinematics import HOME
 from envwrap.backends.ravens.layout import Layout
 from envwrap.backends.ravens.objects import robot
+from envwrap.core.arrays import Floats
 from envwrap.core.errors import PhysicsError
-from envwrap.core.poses import Floats, Pose, Z, pose_from_vector
+from envwrap.core.poses import Pose, Z, pose_from_vector
 
 FRAME_RATE = 30  # of videos
 SPEED = 0.01  # radians a physics step, as a norm over the joints

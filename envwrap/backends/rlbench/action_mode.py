@@ -7,7 +7,7 @@ from typing import Any
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.installation import RLBenchScene
 from envwrap.backends.rlbench.options import ArmOptions
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 _ARM_MODES = {
     actions.VELOCITY: "JointVelocity",

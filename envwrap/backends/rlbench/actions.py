@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 VELOCITY, POSITION, IK, PLANNING = "joint_velocity", "joint_position", "ee_pose_ik", "ee_pose_planning"
 ACTION_MODES = (VELOCITY, POSITION, IK, PLANNING)

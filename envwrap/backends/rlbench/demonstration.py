@@ -12,9 +12,9 @@ from envwrap.backends.rlbench.cameras import Size
 from envwrap.backends.rlbench.installation import RLBenchObservation, RLBenchScene
 from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.rlbench.sensors import CoppeliaSensors
+from envwrap.core.arrays import Floats
 from envwrap.core.cameras import Camera
 from envwrap.core.errors import ActionError, DemonstrationError, ResetNeeded
-from envwrap.core.poses import Floats
 
 Views = Mapping[tuple[str, Size], Collection[str]]
 """The image types that are wanted, by camera and size."""

@@ -15,10 +15,10 @@ from envwrap.backends.rlbench.observer import ArmObserver, state_vector
 from envwrap.backends.rlbench.options import ArmOptions, Variations
 from envwrap.backends.rlbench.sensors import CoppeliaSensors
 from envwrap.backends.rlbench.session import CoppeliaSession, PrivateRandomState
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import DemonstrationError, ResetNeeded
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors, Simulator
 from envwrap.core.spaces import unbounded
 

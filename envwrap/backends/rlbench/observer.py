@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
 from envwrap.backends.rlbench.options import STATE_FIELDS, ArmOptions
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info
 from envwrap.core.cameras import Camera
 from envwrap.core.checks import CameraId
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import Sensors
 from envwrap.core.spaces import Space, ordered_dict, unbounded, with_channel_axis
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from envwrap.backends.rlbench.actions import CONTROL_STEP, JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.panda import FINGER_TRAVEL, START
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 from envwrap.render.mujoco.imports import MjData
 
 _FASTEST = 2.175  # radians a second, for a joint on its way to a target

@@ -19,10 +19,10 @@ from envwrap.backends.tabletop.sensors import TabletopSensors
 from envwrap.backends.tabletop.tasks.base import TabletopTaskDef
 from envwrap.backends.tabletop.window import ViewerWindow
 from envwrap.backends.tabletop.world import TabletopWorld
+from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
-from envwrap.core.poses import Floats
 from envwrap.core.simulator import RenderSpec, Sensors
 from envwrap.core.spaces import unbounded
 from envwrap.render.mujoco.imports import MjModel

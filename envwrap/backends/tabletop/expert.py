@@ -13,7 +13,8 @@ from envwrap.backends.tabletop.poses import interpolate, pose_distance
 from envwrap.backends.tabletop.tasks.base import TabletopTaskDef
 from envwrap.backends.tabletop.waypoints import Waypoint
 from envwrap.backends.tabletop.world import TabletopWorld
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 _ACCELERATION = 2.0  # of the tip, in metres a second squared
 _LONGEST_HOP = 0.06  # the tip's travel in one action; over more, joint motion would curve its path

@@ -8,7 +8,8 @@ from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.rlbench.actions import JOINT_HIGH, JOINT_LOW
 from envwrap.backends.tabletop.poses import rotation_between
 from envwrap.backends.tabletop.world import TabletopWorld, site_pose
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 _ITERATIONS = 60
 _TOLERANCE = 1e-4  # in metres and radians

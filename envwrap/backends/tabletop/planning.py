@@ -12,7 +12,8 @@ from envwrap.backends.tabletop.kinematics import PandaKinematics
 from envwrap.backends.tabletop.panda import BASE, HAND, START
 from envwrap.backends.tabletop.poses import interpolate, pose_distance
 from envwrap.backends.tabletop.world import TabletopWorld
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 _Path = list[Floats]
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 UP = np.array([0.0, 0.0, 1.0])
 _METRES_PER_RADIAN = 0.2  # how much distance a rotation counts as

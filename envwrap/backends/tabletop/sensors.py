@@ -18,8 +18,9 @@ from envwrap.backends.tabletop.bodies import HIDDEN_GROUP
 from envwrap.backends.tabletop.panda import FINGER_TRAVEL
 from envwrap.backends.tabletop.poses import mujoco_pose
 from envwrap.backends.tabletop.world import TabletopWorld
+from envwrap.core.arrays import Floats
 from envwrap.core.cameras import OPENGL_AXES, RLBENCH_AXES, Camera, convert_axes
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.poses import Pose
 from envwrap.core.simulator import RenderSpec
 from envwrap.render.mujoco.imports import MjModel
 

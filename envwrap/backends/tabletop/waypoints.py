@@ -7,7 +7,8 @@ from typing import NamedTuple
 from envwrap.backends.tabletop.panda import BASE
 from envwrap.backends.tabletop.poses import UP, gripper_pose
 from envwrap.backends.tabletop.world import TabletopWorld
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 
 OPEN, CLOSED = True, False
 SLOW = 0.2  # metres a second

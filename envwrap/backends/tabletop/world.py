@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.tabletop.panda import FINGERS
 from envwrap.backends.tabletop.poses import euler_to_wxyz, mujoco_pose
-from envwrap.core.poses import Floats, Pose
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose
 from envwrap.render.mujoco.imports import MjData, MjModel
 
 _PINCHING = 0.7  # the least cosine between a contact's normal and the fingers' travel

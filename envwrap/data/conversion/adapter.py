@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.success import SUCCESS_KEY
+from envwrap.core.batch import SUCCESS_KEY
 from envwrap.data import editing
 from envwrap.data.editing import replace_fields
 from envwrap.data.errors import Notes, join_names

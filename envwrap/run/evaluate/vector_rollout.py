@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.core.batch import ALL, Info
+from envwrap.core.batch import ALL, Info, success_in
 from envwrap.core.simulator import Env
-from envwrap.core.success import success_in
 from envwrap.data.video import AddFrame, video_file
 from envwrap.run.collect.folder import episode_name
 from envwrap.run.policies import VectorPolicy

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from envwrap import api
-from envwrap.core.batch import Step, discount_of
+from envwrap.core.batch import Step, discount_of, success_in
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import is_embedding
-from envwrap.core.success import success_in
 from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.episode import Episode
 from envwrap.wrappers.video_embedding import find_embedding

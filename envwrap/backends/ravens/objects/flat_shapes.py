@@ -10,7 +10,7 @@ import numpy as np
 
 from envwrap.backends.ravens.objects.meshes import TriangleMesh, circle, extrude, join_meshes
 from envwrap.backends.ravens.objects.models import ObjectModel, marking, mesh_geom, solid
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 THICKNESS = 0.02
 _PEN = 1.3  # the width of a letter's strokes

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

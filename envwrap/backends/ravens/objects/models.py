@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from envwrap.backends.ravens.objects.meshes import TriangleMesh, extrude, revolve
-from envwrap.core.poses import Floats, Pose, X, Y, Z, axis_rotation, pose_at
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose, X, Y, Z, axis_rotation, pose_at
 
 Color: TypeAlias = tuple[float, float, float]
 Vector3: TypeAlias = Sequence[float] | Floats

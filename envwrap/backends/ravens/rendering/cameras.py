@@ -8,9 +8,10 @@ import numpy as np
 
 from envwrap.backends.checks import camera_index
 from envwrap.backends.ravens.workspace import CEILING, HIGH, LOW
+from envwrap.core.arrays import Floats
 from envwrap.core.cameras import OPENCV_AXES, OPENGL_AXES, Camera, convert_axes
 from envwrap.core.checks import CameraId
-from envwrap.core.poses import Floats, Pose, X, Y, axis_rotation
+from envwrap.core.poses import Pose, X, Y, axis_rotation
 
 TOP_HEIGHT = 1.0  # of the camera `top`
 AGENT_CAMERAS = ("front", "left", "right")

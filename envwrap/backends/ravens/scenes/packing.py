@@ -13,7 +13,8 @@ from envwrap.backends.ravens.objects.colors import BROWN, COLORS
 from envwrap.backends.ravens.objects.models import box, solid
 from envwrap.backends.ravens.scenes.kits import scatter_piece, shape_split
 from envwrap.backends.ravens.workspace import CEILING
-from envwrap.core.poses import Floats, Pose, X, axis_rotation, pose_at
+from envwrap.core.arrays import Floats
+from envwrap.core.poses import Pose, X, axis_rotation, pose_at
 
 _HEIGHT = 0.05  # of the container
 _GAP = 0.01  # between packed objects, and to the walls

@@ -9,7 +9,7 @@ from envwrap.backends.tabletop.arena import TABLE_Z
 from envwrap.backends.tabletop.bodies import Vector
 from envwrap.backends.tabletop.tasks.base import Random
 from envwrap.backends.tabletop.world import TabletopWorld
-from envwrap.core.poses import Floats
+from envwrap.core.arrays import Floats
 
 BLOCK = 0.025  # half the side of a block
 _LOW, _HIGH = (0.1, -0.3), (0.4, 0.3)  # the part of the table where objects are put by default
