@@ -1,5 +1,6 @@
 """The executor that runs jobs on this machine's cores."""
 
+import pickle
 import tempfile
 from typing import Any
 
@@ -41,7 +42,7 @@ def run_in_workers(make_handler: bytes, next_job: NextJob, workers: int) -> Resu
                     yield job, Crashed(f"its worker died or timed out, with exit code {code}")
             else:
                 idle.append(worker)
-                yield busy.pop(worker)[0], result_or_raise(reply)
+                yield busy.pop(worker)[0], result_or_raise(pickle.loads(reply))
     finally:
         for worker in busy:
             worker.child.kill()

@@ -59,8 +59,8 @@ class WorkerDied(Exception):
         self.worker = worker
 
 
-def receive(workers: Iterable[WorkerProcess]) -> Iterator[tuple[WorkerProcess, Any]]:
-    """Yield each worker with its next message, as they arrive. Raise `WorkerDied` if one ends instead."""
+def receive(workers: Iterable[WorkerProcess]) -> Iterator[tuple[WorkerProcess, bytes]]:
+    """Yield each worker with its next message's bytes, as they come. Raise `WorkerDied` if one ends."""
     waiting = {worker.connection.fileno(): worker for worker in workers}
     poller = select.poll()
     for descriptor in waiting:
@@ -74,7 +74,7 @@ def receive(workers: Iterable[WorkerProcess]) -> Iterator[tuple[WorkerProcess, A
                 message = worker.connection.recv_bytes()
             except (EOFError, OSError):
                 raise WorkerDied(worker) from None
-            yield worker, pickle.loads(message)
+            yield worker, message
         if not events:  # a fork made by compiled code may keep a dead worker's socket open
             for worker in waiting.values():
                 if worker.child.poll() is not None:
@@ -91,7 +91,9 @@ def exchange(messages: Mapping[WorkerProcess, bytes], answer: Callable[[list[Any
     while True:
         for worker, message in messages.items():
             worker.send(message)
-        replies.update(receive(messages))
+        # Unpickle only when all have come: doing it sooner more often leaves two workers on one core.
+        for worker, message in list(receive(messages)):
+            replies[worker] = pickle.loads(message)
         asking = {worker: reply.items for worker, reply in replies.items() if type(reply) is Requests}
         if not asking:
             return list(replies.values())
