@@ -24,6 +24,8 @@ _FIRST_OPTIONS = frozenset(
     "embed embed_weights embed_device embed_precision embed_size embed_stride embed_deferred "
     "embed_batch_size".split()
 )
+# A recipe may be given to `make_vec` or `gymnasium.make`, which would take these keywords as their own.
+_CALLERS_KEYWORDS = frozenset({"num_envs", "workers", "autoreset_mode", "render_mode"})
 
 
 class WrapperSpec(NamedTuple):
@@ -40,6 +42,8 @@ class EnvConfig(types.SimpleNamespace):
     task: TaskSpec
     task_options: dict[str, Any]
     """All keywords for the task, whether they came in `task_kwargs` or beside `make`'s options."""
+    task_kwargs: Mapping[str, Any]
+    """Those of them that came in `task_kwargs`."""
     given: frozenset[str]
     """The options that the caller gave a value, even if that was the default."""
     embedding: EmbedSettings | None
@@ -76,15 +80,16 @@ class EnvConfig(types.SimpleNamespace):
         own = {
             name: getattr(self, name)
             for name in options_at(Stage.DYNAMICS, Stage.OBSERVATION, Stage.OUTER)
-            if name not in EMBED_OPTIONS
+            if name not in (*EMBED_OPTIONS, "task_kwargs")
             and (name in _FIRST_OPTIONS or getattr(self, name) != OPTIONS[name].default)
         }
         own["wrappers"] = [
             (name or factory, keywords) for name, factory, keywords in self.wrappers if name != "recorder"
         ]
         own |= self.embedding.arguments() if self.embedding else {}
-        # The task's keywords stand beside the options, as in 0.1, unless `make` would take them as its own.
+        # The task's keywords stand beside the options, as in 0.1, unless they would not reach the task.
         taken = {"name", *_options_of(self.task, self.task_options)}
+        taken |= _CALLERS_KEYWORDS.intersection(self.task_kwargs)
         for name, value in self.task_options.items():
             (own.setdefault("task_kwargs", {}) if name in taken else own)[name] = value
         return {"name": self.task.name, **own}
@@ -192,7 +197,8 @@ def resolve(task: TaskSpec, keywords: Mapping[str, Any], also: Sequence[str] = (
         name: OPTIONS[name].checked(name, keywords[name]) for name in ours if keywords.get(name) is not None
     }
     beside = {name: value for name, value in keywords.items() if name not in ours}
-    task_options = _task_options(task, beside, given.pop("task_kwargs", {}), also)
+    task_kwargs = given.pop("task_kwargs", {})
+    task_options = _task_options(task, beside, task_kwargs, also)
 
     defaults = {name: option.default for name, option in OPTIONS.items()}
     defaults |= {name: getattr(task, name) for name, option in OPTIONS.items() if option.per_task}
@@ -202,7 +208,7 @@ def resolve(task: TaskSpec, keywords: Mapping[str, Any], also: Sequence[str] = (
     if "img_size" in given and obs_type not in ("pixels", "both"):
         # With no pixels to observe, a size is meant for `render`.
         given.setdefault("render_size", given["img_size"])
-    values: dict[str, Any] = defaults | task.defaults(task_options) | given
+    values: dict[str, Any] = defaults | task.defaults(task_options) | given | {"task_kwargs": task_kwargs}
 
     embed = [values.pop(name) for name in EMBED_OPTIONS]
     values["wrappers"] = tuple(_wrapper_spec(*pair) for pair in values["wrappers"])

@@ -1,5 +1,6 @@
 """The names of tasks and wrappers: built in, registered by the user, or offered by an entry point."""
 
+import functools
 import inspect
 import pkgutil
 from collections.abc import Callable
@@ -38,6 +39,18 @@ def keyword_names(function: Callable[..., Any]) -> list[str] | None:
     return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
 
 
+def _named_keywords(factory: Callable[..., Any]) -> list[str]:
+    """Return the keywords that a factory asks for by name: as parameters, or as in `kwargs.get("name")`."""
+    names = list(inspect.signature(factory).parameters)
+    if keyword_names(factory) is None:
+        target: Any = factory.func if isinstance(factory, functools.partial) else factory
+        if not inspect.isroutine(target):
+            target = target.__init__ if inspect.isclass(target) else target.__call__
+        code = getattr(inspect.unwrap(target), "__code__", None)
+        names += [value for value in code.co_consts if isinstance(value, str)] if code else []
+    return names
+
+
 class FactoryTask(TaskSpec):
     """A task that a user's factory builds. The task of an env that was passed to `wrap` has the name ""."""
 
@@ -48,17 +61,17 @@ class FactoryTask(TaskSpec):
         return keyword_names(load_factory(self._factory))
 
     def parameter_names(self) -> list[str]:
-        parameters = inspect.signature(load_factory(self._factory)).parameters.values()
-        # Through **kwargs a factory may take `task_kwargs` itself, so `load` has to decide.
-        return ["task_kwargs" if each.kind is each.VAR_KEYWORD else each.name for each in parameters]
+        names = _named_keywords(load_factory(self._factory))
+        # Through **kwargs a factory may pass `task_kwargs` on, so `load` has to decide.
+        return [*names, "task_kwargs"] if self.option_names() is None else names
 
     def load(self, options: dict[str, Any]) -> object:
-        """Call the factory. One that has only **kwargs for `task_kwargs` gets that dict's entries.
+        """Call the factory. One with **kwargs that does not name `task_kwargs` gets that dict's entries.
 
         If it refuses one of them, it gets the dict whole. Since 0.1, programs pass it on to dm_control so.
         """
         factory = load_factory(self._factory)
-        if "task_kwargs" not in options or "task_kwargs" in inspect.signature(factory).parameters:
+        if "task_kwargs" not in options or "task_kwargs" in _named_keywords(factory):
             return factory(**options)
         others = dict(options)
         entries = others.pop("task_kwargs")

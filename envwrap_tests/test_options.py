@@ -1,5 +1,6 @@
 """Everything that follows from the declaration of `make`'s options."""
 
+import functools
 import inspect
 import json
 import math
@@ -294,3 +295,48 @@ def test_a_float_can_have_bounds(value):
     assert check_float("share", np.float32(0.5), 0, 1) == 0.5
     with pytest.raises(ValueError, match="share must be"):
         check_float("share", value, 0, 1)
+
+
+def _reads_task_kwargs(**keywords):
+    return Counter(**keywords.get("task_kwargs", {}))
+
+
+class _ReadsTaskKwargs(Counter):
+    def __init__(self, **keywords):
+        super().__init__(**keywords.pop("task_kwargs", {}))
+
+
+class _FactoryObject:
+    def __call__(self, **keywords):
+        return Counter(**keywords.get("task_kwargs", {}))
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [_reads_task_kwargs, _ReadsTaskKwargs, _FactoryObject(), functools.partial(_reads_task_kwargs, more=1)],
+    ids=["function", "class", "object", "partial"],
+)
+def test_a_factory_that_looks_task_kwargs_up_goes_on_getting_it(make, factory):
+    envwrap.register("looks_up", factory)
+    env = make("looks_up", task_kwargs={"start": 4})
+    assert env.reset()[0] == make(**envwrap.recipe(env)).reset()[0] == 4
+
+
+def test_a_new_option_takes_no_keyword_that_a_factory_looks_up(make, new_option):
+    envwrap.register("looks_up", lambda **keywords: Counter(start=keywords.get("reward_scale", 0)))
+    env = make("looks_up", reward_scale=5)
+    assert env.reset()[0] == 5 and env.step([0, 0])[1] == 6
+
+
+def test_task_kwargs_named_like_keywords_of_make_vec_or_gymnasium_survive_a_recipe(make):
+    def factory(num_envs=0, workers=0, autoreset_mode=0, render_mode=0):
+        return Counter(start=num_envs + workers + autoreset_mode + render_mode)
+
+    envwrap.register("named", factory)
+    env = make(
+        "named", task_kwargs={"num_envs": 1, "workers": 20, "autoreset_mode": 300, "render_mode": 4000}
+    )
+    assert gymnasium.make(env.spec).reset()[0] == 4321
+    with envwrap.make_vec(**envwrap.recipe(env), num_envs=2, workers=0) as envs:
+        assert envs.reset()[0].tolist() == [[4321], [4321]]
+    assert envwrap.recipe(make("named", workers=20))["workers"] == 20  # as 0.1 stored it
