@@ -45,6 +45,7 @@ class Episode:
         discounts: ArrayLike | None = None,
         infos: Mapping[str, ArrayTree] | None = None,
         meta: Mapping[str, Any] | None = None,
+        start: dict[str, Any] | None = None,
     ) -> "Episode":
         """Make an episode, as a format's `read` does.
 
@@ -63,6 +64,7 @@ class Episode:
             infos: A dict of arrays with T rows. Row t is what step t reported.
             meta: Facts about the episode, such as `fps` and `seed`: see `Episode.meta`. If `images` is not
                 given, images are recognised by their shapes and types.
+            start: A snapshot of the state that it began in: see `Episode.start`.
 
         Returns:
             The episode.
@@ -71,7 +73,7 @@ class Episode:
             ValueError: If the lengths disagree or a value is malformed. The message names the array.
         """
         arrays = dict(zip(FIELDS, (observations, actions, rewards, discounts, infos), strict=True))
-        return Episode(validated_episode(arrays, terminated, truncated, meta or {}))
+        return Episode(validated_episode(arrays, terminated, truncated, meta or {}, start))
 
     def __len__(self) -> int:
         return len(self._lazy)
@@ -245,8 +247,24 @@ def as_lazy_dataset(episodes: Sequence[Episode]) -> LazyDataset:
     """Return what a format's `read` gave as a `LazyDataset` of the caller's own."""
     if not isinstance(episodes, Sequence):
         raise ValueError(f"read must return a Dataset or a list; got a {type(episodes).__name__}.")
-    return copy.copy(episodes._lazy) if isinstance(episodes, Dataset) else LazyDataset(episodes, as_lazy)
+    return (
+        copy.copy(episodes._lazy) if isinstance(episodes, Dataset) else LazyDataset(episodes, _with_changes)
+    )
 
 
 def _open_source(read_episode: Callable[[Source], Episode], source: Source) -> LazyEpisode:
-    return as_lazy(read_episode(source))
+    return _with_changes(read_episode(source))
+
+
+def _with_changes(episode: Episode) -> LazyEpisode:
+    """Return the arrays behind an episode from a format's `read`, with all that `read` changed in it."""
+    lazy, used = as_lazy(episode), vars(episode)  # a field that was read or set is an attribute
+    flags = episode.terminated, episode.truncated
+    if used.keys().isdisjoint((*FIELDS, "meta", "start")) and flags == (lazy.terminated, lazy.truncated):
+        return lazy
+    arrays = {
+        field: used[field] if field in used else unflatten_dict(lazy.columns(field)) for field in FIELDS
+    }
+    changed = validated_episode(arrays, *flags, episode.meta, episode.start)
+    changed.notes = lazy.notes
+    return changed

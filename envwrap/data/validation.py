@@ -21,6 +21,8 @@ _META_TYPES = {"seed": int, "fps": int | float, "recipe": dict, "images": dict, 
 
 def _as_lazy_array(key: Key, values: Any) -> LazyArray:
     """Wrap a list, or anything with a shape that can be sliced. Numbers stay unread."""
+    if isinstance(values, LazyArray):
+        return values
     name = key_name(key)
     try:
         values = values if hasattr(values, "shape") else np.asarray(values)
@@ -62,7 +64,11 @@ def _validated_meta(given: Mapping[str, Any], observations: Columns) -> dict[str
 
 
 def validated_episode(
-    arrays: Mapping[str, object], terminated: bool | None, truncated: bool | None, meta: Mapping[str, Any]
+    arrays: Mapping[str, object],
+    terminated: bool | None,
+    truncated: bool | None,
+    meta: Mapping[str, Any],
+    start: dict[str, Any] | None,
 ) -> LazyEpisode:
     """Return an episode of these fields, or raise a ValueError that names the faulty one."""
     fields = {
@@ -80,4 +86,6 @@ def validated_episode(
         terminated = not truncated if terminated is None else check_bool("terminated", terminated)
         truncated = not terminated if truncated is None else truncated
     meta = _validated_meta(meta, fields["observations"])
-    return LazyEpisode(length, fields.get, terminated, truncated, meta)
+    if start is not None and not (isinstance(start, dict) and "layers" in start):
+        raise ValueError(f"start must be a snapshot, such as another episode's start; got {start!r:.80}.")
+    return LazyEpisode(length, {**fields, "start": start}.get, terminated, truncated, meta)

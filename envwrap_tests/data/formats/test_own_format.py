@@ -12,7 +12,7 @@ import envwrap
 from envwrap.cli.main import main
 from envwrap.data import Dataset, Episode, Format, Windows, lazy_arrays
 from envwrap.data.formats import registry
-from envwrap_tests.support.helpers import assert_same
+from envwrap_tests.support.helpers import assert_same, play
 from envwrap_tests.support.toy_datasets import Script, assert_identical, contents, noted, record, two_counts
 
 
@@ -216,6 +216,7 @@ class ShortReads:
         ({"infos": {"a": {"b": [1]}}}, "infos/a/b has 1 rows"),
         ({"infos": [{}, {}, {}]}, "infos must be a dict"),
         ({"terminated": np.zeros(3, bool)}, "terminated must be True or False"),
+        ({"start": np.zeros(2)}, "start must be a snapshot"),
         ({"meta": {"fps": 0}}, r"meta\['fps'\] cannot be 0"),
         ({"meta": {"images": {"state": -1}}}, "got -1 for 'state'"),
     ],
@@ -331,3 +332,60 @@ def test_a_users_pickle_is_not_refused_by_a_built_in_format(tmp_path):
     register(detect=lambda path: path.suffix == ".pkl", read=lambda path: episodes)
     (episode,) = envwrap.load(path)
     assert (episode.observations["state"].tolist(), episode.terminated) == ([0, 1], True)
+
+
+def test_starting_states_come_back_and_replay(make, tmp_path):
+    env = make("dmc_cartpole_swingup", time_limit=3, record=tmp_path / "recorded")
+    for _ in range(2):  # with no seed, only its starting state can reproduce an episode
+        env.reset()
+        play(env, np.ones((3, 1)))
+
+    def write(episodes, output):
+        fields = ("observations", "actions", "rewards", "discounts", "terminated", "meta", "start")
+        output.path.write_bytes(pickle.dumps([{name: getattr(e, name) for name in fields} for e in episodes]))
+
+    register(
+        detect=lambda path: path.suffix == ".starts",
+        read=lambda path: [Episode.from_arrays(**fields) for fields in pickle.loads(path.read_bytes())],
+        write=write,
+        holds=["discounts", "recipe", "start"],
+        single_file=True,
+    )
+    envwrap.convert(tmp_path / "recorded", tmp_path / "a.starts", "npy")
+    envwrap.convert(tmp_path / "a.starts", tmp_path / "back")
+    assert_same(envwrap.load(tmp_path / "back")[1].start, envwrap.load(tmp_path / "recorded")[1].start)
+    assert main(["replay", str(tmp_path / "back"), "--check", "--workers", "1"]) == 0
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_what_a_reader_changes_in_its_episode_counts(as_list, out):
+    def read_one(_):
+        episode = Episode.from_arrays({"x": np.zeros(3)}, np.zeros((2, 1)), [1.0, 2.0], terminated=False)
+        episode.rewards *= 2
+        episode.observations["y"] = [1, 2, 3]
+        episode.meta["fps"] = 30
+        episode.terminated, episode.truncated = True, False
+        episode.start = {"layers": []}
+        return episode
+
+    register(read=lambda path: [read_one(0)] if as_list else Dataset.from_sources([0], read_one))
+    (episode,) = envwrap.load(out)
+    assert episode.rewards.tolist() == [2, 4] and episode.actions.tolist() == [[0], [0]]
+    assert {key: rows.tolist() for key, rows in episode.observations.items()} == {
+        "x": [0] * 3,
+        "y": [1, 2, 3],
+    }
+    assert (episode.meta["fps"], episode.terminated, episode.truncated) == (30, True, False)
+    assert episode.start == {"layers": []}
+
+
+def test_a_readers_change_is_checked_and_leaves_other_arrays_unread(out):
+    def read_one(rewards):
+        episode = Episode.from_arrays({"x": ShortReads()}, np.zeros((3, 1)))  # reading x would raise
+        episode.rewards = rewards
+        return episode
+
+    register(read=lambda path: Dataset.from_sources([[1, 2, 3], [1]], read_one))
+    assert envwrap.load(out)[0].rewards.tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="rewards has 1 rows"):
+        envwrap.load(out)[1]
