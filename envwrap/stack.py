@@ -34,12 +34,14 @@ def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], E
 
     `around_dynamics` adds a layer between the wrappers that decide what happens and those that observe it.
     """
-    # Stage.DYNAMICS and Stage.OBSERVATION
+    # Stage.DYNAMICS
     env = _as_backend(backend, config)
     if config.time_limit not in (None, math.inf):
         env = wrappers.TimeLimit(env, config.time_limit)
     if config.action_repeat > 1:
         env = wrappers.ActionRepeat(env, config.action_repeat)
+
+    # Stage.OBSERVATION, and then the actions' type and range
     dynamics = around_dynamics(env) if around_dynamics else env
     env = _observe(dynamics, config)
     if leaves_to_convert(env.action_space, config.dtype):

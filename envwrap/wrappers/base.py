@@ -69,7 +69,8 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
 
         It is called for one env at a time, so `array[self.env_batch.env_ids]` is that env's part of an array.
         If a subclass does not define it, a snapshot holds the wrapper's attributes instead. That is not so
-        for a subclass of a built-in wrapper, which must add its own state to `super().state_dict()`.
+        for a subclass of a built-in wrapper, which must add its own state to `super().state_dict()`, even
+        before the first reset.
 
         Returns:
             Numbers, text, arrays, lists and dicts. envwrap copies them.
