@@ -7,15 +7,14 @@ import tracemalloc
 import h5py
 import numpy as np
 import pytest
-import shapely
-import zarr
 
 import envwrap
 from envwrap.cli.main import main
 from envwrap.data import lazy_arrays
 from envwrap.data.conversion.options import OPTIONS
 from envwrap.run.convert import check_writable
-from envwrap_tests.support.helpers import ROOT, assert_same, play, random_actions, run_python
+from envwrap_tests.support.dppo import ARM, USUAL, loaded, states
+from envwrap_tests.support.helpers import ROOT, run_python
 from envwrap_tests.support.toy_datasets import (
     TARGETS,
     Script,
@@ -26,18 +25,6 @@ from envwrap_tests.support.toy_datasets import (
     two_counts,
     write_robomimic,
 )
-
-ARM = ("eef_pos", "eef_quat", "gripper_qpos")
-USUAL = [*(f"robot0_{part}" for part in ARM), "object"]
-
-
-def states(demos, keys):
-    return np.concatenate([np.hstack([demo[key][:-1] for key in keys]) for demo in demos])
-
-
-def loaded(path):
-    with np.load(path, allow_pickle=False) as file:
-        return dict(file)
 
 
 @pytest.mark.parametrize("arms", [1, 2])
@@ -193,165 +180,6 @@ def test_a_format_without_masks_gets_a_dataset_for_each_split(name, parts, tmp_p
     assert lengths == [summary["splits"][split]["steps"] for split in ("train", "val")] and sum(lengths) == 5
 
 
-def test_normalising_takes_the_training_splits_true_range(tmp_path):
-    demos = write_robomimic(source := tmp_path / "demo.hdf5", [6, 9, 4], masks={"valid": [1]})
-    with h5py.File(source, "r+") as file:
-        file["data/demo_1/obs/object"][0, 0] = 50
-        for index, demo in enumerate(demos):
-            file[f"data/demo_{index}/actions"][:, 6] = demo["actions"][:, 6] = 0.25
-    summary = envwrap.convert(source, tmp_path / "out", "dppo", normalize=True)
-    train, val, ranges = (loaded(tmp_path / f"out/{name}.npz") for name in ("train", "val", "normalization"))
-    raw = states(demos[::2], USUAL)
-    assert_identical(ranges["obs_min"], raw.min(0)), assert_identical(ranges["obs_max"], raw.max(0))
-    assert ranges["obs_min"].min() >= 0.8 and val["states"].max() > 100
-    assert set(train["states"].min(0)) == {-1} and set(train["states"].max(0)) == {1}
-    assert_same((train["states"] + 1) / 2 * np.ptp(raw, 0) + raw.min(0), raw, 1e-12)
-    assert not train["actions"][:, 6].any() and noted(summary, "actions[6]")
-    figures = summary["statistics"]["observations/state"]
-    for name in ("mean", "std", "min", "max"):
-        assert_same(np.array(figures[name]), getattr(raw, name)(0), 1e-12)
-    padded = envwrap.convert(source, tmp_path / "padded", "dppo-padded", normalize=True)
-    assert padded["statistics"] == summary["statistics"]
-    envwrap.convert(source, tmp_path / "out", "dppo", overwrite=True)
-    assert not (tmp_path / "out/normalization.npz").exists()
-
-
-def test_make_undoes_the_scaling_of_actions_exactly_even_a_constant(make, tmp_path):
-    script = counting(3)
-    script.actions = np.array([[1.5, 0.25], [2.0, 0.25], [3.5, 0.25]])
-    envwrap.convert(record(tmp_path / "source", [script]), tmp_path / "out", "dppo", normalize=True)
-    env = make("counter", normalize_actions=tmp_path / "out", dtype="float64", record=tmp_path / "taken")
-    env.reset(), play(env, envwrap.load(tmp_path / "out")[0].actions), env.close()
-    assert_same(envwrap.load(tmp_path / "taken")[0].actions, script.actions)
-
-
-@pytest.mark.parametrize("to", ["dppo", "envwrap", "npz"])
-def test_make_reads_the_ranges_and_gives_the_datasets_values(to, make, tmp_path):
-    options = {"obs_type": "states" if to == "dppo" else "dict", "seed": 4, "time_limit": 12}
-    env = make("pusht", record=tmp_path / "source", **options)
-    env.reset(), play(env, random_actions(env.action_space, 12)), env.close()
-    ranges = envwrap.convert(tmp_path / "source", tmp_path / "out", to, normalize=True)["normalization"]
-    (episode,) = envwrap.load(tmp_path / "out")
-    env = make("pusht", normalize_obs=ranges, normalize_actions=ranges, **options)
-    seen = [env.reset()[0], *(env.step(action)[0] for action in episode.actions)]
-    for key, values in episode.observations.items():
-        if values.dtype != np.uint8:
-            assert_same(
-                np.stack([step if to == "dppo" else step[key] for step in seen])[: len(values)], values, 1e-3
-            )
-    assert abs(episode.actions).max() == 1 and len(list(tmp_path.glob("out/*.npz"))) == {"dppo": 3}.get(to, 1)
-
-
-@pytest.mark.parametrize(
-    ("to", "options", "name"),
-    [
-        ("envwrap", {}, "out"),
-        ("robomimic", {}, "out"),
-        ("npz", {}, "out"),
-        ("dppo", {"prefix": "a_"}, "out"),
-        ("dppo", {"prefix": "a_"}, "out/a_train.npz"),
-        ("zarr", {"val_split": 0.5, "prefix": "a_"}, "out/a_val"),
-        ("zarr", {"val_split": 0.5}, "out_val.zarr.zip"),
-        ("rlbench", {}, "out"),
-        ("rlbench", {}, "out/toy"),
-    ],
-)
-def test_a_normalised_source_is_known_by_its_ranges(to, options, name, tmp_path):
-    source = record(tmp_path / "source", [counting(3), counting(2, 10)], {"name": "toy"})
-    out = tmp_path / ("out.zarr.zip" if name.endswith(".zip") else "out")
-    first = envwrap.convert(source, out, to, normalize=True, **options)
-    assert first["source_recipe"] == {"name": "toy"}
-    assert noted(envwrap.convert(tmp_path / name, tmp_path / "copy"), first["normalization"])
-    for path, again in [
-        (name, {"normalize": True}),
-        (name, {"relabel": "pusht"}),
-        ("copy", {"normalize": True}),
-    ]:
-        with pytest.raises(ValueError, match="is normalised already"):
-            envwrap.convert(tmp_path / path, tmp_path / "twice", **again)
-    assert not noted(envwrap.convert(source, tmp_path / "plain", normalize=True), "is normalised")
-
-
-def test_another_datasets_ranges_are_not_taken_for_the_sources(tmp_path):
-    write_robomimic(source := tmp_path / "demo.hdf5", [3, 2])
-    envwrap.convert(source, tmp_path, "dppo", normalize=True)
-    envwrap.convert(source, tmp_path, "dppo", prefix="raw_")
-    for index, name in enumerate(("demo.hdf5", "raw_train.npz")):
-        assert envwrap.convert(tmp_path / name, tmp_path / str(index), normalize=True)["normalization"]
-
-
-def covered(pose, goal):
-    def shape(x, y, angle):
-        block = shapely.box(-60, 0, 60, 30) | shapely.box(-15, 30, 15, 120)
-        return shapely.affinity.translate(
-            shapely.affinity.rotate(block, angle, (0, 0), use_radians=True), x, y
-        )
-
-    return (shape(*pose) & shape(*goal)).area / 6300
-
-
-def test_relabelling_gives_early_lerobots_tree(tmp_path, monkeypatch):
-    monkeypatch.delattr("pymunk.Space")  # geometry is enough
-    goal = (300, 200, 1.0)
-    poses = np.float32(
-        [
-            [90, 90, 0],
-            [100, 100, 0],
-            [280, 200, 1.2],
-            [295, 200, 1.0],
-            goal,
-            [290, 205, 1 + 4 * np.pi],
-            goal,
-            [300, 190, 1],
-        ]
-    )
-    images = np.random.default_rng(0).integers(0, 256, (8, 96, 96, 3))
-    root = zarr.open_group(tmp_path / "source", mode="w", zarr_format=2)
-    arrays = {"img": images, "state": np.hstack([poses[:, :2] + 7, poses]), "action": poses[:, :2] + 1}
-    for name, values in arrays.items():
-        root.create_array(f"data/{name}", data=values.astype(np.float32))
-    root.create_array("meta/episode_ends", data=np.array([1, 5, 8]))
-    flags = "--to tensordict --relabel pusht --goal 300,200,1"
-    assert main(["convert", str(tmp_path / "source"), str(tmp_path / "out"), *flags.split()]) == 0
-
-    def leaf(name):
-        path = tmp_path / "out" / f"{name}.memmap"
-        about = json.loads(path.with_name("meta.json").read_text())[path.stem]
-        return np.fromfile(path, about["dtype"].removeprefix("torch.")).reshape(about["shape"])
-
-    now = np.array([1, 2, 3, 5, 6])
-    for home, steps in (("observation", now), ("next/observation", now + 1)):
-        assert_identical(leaf(f"{home}/image"), images[steps].transpose(0, 3, 1, 2).astype(np.uint8))
-        assert_identical(leaf(f"{home}/state"), poses[steps, :2] + 7)
-        assert_identical(leaf(f"{home}/block_pose"), poses[steps])
-    assert_identical(leaf("action"), poses[now, :2] + 1)
-    assert (leaf("episode").tolist(), leaf("frame_id").tolist()) == ([0, 0, 0, 1, 1], [0, 1, 2, 0, 1])
-    rewards = np.float32([[min(covered(pose, goal) / 0.95, 1)] for pose in poses[now + 1].tolist()])
-    assert_same(leaf("next/reward"), rewards, 1e-6)
-    assert leaf("next/reward").dtype == np.float32 and leaf("next/reward")[2] == 1
-    flags = {
-        name: leaf(f"next/{name}")[:, 0].tolist() for name in ("success", "done", "terminated", "truncated")
-    }
-    assert list(flags.values()) == [[0, 0, 1, 1, 0], [0, 0, 1, 0, 1], [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]]
-
-
-def test_relabelling_a_recording_gives_the_envs_own_rewards(make, tmp_path):
-    env = make("pusht", goal=(200, 300, 0.5), dtype="float64", record=tmp_path / "source")
-    (
-        env.reset(options={"state": [150, 250, 205, 300, 0.4]}),
-        play(env, [np.array([260.0, 340])] * 6),
-        env.close(),
-    )
-    envwrap.convert(tmp_path / "source", tmp_path / "out", relabel="pusht")
-    recorded, relabelled = (envwrap.load(tmp_path / name)[0] for name in ("source", "out"))
-    assert len(set(recorded.rewards)) > 2
-    assert_same(relabelled.rewards, recorded.rewards, 1e-9)
-    assert noted(
-        envwrap.convert(tmp_path / "source", tmp_path / "far", relabel="pusht", goal=(400, 90, 0)),
-        "check the goal",
-    )
-
-
 def test_a_long_episode_is_never_whole_in_memory(tmp_path, monkeypatch):
     frames = np.zeros((641, 128, 128, 3), np.uint8)  # 32 MB
     source = record(tmp_path / "source", [Script({"pixels": frames}, np.zeros((640, 1)), np.zeros(640))])
@@ -422,18 +250,3 @@ def test_nothing_posix_only_runs_at_import(tmp_path):
         print(envwrap.load(sys.argv[1])[0].observations["pixels"][:, 0, 0, 0])
     """
     assert run_python(code, two_counts(tmp_path)).stdout == "[0 1 2 3]\n"
-
-
-def test_an_output_with_the_same_stem_never_costs_another_file_its_ranges(make, tmp_path):
-    env = make("drift", time_limit=3, record=tmp_path / "source", seed=0)
-    env.reset(), env.step([0, 2]), env.close()
-    first = tmp_path / "a.h5"
-    envwrap.convert(tmp_path / "source", first, "robomimic", normalize=True)
-    ranges = (tmp_path / "a.normalization.npz").read_bytes()
-    for source in (first, tmp_path / "source"):
-        with pytest.raises(FileExistsError, match=r"normalisation of .*a\.h5"):
-            envwrap.convert(source, tmp_path / "a.hdf5", "robomimic", overwrite=True)
-    assert (tmp_path / "a.normalization.npz").read_bytes() == ranges
-    envwrap.convert(tmp_path / "source", first, "robomimic", overwrite=True)
-    envwrap.convert(first, tmp_path / "a.hdf5", "robomimic", overwrite=True)
-    assert len(envwrap.load(first)) == len(envwrap.load(tmp_path / "a.hdf5")) == 1
