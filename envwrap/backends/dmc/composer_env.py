@@ -15,7 +15,7 @@ from envwrap.backends.dm_env_adapter import end_flags
 from envwrap.backends.dmc import composer_tasks as tasks
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.global_random import as_global_random
-from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
+from envwrap.backends.mujoco.imports import dm_control_module, without_harmless_notices
 from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
@@ -35,7 +35,7 @@ class ComposerEnv(DmcEnv):
         # The rodent's tasks sample from NumPy's global generator too.
         own, self._global = random_state(None), random_state(None)
         self._generators = own, self._global
-        with as_global_random(self._global), without_deprecation_notices():
+        with as_global_random(self._global), without_harmless_notices():
             self.task = tasks.build_task(domain, task)
             self._own_cameras = tasks.take_cameras(self.task)
             self._source = dm_control_module("composer").Environment(
@@ -83,7 +83,7 @@ class ComposerEnv(DmcEnv):
         self._origin = None  # in case the reset fails
         with (
             raise_physics_error(" during a reset"),
-            without_deprecation_notices(),
+            without_harmless_notices(),
             as_global_random(self._global),
             self._resetting,
         ):

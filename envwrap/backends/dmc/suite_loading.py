@@ -10,7 +10,7 @@ from envwrap.backends.checks import without_nones
 from envwrap.backends.dm_control_internals import Environment
 from envwrap.backends.dmc.extras import jaco, locomotion
 from envwrap.backends.dmc.names import COMPOSER, SUITE
-from envwrap.backends.mujoco.imports import dm_control_module, without_deprecation_notices
+from envwrap.backends.mujoco.imports import dm_control_module, without_harmless_notices
 from envwrap.core.checks import check_bool
 
 _SET_BY_ENVWRAP = ("time_limit", "random", "environment_kwargs")
@@ -30,7 +30,7 @@ def load_environment(domain: str, task: str, options: dict[str, Any], random: Ra
     """Return a task's `control.Environment`, with no time limit."""
     arguments = {**without_nones(options), "random": random, "time_limit": math.inf}
     visualize_reward = check_bool("visualize_reward", arguments.pop("visualize_reward", False))
-    with without_deprecation_notices():
+    with without_harmless_notices():
         if task in SUITE.get(domain, ()):
             loaded = dm_control_module("suite").load(domain, task, arguments)
         else:

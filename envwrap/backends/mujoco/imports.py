@@ -18,7 +18,12 @@ from envwrap.core.environ import temporary_environ
 from envwrap.render.mujoco.imports import NO_GL, MjData, MjModel, MjvOption, mujoco
 from envwrap.render.mujoco.versions import as_version_error
 
-__all__ = ["MjData", "MjModel", "MjvOption", "dm_control_module", "mujoco", "without_deprecation_notices"]
+__all__ = ["MjData", "MjModel", "MjvOption", "dm_control_module", "mujoco", "without_harmless_notices"]
+
+_HARMLESS_NOTICES = (
+    "is deprecated",  # an attribute in dm_control's own XML
+    "Failed to converge after",  # a reset's inverse kinematics, which tries again and raises if it gives up
+)
 
 
 def dm_control_module(name: str) -> Any:
@@ -27,11 +32,11 @@ def dm_control_module(name: str) -> Any:
 
 
 @contextlib.contextmanager
-def without_deprecation_notices() -> Iterator[None]:
-    """Hide MuJoCo's notices about deprecated attributes in dm_control's XML, which users cannot fix."""
+def without_harmless_notices() -> Iterator[None]:
+    """Hide those of dm_control's warnings that users can do nothing about, and need not."""
 
     def is_wanted(record: logging.LogRecord) -> bool:
-        return "is deprecated" not in record.getMessage()
+        return not any(notice in record.getMessage() for notice in _HARMLESS_NOTICES)
 
     logging.getLogger("absl").addFilter(is_wanted)
     try:

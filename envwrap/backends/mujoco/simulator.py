@@ -13,7 +13,7 @@ from envwrap.backends.checks import camera_index
 from envwrap.backends.dm_control_internals import Physics, free_gl_context
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
-from envwrap.backends.mujoco.imports import MjModel, dm_control_module, mujoco, without_deprecation_notices
+from envwrap.backends.mujoco.imports import MjModel, dm_control_module, mujoco, without_harmless_notices
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.native_renderer import (
     NativeFrustumRenderer,
@@ -41,7 +41,7 @@ def raise_physics_error(when: str = "") -> Iterator[None]:
 
 def physics_for(model: MjModel) -> Physics:
     """Return a dm_control `Physics` for a copy of a compiled model."""
-    with without_deprecation_notices():
+    with without_harmless_notices():
         wrapped = dm_control_module("mujoco.wrapper").MjModel(copy.copy(model))
     return dm_control_module("mujoco").Physics.from_model(wrapped)
 

@@ -107,9 +107,10 @@ def test_no_gl_no_notices_and_the_users_generator_is_left_alone():
         np.random.seed(0)
         for name in ("dmc_rodent_escape_bowl", "dmc_rodent_two_touch", "dmc_manipulation_reach_site_vision"):
             env = envwrap.make(name, obs_type="dict")
-            env.reset(), env.step(env.action_space.sample()), env.close()
+            # With this seed, the arm's first try at inverse kinematics fails.
+            env.reset(seed=61), env.step(env.action_space.sample()), env.close()
         print(np.random.rand() == np.random.RandomState(0).rand())
     """
     done = run_python(code, MUJOCO_GL="disable")
     assert done.stdout == "True\n"
-    assert all(line.startswith("envwrap: compiling") for line in done.stderr.splitlines())
+    assert [line for line in done.stderr.splitlines() if not line.startswith("envwrap: compiling")] == []
