@@ -7,6 +7,7 @@ from typing import TypeVar
 import pymunk
 
 from envwrap.backends.pusht import geometry
+from envwrap.backends.pusht.contacts import ContactCounter
 from envwrap.backends.pusht.geometry import AGENT_RADIUS, BAR, CENTER_OF_GRAVITY, STEM, WALL_RADIUS, Points
 
 TIMESTEP = 0.01  # seconds
@@ -57,26 +58,21 @@ class PushTPhysics:
         self.block.angle = state[4]  # first, since it turns the body about its centre of gravity
         self.block.position = state[2], state[3]
 
-        self._contact_points = 0
-        if walls:
-            self.space.on_collision(post_solve=self._count_contact_points)
+        self._contacts = ContactCounter(self.block)  # nothing else collides
         self.space.step(TIMESTEP)  # moves nothing, but finds any overlap to undo in the first step
         self.position, self.velocity = complex(state[0], state[1]), 0j
 
-    def _count_contact_points(self, arbiter: pymunk.Arbiter, *_: object) -> None:
-        self._contact_points += len(arbiter.contact_point_set.points)
-
     def step(self, target: complex) -> int:
         """Pull the agent towards `target`, and return the mean contact points in a substep, rounded up."""
-        self._contact_points = 0
         position, velocity, agent, advance = self.position, self.velocity, self.agent, self.space.step
         for _ in range(SUBSTEPS):
             velocity = next_velocity(position, velocity, target)
             agent.velocity = velocity.real, velocity.imag
             advance(TIMESTEP)
+            self._contacts.add()
             position += velocity * TIMESTEP
         self.position, self.velocity = position, velocity
-        return math.ceil(self._contact_points / SUBSTEPS)
+        return math.ceil(self._contacts.take() / SUBSTEPS)
 
     def block_pose(self) -> tuple[float, float, float]:
         return *self.block.position, self.block.angle

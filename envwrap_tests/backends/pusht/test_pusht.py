@@ -1,5 +1,7 @@
 """PushT against a real recording, shapely, and numbers from gym-pusht."""
 
+import gc
+import itertools
 import math
 import sys
 
@@ -163,6 +165,32 @@ def test_the_expert_acts_through_any_stack(make, tmp_path):
         assert sum(succeeds(make("pusht", **options), seed) for seed in range(5)) >= 4
     with pytest.raises(ValueError, match="no expert"):
         envwrap.expert(make("dmc_cartpole_balance"))
+
+
+def test_ctrl_c_arrives_wherever_it_strikes_in_a_push(make):
+    env = make("pusht").unwrapped
+
+    def push(interrupted_call):
+        calls = itertools.count()
+
+        def interrupt(*_):
+            if next(calls) == interrupted_call:
+                raise KeyboardInterrupt
+
+        env.reset(options={"state": [256, 180, 256, 200, 0.0]})
+        gc.disable()  # or the finalisers of earlier episodes would add to the calls
+        sys.settrace(interrupt)
+        try:
+            assert env.step([256, 400])[4]["n_contacts"]
+        finally:
+            sys.settrace(None)
+            gc.enable()
+        return next(calls)
+
+    push(None)  # compiles the kernels
+    for call in range(push(None)):
+        with pytest.raises(KeyboardInterrupt):
+            push(call)
 
 
 def test_a_snapshot_in_mid_push_is_exact(make):
