@@ -18,7 +18,7 @@ Step: TypeAlias = tuple[Any, Any, Any, Any, Info]
 """Observation, reward, terminated, truncated and info."""
 
 EnvId: TypeAlias = Any
-"""An env's index in its vector env. A single env has `()`, which indexes a whole array."""
+"""An env's index in its batch. A single env has `()`, which indexes a whole array."""
 
 EnvIds: TypeAlias = Any
 """An index into an array with a row for each env: one `EnvId`, an array of them, or `ALL`."""
@@ -63,6 +63,10 @@ class EnvBatch:
     shape: tuple[int, ...] = ()
     env_ids: EnvIds = ()
 
+    _offer_kernel: Callable[[int, int], bool] | None = None
+    """If set, the backend calls it before it runs a kernel for the current envs, with the addresses of the
+    kernel and its job. True means that it has run the kernel, on threads that several batches share."""
+
     # A single env gives Python's own bools and floats, and a batch gives arrays.
     _as_flags: Callable[[Any], Any] = bool
     _as_floats: Callable[[Any], Any] = float
@@ -99,15 +103,21 @@ class EnvBatch:
 
 
 class VectorBatch(EnvBatch):
-    """The envs of a vector env that run under one stack. If `env_ids` is an int, calls have no first axis."""
+    """The envs of a vector env that run under one stack. If `env_ids` is an int, calls have no first axis.
+
+    Args:
+        size: How many envs.
+        positions: Each one's index in the vector env, if that has other envs too. Messages give these.
+    """
 
     _as_flags = _as_floats = staticmethod(np.asarray)
     _any = staticmethod(np.count_nonzero)
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, positions: Sequence[int] | None = None) -> None:
         self.shape = (size,)
         self.env_ids = ALL
         self._indices = np.arange(size)
+        self._positions = self._indices if positions is None else np.array(positions)
 
     def each(self, where: Any = True) -> Sequence[tuple[EnvId, EnvId]]:
         if isinstance(self.env_ids, int):
@@ -124,7 +134,7 @@ class VectorBatch(EnvBatch):
         return value if row == () or value is None else value[row]
 
     def _describe(self, env_id: EnvId) -> str:
-        return f"env {env_id}"
+        return f"env {self._positions[env_id]}"
 
     def _call_shape(self) -> tuple[int, ...]:
         return np.shape(self._indices[self.env_ids])
