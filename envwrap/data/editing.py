@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.batch import success_entry
-from envwrap.data.lazy import NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
+from envwrap.data.facts import facts_of_observations
+from envwrap.data.lazy import EXTRAS, NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, object_array
 
 INSTRUCTION_KEY = "lang_goal"
@@ -17,11 +18,11 @@ INSTRUCTION_KEY = "lang_goal"
 def replace_fields(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:
     """Return a copy with these fields changed.
 
-    Observations, actions and infos are given as `Columns`. `meta` is merged into the old one.
+    Observations, actions, infos and extras are given as `Columns`. `meta` is merged into the old one.
     """
     new = copy.copy(episode)
     new._length = len(episode) if length is None else length
-    nested = {field: changes.pop(field) for field in NESTED_FIELDS if field in changes}
+    nested = {field: changes.pop(field) for field in (*NESTED_FIELDS, EXTRAS) if field in changes}
     new._columns = episode._columns | nested
     new.meta = episode.meta | changes.pop("meta", {})
     vars(new).update(changes)
@@ -43,7 +44,8 @@ def load_in_memory(episode: LazyEpisode) -> LazyEpisode:
     """Return a copy that is all in memory, and keeps no file open."""
     others = {field: getattr(episode, field) for field in (*NUMBER_FIELDS, "start")}
     # The source's reader is replaced too, since it holds the open files.
-    return replace_fields(load_small_arrays(episode, math.inf, NESTED_FIELDS), **others, _read={}.get)
+    loaded = load_small_arrays(episode, math.inf, (*NESTED_FIELDS, EXTRAS))
+    return replace_fields(loaded, **others, _read={}.get, _extras=None)
 
 
 def task_name(episode: LazyEpisode) -> str | None:
@@ -62,10 +64,20 @@ def without_recipe(episode: LazyEpisode) -> LazyEpisode:
     return replace_fields(episode, start=None, meta={"recipe": None, **kept})
 
 
-def with_observations(episode: LazyEpisode, columns: Columns, axes: Mapping[str, int | None]) -> LazyEpisode:
-    """Return a copy with other observations. `axes` has the channel axes of those that are images."""
+def with_observations(
+    episode: LazyEpisode,
+    columns: Columns,
+    axes: Mapping[str, int | None],
+    old_names: Mapping[str, str] | None = None,
+) -> LazyEpisode:
+    """Return a copy with other observations.
+
+    `axes` has the channel axes of those that are images, and `old_names` the names that renamed ones had.
+    """
+    origins = {name: (old_names or {}).get(name, name) for name in map(key_name, columns)}
     images = {name: axes[name] for name in map(key_name, columns) if axes.get(name) is not None}
-    return replace_fields(without_recipe(episode), observations=columns, meta={"images": images})
+    meta = {"images": images, **facts_of_observations(episode.meta, origins)}
+    return replace_fields(without_recipe(episode), observations=columns, meta=meta)
 
 
 def has_final_obs(episode: LazyEpisode) -> bool:
@@ -90,7 +102,7 @@ def all_columns(episode: LazyEpisode, fields: Iterable[str]) -> Columns:
     """Return the arrays of several fields. Each key begins with its field's name."""
     columns: Columns = {}
     for field in fields:
-        if field in NESTED_FIELDS:
+        if field not in NUMBER_FIELDS:
             columns |= {(field, *key): rows for key, rows in episode.columns(field).items()}
         elif (values := getattr(episode, field)) is not None:
             columns[field,] = LazyArray.of(values)
@@ -129,3 +141,20 @@ def instructions(episode: LazyEpisode) -> AnyArray | None:
         latest = text if isinstance(text, str) and text else latest
         texts.append(latest)
     return object_array(texts) if latest else None
+
+
+def action_instructions(episode: LazyEpisode) -> AnyArray | None:
+    """Return the instruction that each of the T actions follows, or None if there is never one."""
+    texts = instructions(episode)
+    return None if texts is None else texts[:-1]
+
+
+def instruction_entries(texts: Sequence[str]) -> tuple[Columns, dict[str, str]]:
+    """Return the infos and the reset's info that give each action its text: see `action_instructions`.
+
+    An info is reported after its step, so it holds the next action's text. One text needs no info.
+    """
+    at_reset = {INSTRUCTION_KEY: str(texts[0])} if len(texts) and texts[0] else {}
+    if len(set(texts)) <= 1:
+        return {}, at_reset
+    return {(INSTRUCTION_KEY,): LazyArray.of(object_array([*map(str, texts[1:]), str(texts[-1])]))}, at_reset

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -11,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from envwrap.core.checks import check_int
 from envwrap.core.tree import unflatten_dict
-from envwrap.data.editing import slice_steps
-from envwrap.data.lazy import FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.editing import action_instructions, slice_steps
+from envwrap.data.errors import Caution, printable
+from envwrap.data.lazy import EXTRAS, FIELDS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray
 from envwrap.data.validation import ArrayTree, validated_episode
 
@@ -46,6 +48,9 @@ class Episode:
         infos: Mapping[str, ArrayTree] | None = None,
         meta: Mapping[str, Any] | None = None,
         start: dict[str, Any] | None = None,
+        instructions: str | Sequence[str] | None = None,
+        extras: Mapping[str, ArrayTree] | None = None,
+        notes: Iterable[str] = (),
     ) -> "Episode":
         """Make an episode, as a format's `read` does.
 
@@ -65,6 +70,9 @@ class Episode:
             meta: Facts about the episode, such as `fps` and `seed`: see `Episode.meta`. If `images` is not
                 given, images are recognised by their shapes and types.
             start: A snapshot of the state that it began in: see `Episode.start`.
+            instructions: One text for the whole episode, or T texts, the one for each action.
+            extras: A dict of arrays that are not one row a step.
+            notes: Sentences that say what was assumed or left out. `load` gives each once, as a warning.
 
         Returns:
             The episode.
@@ -73,7 +81,11 @@ class Episode:
             ValueError: If the lengths disagree or a value is malformed. The message names the array.
         """
         arrays = dict(zip(FIELDS, (observations, actions, rewards, discounts, infos), strict=True))
-        return Episode(validated_episode(arrays, terminated, truncated, meta or {}, start))
+        lazy = validated_episode(
+            arrays | {EXTRAS: extras}, terminated, truncated, meta or {}, start, instructions
+        )
+        lazy.notes = [Caution(note) for note in notes]
+        return Episode(lazy)
 
     def __len__(self) -> int:
         return len(self._lazy)
@@ -107,11 +119,32 @@ class Episode:
         return self._read_field("infos") or {}
 
     @functools.cached_property
+    def instructions(self) -> list[str] | None:
+        """T texts: the instruction that each action follows. It is None if the source has none."""
+        texts = action_instructions(self._lazy)
+        return None if texts is None else texts.tolist()
+
+    @functools.cached_property
+    def extras(self) -> dict[str, Any]:
+        """A dict of the arrays that are not one row a step, such as a simulator's `initial_state`.
+
+        Those under the key "dataset" belong to the whole dataset.
+        """
+        return self._read_field(EXTRAS) or {}
+
+    @functools.cached_property
     def meta(self) -> dict[str, Any]:
         """Facts about the episode, which are None or empty if unknown.
 
         There is always `seed`, `recipe`, `versions`, `fps` (steps a second), `images` (the channel axis, 0 or
-        -1, of each observation that is an image) and `reset_info`.
+        -1, of each observation that is an image) and `reset_info`. These are there if the source has them:
+
+        - `task`, `robot_type`, and `env_args` (the env's name and settings, in robomimic's form).
+        - `names`: a name for each number of a vector, under "actions" or "observations/<key>".
+        - `depth`: for each observation that is a depth map, the metres in its unit, or None if unknown.
+        - `segmentation`: the observations that hold an object's id in each pixel.
+        - `attributes` and `dataset_attributes`: the other values stored with the episode, and with the
+          whole dataset.
         """
         return copy.deepcopy(self._lazy.meta)  # a reader may share parts of it between episodes
 
@@ -148,8 +181,10 @@ class Episode:
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the arrays themselves, since open files cannot be sent to another process."""
         fields = {field: getattr(self, field) for field in (*FIELDS, "start")}
-        lazy = LazyEpisode(len(self), fields.get, self.terminated, self.truncated, self.meta)
-        lazy.origin = self._lazy.origin
+        lazy = LazyEpisode(
+            len(self), fields.get, self.terminated, self.truncated, self.meta, extras=self.extras
+        )
+        lazy.origin, lazy.notes = self._lazy.origin, self._lazy.notes
         return {**vars(self), "_lazy": lazy}
 
     def __repr__(self) -> str:
@@ -170,6 +205,7 @@ class Dataset(Sequence[Episode]):
         sources: Iterable[Source],
         read_episode: Callable[[Source], Episode],
         masks: Mapping[str, Iterable[int]] | None = None,
+        notes: Iterable[str] = (),
     ) -> "Dataset":
         """Make a dataset that reads each episode only when it is needed, as a format's `read` does.
 
@@ -178,6 +214,7 @@ class Dataset(Sequence[Episode]):
             read_episode: Called with one source, it returns that episode. A `DataLoader` that spawns its
                 workers pickles this function and the sources.
             masks: Named subsets, as lists of indices. `convert` takes "valid" as the validation split.
+            notes: Sentences that say what was assumed or left out. `load` gives them as warnings.
 
         Returns:
             The dataset.
@@ -190,7 +227,7 @@ class Dataset(Sequence[Episode]):
             name: [check_int(f"Each index in the mask {name}", index, 0, len(items) - 1) for index in indices]
             for name, indices in (masks or {}).items()
         }
-        return Dataset(LazyDataset(items, functools.partial(_open_source, read_episode), members))
+        return Dataset(LazyDataset(items, functools.partial(_open_source, read_episode), members, notes))
 
     @property
     def path(self) -> Path:
@@ -230,7 +267,12 @@ class Dataset(Sequence[Episode]):
     def __getitem__(self, index: int | slice) -> "Episode | Dataset":
         if isinstance(index, slice):
             return Dataset(self._lazy.subset(range(len(self))[index]))
-        return Episode(self._lazy[index])
+        episode, warned = self._lazy[index], self._lazy.warned
+        for note in episode.notes:
+            if warned is not None and isinstance(note, Caution) and note not in warned:
+                warned.add(note)
+                warnings.warn(printable(f"{self.path}: {note}"), stacklevel=2)
+        return Episode(episode)
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} episodes>"
@@ -260,10 +302,14 @@ def _with_changes(episode: Episode) -> LazyEpisode:
     """Return the arrays behind an episode from a format's `read`, with all that `read` changed in it."""
     lazy, used = as_lazy(episode), vars(episode)  # a field that was read or set is an attribute
     flags = episode.terminated, episode.truncated
-    if used.keys().isdisjoint((*FIELDS, "meta", "start")) and flags == (lazy.terminated, lazy.truncated):
+    if used.keys().isdisjoint((*FIELDS, EXTRAS, "meta", "start")) and flags == (
+        lazy.terminated,
+        lazy.truncated,
+    ):
         return lazy
     arrays = {
-        field: used[field] if field in used else unflatten_dict(lazy.columns(field)) for field in FIELDS
+        field: used[field] if field in used else unflatten_dict(lazy.columns(field))
+        for field in (*FIELDS, EXTRAS)
     }
     changed = validated_episode(arrays, *flags, episode.meta, episode.start)
     changed.notes = lazy.notes

@@ -2,26 +2,50 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 _ALWAYS_ALLOWED = 1 << 30  # bytes
 _BEST_COMPRESSION = 10_000  # ten times what deflate can reach
+_LFS_POINTER = b"version https://git-lfs."
 
 
 class DatasetError(ValueError, OSError):
     """Something is wrong with a file or an episode, and the message names it."""
 
 
+class Caution(str):
+    """A note that `load` also gives as a warning, since something in the file does not reach the user."""
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    """Return whether a file is the few lines that Git LFS leaves in place of one that was not downloaded."""
+    with contextlib.suppress(OSError):
+        if path.is_file() and path.stat().st_size < 1024:
+            return path.read_bytes().startswith(_LFS_POINTER)
+    return False
+
+
+def check_not_lfs_pointer(path: Path) -> None:
+    """Raise DatasetError if a file is a Git LFS pointer."""
+    if is_lfs_pointer(path):
+        message = f"{path} is a Git LFS pointer, and not the file itself. Download it with `git lfs pull`."
+        raise DatasetError(printable(message))
+
+
 @contextlib.contextmanager
 def error_context(origin: object) -> Iterator[None]:
     """Turn an error inside the block into a DatasetError that names `origin`.
 
-    Each library fails in its own way on a damaged file, and few of them name the file.
+    Each library fails in its own way on a damaged file, and few of them name the file. A plain
+    ValueError keeps its words, and is not called damage. Nor is a path that is a Git LFS pointer.
     """
     try:
         yield
     except (DatasetError, ImportError, PermissionError):
         raise
     except Exception as error:
+        if isinstance(origin, Path):
+            check_not_lfs_pointer(origin)
         if type(error) is ValueError:
             raise DatasetError(printable(f"{origin}: {error}")) from error
         message = f"{origin} is damaged or incomplete ({type(error).__name__}: {error})"
@@ -44,6 +68,16 @@ def join_names(names: Iterable[object], most: int = 40) -> str:
     """Return up to `most` names, separated by commas, for a message."""
     texts = [printable(str(name)) for name in names]
     return ", ".join([*texts[:most], "..."] if len(texts) > most else texts) or "nothing"
+
+
+def name_list(names: Iterable[object]) -> str:
+    """Return names for a note. None is left out, unless they are the numbers of many episodes."""
+    listed = list(names)
+    return (
+        join_names(listed)
+        if all(isinstance(name, int) for name in listed)
+        else join_names(listed, len(listed))
+    )
 
 
 def printable(text: str) -> str:
@@ -70,4 +104,4 @@ class Notes:
 
     def __iter__(self) -> Iterator[str]:
         for sentence, names in self._names.items():
-            yield printable(f"{sentence}: {join_names(names)}." if names else f"{sentence}.")
+            yield printable(f"{sentence}: {name_list(names)}." if names else f"{sentence}.")

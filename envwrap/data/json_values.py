@@ -7,7 +7,7 @@ import numpy as np
 
 
 def to_json(value: Any) -> str:
-    """Return any value as JSON text. Arrays become lists, and what JSON lacks becomes its `repr`."""
+    """Return any value as JSON text. Arrays become lists, bytes text, and all else its `repr`."""
 
     def plain(item: Any) -> Any:
         """Return a value with text keys, and with lists in place of arrays and tuples."""
@@ -15,6 +15,8 @@ def to_json(value: Any) -> str:
             return {str(key): plain(part) for key, part in item.items()}
         if isinstance(item, np.ndarray | np.generic):
             return plain(item.tolist())
+        if isinstance(item, bytes):
+            return item.decode(errors="backslashreplace")
         return [plain(part) for part in item] if isinstance(item, list | tuple) else item
 
     return json.dumps(plain(value), default=repr)

@@ -21,6 +21,8 @@ MAX_STEPS = 100_000_000
 NESTED_FIELDS = ("observations", "actions", "infos")
 NUMBER_FIELDS = ("rewards", "discounts")
 FIELDS = ("observations", "actions", *NUMBER_FIELDS, "infos")
+EXTRAS = "extras"
+"""The field of the arrays that are not one row a step."""
 
 
 def check_field(field: str, columns: Columns, length: int) -> None:
@@ -41,7 +43,7 @@ class LazyEpisode:
 
     `read(field)` returns one of `FIELDS` as arrays or `LazyArray`s, or for "start" the first snapshot. It
     returns None for what the source lacks. `notes` say what the reader had to assume, and `origin` names the
-    episode in errors.
+    episode in errors. `extras` holds the arrays of any other length, or is a function that returns them.
     """
 
     def __init__(
@@ -52,10 +54,11 @@ class LazyEpisode:
         truncated: bool | None,
         meta: dict[str, Any],
         notes: Iterable[str] = (),
+        extras: Mapping[Any, Any] | Callable[[], Mapping[Any, Any] | None] | None = None,
     ) -> None:
         if not 0 <= length <= MAX_STEPS:
             raise ValueError(f"it claims {length:,} steps; an episode has from 0 to {MAX_STEPS:,}.")
-        self._length, self._read = int(length), read
+        self._length, self._read, self._extras = int(length), read, extras
         self._columns: dict[str, Columns] = {}
         self.terminated, self.truncated = terminated, truncated
         self.meta: dict[str, Any] = {"seed": None, "recipe": None, "versions": {}, "fps": None}
@@ -82,11 +85,15 @@ class LazyEpisode:
         """Return a field's arrays by key, unread, with their lengths checked."""
         if field not in self._columns:
             with error_context(self.origin):
-                leaves = flatten_dict(self._read(field))
+                leaves = flatten_dict(self._read_extras() if field == EXTRAS else self._read(field))
                 columns = {key: _with_error_context(self.origin, leaf) for key, leaf in leaves.items()}
-                check_field(field, columns, len(self))
+                if field != EXTRAS:
+                    check_field(field, columns, len(self))
             self._columns[field] = columns
         return self._columns[field]
+
+    def _read_extras(self) -> Mapping[Any, Any] | None:
+        return self._extras() if callable(self._extras) else self._extras
 
     def _numbers(self, field: str) -> AnyArray | None:
         """Read the rewards or the discounts as a vector of floats."""
@@ -127,6 +134,8 @@ class LazyDataset:
         self.masks = {name: list(members) for name, members in (masks or {}).items()}
         self.notes = list(notes)
         self.path, self.format, self.format_hint = Path(), "", ""  # `open_dataset` sets these
+        self.warned: set[str] | None = None
+        """The notes that `load` has warned of. It is None if the caller reports the notes itself."""
 
     def __len__(self) -> int:
         return len(self.indices)

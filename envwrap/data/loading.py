@@ -1,12 +1,15 @@
 """Opening a dataset, whatever its format."""
 
 import contextlib
+import inspect
+import itertools
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from envwrap.data.episode import Dataset, as_lazy_dataset
-from envwrap.data.errors import DatasetError, error_context, join_names
+from envwrap.data.errors import DatasetError, check_not_lfs_pointer, error_context, join_names, printable
 from envwrap.data.files import list_visible
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import BUILT_IN, detect_format, find_format
@@ -40,7 +43,31 @@ def _format_of(path: Path, wanted: FormatSpec | None) -> FormatSpec:
     return found
 
 
-def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> LazyDataset:
+def _column_choice(format: FormatSpec, **given: str | Sequence[str] | None) -> dict[str, list[str]]:
+    """Return the keywords `actions` and `observations` for a format's `read`, if the user gave them."""
+    choice = {
+        role: [names] if isinstance(names, str) else names
+        for role, names in given.items()
+        if names is not None
+    }
+    for role, names in choice.items():
+        if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+            raise ValueError(f"{role} must be the name of a column, or a list of names; got {names!r}.")
+        assert format.read
+        if role not in inspect.signature(format.read).parameters:
+            raise ValueError(
+                f"The {format.name} format fixes which arrays are the {role}, so {role}= cannot be given."
+            )
+    return {role: list(names) for role, names in choice.items()}
+
+
+def open_dataset(
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    actions: str | Sequence[str] | None = None,
+    observations: str | Sequence[str] | None = None,
+) -> LazyDataset:
     """Open a dataset as `load` does, but leave its notes for the caller to report."""
     wanted = None if format is None else find_format(format)
     if wanted and not wanted.read:
@@ -48,22 +75,38 @@ def open_dataset(path: str | os.PathLike[str], format: str | None = None) -> Laz
     location = Path(path).expanduser().absolute()
     if not location.exists():
         raise FileNotFoundError(f"There is no dataset at {path}.")
-    found = _format_of(location, wanted)
-    assert found.read
-    # With a user's format, a fault may lie in its reader as well as in the file.
-    hint = "" if found.name in BUILT_IN else f" (format {found.name!r})"
-    with error_context(f"{location}{hint}"):
-        dataset = as_lazy_dataset(found.read(location))
+    try:
+        found = _format_of(location, wanted)
+        assert found.read
+        choice = _column_choice(found, actions=actions, observations=observations)
+        # With a user's format, a fault may lie in its reader as well as in the file.
+        hint = "" if found.name in BUILT_IN else f" (format {found.name!r})"
+        with error_context(f"{location}{hint}"):
+            dataset = as_lazy_dataset(found.read(location, **choice))
+    except DatasetError as error:
+        if "damaged" in str(error) or "not an envwrap dataset" in str(error):
+            for entry in (location, *itertools.islice(location.rglob("*"), _MAX_ENTRIES_SEARCHED)):
+                check_not_lfs_pointer(entry)
+        raise
     dataset.path, dataset.format, dataset.format_hint = location, found.name, hint
     return dataset
 
 
-def load(path: str | os.PathLike[str], format: str | None = None) -> Dataset:
-    """Open a dataset in any format. If the reader has to assume something, it warns.
+def load(
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    actions: str | Sequence[str] | None = None,
+    observations: str | Sequence[str] | None = None,
+) -> Dataset:
+    """Open a dataset in any format. If the reader has to assume or leave out something, it warns.
 
     Args:
         path: The dataset's file or folder.
         format: The format that it must have. By default, the format is recognised from the content.
+        actions: The column or columns that are the actions, where their names do not say so. A group's
+            name stands for all the columns in it.
+        observations: The same for the observations.
 
     Returns:
         A lazy sequence of the episodes that are there now.
@@ -73,7 +116,8 @@ def load(path: str | os.PathLike[str], format: str | None = None) -> Dataset:
         ValueError: If it is not a dataset, is damaged, or is not in `format`.
         ImportError: If the format needs a library that is not installed.
     """
-    dataset = open_dataset(path, format)
+    dataset = open_dataset(path, format, actions=actions, observations=observations)
     for note in dataset.notes:
-        warnings.warn(f"{path}: {note}", stacklevel=2)
+        warnings.warn(printable(f"{path}: {note}"), stacklevel=2)
+    dataset.warned = set(dataset.notes)
     return Dataset(dataset)

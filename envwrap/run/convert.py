@@ -60,7 +60,8 @@ def convert(
     if checked.relabel is not None:
         task = check_choice("relabel", checked.relabel, _RELABELLERS)
         relabeller = pkgutil.resolve_name(_RELABELLERS[task])(checked.goal)
-    conversion = Conversion(open_dataset(src), to, checked, relabeller)
+    source = open_dataset(src, actions=checked.actions, observations=checked.observations)
+    conversion = Conversion(source, to, checked, relabeller)
     return conversion.run(Path(os.path.abspath(os.path.expanduser(dst))), overwrite)
 
 

@@ -8,8 +8,10 @@ from envwrap.core.batch import SUCCESS_KEY
 from envwrap.data import editing
 from envwrap.data.editing import replace_fields
 from envwrap.data.errors import Notes, join_names
+from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES, further_meta
 from envwrap.data.formats.base import Feature, FormatSpec
-from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
+from envwrap.data.formats.registry import BUILT_IN
+from envwrap.data.lazy import EXTRAS, NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, key_name
 
 _SUCCESS = (SUCCESS_KEY,)
@@ -110,7 +112,21 @@ class FormatAdapter:
         if "start" not in features:
             self._note_loss("start", meta["recipe"], "starting states")
             episode = replace_fields(episode, start=None)
+        if "extras" not in features and (extras := episode.columns(EXTRAS)):
+            self._notes.add(f"The {self._format.name} format cannot hold these extras", map(key_name, extras))
+            episode = replace_fields(episode, extras={})
+        if "meta" not in features:
+            self._note_lost_meta(episode)
         return episode if "infos" in features else self._drop_infos(episode)
+
+    def _note_lost_meta(self, episode: LazyEpisode) -> None:
+        """Name the entries of `meta` that the format does not store, and each attribute among them."""
+        held = {*self._format.meta_keys, *(["fps"] if self._format.holds_fps else [])}
+        for name, value in further_meta(episode).items():
+            if name not in held:
+                is_group = name in (ATTRIBUTES, DATASET_ATTRIBUTES, *BUILT_IN) and isinstance(value, dict)
+                lost = [f"{name}/{part}" for part in value] if is_group else [name]
+                self._notes.add(f"The {self._format.name} format cannot hold these entries of meta", lost)
 
     def _drop_infos(self, episode: LazyEpisode) -> LazyEpisode:
         """Keep only success and the instruction, if the format holds them, and note the other infos."""

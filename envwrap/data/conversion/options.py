@@ -27,6 +27,8 @@ def _check_names(option: str, given: str | Sequence[str | int] | None) -> list[s
 class ConvertOptions:
     """The options of one conversion, checked before anything is read."""
 
+    actions: Sequence[str] | None = _option(None, "the source's columns that are the actions", "COLUMN")
+    observations: Sequence[str] | None = _option(None, "the source's columns that are observations", "COLUMN")
     keys: Sequence[str] | None = _option(None, "the observations to keep, in this order", "KEY")
     rename: Mapping[str, str] | None = _option(None, "new names for observations, by old name", "OLD=NEW")
     cameras: Sequence[str] | None = _option(None, "the cameras to keep, in this order", "NAME")

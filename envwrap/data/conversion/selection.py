@@ -84,4 +84,5 @@ def rename_observations(episode: LazyEpisode, names: Mapping[str, str] | None) -
     if clashes := [key for key in keys if sum(other[: len(key)] == key for other in keys) > 1]:
         raise ValueError(f"renaming would give two observations the name {key_name(clashes[0])!r}.")
     axes = {key_name(new_keys.get(key, key)): episode.meta["images"].get(key_name(key)) for key in columns}
-    return with_observations(episode, dict(zip(keys, columns.values(), strict=True)), axes)
+    old_names = {key_name(new): key_name(old) for old, new in new_keys.items()}
+    return with_observations(episode, dict(zip(keys, columns.values(), strict=True)), axes, old_names)

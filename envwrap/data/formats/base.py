@@ -28,6 +28,8 @@ Feature: TypeAlias = Literal[
     "splits",
     "masks",
     "mixed_shapes",
+    "extras",
+    "meta",
 ]
 TRAIN, VALID = "train", "valid"
 """The masks that are the training and the validation split."""
@@ -67,7 +69,8 @@ class Format:
         detect: `detect(path)` returns whether a file or folder is a dataset in this format. It is asked
             about other formats' paths too, so it must be strict and quick.
         read: `read(path)` returns the episodes: `Dataset.from_sources(...)`, which reads them one at a time,
-            or a list. Make each with `Episode.from_arrays`.
+            or a list. Make each with `Episode.from_arrays`. If it also takes the keywords `actions` and
+            `observations`, it gets those that the user gave to `load`, as lists of column names.
         write: `write(episodes, output)` writes to `output.path`. It can go through `episodes` once. There is
             at least one, and each has at least one step and actions made of numbers.
         holds: What the format can store besides observations and actions. `convert` makes a note of all else
@@ -82,6 +85,8 @@ class Format:
             - "masks", or only "splits" (the masks "train" and "valid"). `episode.meta["masks"]` lists those
               that an episode is in. Without either, `val_split` writes one dataset for each split.
             - "mixed_shapes": episodes may differ in keys, shapes and types. Otherwise they must agree.
+            - "extras" (`episode.extras`), and "meta" (all other entries of `episode.meta`).
+        meta_keys: The entries of `episode.meta` that it stores, such as "fps", if it does not hold "meta".
         needs: What `write` cannot do without, of "final_observation", "rewards" and "terminated". `convert`
             makes up for what the source lacks, and makes a note of it. These need not be repeated in `holds`.
         files: Glob patterns for all that `write` puts into its folder. `overwrite=True` deletes the entries
@@ -92,12 +97,13 @@ class Format:
     name: str
     _: dataclasses.KW_ONLY
     detect: Callable[[Path], bool] | None = None
-    read: Callable[[Path], Sequence[Episode]] | None = None
+    read: Callable[..., Sequence[Episode]] | None = None
     write: Writer | None = None
     holds: Sequence[Feature] = ()
     needs: Sequence[Need] = ()
     files: Sequence[str] = ()
     single_file: bool = False
+    meta_keys: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -107,6 +113,7 @@ class FormatSpec(Format):
     Attributes:
         variants: Further names for `convert(to=...)`, each with its own `write`.
         libraries: The modules that `write` imports, and the extra that installs each.
+        holds_fps: Whether it stores `fps`, which then need not be in `meta_keys`.
         needs_actions: False if it can store episodes that have no actions.
         byte_images: Whether its loaders take images only as uint8.
         default_keys: Chooses the observations to write if the user does not.
@@ -128,6 +135,7 @@ class FormatSpec(Format):
 
     variants: Mapping[str, Writer] = dataclasses.field(default_factory=dict)
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    holds_fps: bool = True
     needs_actions: bool = True
     byte_images: bool = False
     default_keys: Callable[[LazyEpisode, bool], list[str] | None] = lambda episode, with_cameras: None

@@ -10,26 +10,24 @@ from typing import get_args
 from envwrap.core.checks import check_bool, check_choice
 from envwrap.core.plugins import check_new_name, entry_points
 from envwrap.data.errors import DatasetError, error_context
-from envwrap.data.formats import episode_npz, minari_storage, ravens, tensordict_tree, zarr_buffer
 from envwrap.data.formats.base import Feature, Format, FormatSpec, Need
-from envwrap.data.formats.dppo import format as dppo
 from envwrap.data.formats.envwrap_hdf5 import format as envwrap_hdf5
-from envwrap.data.formats.lerobot import format as lerobot
-from envwrap.data.formats.rlbench import format as rlbench
-from envwrap.data.formats.robomimic import format as robomimic
 
 RECORDING_FORMAT = envwrap_hdf5.FORMAT
-FOREIGN_FORMATS = (
-    robomimic.FORMAT,
-    dppo.FORMAT,
-    dppo.PADDED_FORMAT,
-    zarr_buffer.FORMAT,
-    tensordict_tree.FORMAT,
-    minari_storage.FORMAT,
-    lerobot.FORMAT,
-    ravens.FORMAT,
-    rlbench.FORMAT,
-    episode_npz.FORMAT,
+FOREIGN_FORMATS: tuple[FormatSpec, ...] = tuple(
+    pkgutil.resolve_name(f"envwrap.data.formats.{name}")
+    for name in (
+        "robomimic.format:FORMAT",
+        "dppo.format:FORMAT",
+        "dppo.format:PADDED_FORMAT",
+        "zarr_buffer:FORMAT",
+        "tensordict_tree:FORMAT",
+        "minari_storage:FORMAT",
+        "lerobot.format:FORMAT",
+        "ravens:FORMAT",
+        "rlbench.format:FORMAT",
+        "episode_npz:FORMAT",
+    )
 )
 """Other projects' formats, in the order in which they are tried on a path."""
 BUILT_IN = {
@@ -50,17 +48,21 @@ def _check_format(format: Format) -> FormatSpec:
     functions = [function for function in (format.detect, format.read, format.write) if function is not None]
     if not functions or not all(map(callable, functions)) or bool(format.detect) != bool(format.read):
         raise ValueError(f"The format {name!r} needs the functions detect and read, or write, or all three.")
-    for field, choices in (("holds", get_args(Feature)), ("needs", get_args(Need)), ("files", ())):
+    lists = {"holds": get_args(Feature), "needs": get_args(Need), "files": (), "meta_keys": ()}
+    for field, choices in lists.items():
         if not isinstance(values := getattr(format, field), list | tuple):
             raise ValueError(f"{field} of the format {name!r} must be a list or a tuple; got {values!r}.")
         for value in values:
             if choices:
                 check_choice(f"entry of {field}", value, choices)
-            elif Path(value).is_absolute() or ".." in Path(value).parts or Path(value).name in ("", "**"):
-                raise ValueError(f"files must be patterns for entries of the folder; got {value!r}.")
+    for pattern in map(Path, format.files):
+        if pattern.is_absolute() or ".." in pattern.parts or pattern.name in ("", "**"):
+            raise ValueError(f"files must be patterns for entries of the folder; got {str(pattern)!r}.")
     if not check_bool("single_file", format.single_file) and format.write and not format.files:
         raise ValueError(f"The format {name!r} must list the files that it writes, or be single_file.")
-    return FormatSpec(**{field.name: getattr(format, field.name) for field in dataclasses.fields(Format)})
+    public = {field.name: getattr(format, field.name) for field in dataclasses.fields(Format)}
+    # A format that lists no meta_keys may well store the frame rate, so no note says that it is lost.
+    return FormatSpec(**public, holds_fps=not format.meta_keys)
 
 
 def register_format(format: Format) -> None:

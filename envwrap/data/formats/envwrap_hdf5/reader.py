@@ -16,7 +16,7 @@ from envwrap.data.formats.envwrap_hdf5.amending import episode_files, open_episo
 from envwrap.data.formats.envwrap_hdf5.encoding import unpack_state
 from envwrap.data.formats.envwrap_hdf5.header import leaf_spaces, observation_entries, read_header
 from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, key_of
-from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.lazy import EXTRAS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, SpaceJson, allocate, key_name, object_array
 
 
@@ -42,7 +42,9 @@ def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
         length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
         ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
         read_field = functools.partial(_read_field, header, path)
-        episode = LazyEpisode(length, read_field, ends[0], ends[1], json.loads(attributes["meta"]))
+        extras = functools.partial(read_field, EXTRAS) if EXTRAS in file else None
+        meta = json.loads(attributes["meta"])
+        episode = LazyEpisode(length, read_field, ends[0], ends[1], meta, extras=extras)
     episode.origin = str(path)
     return episode
 

@@ -16,7 +16,7 @@ from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
 from envwrap.data.formats.shared.hdf5 import hdf5_path
 from envwrap.data.formats.shared.spaces import space_of, without_default_key
 from envwrap.data.json_values import to_json
-from envwrap.data.lazy import NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
+from envwrap.data.lazy import EXTRAS, NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import LazyArray, key_name
 
 
@@ -38,7 +38,7 @@ def _write_rows(file: h5py.File, name: str, rows: LazyArray, compressor: Executo
 
 def _write_episode(file: h5py.File, episode: LazyEpisode, compressor: Executor) -> None:
     """Write all that an episode has. Fields that it lacks are left out."""
-    for key, rows in all_columns(episode, (*NESTED_FIELDS, *NUMBER_FIELDS)).items():
+    for key, rows in all_columns(episode, (*NESTED_FIELDS, *NUMBER_FIELDS, EXTRAS)).items():
         _write_rows(file, hdf5_path(key), rows, compressor)
     if episode.start is not None:
         file["start"] = pack_state(episode.start)

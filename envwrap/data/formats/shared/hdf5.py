@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from envwrap.data.errors import check_leading_axes, check_size
+from envwrap.data.json_values import as_json
 from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, allocate
 
 MAGIC = b"\x89HDF"
@@ -107,6 +108,21 @@ class _DatasetReader:
 def lazy_rows(group: h5py.h5g.GroupID, name: str, length: int) -> LazyArray:
     """Return a dataset as a `LazyArray`. It must have `length` rows."""
     return LazyArray(length, _DatasetReader(group, name, length))
+
+
+def any_array(group: h5py.h5g.GroupID, name: str) -> LazyArray | AnyArray:
+    """Return a dataset of any length, for `sort_leftovers`. One that has no axis is read at once."""
+    dataset = h5py.h5d.open(group, name.encode())
+    if dataset.shape:
+        return lazy_rows(group, name, dataset.shape[0])
+    return np.asarray(None if dataset.shape is None else h5py.Dataset(dataset)[()])
+
+
+def attributes(node: h5py.HLObject, skip: Iterable[str] = ()) -> dict[str, Any]:
+    """Return the attributes of a file, a group or a dataset as JSON values, without those in `skip`."""
+    skipped = set(skip)
+    values: dict[str, Any] = as_json({name: node.attrs[name] for name in node.attrs if name not in skipped})
+    return values
 
 
 def hdf5_path(keys: Iterable[object]) -> str:
