@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from envwrap.backends.catalog import aliases, built_in_tasks
+from envwrap.backends.catalog import aliases, built_in_tasks, hint
 from envwrap.core.checks import unknown_name_error
 from envwrap.core.plugins import check_new_name, entry_points
 from envwrap.core.task import Factory, TaskSpec
@@ -113,7 +113,7 @@ def find_task(name: str) -> TaskSpec:
         raise TypeError(f"Expected a task's name; got {name!r}. For an env, use envwrap.wrap.")
     tasks = _tasks()
     if (name := aliases().get(name, name)) not in tasks:
-        raise unknown_name_error("task", name, tasks)
+        raise ValueError(f"{unknown_name_error('task', name, tasks)} {hint(name)}".rstrip())
     return tasks[name]
 
 

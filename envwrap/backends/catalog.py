@@ -3,12 +3,15 @@
 import functools
 
 from envwrap.backends.dmc import catalog as dmc
+from envwrap.backends.dmc.tdmpc2.names import hint
 from envwrap.backends.kitchen import catalog as kitchen
 from envwrap.backends.pusht import catalog as pusht
 from envwrap.backends.ravens import catalog as ravens
 from envwrap.backends.rlbench import catalog as rlbench
 from envwrap.backends.tabletop import catalog as tabletop
 from envwrap.core.task import TaskSpec
+
+__all__ = ["aliases", "built_in_tasks", "hint"]
 
 
 @functools.cache

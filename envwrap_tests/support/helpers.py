@@ -34,6 +34,10 @@ def mp4_frames(path):
     return about, [np.frombuffer(frame, np.uint8).reshape(*about["size"][::-1], 3) for frame in reader]
 
 
+def _domain(name):
+    return name.removeprefix("dmc_").removeprefix("tdmpc2_").split("_")[0]
+
+
 def sampled(names, turn=0):
     """A domain's tasks share their code, so one stands for them all, or one in four in CI.
 
@@ -42,7 +46,7 @@ def sampled(names, turn=0):
     if os.environ.get("ALL_TASKS"):
         return list(names)
     chosen = []
-    for domain, group in itertools.groupby(names, lambda name: name.removeprefix("dmc_").split("_")[0]):
+    for domain, group in itertools.groupby(names, _domain):
         tasks = list(group)
         stride = 12 if domain == "ravens" else 4  # there a step is a whole motion
         chosen += tasks[turn % len(tasks) :: stride if os.environ.get("CI") else len(tasks)]

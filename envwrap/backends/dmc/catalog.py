@@ -6,6 +6,7 @@ from typing import Any
 
 from envwrap.backends.dmc.extras.rewards import BRICK_POSITIONS, REWARDS
 from envwrap.backends.dmc.names import COMPOSER, SUITE, is_compiled
+from envwrap.backends.dmc.tdmpc2 import names as tdmpc2
 from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
@@ -21,7 +22,8 @@ class DmcTaskSpec(TaskSpec):
     endless = True
 
     def __init__(self, domain: str, task: str) -> None:
-        self.name = f"dmc_{domain}_{task}"
+        prefix = tdmpc2.PREFIX if task.startswith(tdmpc2.PREFIX) else "dmc_"
+        self.name = f"{prefix}{domain}_{task.removeprefix(tdmpc2.PREFIX)}"
         self.time_limit = 1000 if task == "escape_bowl" else _TIME_LIMITS.get(domain, 1000)
         self._domain, self._task = domain, task
 
@@ -55,6 +57,7 @@ class DmcTaskSpec(TaskSpec):
 
 def tasks() -> list[TaskSpec]:
     domains = [*SUITE.items(), *REWARDS.items(), ("jaco", BRICK_POSITIONS), *COMPOSER.items()]
+    domains += [(domain, [tdmpc2.PREFIX + task for task in names]) for domain, names in tdmpc2.TASKS.items()]
     return [DmcTaskSpec(domain, task) for domain, names in domains for task in names]
 
 
@@ -64,4 +67,4 @@ def aliases() -> dict[str, str]:
         f"dmc_{short}_{task}": f"dmc_{domain}_{task}"
         for domain, short in _SHORT_NAMES.items()
         for task in SUITE[domain]
-    }
+    } | {"tdmpc2_cup_spin": "tdmpc2_ball_in_cup_spin"}

@@ -4,8 +4,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from envwrap.backends.dmc.extras.features import compile_reward
-from envwrap.backends.dmc.extras.rewards import REWARDS
 from envwrap.backends.dmc.suite_env import SuiteEnv
 from envwrap.backends.dmc.tasks.common import Lookup
 from envwrap.backends.dmc.tasks.table import compile_task
@@ -23,8 +21,8 @@ class CompiledSuiteEnv(SuiteEnv):
     def __init__(self, domain: str, task: str, options: dict[str, Any]) -> None:
         super().__init__(domain, task, options)
         self._kernels = compile_task(domain, Lookup(self.sims.model, self.task))
-        if task in REWARDS.get(domain, ()):
-            reward, parameters = compile_reward(domain, task, self.sims.model)
+        if hasattr(self.task, "compile_reward"):  # see `with_kernel_reward`
+            reward, parameters = self.task.compile_reward(self.sims.model)
             self._kernels = self._kernels._replace(reward=reward, reward_parameters=parameters)
         self._stepper = self.new_stepper(self.sims, self.substeps)
         self._observation = self._stepper.observations

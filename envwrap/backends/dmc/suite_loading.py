@@ -10,6 +10,8 @@ from envwrap.backends.checks import without_nones
 from envwrap.backends.dm_control_internals import Environment
 from envwrap.backends.dmc.extras import jaco, locomotion
 from envwrap.backends.dmc.names import COMPOSER, SUITE
+from envwrap.backends.dmc.tdmpc2 import loading as tdmpc2
+from envwrap.backends.dmc.tdmpc2.names import PREFIX
 from envwrap.backends.mujoco.imports import dm_control_module, without_harmless_notices
 from envwrap.core.checks import check_bool
 
@@ -33,6 +35,8 @@ def load_environment(domain: str, task: str, options: dict[str, Any], random: Ra
     with without_harmless_notices():
         if task in SUITE.get(domain, ()):
             loaded = dm_control_module("suite").load(domain, task, arguments)
+        elif task.startswith(PREFIX):
+            loaded = tdmpc2.load(domain, task.removeprefix(PREFIX), random)
         else:
             loaded = jaco.load(task, random) if domain == "jaco" else locomotion.load(domain, task, random)
     loaded.task.visualize_reward = visualize_reward

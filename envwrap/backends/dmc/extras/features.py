@@ -7,7 +7,7 @@ import types
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.dmc.extras.rewards import HELPERS, REWARDS
+from envwrap.backends.dmc.extras.rewards import HELPERS, REWARDS, Formula
 from envwrap.backends.dmc.tasks.common import ZZ, X, Y, Z, reward_kernel, sensor_address
 from envwrap.backends.mujoco.imports import MjModel
 from envwrap.jit.functions import inline
@@ -30,6 +30,8 @@ _FEATURES = Struct(
     feet=np.float64,
     hands=np.float64,
     hand_speed=np.float64,  # of the faster hand, along x
+    left_foot=np.float64,  # the cheetah's back foot
+    right_foot=np.float64,  # the cheetah's front foot
     low_foot=np.float64,  # the quadruped's is the mean of its two lowest
     high_foot=np.float64,
     kicks=np.int64,  # whether the higher foot is in front
@@ -77,6 +79,7 @@ def _measure_planar(d: Ptr, ids: Ptr, p: Ptr) -> None:
     p.above_foot = d.xipos[3 * ids.torso + Z] - d.xipos[3 * ids.feet[_LEFT] + Z]
     p.speed, p.spin = d.sensordata[ids.velocity], d.subtree_angmom[3 * ids.torso + Y]
     left, right = _z(d, ids.feet[_LEFT]), _z(d, ids.feet[_RIGHT])
+    p.left_foot, p.right_foot = left, right
     p.feet, p.low_foot, p.high_foot = (left + right) / 2, min(left, right), max(left, right)
 
 
@@ -139,24 +142,30 @@ _STATURES = {"walker": 1.2, "stickman": 1.15}
 
 
 @functools.cache
-def _compiled_formula(domain: str, task: str) -> Kernel:
+def _compiled_formula(formula: Formula, name: str) -> Kernel:
     """Return the kernel of a task's formula."""
     # Numba tells cached functions apart by name, so each needs its own.
-    formula = REWARDS[domain][task]
     named = types.FunctionType(formula.__code__, formula.__globals__)
-    named.__qualname__ = f"{domain}_{task}"
+    named.__qualname__ = name
     return kernel(_FEATURES, result=np.float64, version=str(_FEATURES.record))(named)
 
 
 def compile_reward(domain: str, task: str, model: MjModel) -> tuple[Kernel, NDArray[np.void]]:
     """Return an extra task's reward kernel, and its parameters for this model."""
+    return compile_formula(domain, REWARDS[domain][task], f"{domain}_{task}", model)
+
+
+def compile_formula(
+    domain: str, formula: Formula, name: str, model: MjModel
+) -> tuple[Kernel, NDArray[np.void]]:
+    """Return the reward kernel of a formula with a unique name, and its parameters for this model."""
     ids = _PARAMETERS.new(
-        formula=_compiled_formula(domain, task).address,
+        formula=_compiled_formula(formula, name).address,
         stature=_STATURES.get(domain, 0.0),
         torso=model.body("torso").id,
         velocity=sensor_address(model, "velocimeter" if domain == "quadruped" else "torso_subtreelinvel"),
         center=sensor_address(model, "center_of_mass") if domain == "quadruped" else 0,
     )
     for group, names in _LIMBS[domain].items():
-        ids[group][0, : len(names)] = [model.body(name).id for name in names]
+        ids[group][0, : len(names)] = [model.body(body).id for body in names]
     return _KERNELS.get(domain, _biped), ids

@@ -1,15 +1,15 @@
 """Builds the extra locomotion tasks: a stock task on an edited model, with a formula for its reward."""
 
-import ctypes
+import functools
 from types import ModuleType
 
 from numpy.random import RandomState
 
-from envwrap.backends.dm_control_internals import Environment, Physics
+from envwrap.backends.dm_control_internals import Environment
 from envwrap.backends.dmc.extras.features import compile_reward
+from envwrap.backends.dmc.extras.kernel_rewards import with_kernel_reward
 from envwrap.backends.dmc.extras.stickman import make_stickman
 from envwrap.backends.mujoco.imports import dm_control_module
-from envwrap.render.mujoco.c_api import address
 
 # Each domain's module in the suite, its task class with some valid arguments, and its control step.
 _STOCK = {
@@ -20,7 +20,6 @@ _STOCK = {
     "quadruped": ("quadruped", "Move", (0,), 0.02),
 }
 _FLOOR_LENGTHS = {"cheetah": ("ground", 200), "hopper": ("floor", 100)}
-_REWARD = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3)
 
 
 def _model_and_assets(domain: str, module: ModuleType) -> tuple[str, dict[str, bytes]]:
@@ -43,17 +42,9 @@ def load(domain: str, name: str, random: RandomState) -> Environment:
     """Return the `control.Environment` of an extra task."""
     module_name, stock, arguments, control_timestep = _STOCK[domain]
     module = dm_control_module(f"suite.{module_name}")
-
-    class Task(getattr(module, stock)):  # type: ignore[misc]
-        """The stock task, with the formula's reward."""
-
-        def get_reward(self, physics: Physics) -> float:
-            model, data = physics.model.ptr, physics.data.ptr
-            reward, parameters = compile_reward(domain, name, model)
-            return float(_REWARD(reward.address)(address(model), address(data), parameters.ctypes.data))
-
+    task = with_kernel_reward(getattr(module, stock), functools.partial(compile_reward, domain, name))
     return dm_control_module("rl.control").Environment(
         module.Physics.from_xml_string(*_model_and_assets(domain, module)),
-        Task(*arguments, random=random),
+        task(*arguments, random=random),
         control_timestep=control_timestep,
     )
