@@ -58,7 +58,9 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     """Whether `obs_type="dict"` adds "pixels" to those entries."""
 
     _repeats_actions = False
-    """Whether it has `_step_many(action, count)`, which sums rewards. Such a task never ends by itself."""
+    """Whether it has `_step_many(action, count)`, which sums rewards and stops at an episode's end."""
+    _steps_left_out: Any = None
+    """For each env of the latest `_step_many`, how many steps its episode's end cut off. None means 0."""
 
     clips_actions = False
     """Whether it clips actions itself, because it must see how far outside its space they were."""

@@ -28,6 +28,7 @@ class TimeLimit(Wrapper):
         super().__init__(env)
         self.limit = check_int("time_limit", limit)
         self._repeats_actions = getattr(env, "_repeats_actions", False)
+        self._backend: Any = env.unwrapped
         if isinstance(env, Simulator):
             env.lift_step_limit()
         self._elapsed = np.full(self.env_batch.shape, self.limit)
@@ -53,6 +54,9 @@ class TimeLimit(Wrapper):
                 raise ResetNeeded("There is no episode in progress: call reset() before step().")
         env: Any = self.env
         result = env._step_many(action, count) if self._repeats_actions else env.step(action)
+        if self._repeats_actions and (left_out := self._backend._steps_left_out) is not None:
+            elapsed = self._elapsed[batch.env_ids] + count - left_out
+            late = elapsed >= self.limit
         self._elapsed[batch.env_ids] = elapsed
         observation, reward, terminated, truncated, info = result
         return observation, reward, terminated, truncated | batch._as_flags(late), info
