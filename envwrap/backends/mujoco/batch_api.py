@@ -119,9 +119,12 @@ class SimPool:
             stopped_timer=_stopped_timer.address,
         )
         apply, call_address, failures, batch = _apply.call, call.ctypes.data, call["failures"], self.batch
+        addresses = kernel.address, job.ctypes.data
 
         def run() -> None:
             """Run the kernel for the batch's current envs, and raise if MuJoCo failed in any."""
+            if batch._offer_kernel and batch._offer_kernel(*addresses):
+                return
             if type(batch.env_ids) in (tuple, slice):  # a single env, or all
                 apply(call_address, None, None)
             else:
