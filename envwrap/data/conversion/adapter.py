@@ -112,6 +112,9 @@ class FormatAdapter:
         if "start" not in features:
             self._note_loss("start", meta["recipe"], "starting states")
             episode = replace_fields(episode, start=None)
+        if self._format.keeps_own and self._format.name in meta:
+            self._note_lost_meta(episode, self._format.name, ATTRIBUTES, DATASET_ATTRIBUTES)
+            return episode
         if "extras" not in features and (extras := episode.columns(EXTRAS)):
             self._notes.add(f"The {self._format.name} format cannot hold these extras", map(key_name, extras))
             episode = replace_fields(episode, extras={})
@@ -119,9 +122,9 @@ class FormatAdapter:
             self._note_lost_meta(episode)
         return episode if "infos" in features else self._drop_infos(episode)
 
-    def _note_lost_meta(self, episode: LazyEpisode) -> None:
+    def _note_lost_meta(self, episode: LazyEpisode, *also_held: str) -> None:
         """Name the entries of `meta` that the format does not store, and each attribute among them."""
-        held = {*self._format.meta_keys, *(["fps"] if self._format.holds_fps else [])}
+        held = {*self._format.meta_keys, *also_held, *(["fps"] if self._format.holds_fps else [])}
         for name, value in further_meta(episode).items():
             if name not in held:
                 is_group = name in (ATTRIBUTES, DATASET_ATTRIBUTES, *BUILT_IN) and isinstance(value, dict)

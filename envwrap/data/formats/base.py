@@ -114,6 +114,8 @@ class FormatSpec(Format):
         variants: Further names for `convert(to=...)`, each with its own `write`.
         libraries: The modules that `write` imports, and the extra that installs each.
         holds_fps: Whether it stores `fps`, which then need not be in `meta_keys`.
+        keeps_own: Whether it stores the infos, extras and attributes of the episodes that came from this
+            format, although `holds` lacks them. Its reader marks those with an entry of `meta` by its name.
         needs_actions: False if it can store episodes that have no actions.
         byte_images: Whether its loaders take images only as uint8.
         default_keys: Chooses the observations to write if the user does not.
@@ -136,6 +138,7 @@ class FormatSpec(Format):
     variants: Mapping[str, Writer] = dataclasses.field(default_factory=dict)
     libraries: Mapping[str, str] = dataclasses.field(default_factory=dict)
     holds_fps: bool = True
+    keeps_own: bool = False
     needs_actions: bool = True
     byte_images: bool = False
     default_keys: Callable[[LazyEpisode, bool], list[str] | None] = lambda episode, with_cameras: None
