@@ -74,9 +74,9 @@ def join_cameras(cameras: Sequence[LazyArray], axis: int, stacked: bool) -> Lazy
     return move_channels(map_rows(lambda *frames: np.concatenate(frames, -1), cameras), -1, axis)
 
 
-def decode_image(content: bytes) -> AnyArray:
-    """Decode a PNG or JPEG file. One that claims an absurd size is refused."""
-    with Image.open(io.BytesIO(content), formats=("PNG", "JPEG")) as image:
+def decode_image(content: bytes, kinds: tuple[str, ...] = ("PNG", "JPEG")) -> AnyArray:
+    """Decode an image file of one of these kinds. One that claims an absurd size is refused."""
+    with Image.open(io.BytesIO(content), formats=kinds) as image:
         if image.width * image.height > _MAX_PIXELS:
             raise ValueError(f"an image claims {image.width:,} by {image.height:,} pixels.")
         return np.asarray(image)
