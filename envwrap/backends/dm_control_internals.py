@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from envwrap.render.mujoco.versions import version_error
 
@@ -96,6 +97,11 @@ def physics_of(env: Environment) -> Physics:
     return env.physics.forward.__self__
 
 
+def step_settings(physics: Physics) -> tuple[object, ...]:
+    """Return what decides how `physics.step` works: its data, its order of stages, and whether it raises."""
+    return physics.data.ptr, physics.legacy_step, _read(physics, "_warnings_cause_exception")
+
+
 def step_limit(env: Environment) -> int | None:
     """Return the time limit in steps of a `control.Environment`. Any other dm_env env gives None."""
     limit = getattr(env, "_step_limit", math.inf)
@@ -121,12 +127,20 @@ def cancel_auto_reset(env: Environment) -> None:
 # Tasks
 
 
-def task_setting(task: Task, name: str) -> float:
-    """Return an argument that a suite task was built with. A bool gives 0 or 1.
+def private_name(name: str) -> str:
+    """Return the attribute in which a suite task keeps an argument or a measurement."""
+    return f"_{name}"
 
-    Tasks keep them as `_desired_speed`, `_hopping`, `_move_speed`, `_pure_state` and `_sparse`.
-    """
-    return float(_read(task, f"_{name}"))
+
+def task_setting(task: Task, name: str) -> float:
+    """Return an argument that a suite task was built with, such as "move_speed". A bool gives 0 or 1."""
+    return float(_read(task, private_name(name)))
+
+
+def task_measurement(task: Task, name: str) -> ArrayLike:
+    """Return what a suite task measured at its reset, such as the dog's "stand_height"."""
+    measured: ArrayLike = _read(task, private_name(name))
+    return measured
 
 
 def task_attributes(task: Task) -> dict[str, Any]:

@@ -43,14 +43,15 @@ COMPOSER = {
     "rodent": ("escape_bowl", "maze_forage", "run_gaps", "two_touch"),
 }
 
-# The domains that have a module in `tasks/`, and the stickman, which uses the walker's.
-_COMPILED_DOMAINS = (
-    *("acrobot", "ball_in_cup", "cartpole", "finger", "jaco", "pendulum", "point_mass", "reacher"),
-    *("cheetah", "hopper", "humanoid", "quadruped", "stickman", "walker"),  # locomotion
-)
-_NOT_COMPILED = (("quadruped", "escape"), ("quadruped", "fetch"))
+_NOT_COMPILED = ("lqr", *COMPOSER)
+_NOT_COMPILED_IN_0_1 = ("dog", "fish", "humanoid_CMU", "manipulator", "stacker", "swimmer")
 
 
 def is_compiled(domain: str, task: str) -> bool:
-    """Return whether a task's reward and observation have kernels."""
-    return domain in _COMPILED_DOMAINS and (domain, task) not in _NOT_COMPILED
+    """Return whether a task's reward and observation have kernels, in a module of `tasks/`."""
+    return domain not in _NOT_COMPILED
+
+
+def was_compiled_in_0_1(domain: str, task: str) -> bool:
+    """Return whether version 0.1 had kernels for a task that has them now. Its stored states depend on it."""
+    return domain not in _NOT_COMPILED_IN_0_1 and not (domain == "quadruped" and task in ("escape", "fetch"))

@@ -69,8 +69,7 @@ class SuiteEnv(DmcEnv):
 
     def start_episode(self) -> None:
         """Reset the physics, and let the task choose the first state."""
-        if self.physics.data.ptr is not self.sims.datas[0]:
-            raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
+        self._refuse_reloaded_physics()
         with (
             raise_physics_error(" during a reset"),
             without_new_gl_context(self.physics),
@@ -78,8 +77,13 @@ class SuiteEnv(DmcEnv):
         ):
             self.task.initialize_episode(self.physics)
 
+    def _refuse_reloaded_physics(self) -> None:
+        if self.physics.data.ptr is not self.sims.datas[0]:
+            raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
+
     def step(self, action: Floats) -> Step:
         """Take one control step as dm_control's `Environment.step` does, but with no time limit."""
+        self._refuse_reloaded_physics()
         self.task.before_step(action, self.physics)
         self.advance(self.substeps)
         self.task.after_step(self.physics)

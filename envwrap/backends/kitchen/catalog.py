@@ -1,5 +1,7 @@
 """The registry's entries for the kitchen. Only loading one imports a simulator."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.checks import without_nones
@@ -23,11 +25,16 @@ class KitchenTaskSpec(TaskSpec):
     def option_names(self) -> list[str]:
         return _OPTIONS if self._goal in GOALS else ["goals", *_OPTIONS]
 
-    def load(self, options: dict[str, Any]) -> Simulator:
+    def load(self, options: dict[str, Any]) -> Any:
         from envwrap.backends.kitchen.env import Kitchen
 
         goals: dict[str, Any] = {"goals": [self._goal]} if self._goal in GOALS else {}
         return Kitchen(**goals, **without_nones(options))
+
+    def batch_loader(self, options: dict[str, Any]) -> Callable[..., Simulator]:
+        from envwrap.backends.kitchen.batched_env import BatchedKitchen
+
+        return functools.partial(BatchedKitchen, functools.partial(self.load, options))
 
 
 def tasks() -> list[TaskSpec]:

@@ -1,4 +1,4 @@
-"""The kitchen's backend: its control, noise and rewards."""
+"""The kitchen's backend: its options, and the physics under its rules."""
 
 import math
 from collections.abc import Sequence
@@ -8,22 +8,17 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.backends.checks import check_reset_options
-from envwrap.backends.kitchen.goals import GOALS, goal_names
+from envwrap.backends.kitchen.goals import goal_names
 from envwrap.backends.kitchen.model import CAMERA, START_QPOS, shared_model
+from envwrap.backends.kitchen.rules import JOINTS, POSITIONS, KitchenRules
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import check_choice
 from envwrap.core.spaces import unbounded
 
-_JOINTS, _POSITIONS = 9, len(START_QPOS)
-_SUBSTEPS = 40
-_MAX_SPEED = 2.0  # of a joint's target
-# The limits of the joints' targets.
-_LOWEST = np.array([-2.9, -1.8, -2.9, -3.1, -2.9, 0.0, -2.9, 0.0, 0.0])
-_HIGHEST = np.array([2.9, 1.8, 2.9, 0.0, 2.9, 3.8, 2.9, 0.04, 0.04])
-# For each entry of qpos.
-_NOISE_SCALES = np.repeat([0.1, 0.005, 0.0005, 0.005, 0.1, 0.005, 0.1, 0.005], [9, 2, 6, 3, 3, 3, 3, 1])
+SUBSTEPS = 40
+
 _DEFAULT_GOALS = ("microwave", "kettle", "light", "slide")
 
 
@@ -50,21 +45,26 @@ class Kitchen(MujocoSimulator):
         is_number = isinstance(noise, int | float | np.number) and not isinstance(noise, bool)
         if not (is_number and 0 <= noise < math.inf):
             raise ValueError(f"noise must be a number, at least 0; got {noise!r}.")
-        self.goals = goal_names(goals)
-        self._arguments = (self.goals, reward, mode, noise)
-        self._ends_on_success = mode == "eval"
-        self._dense = reward == "dense" if reward else mode == "train"
-        self._noise = _NOISE_SCALES * noise
-
+        self._arguments = (goal_names(goals), reward, mode, noise)
         physics = physics_for(shared_model())
-        self._control_step = _SUBSTEPS * physics.timestep()
-        super().__init__(physics, self._control_step, physics.model.ptr.camera(CAMERA).id)
-        self.action_space = spaces.Box(-1.0, 1.0, (_JOINTS,), np.float64)
+        control_step = SUBSTEPS * physics.timestep()
+        dense = reward == "dense" if reward else mode == "train"
+        self._rules = KitchenRules(self._arguments[0], dense, mode == "eval", noise, control_step)
+
+        super().__init__(physics, control_step, physics.model.ptr.camera(CAMERA).id)
+        self.action_space = spaces.Box(-1.0, 1.0, (JOINTS,), np.float64)
         # The slots for a goal are always 0. They keep the layout of D4RL's and GenRL's data.
-        self.entries = {"robot": (_JOINTS,), "objects": (_POSITIONS - _JOINTS,), "goal": (_POSITIONS,)}
-        self.observation_space = unbounded((2 * _POSITIONS,))
-        self._noisy_qpos = START_QPOS.copy()
-        self._goals_done = np.zeros(len(self.goals), bool)
+        self.entries = {"robot": (JOINTS,), "objects": (POSITIONS - JOINTS,), "goal": (POSITIONS,)}
+        self.observation_space = unbounded((2 * POSITIONS,))
+
+    @property
+    def goals(self) -> tuple[str, ...]:
+        """The names of the goals."""
+        return self._rules.goals
+
+    @goals.setter
+    def goals(self, goals: tuple[str, ...]) -> None:
+        self._rules.goals = goals
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         """Put the arm and the objects in their fixed start pose, with no goal done."""
@@ -73,42 +73,24 @@ class Kitchen(MujocoSimulator):
         self.physics.reset()
         self.physics.data.qpos[:] = START_QPOS
         self.physics.forward()
-        self._goals_done[:] = False
-        self._measure()
-        return self._current_observation(), self._info()
+        self._rules.start(self.physics.data.qpos, self.np_random)
+        return self._rules.observation(), self._rules.info()
 
     def step(self, action: Floats) -> Step:
         """Move the joints' targets by the action, simulate, and reward the goals that were not done yet."""
-        target = self._noisy_qpos[:_JOINTS] + _MAX_SPEED * action * self._control_step
-        self.physics.set_control(target.clip(_LOWEST, _HIGHEST))
-        self.advance(_SUBSTEPS)
-        self._measure()
-        reward = 0.0
-        for index in np.flatnonzero(~self._goals_done):
-            first, wanted, threshold = GOALS[self.goals[index]]
-            distance = math.dist(self._noisy_qpos[first : first + len(wanted)], wanted)
-            self._goals_done[index] = distance < threshold
-            reward += -distance if self._dense else float(distance < threshold)
-        info = self._info()
-        return self._current_observation(), reward, self._ends_on_success and info["success"], False, info
-
-    def _measure(self) -> None:
-        """Measure the positions with noise. Observations, control and rewards all use the result."""
-        noise = self._noise * self.np_random.uniform(-1.0, 1.0, _POSITIONS)
-        self._noisy_qpos = self.physics.data.qpos + noise
-
-    def _info(self) -> Info:
-        return {"success": bool(self._goals_done.all()), "goals_done": self._goals_done.copy()}
+        self.physics.set_control(self._rules.controls(action))
+        self.advance(SUBSTEPS)
+        return self._rules.finish_step(self.physics.data.qpos, self.np_random)
 
     def _current_observation(self) -> Floats:
-        return np.concatenate([self._noisy_qpos, np.zeros(_POSITIONS)])
+        return self._rules.observation()
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "seen": self._noisy_qpos, "done": self._goals_done}
+        return {**super().state_dict(), "seen": self._rules.noisy_qpos, "done": self._rules.goals_done.copy()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._noisy_qpos, self._goals_done = state["seen"].copy(), state["done"].copy()
+        self._rules.noisy_qpos, self._rules.goals_done = state["seen"].copy(), state["done"].copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._reduce_by_rebuilding(self._arguments)

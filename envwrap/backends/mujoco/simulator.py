@@ -20,6 +20,8 @@ from envwrap.backends.mujoco.native_renderer import (
     NativeRenderer,
     upload_height_fields,
 )
+from envwrap.core.arrays import Floats
+from envwrap.core.batch import Step
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId, check_cameras, check_choice, check_image_size
 from envwrap.core.errors import PhysicsError
@@ -151,6 +153,17 @@ class MujocoSimulator(Simulator, abc.ABC):
         """Take physics steps, and raise `PhysicsError` if the simulation blows up."""
         with raise_physics_error():
             self.physics.step(substeps)
+
+    def repeat_step(self, action: Floats, count: int) -> Step:
+        """Take `count` steps, or fewer if the episode ends. Return the last result, with all rewards."""
+        total = 0.0
+        for taken in range(1, count + 1):
+            observation, reward, terminated, truncated, info = self.step(action.copy())  # it may change it
+            total += float(reward)
+            self._steps_left_out = count - taken
+            if terminated or truncated:
+                break
+        return observation, total, terminated, truncated, info
 
     def state_dict(self) -> dict[str, Any]:
         """Return the changes to the model, MuJoCo's full state, and the sensors' values."""

@@ -21,7 +21,8 @@ STEP_JOB = Struct(
     "StepJob",
     sims=Pointer(SIM),
     reward=np.uintp,  # (model, data, parameters) -> float
-    reward_parameters=Pointer(np.uint8),
+    reward_parameters=Pointer(np.uint8),  # a struct for each env
+    reward_parameters_size=np.int64,
     observe=np.uintp,  # (model, data, parameters, out)
     observe_parameters=Pointer(np.uint8),
     substeps=np.int64,
@@ -89,6 +90,7 @@ def step_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
     The first two arguments are unused. MuJoCo's thread pool passes its own empty simulation in them.
     """
     m, d = job.sims[env_id].model, job.sims[env_id].data
+    reward_parameters = advance(job.reward_parameters, env_id * job.reward_parameters_size)
     total, raised = 0.0, 0
     _take_warnings(d)
     for _ in range(job.counts[env_id]):
@@ -99,7 +101,17 @@ def step_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
         if raised:
             job.warned = 1
             break
-        total += _call_reward(job.reward, m, d, job.reward_parameters)
+        total += _call_reward(job.reward, m, d, reward_parameters)
     job.rewards[env_id], job.warnings[env_id] = total, raised
     out = advance(job.observations, env_id * job.observation_size)
     _call_observe(job.observe, m, d, job.observe_parameters, out)
+
+
+@mujoco_kernel(MODEL, DATA, Pointer(np.uint8), result=np.float64)
+def no_reward(m: Ptr, d: Ptr, parameters: Ptr) -> float:
+    return 0.0
+
+
+@mujoco_kernel(MODEL, DATA, Pointer(np.uint8), Pointer(np.float64))
+def no_observation(m: Ptr, d: Ptr, parameters: Ptr, out: Ptr) -> None:
+    pass

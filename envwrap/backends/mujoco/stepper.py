@@ -1,5 +1,6 @@
 """Steps a task whose reward and observation are kernels."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.step_kernels import STEP_JOB, step_env
+from envwrap.backends.mujoco.step_kernels import STEP_JOB, no_observation, no_reward, step_env
+from envwrap.core.batch import EnvId
 from envwrap.core.errors import PhysicsError
 from envwrap.jit.kernels import Kernel
 
@@ -19,6 +21,12 @@ class CompiledTask(NamedTuple):
     observe_parameters: NDArray[np.void]
     reward: Kernel
     reward_parameters: NDArray[np.void]
+    measured: tuple[str, ...] = ()
+    """The reward's parameters that each reset sets anew, so that they differ between envs."""
+
+
+PHYSICS_ONLY = CompiledTask(no_observation, np.zeros(1, "V1"), no_reward, np.zeros(1, "V1"))
+"""For a `Stepper` whose caller works out the rewards and observations."""
 
 
 class Stepper:
@@ -42,12 +50,14 @@ class Stepper:
         self._controls = np.zeros((*batch.shape, sims.model.nu))
         self._counts = np.zeros(batch.shape, np.int64)
         self._warnings = np.zeros(batch.shape, np.int64)
+        self._reward_parameters = np.repeat(task.reward_parameters, len(sims.table)).reshape(batch.shape)
         self.rewards = np.zeros(batch.shape)
         self.observations = np.zeros((*batch.shape, size))
         self._job = STEP_JOB.new(
             sims=sims.table,
             reward=task.reward.address,
-            reward_parameters=task.reward_parameters,
+            reward_parameters=self._reward_parameters,
+            reward_parameters_size=self._reward_parameters.itemsize,
             observe=task.observe.address,
             observe_parameters=task.observe_parameters,
             substeps=substeps,
@@ -61,6 +71,10 @@ class Stepper:
         )
         self._warned = self._job["warned"]
         self._run = sims.runner(step_env, self._job)
+
+    def set_reward_parameters(self, env_id: EnvId, values: Mapping[str, ArrayLike]) -> None:
+        for name, value in values.items():
+            self._reward_parameters[name][env_id] = value
 
     def step(self, action: ArrayLike, count: ArrayLike) -> None:
         """Hold an action for `count` control steps. In a batch, each may have a row for each env."""

@@ -9,7 +9,7 @@ from dm_control import suite
 
 import envwrap
 from envwrap.backends.dmc.extras.rewards import REWARDS
-from envwrap.backends.dmc.names import is_compiled
+from envwrap.backends.dmc.names import is_compiled, was_compiled_in_0_1
 from envwrap_tests.support.helpers import assert_same, play, random_actions
 
 TOLERANCE = 1e-9
@@ -41,9 +41,14 @@ def test_a_whole_episode_and_the_next_ones(make, domain, task):
             assert (terminated, truncated) == (step.discount == 0, step.last() and step.discount == 1)
         assert truncated == (length == 1000 and domain != "lqr")
         assert_same(ours.physics.data.sensordata, theirs.physics.data.sensordata)
+    assert domain == "lqr" or ours.unwrapped.uses_kernels()
 
 
-@pytest.mark.parametrize(("domain", "task"), [pair for pair in suite.ALL_TASKS if is_compiled(*pair)])
+# The other tasks blow up in such states, or earn nothing there. test_high_rewards.py poses them.
+@pytest.mark.parametrize(
+    ("domain", "task"),
+    [pair for pair in suite.ALL_TASKS if is_compiled(*pair) and was_compiled_in_0_1(*pair)],
+)
 def test_rewards_in_states_that_random_actions_never_reach(make, domain, task):
     ours, theirs = make(f"dmc_{domain}_{task}", seed=0, **EXACT), suite.load(domain, task, {"random": 0})
     ours.reset(), theirs.reset()
@@ -92,6 +97,14 @@ def test_actions_are_scaled_to_the_bounds(make):
 def test_named_entries(make):
     observation, _ = make("dmc_manipulator_bring_ball", obs_type="dict", seed=2, **EXACT).reset()
     assert_same(observation, suite.load("manipulator", "bring_ball", {"random": 2}).reset().observation)
+
+
+@pytest.mark.parametrize(("domain", "task"), [("manipulator", "insert_peg"), ("stacker", "stack_2")])
+def test_an_arm_that_is_not_fully_observable(make, domain, task):
+    ours = make(f"dmc_{domain}_{task}", fully_observable=False, seed=2, **EXACT)
+    theirs = suite.load(domain, task, {"random": 2, "fully_observable": False})
+    ours.reset(), theirs.reset()
+    assert_same(ours.step(np.ones(5))[0], flat(theirs.step(np.ones(5))), TOLERANCE)
 
 
 def test_task_options(make):
@@ -174,7 +187,7 @@ def test_wrapping_dm_controls_own_env_gives_the_same(make):
     assert_same(play(other, actions), expected)
 
 
-@pytest.mark.parametrize("name", ["dmc_cheetah_run", "dmc_fish_swim"])
+@pytest.mark.parametrize("name", ["dmc_cheetah_run", "dmc_fish_swim", "dmc_lqr_lqr_2_1"])
 def test_a_blow_up_is_reported_and_a_reset_recovers(make, name):
     env = make(name, seed=0)
     env.reset()

@@ -1,1 +1,1 @@
-"""The rewards and observations of the most used domains, as kernels. `table.py` describes their form."""
+"""The rewards and observations of the suite's domains, as kernels. `table.py` describes their form."""

@@ -4,7 +4,6 @@ import math
 
 from envwrap.backends.dmc.tasks.common import Lookup, Parameters, X, Z, put
 from envwrap.backends.dmc.tasks.tolerance import in_bounds
-from envwrap.backends.mujoco.imports import dm_control_module
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
 
@@ -14,8 +13,8 @@ _SENSORS = (*_JOINT_SENSORS, "touchtop", "touchbottom", "tip", "target", "spinne
 
 
 def parameters(find: Lookup) -> Parameters:
-    turning = isinstance(find.task, dm_control_module("suite.finger").Turn)
-    return find.sensors(*_SENSORS) | {"turning": int(turning), "target_site": find.model.site("target").id}
+    turning = find.is_task("finger", "Turn")
+    return find.sensors(*_SENSORS) | {"turning": turning, "target_site": find.model.site("target").id}
 
 
 @inline

@@ -1,31 +1,42 @@
-"""The humanoid: stand, walk or run."""
+"""The humanoid, and the one of the CMU motion captures: stand, walk or run."""
 
 import math
 
-from envwrap.backends.dmc.tasks.common import ZX, ZZ, Lookup, Parameters, X, Y, Z, put, put_range
+from envwrap.backends.dmc.tasks.common import (
+    ZX,
+    ZY,
+    ZZ,
+    Lookup,
+    Parameters,
+    X,
+    Y,
+    Z,
+    offset,
+    put,
+    put_in_frame,
+    put_range,
+    sensor_address,
+)
 from envwrap.backends.dmc.tasks.tolerance import gaussian_tolerance, linear_tolerance, small_control
-from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
 
 _HEAD_HEIGHT = 1.4
 _FREE_JOINT = 7  # its entries in qpos
-_LIMBS = ("left_hand", "left_foot", "right_hand", "right_foot")
+_LIMBS = ("hand", "foot")
 
 
 def parameters(find: Lookup) -> Parameters:
-    ids = find.bodies("torso", "head") | {"limbs": [find.model.body(name).id for name in _LIMBS]}
-    return ids | find.sensors("torso_subtreelinvel") | find.settings("move_speed", "pure_state")
-
-
-@inline
-def _put_from_torso(out: Ptr, d: Ptr, torso: int, body: int) -> Ptr:
-    """Write a body's position in the torso's frame."""
-    for axis in range(3):
-        along = 0.0
-        for k in range(3):
-            along += (d.xpos[3 * body + k] - d.xpos[3 * torso + k]) * d.xmat[9 * torso + 3 * k + axis]
-        out = put(out, along)
-    return out
+    """Look up the bodies. The CMU humanoid has other names, and its torso's y axis points up."""
+    cmu = find.is_task("humanoid_CMU", "HumanoidCMU")
+    torso, sides = ("thorax", ("l", "r")) if cmu else ("torso", ("left_", "right_"))
+    own: Parameters = {
+        "torso": find.model.body(torso).id,
+        "limbs": [find.model.body(side + limb).id for side in sides for limb in _LIMBS],
+        "velocity": sensor_address(find.model, f"{torso}_subtreelinvel"),
+        "up": ZY if cmu else ZZ,
+    }
+    pure_state: Parameters = {"pure_state": 0.0} if cmu else find.settings("pure_state")
+    return own | find.bodies("head") | find.settings("move_speed") | pure_state
 
 
 def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
@@ -34,17 +45,17 @@ def observe(m: Ptr, d: Ptr, task: Ptr, out: Ptr) -> None:
     if not task.pure_state:
         out = put(out, d.xpos[3 * task.head + Z])
         for limb in range(4):
-            out = _put_from_torso(out, d, task.torso, task.limbs[limb])
+            out = put_in_frame(out, offset(d.xpos, task.limbs[limb], d.xpos, task.torso), d.xmat, task.torso)
         out = put_range(out, d.xmat, 9 * task.torso + ZX, 9 * task.torso + ZX + 3)
-        out = put_range(out, d.sensordata, task.torso_subtreelinvel, task.torso_subtreelinvel + 3)
+        out = put_range(out, d.sensordata, task.velocity, task.velocity + 3)
     put_range(out, d.qvel, 0, m.nv)
 
 
 def reward(m: Ptr, d: Ptr, task: Ptr) -> float:
     """Reward standing upright with small controls, either still or at the task's speed."""
     standing = gaussian_tolerance(_HEAD_HEIGHT - d.xpos[3 * task.head + Z], _HEAD_HEIGHT / 4)
-    upright = linear_tolerance(0.9 - d.xmat[9 * task.torso + ZZ], 1.9, 0.0)
-    along_x, along_y = d.sensordata[task.torso_subtreelinvel + X], d.sensordata[task.torso_subtreelinvel + Y]
+    upright = linear_tolerance(0.9 - d.xmat[9 * task.torso + task.up], 1.9, 0.0)
+    along_x, along_y = d.sensordata[task.velocity + X], d.sensordata[task.velocity + Y]
     if task.move_speed == 0:
         move = (gaussian_tolerance(abs(along_x), 2.0) + gaussian_tolerance(abs(along_y), 2.0)) / 2
     else:

@@ -5,6 +5,9 @@
 - `reward(m, d, task)` is compiled. It returns the reward of one control step.
 
 In the compiled two, `m` and `d` are MuJoCo's C structs, and `task` is a struct of the parameters.
+
+A module may also have `MEASURED`: the names of the parameters that dm_control's task measures at each reset.
+`reward` gets each env's own values of those.
 """
 
 import functools
@@ -16,6 +19,8 @@ from envwrap.backends.mujoco.stepper import CompiledTask
 from envwrap.jit.kernels import Kernel
 from envwrap.jit.structs import Struct
 
+_SHARED_MODULES = {"stickman": "walker", "humanoid_CMU": "humanoid"}
+
 
 @functools.cache
 def _kernels(module: ModuleType, struct: Struct) -> tuple[Kernel, Kernel]:
@@ -24,9 +29,9 @@ def _kernels(module: ModuleType, struct: Struct) -> tuple[Kernel, Kernel]:
 
 def compile_task(domain: str, find: Lookup) -> CompiledTask:
     """Return a domain's kernels, with the parameters of one model and one dm_control task."""
-    module = importlib.import_module(f"{__package__}.{'walker' if domain == 'stickman' else domain}")
+    module = importlib.import_module(f"{__package__}.{_SHARED_MODULES.get(domain, domain)}")
     values = module.parameters(find)
     struct = struct_for(module.__name__, values)
     observe, reward = _kernels(module, struct)
     parameters = struct.new(**values)
-    return CompiledTask(observe, parameters, reward, parameters)
+    return CompiledTask(observe, parameters, reward, parameters, getattr(module, "MEASURED", ()))

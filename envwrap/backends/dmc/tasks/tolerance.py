@@ -21,6 +21,18 @@ def gaussian_tolerance(excess: float, margin: float) -> float:
 
 
 @inline
+def long_tail_tolerance(excess: float, margin: float) -> float:
+    """Return a Lorentzian of the excess, which is 0.1 at the margin."""
+    return 1.0 / (9.0 * (max(excess, 0.0) / margin) ** 2 + 1.0)
+
+
+@inline
+def reciprocal_tolerance(excess: float, margin: float) -> float:
+    """Return a hyperbola of the excess, which is 0.1 at the margin."""
+    return 1.0 / (9.0 * max(excess, 0.0) / margin + 1.0)
+
+
+@inline
 def linear_tolerance(excess: float, margin: float, value_at_margin: float) -> float:
     """Return a line that falls with the excess, through `value_at_margin` at the margin, until it is 0."""
     return max(1.0 - max(excess, 0.0) / margin * (1.0 - value_at_margin), 0.0)
