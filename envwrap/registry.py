@@ -65,13 +65,17 @@ class FactoryTask(TaskSpec):
         # Through **kwargs a factory may pass `task_kwargs` on, so `load` has to decide.
         return [*names, "task_kwargs"] if self.option_names() is None else names
 
+    def asks_for(self, keyword: str) -> bool:
+        """Return whether the factory asks for a keyword by name, and does not only take it in **kwargs."""
+        return keyword in _named_keywords(load_factory(self._factory))
+
     def load(self, options: dict[str, Any]) -> object:
         """Call the factory. One with **kwargs that does not name `task_kwargs` gets that dict's entries.
 
         If it refuses one of them, it gets the dict whole. Since 0.1, programs pass it on to dm_control so.
         """
         factory = load_factory(self._factory)
-        if "task_kwargs" not in options or "task_kwargs" in _named_keywords(factory):
+        if "task_kwargs" not in options or self.asks_for("task_kwargs"):
             return factory(**options)
         others = dict(options)
         entries = others.pop("task_kwargs")

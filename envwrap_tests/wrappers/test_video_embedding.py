@@ -13,6 +13,7 @@ from envwrap import wrappers
 from envwrap.compat import genrl
 from envwrap.data.video import write_video
 from envwrap.embed import embed_frames
+from envwrap.vector.vector_env import awaiting_reset
 from envwrap_tests.support import toys
 from envwrap_tests.support.helpers import assert_same, lacking, play, random_actions, run_python
 from envwrap_tests.support.toy_models import Brightness, vector_of, vectors_of, watch
@@ -193,7 +194,7 @@ def test_a_vector_env_equals_single_envs_with_one_batch_and_one_model(make, mode
             envs.reset(options={"reset_mask": np.array([False, True, False])}), singles[1].reset()
         if count == 20:
             envwrap.restore(envs, envwrap.snapshot(envs))
-        ended = envs._ended.copy()
+        ended = awaiting_reset(envs)
         observations, rewards, *_, infos = envs.step(actions)
         for i, single in enumerate(singles):
             observation, reward, *_, info = (
