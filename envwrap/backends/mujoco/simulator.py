@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.checks import camera_index
-from envwrap.backends.dm_control_internals import Physics, free_gl_context
+from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import MjModel, dm_control_module, mujoco, without_harmless_notices
@@ -72,13 +72,10 @@ class MujocoSimulator(Simulator, abc.ABC):
         self._renderers: dict[RenderSpec, FastRenderer | NativeRenderer] = {}
 
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
-        """Choose how to render. `render` is turned off for a flex, which the fast renderer cannot show."""
+        """Choose how to render, and raise if the camera is unknown."""
         super().set_up_rendering(renderer, camera, size)
-        self.by_index(self._render_spec)  # raises if the camera is unknown
+        self.by_index(self._render_spec)
         self._renderers.clear()
-        can_render = renderer == "native" or not self.sims.model.nflex
-        self.render_mode = "rgb_array" if can_render else None
-        self.metadata["render_modes"] = ["rgb_array"] if can_render else []
 
     def prepare_rendering(self, render_spec: RenderSpec) -> None:
         if render_spec not in self._renderers:
@@ -100,13 +97,13 @@ class MujocoSimulator(Simulator, abc.ABC):
         return {}
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
-        return (self._renderers.get(render_spec) or self._new_renderer(render_spec)).rgb()
+        return self._renderer_for(render_spec).rgb()
 
     def render_depth_and_segmentation(
         self, render_spec: RenderSpec
     ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return the first camera's depth and segmentation."""
-        return (self._renderers.get(render_spec) or self._new_renderer(render_spec)).depth_and_segmentation()
+        return self._renderer_for(render_spec).depth_and_segmentation()
 
     def draw(
         self, camera: CameraId = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
@@ -133,6 +130,14 @@ class MujocoSimulator(Simulator, abc.ABC):
             return self.render_rgb(render_spec)
         depth, segmentation = self.render_depth_and_segmentation(render_spec)
         return depth if kind == "depth" else segmentation
+
+    def _renderer_for(self, render_spec: RenderSpec) -> FastRenderer | NativeRenderer:
+        """Return the renderer for a spec, with the textures and meshes that the user has uploaded again."""
+        renderer = self._renderers.get(render_spec) or self._new_renderer(render_spec)
+        # An upload needs a GL context, so only then is it worth looking for changes.
+        if has_gl_context(self.physics) and isinstance(renderer, FastRenderer):
+            renderer.refresh()
+        return renderer
 
     def _new_renderer(self, render_spec: RenderSpec) -> FastRenderer | NativeRenderer:
         """Make, keep and return the renderer for a spec. If there are too many, it replaces the newest."""
