@@ -12,7 +12,7 @@ import h5py
 from envwrap.core.tree import KeyPath
 from envwrap.data.files import atomic_path
 from envwrap.data.formats.envwrap_hdf5.episode_writer import check_disk_space
-from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.hdf5 import hdf5_path, open_file
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy_arrays import AnyArray
 
@@ -27,7 +27,13 @@ def episode_files(folder: Path) -> list[Path]:
 
 
 def open_episode_file(path: Path) -> h5py.File:
-    return h5py.File(path, "r", locking=False)
+    """Open an episode to read, without a lock unless this process has it open with one."""
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+    return open_file(path)  # HDF5 demands the settings with which plain h5py has opened it
 
 
 def has_entry(episode: Path, key: KeyPath) -> bool:

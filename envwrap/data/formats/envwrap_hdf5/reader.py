@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,33 @@ import numpy as np
 from isal import isal_zlib
 
 from envwrap.data.episode import Dataset, Episode
-from envwrap.data.errors import check_size, error_context
+from envwrap.data.errors import Caution, check_size, error_context
+from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES
 from envwrap.data.formats.envwrap_hdf5.amending import episode_files, open_episode_file
 from envwrap.data.formats.envwrap_hdf5.encoding import unpack_state
 from envwrap.data.formats.envwrap_hdf5.header import leaf_spaces, observation_entries, read_header
-from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, key_of
-from envwrap.data.lazy import EXTRAS, LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, LazyArray, SpaceJson, allocate, key_name, object_array
+from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, key_of, member_names
+from envwrap.data.formats.shared.messages import left_out, missing_episodes
+from envwrap.data.json_values import as_json
+from envwrap.data.lazy import EXTRAS, FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, SpaceJson, allocate, key_name, object_array
+
+_HEADER_ENTRIES = ("format", "version", "observation_space", "action_space", "masks")
+_ATTRIBUTES = ("steps", "terminated", "truncated", "meta")
+_MEMBERS = (*FIELDS, EXTRAS, "start")
+_NUMBERED = re.compile("(?:(variation[0-9]{4})_)?(?:episode([0-9]{7})|([0-9]{8}))")  # by collect or convert
+
+
+def _gaps(files: list[Path]) -> list[str]:
+    """Return a note for each series of numbered files that lacks some."""
+    series: dict[str | None, list[int]] = {}
+    for found in filter(None, (_NUMBERED.fullmatch(path.stem) for path in files)):
+        series.setdefault(found[1], []).append(int(found[2] or found[3]))
+    return [
+        Caution(f"{variation}: {note}") if variation else note
+        for variation, numbers in series.items()
+        for note in missing_episodes(numbers)
+    ]
 
 
 def read(folder: Path) -> Dataset:
@@ -28,7 +49,7 @@ def read(folder: Path) -> Dataset:
         mask: [places[name] for name in names if name in places]
         for mask, names in header.get("masks", {}).items()
     }
-    return Dataset(LazyDataset(files, functools.partial(lazy_episode, header), masks))
+    return Dataset(LazyDataset(files, functools.partial(lazy_episode, header), masks, _gaps(files)))
 
 
 def open_episode(header: dict[str, Any], path: Path) -> Episode:
@@ -41,12 +62,42 @@ def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
         attributes = dict(file.attrs)
         length = attributes["steps"] if "steps" in attributes else len(file["rewards"])
         ends = [bool(attributes[end]) if end in attributes else None for end in ("terminated", "truncated")]
-        read_field = functools.partial(_read_field, header, path)
-        extras = functools.partial(read_field, EXTRAS) if EXTRAS in file else None
         meta = json.loads(attributes["meta"])
-        episode = LazyEpisode(length, read_field, ends[0], ends[1], meta, extras=extras)
+        added, values, unreadable = _added_arrays(file)
+        values |= {name: value for name, value in attributes.items() if name not in _ATTRIBUTES}
+        in_header = {name: value for name, value in header.items() if name not in _HEADER_ENTRIES}
+        for name, entries in ((ATTRIBUTES, values), (DATASET_ATTRIBUTES, in_header)):
+            if entries:
+                meta[name] = meta.get(name, {}) | as_json(entries)
+        read_field = functools.partial(_read_field, header, path)
+        extras = functools.partial(_read_extras, path, added) if added or EXTRAS in file else None
+        episode = LazyEpisode(length, read_field, ends[0], ends[1], meta, left_out(unreadable), extras)
     episode.origin = str(path)
     return episode
+
+
+def _added_arrays(file: h5py.File) -> tuple[list[Key], dict[str, Any], list[str]]:
+    """Sort what another program added to an episode: its arrays, its single values, and all else by name."""
+    arrays, values, others = [], {}, []
+    for key in dataset_keys(file.id, [name for name in member_names(file.id) if name not in _MEMBERS]):
+        dataset = file[name := key_name(key)]
+        if not (isinstance(dataset, h5py.Dataset) and dataset.shape is not None):
+            others.append(name)
+        elif not dataset.shape:
+            values[name] = dataset[()]
+        elif dataset.dtype.kind in "biuf":
+            arrays.append(key)
+        else:
+            others.append(name)
+    return arrays, values, others
+
+
+def _read_extras(path: Path, added: list[Key]) -> dict[Key, LazyArray]:
+    """Return an episode's extras, with the arrays that another program `added`."""
+    with open_episode_file(path) as file:
+        arrays = {key: _lazy_array(path, key_name(key), file[key_name(key)], None) for key in added}
+    stored: dict[Key, LazyArray] = _read_field({}, path, EXTRAS) or {}
+    return stored | arrays
 
 
 def _read_field(header: dict[str, Any], path: Path, field: str) -> Any:
