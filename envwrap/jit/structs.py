@@ -131,12 +131,19 @@ class _StructModel(models.PrimitiveModel):
         super().__init__(manager, struct, ir.IntType(8).as_pointer())
 
 
+def _declared_name(struct: Struct, name: str) -> str:
+    """Return a member's name in C. Compiled code adds an underscore to a keyword, as in `vis.global_`."""
+    return name if name in struct.members else name.removesuffix("_")
+
+
 def _member_type(struct: Struct, name: str) -> types.Type | None:
+    name = _declared_name(struct, name)
     return numba_type(struct.members[name]) if name in struct.members else None
 
 
 def _read(context: Context, builder: ir.IRBuilder, struct: Struct, base: ir.Value, name: str) -> ir.Value:
     """Emit `struct.name`. An array or a struct that lies in place gives its address."""
+    name = _declared_name(struct, name)
     member = struct.members[name]
     value_type = context.get_value_type(numba_type(member))
     address = builder.gep(base, [ir.IntType(64)(struct.offset(name))], inbounds=True)
@@ -148,6 +155,7 @@ def _read(context: Context, builder: ir.IRBuilder, struct: Struct, base: ir.Valu
 def _write(context: Context, builder: ir.IRBuilder, call: Signature, args: list[ir.Value], name: str) -> None:
     """Emit `struct.name = value`."""
     struct, given = call.args
+    name = _declared_name(struct, name)
     value = context.cast(builder, args[1], given, numba_type(struct.members[name]))
     address = builder.gep(args[0], [ir.IntType(64)(struct.offset(name))], inbounds=True)
     builder.store(value, builder.bitcast(address, value.type.as_pointer()))

@@ -71,7 +71,7 @@ def render_rgb(work: Ptr, out: Ptr, strides: Ptr) -> None:
     """Write a colour image to `out`. Tiles that no change can touch come from the last image."""
     all_changed = set_up_image(work)
     update_raster(work)
-    for row in range(work.rows):
+    for row in range(work.first_row, work.rows, work.row_step):
         for column in range(work.columns):
             if all_changed or _is_outdated(work, column, row):
                 tile = row * work.columns + column
@@ -83,8 +83,8 @@ def render_rgb(work: Ptr, out: Ptr, strides: Ptr) -> None:
 
 
 @inline
-def _trace_centers(work: Ptr, column: int, row: int) -> tuple[Floats, Ints]:
-    """Return, at a tile's pixel centres, the depth of the nearest opaque geom and the nearest geom or -1."""
+def _trace_centers(work: Ptr, column: int, row: int) -> tuple[Floats, Floats, Ints]:
+    """Return the nearest opaque depth at each pixel's centre, and the nearest segment's depth and geom."""
     scene, camera, tile = work.scene, work.viewpoints[CAMERA_VIEW], row * work.columns + column
     x, y = pixel_centers(work, column, row)
     origin, direction = rays_through(camera, x, y)
@@ -107,18 +107,21 @@ def _trace_centers(work: Ptr, column: int, row: int) -> tuple[Floats, Ints]:
             depth, _ = intersect(geom, origin, direction)
         ahead = depth >= scene.camera.near
         if simd.any_lane(ahead):
-            nearer = ahead & (depth <= nearest)
-            nearest, geoms = where(nearer, depth, nearest), where(nearer, index, geoms)
+            if geom.segment >= 0:
+                nearer = ahead & (depth <= nearest)
+                nearest, geoms = where(nearer, depth, nearest), where(nearer, index, geoms)
             if work.transparency[index] == OPAQUE:
                 opaque = where(ahead & (depth <= opaque), depth, opaque)
-    return opaque, geoms
+    return opaque, nearest, geoms
 
 
-@kernel(WORKSPACE, Pointer(np.float32), Pointer(np.int32), title="the depth renderer")
-def render_depth_and_segmentation(work: Ptr, depths: Ptr, segmentation: Ptr) -> None:
-    """Write depths (height, width) and a segmentation (height, width, 2), from one ray for each pixel.
+@kernel(WORKSPACE, Pointer(np.float32), Pointer(np.int32), np.intp, np.intp, title="the depth renderer")
+def render_depth_and_segmentation(
+    work: Ptr, depths: Ptr, ids: Ptr, id_count: int, segments_only: int
+) -> None:
+    """Write depths (height, width) and ids (height, width, 2 or 3), from one ray for each pixel.
 
-    As in MuJoCo, transparent geoms are segmented but have no depth.
+    `View.depth_and_segmentation` says what they mean.
     """
     set_up_camera(work)
     update_raster(work)
@@ -126,12 +129,14 @@ def render_depth_and_segmentation(work: Ptr, depths: Ptr, segmentation: Ptr) -> 
     hits = work.transparent_hits  # unused here, so it serves as scratch for reading single lanes
     for row in range(work.rows):
         for column in range(work.columns):
-            tile_depths, tile_geoms = _trace_centers(work, column, row)
-            simd.store(hits.depth, 0, tile_depths)
+            opaque, nearest, tile_geoms = _trace_centers(work, column, row)
+            simd.store(hits.depth, 0, nearest if segments_only else opaque)
             simd.store(hits.surface, 0, tile_geoms)
             for y in range(min(TILE, work.height - row * TILE)):
                 for x in range(min(TILE, work.width - column * TILE)):
                     at, geom = (row * TILE + y) * work.width + column * TILE + x, hits.surface[y * TILE + x]
                     depths[at] = hits.depth[y * TILE + x]
                     for k in range(2):
-                        segmentation[2 * at + k] = geoms[geom].segmentation_id[k] if geom >= 0 else -1
+                        ids[id_count * at + k] = geoms[geom].segmentation_id[k] if geom >= 0 else -1
+                    if id_count > 2:
+                        ids[id_count * at + 2] = geoms[geom].segment if geom >= 0 else -1

@@ -91,7 +91,7 @@ def light_point(
             factors = vector(1.0, maximum(dot(normal, to_light), 0.0), specular) * strength
         total += (vector_at(light.ambient, 0) * factors.x + vector_at(light.diffuse, 0) * factors.y) * color
         total += vector_at(light.specular, 0) * (factors.z * geom.specular)
-    return minimum(total, 1.0)
+    return clip(total, 0.0, 1.0)
 
 
 @noinline

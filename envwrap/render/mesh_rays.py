@@ -61,7 +61,7 @@ def _sides(boxes: Ptr, at: int, x: int, y: int, z: int) -> Vectors:
 
 
 @inline
-def _walk_tree(mesh: Ptr, rays: Ptr, lane: int, for_shadow: bool) -> None:
+def _walk_tree(mesh: Ptr, rays: Ptr, lane: int, for_shadow: bool, two_sided: bool) -> None:
     """Find the nearest triangle that one lane's ray hits, and store it in `rays.triangle` and `rays.far`."""
     origin, direction = simd.load_lane(rays.origins, lane), simd.load_lane(rays.directions, lane)
     inverse, near, far = simd.load_lane(rays.inverses, lane), floats(rays.near[lane]), floats(rays.far[lane])
@@ -70,6 +70,7 @@ def _walk_tree(mesh: Ptr, rays: Ptr, lane: int, for_shadow: bool) -> None:
     y = 3 * LANES * (rays.inverses[lane + LANES] < 0)
     z = 3 * LANES * (rays.inverses[lane + 2 * LANES] < 0)
     boxes, triangles, first_leaf = mesh.boxes, mesh.triangles, mesh.first_leaf
+    leaf_end = first_leaf + mesh.leaf_count
     rays.stack[0], rays.stack_depths[0], top = 0, -MISS, 1
     while top:
         top -= 1
@@ -77,17 +78,21 @@ def _walk_tree(mesh: Ptr, rays: Ptr, lane: int, for_shadow: bool) -> None:
         if rays.stack_depths[top] > simd.first_lane(far):
             continue
         if item < first_leaf:
+            if LANES * item + 1 >= leaf_end:  # only overflow can lead a ray into an empty box
+                continue
             at = 6 * LANES * item
             front, back = _sides(boxes, at, x, y, z), _sides(boxes, at + 3 * LANES, -x, -y, -z)
             entry, entered = _clip_to_box((front - origin) * inverse, (back - origin) * inverse, near, far)
             simd.store(rays.box_depths, 0, entry)
             top = _push_children(rays, top, item, entered)
             continue
+        if item >= leaf_end:
+            continue
         leaf = item - first_leaf
         corner, edge1, edge2 = leaf_triangles(triangles, leaf)
         u, v, depth, facing = intersect_planes(corner, edge1, edge2, origin, direction)
         inside = (u >= -OVERLAP) & (v >= -OVERLAP) & (u + v <= 1.0 + OVERLAP)
-        hit = inside & (depth >= near) & (depth <= far) & (facing > floats(-MISS if for_shadow else 0.0))
+        hit = inside & (depth >= near) & (depth <= far) & (facing > floats(-MISS if two_sided else 0.0))
         if simd.any_lane(hit):
             depth = where(hit, depth, MISS)
             far = simd.min_of_lanes(depth)
@@ -104,13 +109,21 @@ def intersect_mesh(
     """Return the depth, from `near` to `far`, at which each ray first hits the front of a triangle.
 
     Rays are in the geom's frame. `rays.triangle` then holds the triangles, and a ray that hits none gives
-    MISS. With `for_shadow` any triangle will do, from either side.
+    MISS. A two-sided geom is also hit from the back. With `for_shadow` any triangle will do, from
+    either side.
     """
     inverse = safe_inverse(direction)
     middle, half = (vector_at(geom.center, 0) - origin) * inverse, vector_at(geom.size, 0) * abs(inverse)
     _, remaining = _clip_to_box(middle - half, middle + half, near, far)
     if not remaining:
         return floats(MISS)
+    remaining &= simd.bits(
+        dot(origin, origin) + dot(direction, direction) < MISS
+    )  # NaN would enter every box
+    if geom.scaled:
+        shrink = 1.0 / vector_at(geom.scale, 0)
+        origin, direction = origin * shrink, direction * shrink
+        inverse = safe_inverse(direction)
     simd.store_vectors(rays.origins, 0, origin)
     simd.store_vectors(rays.directions, 0, direction)
     simd.store_vectors(rays.inverses, 0, inverse)
@@ -118,6 +131,6 @@ def intersect_mesh(
     simd.store(rays.far, 0, far)
     simd.store(rays.triangle, 0, ints(-1))
     while remaining:
-        _walk_tree(geom.mesh, rays, simd.lowest_bit(remaining), for_shadow)
+        _walk_tree(geom.mesh, rays, simd.lowest_bit(remaining), for_shadow, for_shadow or geom.two_sided != 0)
         remaining &= remaining - 1
     return where(simd.load(rays.triangle, 0) >= 0, simd.load(rays.far, 0), MISS)

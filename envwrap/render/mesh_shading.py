@@ -6,11 +6,11 @@ from envwrap.render import simd
 from envwrap.render.lighting import light_point
 from envwrap.render.mesh_rays import intersect_planes
 from envwrap.render.projection import center_rays, hit_points, offset_rays
-from envwrap.render.sampling import sample_cube, sample_texture
+from envwrap.render.sampling import sample_cube, sample_flat
 from envwrap.render.shapes import local_point, to_local, to_world
-from envwrap.render.simd_math import clip, floor, ints, maximum, where
-from envwrap.render.simd_types import LANES, Floats, Vectors
-from envwrap.render.vectors import cross, dot, normalize, vector, vector_at
+from envwrap.render.simd_math import clip, where
+from envwrap.render.simd_types import LANES, Floats, Mask, Vectors
+from envwrap.render.vectors import cross, normalize, vector, vector_at
 from envwrap.render.workspace import SAMPLES
 
 
@@ -54,6 +54,16 @@ def _blend(corners: Ptr, weights: Vectors) -> Vectors:
 
 
 @noinline
+def _stretch(geom: Ptr, points: Ptr, normals: Ptr, covered: Mask) -> None:
+    """Apply a geom's `scale` to three stored corners and their normals."""
+    scale = vector_at(geom.scale, 0)
+    for corner in range(3):
+        simd.store_vectors(points, corner, where(covered, simd.load_vectors(points, corner), 0.0) * scale)
+        normal = where(covered, simd.load_vectors(normals, corner), 0.0) * (1.0 / scale)
+        simd.store_vectors(normals, corner, normalize(normal))
+
+
+@noinline
 def mesh_vertices(
     work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Floats
 ) -> tuple[Vectors, Vectors]:
@@ -79,6 +89,8 @@ def mesh_vertices(
         _gather(mesh.vertices, mesh.vertex_corners, 3, hits.triangle, at, lanes, points)
         if mesh.smooth:
             _gather(mesh.normals, mesh.normal_corners, 3, hits.triangle, at, lanes, normals)
+        if geom.scaled:
+            _stretch(geom, points, normals, covered)
         for corner in range(3):
             # Unused lanes are zeroed, or each later transform would make them grow without limit.
             local = where(covered, simd.load_vectors(points, corner), 0.0)
@@ -112,13 +124,13 @@ def light_mesh(work: Ptr, geom: Ptr, lights: int, emits: bool, eye: Ptr, lit: Fl
 
 
 @noinline
-def mesh_texture(work: Ptr, viewpoint: Ptr, geom: Ptr, share: Floats) -> Vectors:
-    """Return the colour of a mesh's texture at each pixel's centre.
+def mesh_texture(work: Ptr, viewpoint: Ptr, geom: Ptr, texture: Ptr, share: Floats) -> Vectors:
+    """Return the colour of a texture on a mesh, at each pixel's centre.
 
     A cube map is looked up by the point in the mesh's frame. A mesh without uvs uses that point's x and y.
     """
-    mesh, texture = geom.mesh, work.scene.textures[geom.texture]
-    # The lighting is done, so its triangles and `work.vertex_points` can serve as scratch.
+    mesh = geom.mesh
+    # The lighting's triangles and `work.vertex_points` serve as scratch.
     points, uvs = work.sample_triangles[0].points, work.sample_triangles[0].normals
     shown, mapped = share > 0.0, mesh.mapped and not texture.cube
     _gather(mesh.vertices, mesh.vertex_corners, 3, work.texture_triangles, 0, simd.bits(shown), points)
@@ -129,6 +141,9 @@ def mesh_texture(work: Ptr, viewpoint: Ptr, geom: Ptr, share: Floats) -> Vectors
     origin, direction = local_point(geom, origin), to_local(geom, direction)
     right = to_local(geom, vector_at(viewpoint.right, 0)) * work.pixel_width
     up = to_local(geom, vector_at(viewpoint.up, 0)) * work.pixel_height
+    if geom.scaled:
+        shrink = 1.0 / vector_at(geom.scale, 0)
+        origin, direction, right, up = origin * shrink, direction * shrink, right * shrink, up * shrink
     scale = vector_at(geom.texture_scale, 0)
     if not mapped and not texture.cube:
         scale = scale * vector(0.5, -0.5, 0.0)
@@ -140,10 +155,5 @@ def mesh_texture(work: Ptr, viewpoint: Ptr, geom: Ptr, share: Floats) -> Vectors
     center, beside = simd.load_vectors(work.vertex_points, 0), simd.load_vectors(work.vertex_points, 1)
     above = simd.load_vectors(work.vertex_points, 2)
     if texture.cube:
-        return sample_cube(work.scene, texture, center, beside, above)
-    texels = vector(texture.width, texture.height, 0.0)
-    beside, above = (beside - center) * texels, (above - center) * texels
-    center -= 0.0 if mapped else 0.5
-    footprint = maximum(dot(beside, beside), dot(above, above))
-    u, v = center.x - floor(center.x), center.y - floor(center.y)  # the texture repeats
-    return sample_texture(work.scene, texture, ints(0), u, v, footprint)
+        return sample_cube(texture, center, beside, above)
+    return sample_flat(texture, center - (0.0 if mapped else 0.5), beside - center, above - center)

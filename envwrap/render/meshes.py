@@ -50,19 +50,44 @@ class Mesh:
 
     A face is seen from the side where its corners run anticlockwise. `normals` and `uvs` are each a pair: an
     array of values, and the faces' indices into it. Without normals, faces are shaded flat.
+
+    Raises:
+        ValueError: If an index is out of range.
     """
 
     def __init__(
         self, vertices: ArrayLike, faces: ArrayLike, normals: _Pair | None = None, uvs: _Pair | None = None
     ) -> None:
-        order = _leaf_order(np.asarray(vertices, np.float32)[np.asarray(faces)])
+        if not np.size(faces):  # the tree needs a leaf
+            vertices, faces, normals, uvs = np.zeros((1, 3)), np.zeros((1, 3), int), None, None
+        with np.errstate(all="ignore"):  # the vertices may be NaN
+            order = _leaf_order(rows_at(np.asarray(vertices, np.float32), faces))
         self._arrays: dict[str, NDArray[Any]] = {}
         parts = {"vertices": (vertices, faces), "normals": normals, "uvs": uvs}
         for (name, part), singular in zip(parts.items(), ("vertex", "normal", "uv"), strict=True):
             if part:
                 self._arrays[name] = np.array(part[0], np.float32, order="C")
+                _check_indices(part[1], len(self._arrays[name]))
                 self._arrays[f"{singular}_corners"] = np.asarray(part[1], np.int32)[order]
         self._build_tree()
+
+    @classmethod
+    def loose_triangles(cls, count: int) -> "Mesh":
+        """Return a mesh of zeros, for compiled code to fill in, with a call to `refit_tree` afterwards.
+
+        Triangle i has the vertices, normals and uvs from 3 i on, and lies in leaf i // 16.
+        """
+        mesh, corners = cls.__new__(cls), 3 * LANES * math.ceil(count / LANES)
+        widths = {"vertices": 3, "normals": 3, "uvs": 2}
+        mesh._arrays = {name: np.zeros((corners, width), np.float32) for name, width in widths.items()}
+        indices = np.arange(corners, dtype=np.int32).reshape(-1, 3)
+        mesh._arrays |= dict.fromkeys(("vertex_corners", "normal_corners", "uv_corners"), indices)
+        mesh._build_tree()
+        return mesh
+
+    @property
+    def vertex_count(self) -> int:
+        return len(self._arrays["vertices"])
 
     def _build_tree(self) -> None:
         """Allocate the tree and the header, and fit the tree to the vertices."""
@@ -84,6 +109,17 @@ class Mesh:
         twin._arrays = self._arrays | {name: self._arrays[name].copy() for name in changeable}
         twin._build_tree()
         return twin
+
+
+def _check_indices(indices: ArrayLike, count: int) -> None:
+    if np.size(indices) and not 0 <= np.min(indices) <= np.max(indices) < count:
+        raise ValueError("A face of a mesh refers to a vertex, normal or texture coordinate that it lacks.")
+
+
+def rows_at(values: NDArray[Any], indices: ArrayLike) -> NDArray[Any]:
+    """Return `values[indices]` for a mesh's faces, and raise ValueError for an index that is out of range."""
+    _check_indices(indices, len(values))
+    return np.asarray(values[np.asarray(indices)])
 
 
 def _leaf_order(corners: NDArray[np.float32]) -> NDArray[np.intp]:

@@ -20,7 +20,7 @@ OPAQUE, TRANSPARENT, PLANE_FROM_BEHIND = 0, 1, 2
 _LEAST_OPAQUE_ALPHA = 0.995
 GEOM_WORDS = GEOM.word_count
 _LIGHT_WORDS = LIGHT.word_count
-_SCENE_WORDS = SCENE.word_count
+SCENE_WORDS = SCENE.word_count
 _SKY_WORDS = CAMERA.offset("position") // 4  # the members of a camera on which the sky depends
 
 
@@ -49,25 +49,15 @@ def set_up_camera(work: Ptr) -> None:
 
 
 @inline
-def _distance(scene: Ptr, index: int) -> float:
-    """Return a geom's rough distance from the camera, for sorting. A plane counts as farthest."""
-    geom = scene.geoms[index]
-    offset = vector_at(geom.position, 0) - vector_at(scene.camera.position, 0)
-    extent = max(geom.size[0], geom.size[1], geom.size[2])
-    return 1e10 if geom.shape == PLANE else np.sqrt(simd.first_lane(dot(offset, offset))) - extent
-
-
-@inline
-def _order_transparent(work: Ptr) -> None:
-    """Fill `work.blend_order`, by insertion sort."""
-    count = 0
-    for index in range(work.scene.geom_count):
+def _measure_transparent(work: Ptr) -> None:
+    """Count the transparent geoms, and fill in their `work.distances`. A plane counts as farthest."""
+    scene, count = work.scene, 0
+    for index in range(scene.geom_count):
         if work.transparency[index] != OPAQUE:
-            place, distance = count, _distance(work.scene, index)
-            while place and _distance(work.scene, work.blend_order[place - 1]) <= distance:
-                work.blend_order[place] = work.blend_order[place - 1]
-                place -= 1
-            work.blend_order[place] = index
+            geom = scene.geoms[index]
+            offset = vector_at(geom.position, 0) - vector_at(scene.camera.position, 0)
+            distance = np.sqrt(simd.first_lane(dot(offset, offset))) - geom.radius
+            work.distances[index] = 1e10 if geom.shape == PLANE else distance
             count += 1
     work.transparent_count = count
 
@@ -140,10 +130,10 @@ def _find_changes(work: Ptr, last_mirror: int) -> bool:
     """
     scene, last = work.scene, work.last_scene
     turned = _differ(as_words(scene.camera), as_words(last.camera), _SKY_WORDS)
-    if turned or scene.sky != last.sky or not work.has_image:
+    if turned or scene.sky != last.sky or scene.revision != last.revision or not work.has_image:
         for tile in range(work.rows * work.columns):
             work.sky[tile * LANES] = -1
-    all_changed = copy_words(as_words(scene), as_words(last), _SCENE_WORDS)
+    all_changed = copy_words(as_words(scene), as_words(last), SCENE_WORDS)
     light_words = _LIGHT_WORDS * scene.light_count
     all_changed |= copy_words(as_words(scene.lights), as_words(work.last_lights), light_words)
     all_changed |= work.mirror != last_mirror or not work.has_image
@@ -165,16 +155,17 @@ def set_up_image(work: Ptr) -> bool:
     """Prepare the workspace for a colour image, and return whether every tile is outdated."""
     last_mirror = work.mirror
     set_up_camera(work)
-    _order_transparent(work)
+    _measure_transparent(work)
     _set_up_planes(work)
     _set_up_lights(work)
     all_changed = _find_changes(work, last_mirror)
     # A bit for each viewpoint that this image needs.
     in_use = 1 | ((work.mirror >= 0) << MIRROR_VIEW) | (work.shadow_lights << FIRST_LIGHT_VIEW)
+    spread = 0.0 if work.scene.single_sample else 1.0
     for index in range(FIRST_LIGHT_VIEW + work.scene.light_count):
         if (in_use >> index) & 1:
             viewpoint = work.viewpoints[index]
-            set_sample_offsets(viewpoint, work.pixel_width, work.pixel_height)
+            set_sample_offsets(viewpoint, work.pixel_width * spread, work.pixel_height * spread)
             write_outlines(viewpoint, work.bounds, work.scene.geom_count, viewpoint.outlines)
             write_outlines(viewpoint, work.changed_bounds, work.change_count, viewpoint.changed_outlines)
     return all_changed

@@ -11,7 +11,7 @@ from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
 from envwrap.jit.structs import advance
 from envwrap.render import simd
-from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, PLANE
+from envwrap.render.shapes import CAPSULE, CYLINDER, ELLIPSOID, LINE, PLANE
 from envwrap.render.simd_math import clip, maximum, minimum, sqrt, where
 from envwrap.render.simd_types import LANES, Floats, Mask, Vectors
 from envwrap.render.vectors import dot, vector, vector_at
@@ -100,7 +100,7 @@ def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
     """Store at `index` a capsule that holds the geom, along the geom's longest axis."""
     size = geom.size
     longest, radius = 2, size[0] * 1.0
-    if geom.shape != CAPSULE and geom.shape != CYLINDER:
+    if geom.shape != CAPSULE and geom.shape != CYLINDER and geom.shape != LINE:
         thickness = np.float32(0.0) if geom.shape == PLANE else size[2]
         if max(size[0], size[1]) > thickness:
             longest = 0 if size[0] > size[1] else 1

@@ -13,16 +13,14 @@ from envwrap.jit.structs import as_words
 from envwrap.render import simd
 from envwrap.render.mesh_rays import OVERLAP
 from envwrap.render.meshes import leaf_triangles, node_boxes
-from envwrap.render.preparation import GEOM_WORDS, OPAQUE, copy_words
+from envwrap.render.preparation import GEOM_WORDS, OPAQUE, SCENE_WORDS, copy_words
 from envwrap.render.projection import SAMPLE_X, SAMPLE_Y
-from envwrap.render.scene import CAMERA
 from envwrap.render.shapes import MESH, MISS, local_point, to_local
 from envwrap.render.simd_math import floats, floor, ints, maximum, minimum, sqrt, where
 from envwrap.render.simd_types import LANES, Floats, Mask, Vectors
 from envwrap.render.vectors import cross, dot, vector, vector_at
 from envwrap.render.workspace import CAMERA_VIEW, SAMPLES, TILE
 
-_CAMERA_WORDS = CAMERA.word_count
 _SAMPLE_REACH = 0.38  # of a pixel, from its centre to its samples, and a little for rounding
 
 
@@ -115,7 +113,7 @@ def _rasterize_leaf(work: Ptr, a: Vectors, edge1: Vectors, edge2: Vectors, geom:
     simd.store(raster.heights, 0, height * (1.0 + 3.0 * OVERLAP))
     for sample in range(SAMPLES):
         shift = per_x * (SAMPLE_X[sample] * work.pixel_width) - per_y * (SAMPLE_Y[sample] * work.pixel_height)
-        simd.store_vectors(raster.shifts, sample, shift)
+        simd.store_vectors(raster.shifts, sample, shift * (0.0 if work.scene.single_sample else 1.0))
     column = left
     while simd.any_lane(active):  # each lane goes through its own triangle's pixels
         weights = origin + per_x * ((column + 0.5) * work.pixel_width + work.left)
@@ -161,20 +159,22 @@ def _rasterize_mesh(work: Ptr, index: int) -> None:
 @inline
 def is_rasterized(work: Ptr, index: int) -> bool:
     """Return whether the raster holds a geom, so that the camera's rays need not look for it."""
-    solid = work.scene.geoms[index].shape == MESH and work.transparency[index] == OPAQUE
-    return solid and work.raster.enabled != 0 and not work.scene.camera.orthographic
+    if not work.raster.enabled or work.scene.camera.orthographic:
+        return False
+    geom = work.scene.geoms[index]
+    plain = geom.shape == MESH and not geom.scaled and not geom.two_sided and geom.segment >= 0
+    return bool(plain and work.transparency[index] == OPAQUE)
 
 
 @inline
 def update_raster(work: Ptr) -> None:
-    """Rasterize the opaque meshes again if the camera or a geom has changed. Colour and depth share it."""
+    """Rasterize the opaque meshes again if the scene has changed. Colour and depth share it."""
     raster, scene = work.raster, work.scene
     if not raster.enabled:
         return
-    changed = copy_words(as_words(scene.camera), as_words(raster.camera), _CAMERA_WORDS)
+    changed = copy_words(as_words(scene), as_words(raster.scene), SCENE_WORDS)
     changed |= copy_words(as_words(scene.geoms), as_words(raster.geoms), GEOM_WORDS * scene.geom_count)
-    if changed or raster.geom_count != scene.geom_count:
-        raster.geom_count = scene.geom_count
+    if changed:
         for tile in range(work.rows * work.columns):
             raster.used[tile] = 0
         for index in range(scene.geom_count):

@@ -40,7 +40,7 @@ def _bilinear(
 
 
 @noinline
-def sample_texture(scene: Ptr, texture: Ptr, face: Ints, u: Floats, v: Floats, footprint: Floats) -> Vectors:
+def sample_texture(texture: Ptr, face: Ints, u: Floats, v: Floats, footprint: Floats) -> Vectors:
     """Return colours from 0 to 1, blended from two mipmap levels. u and v are clamped to [0, 1]."""
     u, v = clip(u, 0.0, 1.0), clip(v, 0.0, 1.0)
     detail = minimum(0.5 * log2(clip(footprint, 1.0, 1e12)), texture.last_level)
@@ -56,7 +56,7 @@ def sample_texture(scene: Ptr, texture: Ptr, face: Ints, u: Floats, v: Floats, f
     for _ in range(2 if simd.any_lane(blend > 0.0) else 1):
         width = maximum(texture.width >> level, 1)
         height = maximum(texture.height >> level, 1)
-        color += _bilinear(scene.texels, start, width, height, face & texture.face_mask, u, v) * weight
+        color += _bilinear(texture.texels, start, width, height, face & texture.face_mask, u, v) * weight
         level, start, weight = minimum(level + 1, texture.last_level), next_start, blend
     return color * (1.0 / 255.0)
 
@@ -67,6 +67,18 @@ def screen_footprint(texture: Ptr, u: Floats, v: Floats) -> Floats:
     u_across, u_down = simd.quad_derivatives(u * texture.width)
     v_across, v_down = simd.quad_derivatives(v * texture.height)
     return maximum(u_across * u_across + v_across * v_across, u_down * u_down + v_down * v_down)
+
+
+@inline
+def sample_flat(texture: Ptr, center: Vectors, beside: Vectors, above: Vectors) -> Vectors:
+    """Return the colours of a 2D texture, which repeats, at the coordinates in the x and y of `center`.
+
+    `beside` and `above` are how much those change to the next pixels.
+    """
+    texels = vector(texture.width, texture.height, 0.0)
+    beside, above = beside * texels, above * texels
+    footprint = maximum(dot(beside, beside), dot(above, above))
+    return sample_texture(texture, ints(0), center.x - floor(center.x), center.y - floor(center.y), footprint)
 
 
 @inline
@@ -91,7 +103,7 @@ def cube_coordinates(direction: Vectors, face: Ints) -> tuple[Floats, Floats]:
 
 
 @noinline
-def sample_cube(scene: Ptr, texture: Ptr, direction: Vectors, beside: Vectors, above: Vectors) -> Vectors:
+def sample_cube(texture: Ptr, direction: Vectors, beside: Vectors, above: Vectors) -> Vectors:
     """Return the colours of a cube map. `beside` and `above` are the directions one pixel away."""
     face = cube_face(direction)
     u, v = cube_coordinates(direction, face)
@@ -99,4 +111,4 @@ def sample_cube(scene: Ptr, texture: Ptr, direction: Vectors, beside: Vectors, a
     above_u, above_v = cube_coordinates(above, face)
     beside, above = vector(beside_u - u, beside_v - v, 0.0), vector(above_u - u, above_v - v, 0.0)
     footprint = maximum(dot(beside, beside), dot(above, above)) * (texture.width * texture.width)
-    return sample_texture(scene, texture, face, u, v, footprint)
+    return sample_texture(texture, face, u, v, footprint)

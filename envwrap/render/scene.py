@@ -25,6 +25,7 @@ class Shape(enum.IntEnum):
     CYLINDER = 3  # along z
     BOX = 4
     MESH = 5
+    LINE = 6  # along z, and unlit; its radius is size[1] times the depth, and at most size[0]
 
 
 # One object in the scene. Colours run from 0 to 1.
@@ -33,18 +34,25 @@ GEOM = Struct(
     mesh=Pointer(MESH),  # if its shape is a mesh
     revision=_I,  # the mesh's, so that a change to the mesh also changes this struct
     center=InlineArray(_F, 3),  # of the mesh's bounding box, in the geom's frame
+    scaled=_I,  # whether the mesh is stretched by `scale`; `center` and `size` are those after stretching
+    scale=InlineArray(_F, 3),
+    two_sided=_I,  # whether the backs of the mesh's triangles show too
     shape=_I,  # a `Shape`
     segmentation_id=InlineArray(_I, 2),  # what a segmentation reports for it
+    segment=_I,  # a third number for segmentations, which leave the geom out if it is negative
     casts_shadow=_I,
     size=InlineArray(_F, 3),  # see `Shape`
     position=InlineArray(_F, 3),
     rotation=InlineArray(_F, 9),  # row-major, from the geom's frame to the world's
     rgba=InlineArray(_F, 4),
+    radius=_F,  # transparent geoms are sorted by their distance less this
     emission=_F,  # the share of its colour that shows without light
     specular=_F,  # the strength of highlights
     shininess=_F,  # the specular exponent
     reflectance=_F,  # only the first opaque plane or box that has any is a mirror, on its +z face
     texture=_I,  # an index into the scene's textures, or NO_TEXTURE
+    alpha_texture=_I,  # likewise, of a grey image that multiplies the geom's alpha
+    projected=_I,  # whether a convex geom's 2D texture is cast along z, as on a mesh without uvs
     texture_scale=InlineArray(_F, 3),  # repeats of a 2D texture, or the stretch of a cube map
     # A plane or a box is lit at the corners of a grid with this spacing, or at each pixel if it is 0.
     lighting_cell=InlineArray(_F, 3),
@@ -86,12 +94,18 @@ SCENE = Struct(
     geoms=Pointer(GEOM),
     lights=Pointer(LIGHT),
     textures=Pointer(TEXTURE),
-    texels=Pointer(_I),  # of all textures
+    revision=_I,  # raise it when a texture or a mesh is replaced, so that views drop their last images
     geom_count=_I,
     light_count=_I,
     sky=_I,  # the index of a cube map, or NO_TEXTURE for black
     haze=InlineArray(_F, 3),  # the colour where an endless plane meets the sky
     haze_depth=_F,  # the share of the distance to the sky that the haze covers
+    fog=_I,  # whether colours fade to `fog_color`, from the depth `fog_start` to `fog_end`
+    fog_color=InlineArray(_F, 3),
+    fog_start=_F,
+    fog_end=_F,
+    additive=_I,  # whether transparent geoms add their colour and hide nothing
+    single_sample=_I,  # whether a pixel shows only its centre, with no multisampling
     camera=CAMERA,
 )
 
@@ -105,21 +119,16 @@ class Scene:
 
     def __init__(self, capacity: int, textures: TextureSet | None = None, sky: int = NO_TEXTURE) -> None:
         self.textures = textures or TextureSet([])
-        self.geoms = GEOM.new(capacity, texture=NO_TEXTURE)
+        self.geoms = GEOM.new(capacity, texture=NO_TEXTURE, alpha_texture=NO_TEXTURE)
         self.lights = LIGHT.new(MAX_LIGHTS)
-        self.header = SCENE.new(
-            geoms=self.geoms,
-            lights=self.lights,
-            textures=self.textures.table,
-            texels=self.textures.texels,
-            sky=sky,
-        )
+        self.header = SCENE.new(geoms=self.geoms, lights=self.lights, textures=self.textures.table, sky=sky)
 
     def add_geom(self, shape: Shape, size: ArrayLike, position: ArrayLike, **members: ArrayLike) -> None:
         """Append a geom. `members` are those of `GEOM`; by default it is white and casts shadows."""
         index = int(self.header["geom_count"][0])
         defaults = {"rotation": np.eye(3).ravel(), "rgba": 1, "casts_shadow": 1, "texture_scale": 1}
-        values = {"texture": NO_TEXTURE, "segmentation_id": (index, 0), **defaults, **members}
+        defaults |= {"texture": NO_TEXTURE, "alpha_texture": NO_TEXTURE, "segmentation_id": (index, 0)}
+        values = {**defaults, "radius": np.max(size), **members}
         self.geoms[index] = GEOM.new(shape=shape, size=size, position=position, **values)[0]
         self.header["geom_count"] += 1
 

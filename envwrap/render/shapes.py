@@ -16,13 +16,13 @@ from envwrap.render.simd_types import Floats, Ints, Vectors
 from envwrap.render.vectors import dot, vector, vector_at
 
 MISS = math.inf  # the depth of a ray that hits nothing
-PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX, MESH = map(int, Shape)
+PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX, MESH, LINE = map(int, Shape)
 
 # A face is a smooth part of a geom. Flat ones are numbered as in a cube map: +x, -x, +y, -y, +z, -z. The
 # curved part of a shape, or a whole mesh, is the face ROUND. A surface is 8 * geom + face.
 TOP, BOTTOM, ROUND = 4, 5, 6
 # For each shape, a bit for each face that it has.
-FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111, 1 << ROUND])
+FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111, 1 << ROUND, 1 << ROUND])
 
 
 @inline
@@ -98,6 +98,16 @@ def _enter_cylinder(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Flo
 
 
 @inline
+def _pass_line(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+    """Come nearest to a line, if that is within its radius."""
+    inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
+    depth = -(origin.x * direction.x + origin.y * direction.y) * inverse
+    nearest, radius = origin + direction * depth, minimum(depth * geom.size[1], geom.size[0])
+    within = nearest.x * nearest.x + nearest.y * nearest.y <= radius * radius
+    return where(within & (abs(nearest.z) <= geom.size[2]), depth, MISS)
+
+
+@inline
 def _reciprocal(value: Floats) -> Floats:
     return 1.0 / where(abs(value) > 1e-20, value, 1e-20)
 
@@ -140,6 +150,8 @@ def intersect_local(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Flo
         return _enter_ball(origin * shrink, direction * shrink, 1.0), ints(ROUND)
     if geom.shape == BOX:
         return _enter_box(geom, origin, direction)
+    if geom.shape == LINE:
+        return _pass_line(geom, origin, direction), ints(ROUND)
     return _enter_cylinder(geom, origin, direction)
 
 

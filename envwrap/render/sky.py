@@ -1,4 +1,4 @@
-"""The sky, and the haze where an endless plane meets it."""
+"""The sky, the haze where an endless plane meets it, and fog."""
 
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
@@ -6,7 +6,7 @@ from envwrap.render import simd
 from envwrap.render.projection import center_rays, offset_rays
 from envwrap.render.sampling import pack_rgb, sample_cube
 from envwrap.render.shapes import axis
-from envwrap.render.simd_math import floats, ints, maximum, minimum, sqrt, where
+from envwrap.render.simd_math import clip, floats, ints, maximum, minimum, sqrt, where
 from envwrap.render.simd_types import LANES, Floats, Ints, Vectors
 from envwrap.render.vectors import dot, vector, vector_at
 from envwrap.render.workspace import CAMERA_VIEW, SAMPLES
@@ -21,6 +21,13 @@ def farthest_depth(scene: Ptr, direction: Vectors) -> Floats:
         return floats(scene.camera.far)
     reach = maximum(sqrt(direction.x * direction.x + direction.y * direction.y), abs(direction.z))
     return minimum(_SKY_DISTANCE / reach, 1.0) * scene.camera.far
+
+
+@noinline
+def add_fog(scene: Ptr, color: Vectors, depth: Floats) -> Vectors:
+    """Return how a colour looks through the fog, at some depth."""
+    density = clip((depth - scene.fog_start) / floats(scene.fog_end - scene.fog_start), 0.0, 1.0)
+    return color + (vector_at(scene.fog_color, 0) - color) * density
 
 
 @inline
@@ -39,7 +46,7 @@ def _sample_sky(work: Ptr, x: Floats, y: Floats) -> Ints:
     texture = work.scene.textures[work.scene.sky]
     beside = _cube_direction(work, x + work.pixel_width, y)
     above = _cube_direction(work, x, y + work.pixel_height)
-    return pack_rgb(sample_cube(work.scene, texture, _cube_direction(work, x, y), beside, above))
+    return pack_rgb(sample_cube(texture, _cube_direction(work, x, y), beside, above))
 
 
 @inline
@@ -74,4 +81,7 @@ def add_haze(work: Ptr, color: Vectors) -> Vectors:
         depth = simd.load(camera.opaque_hits.depth, sample * LANES)
         uncovered = depth >= 0.999 * distance * (1.0 - share * drop) / run
         density += where(uncovered & (fall > 0.0) & (elevation > 0.0), haze * (1.0 / SAMPLES), 0.0)
-    return color + (vector_at(scene.haze, 0) - color) * density
+    haze_color = vector_at(scene.haze, 0)
+    if scene.fog:
+        haze_color = add_fog(scene, haze_color, farthest_depth(scene, center) * (1.0 - 0.5 * share))
+    return color + (haze_color - color) * density

@@ -1,62 +1,51 @@
 """The colour of one surface within a tile: its light, shadows and texture."""
 
-from envwrap.jit.functions import inline
+from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
 from envwrap.render import simd
+from envwrap.render.convex_textures import convex_texture
 from envwrap.render.lighting import in_shadow, light_point, light_round_face, mean_of_samples
 from envwrap.render.mesh_shading import light_mesh, mesh_texture, mesh_vertices
 from envwrap.render.projection import center_rays
-from envwrap.render.sampling import cube_coordinates, cube_face, sample_texture, screen_footprint
-from envwrap.render.shapes import CAPSULE, MESH, PLANE, ROUND, local_point, texture_coordinates
-from envwrap.render.simd_math import clip, floats, floor, ints, maximum, minimum, where
+from envwrap.render.shapes import LINE, MESH, ROUND
+from envwrap.render.simd_math import clip, minimum, where
 from envwrap.render.simd_types import Floats, Vectors
-from envwrap.render.vectors import dot, vector, vector_at
+from envwrap.render.vectors import vector, vector_at
 from envwrap.render.vertex_lighting import flat_face_vertices, round_face_vertices
 
 NO_SHADOWS = -1  # given as `tile` for the mirror image and for transparent geoms, which get no shadows
+_LEAST_LIT_ALPHA = 0.99  # where a texture's alpha is less, MuJoCo adds no light that casts shadows
 
 
 @inline
-def _plane_coordinate(position: Floats, size: float, repeat: float) -> Floats:
-    """Return a texture coordinate on a plane, from a position along one of its axes."""
-    return (0.5 + position * (0.5 / size)) * repeat if size > 0.0 else position * (0.5 * repeat) - 0.5
+def _vertices(work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Floats) -> tuple[Vectors, Vectors]:
+    """Store the vertices at which a surface is lit, and return its point and normal in each pixel."""
+    origin, direction = center_rays(viewpoint)
+    if work.scene.geoms[surface >> 3].shape == MESH:
+        return mesh_vertices(work, viewpoint, hits, surface, share)
+    if surface & 7 == ROUND:
+        return round_face_vertices(work, viewpoint, hits, surface, origin, direction, share)
+    return flat_face_vertices(work, surface, origin, direction)
+
+
+@noinline
+def _texture_alpha(work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Floats) -> Floats:
+    """Return a surface's alpha texture at each pixel. It overwrites the stored vertices."""
+    geom = work.scene.geoms[surface >> 3]
+    texture = work.scene.textures[geom.alpha_texture]
+    point, normal = _vertices(work, viewpoint, hits, surface, share)
+    if geom.shape == MESH:
+        return mesh_texture(work, viewpoint, geom, texture, share).x
+    return convex_texture(work, viewpoint, geom, texture, surface & 7, point, normal).x
 
 
 @inline
-def _texture_color(scene: Ptr, geom: Ptr, face: int, point: Vectors, pixel_area: Floats) -> Vectors:
-    """Return the colour of a convex geom's texture at points of the world.
-
-    `pixel_area` is the square of a pixel's longer side, as it lies on the surface.
-    """
-    texture = scene.textures[geom.texture]
-    local = local_point(geom, point)
-    scale = vector_at(geom.texture_scale, 0)
-    side = ints(0)
-    if texture.cube:
-        if geom.shape != PLANE:
-            size = vector_at(geom.size, 0)
-            rise = maximum(abs(local.z) - size.z, 0.0) if geom.shape == CAPSULE else floats(0.0)
-            height = clip(local.z, -size.z, size.z) / size.z
-            height += where(height > 0.0, rise, -rise) / size.x
-            local = vector(local.x / size.x, local.y / size.y, height)
-        side = cube_face(local * scale)
-        u, v = cube_coordinates(local * scale, side)
-        density = texture.width * 0.6 / max(geom.size[0], geom.size[1], 1e-6)
-        footprint = pixel_area * (density * density)
-    else:
-        if geom.shape == PLANE:
-            u = _plane_coordinate(local.x, geom.size[0], geom.texture_scale[0])
-            v = _plane_coordinate(-local.y, geom.size[1], geom.texture_scale[1])
-        else:
-            u, v = texture_coordinates(geom, face, local)
-            u, v = u * scale.x, v * scale.y
-        if face == ROUND:
-            density = texture.width * geom.texture_scale[0] * 0.4 / max(geom.size[0], geom.size[1])
-            footprint = pixel_area * (density * density)
-        else:
-            footprint = screen_footprint(texture, u, v)
-        u, v = u - floor(u), v - floor(v)
-    return sample_texture(scene, texture, side, u, v, footprint)
+def _line_color(geom: Ptr, eye: Ptr, passes: int) -> Vectors:
+    """Return a line's colour. It is unlit, and each pass of lights adds it once more."""
+    color = total = clip(vector_at(geom.rgba, 0) * eye.tint, 0.0, 1.0)
+    while passes:
+        total, passes = total + color, passes & (passes - 1)
+    return minimum(total, 1.0)
 
 
 @inline
@@ -68,20 +57,21 @@ def surface_color(work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Flo
     scene = work.scene
     index, face = surface >> 3, surface & 7
     geom = scene.geoms[index]
-    shown = share > 0.0
-    origin, direction = center_rays(viewpoint)
-    if geom.shape == MESH:
-        point, normal = mesh_vertices(work, viewpoint, hits, surface, share)
-    elif face == ROUND:
-        point, normal = round_face_vertices(work, viewpoint, hits, surface, origin, direction, share)
-    else:
-        point, normal = flat_face_vertices(work, surface, origin, direction)
+    passes = 0 if tile == NO_SHADOWS else work.shadow_lights
+    if geom.shape == LINE:
+        return _line_color(geom, viewpoint, passes)
+    solid = share  # the part that lights with shadows can reach
+    if geom.alpha_texture >= 0:
+        alpha = where(share > 0.0, _texture_alpha(work, viewpoint, hits, surface, share), 0.0)
+        simd.store(work.texture_alpha, 0, simd.load(work.texture_alpha, 0) + alpha * share)
+        solid = where(alpha >= _LEAST_LIT_ALPHA, share, 0.0)
+    point, normal = _vertices(work, viewpoint, hits, surface, share)
+    shown = solid > 0.0
 
     # As in MuJoCo, the first pass has the lights without shadows. Each other light is a pass of its own,
     # which is clamped before it is added.
-    passes = 0 if tile == NO_SHADOWS else work.shadow_lights
     lights = ((1 << scene.light_count) - 1) & ~passes
-    lit = shown
+    lit = share > 0.0
     color = vector(0.0, 0.0, 0.0)
     first = True
     while True:
@@ -101,10 +91,7 @@ def surface_color(work: Ptr, viewpoint: Ptr, hits: Ptr, surface: int, share: Flo
 
     texture = vector(1.0, 1.0, 1.0)
     if geom.texture >= 0 and geom.shape == MESH:
-        texture = mesh_texture(work, viewpoint, geom, share)
+        texture = mesh_texture(work, viewpoint, geom, scene.textures[geom.texture], share)
     elif geom.texture >= 0:
-        depth = dot(point - vector_at(viewpoint.position, 0), vector_at(viewpoint.forward, 0))
-        width = (depth if viewpoint.perspective else floats(1.0)) * work.pixel_height
-        slant = dot(normal, direction)
-        texture = _texture_color(scene, geom, face, point, width * width / maximum(slant * slant, 0.01))
+        texture = convex_texture(work, viewpoint, geom, scene.textures[geom.texture], face, point, normal)
     return mean_of_samples(work, texture) if face == ROUND else minimum(color * texture, 1.0)

@@ -13,12 +13,14 @@ from envwrap.render.sampling import pack_rgb, unpack_rgb
 from envwrap.render.shapes import FACES, MESH, MISS, ROUND, TOP, intersect_local, local_point, to_local
 from envwrap.render.simd_math import floats, ints, maximum, minimum, where
 from envwrap.render.simd_types import LANES, Floats, Ints, Mask, Vectors
-from envwrap.render.sky import add_haze, farthest_depth, sky_colors
+from envwrap.render.sky import add_fog, add_haze, farthest_depth, sky_colors
 from envwrap.render.surfaces import NO_SHADOWS, surface_color
 from envwrap.render.vectors import vector
 from envwrap.render.workspace import CAMERA_VIEW, MIRROR_VIEW, SAMPLES, TILE
 
 _ALPHA_FROM_BEHIND = 0.3  # a plane that is seen from below keeps this share of its opacity
+_MAX_LAYERS = 16  # of one transparent mesh, along a ray
+_LAYER_GAP = 2e-5  # as a share of the depth; a nearer hit is the same layer
 
 
 @inline
@@ -37,8 +39,8 @@ def tile_circle(work: Ptr, column: int, row: int) -> Vectors:
 
 
 @noinline
-def _trace(work: Ptr, viewpoint: Ptr, index: int, hits: Ptr) -> bool:
-    """Record a geom in `hits` where it is the nearest so far. Returns False if it cannot show."""
+def _trace(work: Ptr, viewpoint: Ptr, index: int, starts: Ptr, hits: Ptr) -> bool:
+    """Record a geom in `hits` where it is the nearest so far, beyond `starts`. Return whether it may show."""
     geom = work.scene.geoms[index]
     origin, direction = center_rays(viewpoint)
     origin, direction = local_point(geom, origin), to_local(geom, direction)
@@ -48,7 +50,7 @@ def _trace(work: Ptr, viewpoint: Ptr, index: int, hits: Ptr) -> bool:
         at = sample * LANES
         offset = simd.load_lane(work.local_offsets, sample)
         ray_origin, ray_direction = offset_rays(viewpoint, origin, direction, offset)
-        near = simd.load(viewpoint.start_depths, at)
+        near = simd.load(starts, at)
         if geom.shape == MESH:
             far = simd.load(hits.depth, at)
             depth = intersect_mesh(work.mesh_rays, geom, ray_origin, ray_direction, near, far, False)
@@ -81,6 +83,15 @@ def _read_raster(work: Ptr, tile: int, index: int, hits: Ptr) -> bool:
 
 
 @noinline
+def _mean_depth(hits: Ptr, surface: int, share: Floats) -> Floats:
+    """Return the mean depth of each pixel's samples on a surface."""
+    total = floats(0.0)
+    for at in range(0, SAMPLES * LANES, LANES):
+        total += where(simd.load(hits.surface, at) == surface, simd.load(hits.depth, at), 0.0)
+    return total / (share * SAMPLES)
+
+
+@noinline
 def _shade(work: Ptr, viewpoint: Ptr, hits: Ptr, index: int, tile: int) -> tuple[Vectors, Floats]:
     """Return the colour that one geom adds to each pixel, and the share of the pixel that it covers."""
     color, covered = vector(0.0, 0.0, 0.0), floats(0.0)
@@ -93,6 +104,8 @@ def _shade(work: Ptr, viewpoint: Ptr, hits: Ptr, index: int, tile: int) -> tuple
             share += where(simd.load(hits.surface, sample * LANES) == surface, 1.0 / SAMPLES, 0.0)
         if simd.any_lane(share > 0.0):
             face_color = surface_color(work, viewpoint, hits, surface, share, tile)
+            if work.scene.fog:
+                face_color = add_fog(work.scene, face_color, _mean_depth(hits, surface, share))
             color += where(share > 0.0, face_color * share, 0.0)
             covered += share
     return color, covered
@@ -114,7 +127,7 @@ def _render_opaque(work: Ptr, viewpoint: Ptr, skipped: int, far: Floats, tile: i
             hit = _read_raster(work, tile, index, hits)
         else:
             wanted = index != skipped and work.transparency[index] == OPAQUE
-            hit = wanted and _trace(work, viewpoint, index, hits)
+            hit = wanted and _trace(work, viewpoint, index, viewpoint.start_depths, hits)
         if hit:
             work.hit_geoms[hit_count] = index
             hit_count += 1
@@ -125,34 +138,70 @@ def _render_opaque(work: Ptr, viewpoint: Ptr, skipped: int, far: Floats, tile: i
     return color, covered
 
 
-@noinline
-def _add_transparent(work: Ptr, viewpoint: Ptr, color: Vectors) -> Vectors:
-    """Return `color` with the transparent candidates blended over it.
+@inline
+def _order_transparent(work: Ptr, viewpoint: Ptr) -> int:
+    """Sort the transparent candidates that can be seen into `work.blend_order`, and return their number."""
+    count = 0
+    for k in range(viewpoint.candidate_count):
+        index = viewpoint.candidates[k]
+        if work.transparency[index] != OPAQUE and work.scene.geoms[index].rgba[3] > 0.0:
+            place = count
+            while place and work.distances[work.blend_order[place - 1]] <= work.distances[index]:
+                work.blend_order[place] = work.blend_order[place - 1]
+                place -= 1
+            work.blend_order[place] = index
+            count += 1
+    return count
 
-    MuJoCo blends each twice: nearest to farthest, and back again. So each geom, from the farthest on, lies
+
+@inline
+def _blend_twice(
+    added: Vectors, transmitted: Floats, color: Vectors, alpha: Floats | float, share: Floats
+) -> tuple[Vectors, Floats]:
+    """Return what is added and what is transmitted, with one more layer around the earlier ones.
+
+    MuJoCo blends each geom twice: nearest to farthest, and back again. So each, from the farthest on, lies
     both behind and in front of what has been `added` so far.
     """
+    both = color * alpha + (added + color * (transmitted * alpha)) * (1.0 - alpha)
+    return added + (both - added) * share, transmitted * (1.0 + ((1.0 - alpha) * (1.0 - alpha) - 1.0) * share)
+
+
+@noinline
+def _add_transparent(work: Ptr, viewpoint: Ptr, color: Vectors) -> Vectors:
+    """Return `color` with the transparent candidates blended over it. A mesh may have several layers."""
     added, transmitted = vector(0.0, 0.0, 0.0), floats(1.0)
     hits = work.transparent_hits
-    for rank in range(work.transparent_count):
-        index = work.blend_order[rank]
-        listed = False
-        for k in range(viewpoint.candidate_count):
-            listed |= viewpoint.candidates[k] == index
-        if not listed:
-            continue
-        for sample in range(SAMPLES):
-            simd.store(hits.depth, sample * LANES, simd.load(viewpoint.opaque_hits.depth, sample * LANES))
-            simd.store(hits.surface, sample * LANES, ints(-1))
-        if not _trace(work, viewpoint, index, hits):
-            continue
-        geom_color, share = _shade(work, viewpoint, hits, index, NO_SHADOWS)
-        geom_color = geom_color * (1.0 / maximum(share, 1.0 / SAMPLES))
-        from_behind = work.transparency[index] == PLANE_FROM_BEHIND
-        alpha = work.scene.geoms[index].rgba[3] * (_ALPHA_FROM_BEHIND if from_behind else 1.0)
-        both = geom_color * alpha + (added + geom_color * (transmitted * alpha)) * (1.0 - alpha)
-        added += (both - added) * share
-        transmitted = transmitted * (1.0 + ((1.0 - alpha) * (1.0 - alpha) - 1.0) * share)
+    for rank in range(_order_transparent(work, viewpoint)):
+        index, starts = work.blend_order[rank], viewpoint.start_depths
+        geom = work.scene.geoms[index]
+        alpha = min(
+            geom.rgba[3] * (_ALPHA_FROM_BEHIND if work.transparency[index] == PLANE_FROM_BEHIND else 1.0), 1.0
+        )
+        for _ in range(_MAX_LAYERS if geom.shape == MESH else 1):
+            for at in range(0, SAMPLES * LANES, LANES):
+                simd.store(hits.depth, at, simd.load(viewpoint.opaque_hits.depth, at))
+                simd.store(hits.surface, at, ints(-1))
+            if not _trace(work, viewpoint, index, starts, hits):
+                break
+            simd.store(work.texture_alpha, 0, floats(0.0))
+            layer, share = _shade(work, viewpoint, hits, index, NO_SHADOWS)
+            per_share = 1.0 / maximum(share, 1.0 / SAMPLES)
+            layer = layer * per_share
+            if geom.alpha_texture >= 0 or work.scene.additive:
+                alphas = (
+                    simd.load(work.texture_alpha, 0) * per_share if geom.alpha_texture >= 0 else floats(1.0)
+                )
+                if work.scene.additive:
+                    added += layer * (alphas * alpha * share)
+                else:
+                    added, transmitted = _blend_twice(added, transmitted, layer, alphas * alpha, share)
+            else:
+                added, transmitted = _blend_twice(added, transmitted, layer, alpha, share)
+            starts = work.layer_starts
+            for at in range(0, SAMPLES * LANES, LANES):
+                behind = simd.load(hits.depth, at) * (1.0 + _LAYER_GAP)
+                simd.store(starts, at, where(simd.load(hits.surface, at) >= 0, behind, MISS))
     return added + color * transmitted
 
 
@@ -181,7 +230,7 @@ def render_tile(work: Ptr, column: int, row: int) -> Ints:
 
     find_candidates(camera, scene.geom_count, circle)
     color, covered = _render_opaque(work, camera, -1, far, tile)
-    if not simd.any_lane(covered > 0.0) and work.haze_plane < 0 and not work.transparent_count:
+    if not simd.any_lane(covered > 0.0) and work.haze_plane < 0 and not (work.transparent_count or scene.fog):
         return sky_colors(work, tile, x, y)
     if work.mirror >= 0 and simd.any_lane(_start_at_mirror(work)):
         find_candidates(mirror, scene.geom_count, circle)
@@ -191,7 +240,10 @@ def render_tile(work: Ptr, column: int, row: int) -> Ints:
             reflection = _add_transparent(work, mirror, reflection)
         color += reflection
     if simd.any_lane(covered < 1.0):
-        color += unpack_rgb(sky_colors(work, tile, x, y)) * ((1.0 - covered) * (1.0 / 255.0))
+        sky = unpack_rgb(sky_colors(work, tile, x, y))
+        if scene.fog and scene.sky >= 0:
+            sky = add_fog(scene, sky * (1.0 / 255.0), far) * 255.0
+        color += sky * ((1.0 - covered) * (1.0 / 255.0))
     if work.haze_plane >= 0:
         color = add_haze(work, color)
     if work.transparent_count:

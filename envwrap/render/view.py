@@ -1,12 +1,13 @@
 """The renderer's interface for Python: images of a scene."""
 
+import ctypes
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.jit.structs import aligned_zeros
-from envwrap.render.kernels import STRIDES, render_depth_and_segmentation, render_rgb
+from envwrap.render.kernels import render_depth_and_segmentation, render_rgb
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
 from envwrap.render.simd_types import LANES
 from envwrap.render.workspace import BOUND_COLUMNS, OUTLINE_COLUMNS, RASTER_TILE, TILE, WORKSPACE
@@ -19,13 +20,16 @@ class View:
     never depends on what was rendered before. Different views may render on different threads.
 
     With `rasterize`, opaque meshes are rasterized and not ray cast. That is quicker if most of the triangles
-    move between images, and slower if few do.
+    move between images, and slower if few do. With `part` = (i, n), `rgb` fills only every nth row of tiles
+    from the ith on, so that n views on n threads can share one image.
     """
 
-    def __init__(self, scene: Scene, height: int, width: int, rasterize: bool = False) -> None:
+    def __init__(
+        self, scene: Scene, height: int, width: int, rasterize: bool = False, part: tuple[int, int] = (0, 1)
+    ) -> None:
         self.scene = scene
         self._size = (height, width)
-        self._strides = STRIDES.new(channel=1, row=3 * width, pixel=3)
+        self._strides = (ctypes.c_int64 * 3)()  # a `STRIDES`
         rows, columns = math.ceil(height / TILE), math.ceil(width / TILE)
         self._memory: list[NDArray[np.int32]] = []
         slots = math.ceil(len(scene.geoms) / LANES) * LANES  # tables hold geoms in whole blocks
@@ -35,8 +39,11 @@ class View:
             height=height,
             columns=columns,
             rows=rows,
+            first_row=part[0],
+            row_step=part[1],
             transparency=self._allocate(slots),
             hit_geoms=self._allocate(slots),
+            distances=self._allocate(slots),
             blend_order=self._allocate(slots),
             bounds=self._allocate(slots * BOUND_COLUMNS),
             changed_bounds=self._allocate(2 * slots * BOUND_COLUMNS),
@@ -62,17 +69,23 @@ class View:
         self._memory.append(aligned_zeros(words, np.int32))
         return self._memory[-1].ctypes.data
 
-    def rgb(self) -> NDArray[np.uint8]:
-        """Return a colour image of shape (height, width, 3)."""
-        image = np.empty((*self._size, 3), np.uint8)
-        render_rgb.call(self.address, image.ctypes.data, self._strides.ctypes.data)
+    def rgb(self, out: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
+        """Return a colour image of shape (height, width, 3). `out`, which is unchecked, has any strides."""
+        image = np.empty((*self._size, 3), np.uint8) if out is None else out
+        self._strides[1], self._strides[2], self._strides[0] = image.strides
+        render_rgb.call(self.address, image.ctypes.data, self._strides)
         return image
 
-    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Return a depth image (height, width) and a segmentation (height, width, 2).
+    def depth_and_segmentation(
+        self, id_count: int = 2, segments_only: bool = False
+    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Return a depth image (height, width) and a segmentation (height, width, `id_count`).
 
-        Depths are along the line of sight. The segmentation has each geom's `segmentation_id`, or -1.
+        The segmentation has each geom's `segmentation_id`, then its `segment` if `id_count` is 3, or -1.
+        Depths are along the line of sight, to the opaque geoms and the sky. With `segments_only` they are to
+        the geoms of the segmentation, which include the transparent ones.
         """
-        depths, segmentation = np.empty(self._size, np.float32), np.empty((*self._size, 2), np.int32)
-        render_depth_and_segmentation.call(self.address, depths.ctypes.data, segmentation.ctypes.data)
-        return depths, segmentation
+        depths, ids = np.empty(self._size, np.float32), np.empty((*self._size, id_count), np.int32)
+        outputs = depths.ctypes.data, ids.ctypes.data
+        render_depth_and_segmentation.call(self.address, *outputs, id_count, int(segments_only))
+        return depths, ids

@@ -6,7 +6,7 @@ A member made by `_lanes(type, n)` holds n SIMD values. Three of them make one `
 import numpy as np
 
 from envwrap.jit.structs import CACHE_LINE, InlineArray, Pointer, Struct
-from envwrap.render.scene import CAMERA, GEOM, LIGHT, MAX_LIGHTS, SCENE
+from envwrap.render.scene import GEOM, LIGHT, MAX_LIGHTS, SCENE
 from envwrap.render.simd_types import LANES
 
 TILE = 4  # pixels along a tile's side, so that a tile has one pixel for each lane
@@ -96,9 +96,8 @@ RASTER = Struct(
     tiles=Pointer(RASTER_TILE),
     used=Pointer(_I),  # for each tile, whether a triangle reached it; if not, it is uninitialised
     # The scene that the tiles show.
-    camera=CAMERA,
+    scene=SCENE,
     geoms=Pointer(GEOM),
-    geom_count=_I,
     # For the current 16 triangles. A ray hits one at the depth height / facing.
     heights=_lanes(_F, 1),  # of the camera above its plane, times twice its area
     facings=_lanes(_F, SAMPLES + 1),  # the dot product of each ray with its normal, on the same scale
@@ -113,6 +112,8 @@ WORKSPACE = Struct(
     height=_I,
     columns=_I,  # of tiles
     rows=_I,
+    first_row=_I,  # the view renders this row of tiles, and every `row_step`th after it
+    row_step=_I,
     # Set for each image.
     left=_F,  # the top left corner of the camera's window
     top=_F,
@@ -122,11 +123,14 @@ WORKSPACE = Struct(
     haze_plane=_I,  # the endless plane that the haze lies on, or -1
     shadow_lights=np.int64,  # a bit for each light that casts shadows
     transparency=Pointer(_I),  # for each geom: one of the values in `preparation.py`
-    blend_order=Pointer(_I),  # the transparent geoms, farthest first
+    distances=Pointer(_F),  # by which the transparent geoms are sorted
     transparent_count=_I,
     # Scratch for the current tile.
     hit_geoms=Pointer(_I),  # the opaque geoms that its samples have hit
+    blend_order=Pointer(_I),  # its transparent candidates, farthest first
     transparent_hits=HITS,  # on the current transparent geom
+    layer_starts=_lanes(_F, SAMPLES),  # the depths from which to look for that geom's next layer
+    texture_alpha=_lanes(_F, 1),  # the sum over that layer's faces of their alpha texture times their share
     local_offsets=_lanes(_F, 3),  # the viewpoint's `sample_offsets`, in the current geom's frame
     # The current surface is lit at a few vertices for each pixel. See `vertex_lighting.py`.
     vertex_count=_I,

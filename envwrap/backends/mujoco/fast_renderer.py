@@ -1,6 +1,5 @@
-"""Renders MuJoCo's cameras with envwrap's own renderer."""
+"""Renders MuJoCo's cameras with envwrap's own renderer, for one env or for many on threads."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,36 +8,56 @@ from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.imports import MjModel, MjvOption, mujoco
+from envwrap.backends.mujoco.render_kernel import CAMERA_SLOT, RENDER_JOB, render_env
 from envwrap.core.cameras import Frustum
 from envwrap.core.simulator import RenderSpec
 from envwrap.render.kernels import render_rgb, strides_of
-from envwrap.render.mujoco.assets import model_textures
 from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_by_member
-from envwrap.render.mujoco.mesh_cache import MeshCache
-from envwrap.render.mujoco.scene_conversion import CAMERA_SLOT, RENDER_JOB, render_env
-from envwrap.render.scene import CAMERA, NO_TEXTURE, Scene
+from envwrap.render.mujoco.converter import SceneConverter
+from envwrap.render.mujoco.uploads import Uploads
+from envwrap.render.scene import CAMERA
 from envwrap.render.view import View
 
-
-def _unsupported_error(reason: str) -> NotImplementedError:
-    return NotImplementedError(f'The fast renderer cannot show this scene: {reason}. Use renderer="native".')
-
-
-def _mjv_camera(model: MjModel, index: int) -> Any:
-    """Return the `MjvCamera` for a model's camera, or the free camera for -1."""
-    camera = mujoco.MjvCamera()
-    mujoco.mjv_defaultFreeCamera(model, camera)
-    if index >= 0:
-        camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
-    return camera
+_MAX_TENDON_SLICES = 100  # into which MuJoCo cuts a slack tendon
 
 
 def _max_geoms(model: MjModel) -> int:
-    """Return the most geoms that `mjv_updateScene` can list for a model with the default options."""
+    """Return the most geoms that `mjv_updateScene` is likely to list for a model with the default options."""
     spatial = np.count_nonzero(model.wrap_type[model.tendon_adr] != mujoco.mjtWrap.mjWRAP_JOINT)
-    slack_tendons = spatial * (model.vis.quality.numslices + 1)
+    slack_tendons = spatial * (np.clip(model.vis.quality.numslices, 0, _MAX_TENDON_SLICES) + 1)
     cranks = np.count_nonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_SLIDERCRANK)
-    return int(model.ngeom + model.nskin + model.nsite + 2 * model.nwrap + slack_tendons + 2 * cranks + 1)
+    deformables = model.nskin + model.nflex * (model.nmat + 1)
+    return int(model.ngeom + deformables + model.nsite + 2 * model.nwrap + slack_tendons + 2 * cranks + 1)
+
+
+class _Camera:
+    """One camera of one env. It keeps alive what its `CAMERA_SLOT` points at."""
+
+    def __init__(
+        self, slot: np.void, model: MjModel, index: Any, option: MjvOption, converter: SceneConverter
+    ) -> None:
+        self.slot, self.converter, self._model, self._option = slot, converter, model, option
+        option.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as in dm_control
+        self._camera = mujoco.MjvCamera()
+        if index >= 0:
+            self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
+        slot["camera"], slot["is_free"] = address_by_member(MJV_CAMERA, self._camera, "lookat"), index < 0
+        slot["option"] = address_by_member(MJV_OPTION, option, "flags")
+        slot["conversion"] = converter.state.ctypes.data
+        self._new_mjv_scene(_max_geoms(model))
+        self.view: View | None = None
+
+    def _new_mjv_scene(self, capacity: int) -> None:
+        self._mjv_scene = mujoco.MjvScene(self._model, capacity)
+        self.slot["mjv_scene"] = address_by_member(MJV_SCENE, self._mjv_scene, "translate")
+
+    def make_room(self, size: tuple[int, int], rasterize: bool) -> None:
+        """Replace MuJoCo's scene if it is full, and the view if the converter has replaced its scene."""
+        if self._mjv_scene.ngeom == self._mjv_scene.maxgeom:
+            self._new_mjv_scene(2 * self._mjv_scene.maxgeom)
+        if not self.view or self.view.scene is not self.converter.scene:
+            self.view = View(self.converter.scene, *size, rasterize)
+            self.slot["workspace"] = self.view.address
 
 
 class FastRenderer:
@@ -60,20 +79,23 @@ class FastRenderer:
         frustums: Mapping[Any, Frustum] | None = None,
         rasterize: bool = False,
     ) -> None:
-        if sims.model.nflex:
-            raise _unsupported_error("it has a flex")
         self._sims, self._render_spec, self._rasterize = sims, render_spec, rasterize
-        self._textures = model_textures(sims.model)
-        self._mesh_caches = [MeshCache(sims.model) for _ in sims.table]
+        self._uploads = Uploads(sims.model)
+        self._converters: list[SceneConverter] = []
         self._slots = CAMERA_SLOT.new(len(sims.table) * len(render_spec.cameras))
-        self._views: list[View] = []
-        self._keep_alive: list[object] = []  # what the slots point at
-        default = mujoco.MjvOption()
-        pairs = itertools.product(self._mesh_caches, render_spec.cameras)
-        for slot, (meshes, camera) in zip(self._slots, pairs, strict=True):
-            self._fill_slot(slot, camera, options[camera].ptr if camera in options else default, meshes)
+        self._cameras = []
+        default, capacity = mujoco.MjvOption(), _max_geoms(sims.model)
+        for index, slot in enumerate(self._slots):
+            place = index % len(render_spec.cameras)
+            # An env's cameras share its skins and terrain. A flex's faces depend on each camera's options.
+            if place == 0 or sims.model.nflex:
+                self._converters.append(SceneConverter(self._uploads, capacity))
+            camera = render_spec.cameras[place]
+            option = options[camera].ptr if camera in options else default
+            self._cameras.append(_Camera(slot, sims.model, camera, option, self._converters[-1]))
             if frustums:
                 slot["frustum"] = CAMERA.new(**frustums[camera]._asdict())[0]
+        self._make_room()
 
         self._offsets = np.zeros(sims.batch.shape, np.int64)
         self._shape, self._bytes = render_spec.shape, int(np.prod(render_spec.shape))
@@ -87,24 +109,14 @@ class FastRenderer:
             strides=strides,
         )
         # These views keep the job alive, and are faster to set than its fields.
-        self._out, self._kernel, self._unsupported = job["out"], job["render"], job["unsupported"]
+        self._out, self._kernel, self._needs_python = job["out"], job["render"], job["needs_python"]
         self._run = sims.runner(render_env, job)
 
-    def _fill_slot(self, slot: np.void, camera: Any, option: MjvOption, meshes: MeshCache) -> None:
-        """Make MuJoCo's scene and the renderer's view for one camera of one env."""
-        option.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as in dm_control
-        model = self._sims.model
-        capacity = _max_geoms(model)
-        skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)
-        scene = Scene(capacity, self._textures, skies[0] if len(skies) else NO_TEXTURE)
-        view = View(scene, *self._render_spec.size, self._rasterize)
-        mjv_scene, mjv_camera = mujoco.MjvScene(model, capacity), _mjv_camera(model, camera)
-        slot["mjv_scene"] = address_by_member(MJV_SCENE, mjv_scene, "translate")
-        slot["camera"] = address_by_member(MJV_CAMERA, mjv_camera, "lookat")
-        slot["option"] = address_by_member(MJV_OPTION, option, "flags")
-        slot["meshes"], slot["workspace"] = meshes.table.ctypes.data, view.address
-        self._views.append(view)
-        self._keep_alive += mjv_scene, mjv_camera, option
+    def refresh(self) -> None:
+        """Take up the textures and meshes that have changed in the model. It compares all of them."""
+        self._uploads.refresh(self._sims.model)
+        for converter in self._converters:
+            converter.drop_outdated()
 
     def rgb(self) -> NDArray[np.uint8]:
         """Return the images of the current envs, with a first axis if the call has one."""
@@ -121,14 +133,23 @@ class FastRenderer:
     def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return the depth and the segmentation from the first camera of the first env."""
         self._update_scenes(0)
-        return self._views[0].depth_and_segmentation()
+        view = self._cameras[0].view
+        assert view
+        return view.depth_and_segmentation()
 
     def _update_scenes(self, kernel_address: int) -> None:
-        """Convert the scenes, and run a kernel on each unless its address is 0. Meshes load on first use."""
+        """Convert the scenes, and run a kernel on each unless its address is 0. Assets load on first use."""
         self._kernel[0] = kernel_address
         self._run()
-        while self._unsupported[0]:
-            self._unsupported[0] = 0
-            if not sum(meshes.load_visible() for meshes in self._mesh_caches):
-                raise _unsupported_error("it lists a shape that is not supported")
+        while self._needs_python[0]:
+            self._needs_python[0] = 0
+            try:
+                for converter in self._converters:
+                    converter.serve()
+            finally:
+                self._make_room()
             self._run()
+
+    def _make_room(self) -> None:
+        for camera in self._cameras:
+            camera.make_room(self._render_spec.size, self._rasterize)

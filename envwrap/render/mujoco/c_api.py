@@ -36,17 +36,22 @@ _SCALARS = {
 
 # The members that kernels use.
 _MEMBERS = {
-    "mjModel": """geom_size hfield_adr hfield_data hfield_ncol hfield_nrow hfield_size jnt_axis jnt_dofadr
-        jnt_qposadr jnt_type na nbody nhfield njnt nmesh nq nsensor nu nv opt sensor_adr sensor_dim
-        sensor_type site_size stat tex_type vis""",
-    "mjData": """act ctrl geom_xpos qpos qvel sensordata site_xmat site_xpos subtree_angmom subtree_linvel
-        time warning xipos xmat xpos""",
-    "mjvScene": "camera geoms lights ngeom nlight skinnormal skinvert skinvertadr skinvertnum status",
+    "mjModel": """body_rootid geom_bodyid geom_matid geom_size hfield_adr hfield_data hfield_ncol
+        hfield_nrow hfield_size jnt_axis jnt_dofadr jnt_qposadr jnt_type mat_texid mat_texrepeat
+        mat_texuniform na nbody nhfield nhfielddata njnt nmat nmesh nq nsensor nsensordata nskin ntex nu nv
+        opt sensor_adr sensor_dim sensor_type site_bodyid site_size stat vis""",
+    "mjData": """act ctrl cvel geom_xmat geom_xpos qpos qvel sensordata site_xmat site_xpos subtree_angmom
+        subtree_com subtree_linvel time warning xipos xmat xpos xquat""",
+    "mjvScene": """camera enabletransform flags flexedge flexedgeadr flexedgenum flexedgeopt flexface
+        flexfaceadr flexfaceused flexnormal flexskinopt flextexcoord flexvert flexvertadr flexvertnum
+        flexvertopt framewidth geoms lights maxgeom nflex ngeom nlight nskin rotate scale skinnormal skinvert
+        skinvertadr skinvertnum stereo translate""",
     "mjvGLCamera": """forward frustum_bottom frustum_center frustum_far frustum_near frustum_top
         frustum_width orthographic pos up""",
-    "mjvLight": "ambient attenuation castshadow cutoff diffuse dir exponent pos specular type",
-    "mjvGeom": """castshadow category dataid emission mat objid objtype pos reflectance rgba shininess size
-        specular texid texrepeat texuniform type""",
+    # `differences.py` looks for the members that only some versions have.
+    "mjvLight": "ambient attenuation castshadow cutoff diffuse dir exponent pos specular",
+    "mjvGeom": """category dataid emission label mat matid modelrbound objid objtype pos reflectance rgba
+        segid shininess size specular texcoord type""",
 }
 
 # The functions that kernels call. Each is `void f(mjModel*, mjData*, ...)`, with these further parameters.
@@ -58,6 +63,7 @@ _FUNCTIONS = {
     "mjv_updateCamera": ("mjvCamera *", "mjvScene *"),
     "mjv_updateScene": ("mjvOption *", "mjvPerturb *", "mjvCamera *", "int", "mjvScene *"),
 }
+_WITHOUT_DATA = {"mjv_defaultFreeCamera": ("mjvCamera *",)}  # likewise, for `void f(mjModel*, ...)`
 
 
 def address(wrapper: MjModel | MjData) -> int:
@@ -119,7 +125,7 @@ def _function(name: str) -> Any:
     """Return one of `_FUNCTIONS` for compiled code to call, and raise if its prototype has changed."""
     declared = importlib.import_module("mujoco.introspect.functions").FUNCTIONS[name]
     found = [declared.return_type, *(parameter.type for parameter in declared.parameters)]
-    expected = ["void", "mjModel *", "mjData *", *_FUNCTIONS[name]]
+    expected = ["void", "mjModel *", *(_WITHOUT_DATA.get(name) or ("mjData *", *_FUNCTIONS[name]))]
     if [str(kind).removeprefix("const ") for kind in found] != expected or not hasattr(LIBRARY, name):
         raise TypeError(f"the library has no {name}({', '.join(expected[1:])})")
     return c_function(None, name)
@@ -133,9 +139,10 @@ with as_version_error("MuJoCo's C interface differs"):
     _library_path = str(next(PACKAGE.glob("libmujoco.*")))
     LIBRARY = ctypes.CDLL(_library_path)
     binding.load_library_permanently(_library_path)
-    vars(mj).update({name: _function(name) for name in _FUNCTIONS})
+    vars(mj).update({name: _function(name) for name in (*_FUNCTIONS, *_WITHOUT_DATA)})
     MODEL, DATA = _struct("mjModel"), _struct("mjData")
     MJV_SCENE, MJV_CAMERA, MJV_OPTION = _struct("mjvScene"), _struct("mjvCamera"), _struct("mjvOption")
+    MJV_GEOM, MJV_LIGHT = _struct("mjvGeom"), _struct("mjvLight")
     EMPTY_MODEL = mujoco.MjModel.from_xml_string('<mujoco><size memory="16K"/></mujoco>')
     _check_layout(MODEL, EMPTY_MODEL)
     _check_layout(DATA, mujoco.MjData(EMPTY_MODEL))

@@ -9,6 +9,7 @@ from envwrap.render.mujoco.versions import version_error
 MjModel: TypeAlias = Any
 MjData: TypeAlias = Any
 MjvOption: TypeAlias = Any
+MjvScene: TypeAlias = Any
 
 NO_GL = {"MUJOCO_GL": "disable"}
 

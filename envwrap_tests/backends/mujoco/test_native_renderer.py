@@ -70,15 +70,6 @@ class Idle(suite.base.Task):
         return 0.0
 
 
-def test_a_flex_names_the_native_renderer():
-    cloth = (
-        '<flexcomp name="cloth" type="grid" count="3 3 1" spacing=".1 .1 .1" dim="2"><edge equality="true"/>'
-    )
-    physics = mujoco.Physics.from_xml_string(f"<mujoco><worldbody>{cloth}</flexcomp></worldbody></mujoco>")
-    with pytest.raises(NotImplementedError, match=r'flex.*renderer="native"'):
-        envwrap.wrap(control.Environment(physics, Idle()), obs_type="pixels")
-
-
 def showroom(samples):
     physics = mujoco.Physics.from_xml_string(SHOWROOM.format(samples=samples))
     envs = [

@@ -4,6 +4,7 @@ import configparser
 import importlib.metadata
 import re
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ for _ in range(2):
         print(error)
 """
 MISFITS = {
-    "mjvGeom lacks texid": 'edit_member("mjvGeom", "texid", name="texture")',
+    "mjvGeom lacks matid": 'edit_member("mjvGeom", "matid", name="material")',
     "the type mjtNew is unknown": 'edit_member("mjModel", "nq", type=ast_nodes.ValueType("mjtNew"))',
     "another place or type": 'edit_member("mjModel", "nq", type=ast_nodes.ValueType("mjOption"))',
     "no mj_Euler(": 'functions.FUNCTIONS["mj_Euler"] = functions.FUNCTIONS["mj_RungeKutta"]',
@@ -89,7 +90,7 @@ def test_the_batch_header_may_change_its_comments_but_not_its_parameters():
 
 def test_every_member_that_kernels_use_is_checked():
     folders = ("render/mujoco", "backends/mujoco", "backends/dmc")
-    source = "".join(path.read_text() for name in folders for path in (ROOT / "envwrap" / name).rglob("*.py"))
+    sources = ["".join(map(Path.read_text, (ROOT / "envwrap" / name).rglob("*.py"))) for name in folders]
     for variable, structs in {
         "m": ["mjModel"],
         "d": ["mjData"],
@@ -97,7 +98,9 @@ def test_every_member_that_kernels_use_is_checked():
         "left": ["mjvGLCamera"],
         r"[^.]source": ["mjvGeom", "mjvLight"],
     }.items():
-        used = set(re.findall(rf"(?<!\w){variable}\.(\w+)\b(?!\()", source))
+        # Only the renderer calls a geom or a light `source`.
+        text = sources[0] if "source" in variable else "".join(sources)
+        used = set(re.findall(rf"(?<!\w){variable}\.(\w+)\b(?!\()", text))
         assert used and used <= {member for name in structs for member in c_api._MEMBERS[name].split()}
 
 
