@@ -28,7 +28,7 @@ _EXTRA_TRIALS = {
     "tabletop": "envwrap.make('tabletop_reach_target', obs_type='states').reset()",
     "ray": "import ray",
     "torch": "import envwrap.compat.torch",
-    "embed": "import ftfy, greenlet, envwrap.embed.torch_model, envwrap.embed.xclip",
+    "embed": "import ftfy, envwrap.embed.torch_model, envwrap.embed.xclip",
     "torchrl": "from envwrap.data import ReplayBuffer",
     "zarr": "import numcodecs, zarr",
     "minari": "import minari",

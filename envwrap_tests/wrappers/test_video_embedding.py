@@ -15,7 +15,7 @@ from envwrap.data.video import write_video
 from envwrap.embed import embed_frames
 from envwrap.vector.vector_env import awaiting_reset
 from envwrap_tests.support import toys
-from envwrap_tests.support.helpers import assert_same, lacking, play, random_actions, run_python
+from envwrap_tests.support.helpers import assert_same, play, random_actions, run_python
 from envwrap_tests.support.toy_models import Brightness, vector_of, vectors_of, watch
 
 CLOSE = 1e-6
@@ -34,10 +34,6 @@ def path(request):
     """The options that send a vector env down each path."""
     if request.param == "threads":
         return {}
-    try:
-        import greenlet  # noqa: F401
-    except ImportError:
-        lacking("greenlet is not installed")
     return {"wrappers": [toys.unchanged], "workers": 0 if request.param == "here" else 2}
 
 
@@ -313,7 +309,7 @@ def test_torch_is_imported_only_for_a_model_and_its_absence_is_explained():
     code = """
         import sys, envwrap
         envwrap.make("dmc_pendulum_swingup").reset()
-        assert not {"torch", "transformers", "greenlet"} & set(sys.modules)
+        assert not {"torch", "transformers"} & set(sys.modules)
         sys.modules["torch"] = None
         try:
             envwrap.make("dmc_pendulum_swingup", embed="xclip")
