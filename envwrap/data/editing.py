@@ -1,6 +1,7 @@
 """Functions that inspect an episode, or return a changed copy. Arrays stay unread where possible."""
 
 import copy
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.batch import success_entry
-from envwrap.data.facts import facts_of_observations
+from envwrap.data.facts import INITIAL_STATE, facts_of_observations
 from envwrap.data.lazy import EXTRAS, NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, object_array
+from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, object_array, presence_key
 
 INSTRUCTION_KEY = "lang_goal"
+RECIPE_DROPPED = "The recipe would not give the changed values, so it and the starting states are left out"
 
 
 def replace_fields(episode: LazyEpisode, length: int | None = None, **changes: Any) -> LazyEpisode:
@@ -111,7 +113,12 @@ def all_columns(episode: LazyEpisode, fields: Iterable[str]) -> Columns:
 
 def slice_steps(episode: LazyEpisode, start: int, stop: int) -> LazyEpisode:
     """Return the steps from `start` up to `stop`, with a final observation if the episode has one."""
-    changes: dict[str, Any] = {"start": None} if start else {}
+    changes: dict[str, Any] = {}
+    if start:
+        extras = {key: rows for key, rows in episode.columns(EXTRAS).items() if key[0] != INITIAL_STATE}
+        changes.update(start=None, extras=extras)
+        if (INSTRUCTION_KEY,) in episode.columns("infos") and (texts := instructions(episode)) is not None:
+            changes["meta"] = {"reset_info": episode.meta["reset_info"] | {INSTRUCTION_KEY: texts[start]}}
     for field in NESTED_FIELDS:
         columns = episode.columns(field).items()
         changes[field] = {key: rows.slice(start, stop + len(rows) - len(episode)) for key, rows in columns}
@@ -132,15 +139,27 @@ def success_flags(episode: LazyEpisode) -> AnyArray | None:
 
 
 def instructions(episode: LazyEpisode) -> AnyArray | None:
-    """Return the instruction in force at each of the T+1 observations, or None if there is never one."""
-    rows, at_reset = episode.columns("infos").get((INSTRUCTION_KEY,)), episode.meta["reset_info"]
-    if rows is None and INSTRUCTION_KEY not in at_reset:
-        return None
-    texts, latest = [], ""
-    for text in (at_reset.get(INSTRUCTION_KEY), *([None] * len(episode) if rows is None else rows.read())):
-        latest = text if isinstance(text, str) and text else latest
-        texts.append(latest)
-    return object_array(texts) if latest else None
+    """Return the instruction in force at each of the T+1 observations, or None if there is never one.
+
+    A step that reports none keeps the one before. The reset's is its `lang_goal`, or its first description.
+    """
+    infos, at_reset = episode.columns("infos"), episode.meta["reset_info"]
+    descriptions = at_reset.get("descriptions")
+    first = at_reset.get(
+        INSTRUCTION_KEY, descriptions[0] if descriptions and isinstance(descriptions, list) else None
+    )
+    rows, marks = infos.get((INSTRUCTION_KEY,)), infos.get(presence_key((INSTRUCTION_KEY,)))
+    if rows is None:
+        return object_array([first] * (len(episode) + 1)) if first and isinstance(first, str) else None
+    is_reported = np.ones(len(rows), bool) if marks is None else marks.read()
+    later = [
+        text if reported and isinstance(text, str) else None
+        for text, reported in zip(rows.read(), is_reported, strict=True)
+    ]
+    if not isinstance(first, str):  # the reset's is unknown, unless all steps report the same
+        first = later[0] if len(set(later)) == 1 and later[0] else ""
+    texts = list(itertools.accumulate(later, lambda old, new: old if new is None else new, initial=first))
+    return object_array(texts) if any(texts) else None
 
 
 def action_instructions(episode: LazyEpisode) -> AnyArray | None:
@@ -154,7 +173,7 @@ def instruction_entries(texts: Sequence[str]) -> tuple[Columns, dict[str, str]]:
 
     An info is reported after its step, so it holds the next action's text. One text needs no info.
     """
-    at_reset = {INSTRUCTION_KEY: str(texts[0])} if len(texts) and texts[0] else {}
+    at_reset = {INSTRUCTION_KEY: str(texts[0])} if any(texts) else {}
     if len(set(texts)) <= 1:
         return {}, at_reset
     return {(INSTRUCTION_KEY,): LazyArray.of(object_array([*map(str, texts[1:]), str(texts[-1])]))}, at_reset

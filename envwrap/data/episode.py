@@ -13,19 +13,28 @@ from numpy.typing import ArrayLike
 from envwrap.core.checks import check_int
 from envwrap.core.tree import unflatten_dict
 from envwrap.data.editing import action_instructions, slice_steps
+from envwrap.data.edits import EDITABLE, apply_edits
 from envwrap.data.errors import Caution, printable
-from envwrap.data.lazy import EXTRAS, FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.lazy import EXTRAS, FIELDS, NESTED_FIELDS, NUMBER_FIELDS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray
 from envwrap.data.validation import ArrayTree, validated_episode
 
 Source = TypeVar("Source")
 
 
+def _read_all(episode: LazyEpisode, field: str) -> Any:
+    """Read all of a field into plain arrays that the caller may change."""
+    columns = episode.columns(field)
+    arrays = {key: np.require(rows.read(), None, ["C", "O", "W", "E"]) for key, rows in columns.items()}
+    return unflatten_dict(arrays) if arrays else None
+
+
 class Episode:
     """One episode of T steps: `actions[t]` is taken at `observations[key][t]` and earns `rewards[t]`.
 
     It comes from `envwrap.load` or from `Episode.from_arrays`, and `len(episode)` is T. Arrays are read at
-    first use. A field that the source lacks is None.
+    first use. A field that the source lacks is None. You may change or replace its fields, and then give it
+    to `convert` or `Windows`.
 
     Attributes:
         terminated: Whether the episode ended in a terminal state.
@@ -93,22 +102,22 @@ class Episode:
     @functools.cached_property
     def observations(self) -> dict[str, Any]:
         """A dict of arrays with T+1 rows, or with T rows if the source lacks the final observation."""
-        return self._read_field("observations") or {}
+        return _read_all(self._lazy, "observations") or {}
 
     @functools.cached_property
     def actions(self) -> Any:
         """An array with T rows, or a dict of them."""
-        return self._read_field("actions")
+        return _read_all(self._lazy, "actions")
 
     @functools.cached_property
     def rewards(self) -> AnyArray | None:
         """The reward of each step, of shape (T,)."""
-        return self._lazy.rewards
+        return copy.copy(self._lazy.rewards)
 
     @functools.cached_property
     def discounts(self) -> AnyArray | None:
         """The discount of each step, of shape (T,)."""
-        return self._lazy.discounts
+        return copy.copy(self._lazy.discounts)
 
     @functools.cached_property
     def infos(self) -> dict[str, Any]:
@@ -116,7 +125,7 @@ class Episode:
 
         If only some steps have a key, the array `_key` marks them.
         """
-        return self._read_field("infos") or {}
+        return _read_all(self._lazy, "infos") or {}
 
     @functools.cached_property
     def instructions(self) -> list[str] | None:
@@ -130,7 +139,7 @@ class Episode:
 
         Those under the key "dataset" belong to the whole dataset.
         """
-        return self._read_field(EXTRAS) or {}
+        return _read_all(self._lazy, EXTRAS) or {}
 
     @functools.cached_property
     def meta(self) -> dict[str, Any]:
@@ -151,7 +160,7 @@ class Episode:
     @functools.cached_property
     def start(self) -> dict[str, Any] | None:
         """A snapshot of the state that the episode began in, for `envwrap.restore`."""
-        return self._lazy.start
+        return copy.deepcopy(self._lazy.start)
 
     def slice(self, start: int, stop: int) -> "Episode":
         """Return the steps from `start` up to `stop` as an episode, without reading the others.
@@ -163,29 +172,32 @@ class Episode:
             stop: The step after the last. It may lie beyond the end.
 
         Returns:
-            An episode with the same `meta`. It has a final observation if this one does. It is truncated
+            An episode with the same `meta`, but for the instruction that it begins with. It has a final observation if this one does. It is truncated
             unless it reaches the end.
 
         Raises:
             ValueError: If there would be no step in it.
         """
         start = check_int("start", start, 0, len(self) - 1)
-        return Episode(slice_steps(self._lazy, start, min(check_int("stop", stop, start + 1), len(self))))
-
-    def _read_field(self, field: str) -> Any:
-        """Read all of a field into plain arrays that the caller may change."""
-        columns = self._lazy.columns(field)
-        arrays = {key: np.require(rows.read(), None, ["C", "O", "W", "E"]) for key, rows in columns.items()}
-        return unflatten_dict(arrays) if arrays else None
+        return Episode(
+            slice_steps(with_edits(self), start, min(check_int("stop", stop, start + 1), len(self)))
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the arrays themselves, since open files cannot be sent to another process."""
-        fields = {field: getattr(self, field) for field in (*FIELDS, "start")}
-        lazy = LazyEpisode(
-            len(self), fields.get, self.terminated, self.truncated, self.meta, extras=self.extras
+        lazy = with_edits(self)
+        fields = {field: _read_all(lazy, field) for field in (*NESTED_FIELDS, EXTRAS)}
+        fields |= {field: getattr(lazy, field) for field in (*NUMBER_FIELDS, "start")}
+        ends = {"terminated": lazy.terminated, "truncated": lazy.truncated}
+        sent = LazyEpisode(
+            len(lazy), fields.get, lazy.terminated, lazy.truncated, lazy.meta, lazy.notes, fields[EXTRAS]
         )
-        lazy.origin, lazy.notes = self._lazy.origin, self._lazy.notes
-        return {**vars(self), "_lazy": lazy}
+        sent.origin, sent.location = lazy.origin, lazy.location
+        return (
+            {name: value for name, value in vars(self).items() if name not in EDITABLE}
+            | ends
+            | {"_lazy": sent}
+        )
 
     def __repr__(self) -> str:
         return f"<Episode of {len(self)} steps, terminated={self.terminated}, truncated={self.truncated}>"
@@ -194,7 +206,8 @@ class Episode:
 class Dataset(Sequence[Episode]):
     """A sequence of episodes, each opened when it is asked for and not kept.
 
-    It comes from `envwrap.load` or from `Dataset.from_sources`. A slice of it is a `Dataset` too.
+    It comes from `envwrap.load` or from `Dataset.from_sources`. A slice of it is a `Dataset` too. To change
+    episodes, keep them yourself, as in `list(dataset)`.
     """
 
     def __init__(self, lazy: LazyDataset, /) -> None:
@@ -300,17 +313,12 @@ def _open_source(read_episode: Callable[[Source], Episode], source: Source) -> L
 
 def _with_changes(episode: Episode) -> LazyEpisode:
     """Return the arrays behind an episode from a format's `read`, with all that `read` changed in it."""
-    lazy, used = as_lazy(episode), vars(episode)  # a field that was read or set is an attribute
-    flags = episode.terminated, episode.truncated
-    if used.keys().isdisjoint((*FIELDS, EXTRAS, "meta", "start")) and flags == (
-        lazy.terminated,
-        lazy.truncated,
-    ):
-        return lazy
-    arrays = {
-        field: used[field] if field in used else unflatten_dict(lazy.columns(field))
-        for field in (*FIELDS, EXTRAS)
-    }
-    changed = validated_episode(arrays, *flags, episode.meta, episode.start)
-    changed.notes = lazy.notes
-    return changed
+    return apply_edits(as_lazy(episode), vars(episode))  # a field that was read or set is an attribute
+
+
+def with_edits(episode: Episode) -> LazyEpisode:
+    """Return the arrays behind an episode, with all that a user changed in it.
+
+    If observations, actions or rewards were changed, the recipe no longer gives them and is dropped.
+    """
+    return apply_edits(as_lazy(episode), vars(episode), drop_recipe=True)

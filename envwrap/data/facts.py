@@ -8,6 +8,8 @@ from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import Key, LazyArray, key_name
 
 ATTRIBUTES, DATASET_ATTRIBUTES = "attributes", "dataset_attributes"
+INITIAL_STATE = "initial_state"
+"""The key in `extras` of the state that another simulator began the episode in."""
 WHOLE_DATASET = "dataset"
 """The key in `extras` of the arrays that belong to the whole dataset, and not to one episode."""
 

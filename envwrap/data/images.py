@@ -41,6 +41,16 @@ def is_image_like(episode: LazyEpisode, key: Key, rows: LazyArray) -> bool:
     return key_name(key) in episode.meta["images"] or sum(side >= _MIN_SIDE for side in rows.shape) >= 2
 
 
+def picture_axis(episode: LazyEpisode, key: Key, rows: LazyArray) -> int:
+    """Return the axis of a picture's height within a row. The width follows it.
+
+    Without a channel axis to go by, they are the two neighbouring axes that are longest.
+    """
+    if (axis := camera_axis(episode, key, rows)) is not None:
+        return len(rows.shape) - (2 if axis == 0 else 3)
+    return max(reversed(range(len(rows.shape) - 1)), key=lambda at: min(rows.shape[at : at + 2]))
+
+
 def move_channels(rows: LazyArray, axis: int, wanted: int) -> LazyArray:
     """Return images with their channel axis moved from `axis` to `wanted`. Each is 0 or -1."""
     if axis == wanted or len(rows.shape) != 3:

@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,13 @@ NUMBER_FIELDS = ("rewards", "discounts")
 FIELDS = ("observations", "actions", *NUMBER_FIELDS, "infos")
 EXTRAS = "extras"
 """The field of the arrays that are not one row a step."""
+
+
+class Location(NamedTuple):
+    """Where a dataset is stored, and the name of its format."""
+
+    path: Path
+    format: str
 
 
 def check_field(field: str, columns: Columns, length: int) -> None:
@@ -64,6 +71,7 @@ class LazyEpisode:
         self.meta: dict[str, Any] = {"seed": None, "recipe": None, "versions": {}, "fps": None}
         self.meta |= {"images": {}, "reset_info": {}, **meta}
         self.origin, self.notes = "", list(notes)
+        self.location: Location | None = None
 
     def __len__(self) -> int:
         return self._length
@@ -140,6 +148,18 @@ class LazyDataset:
     def __len__(self) -> int:
         return len(self.indices)
 
+    @property
+    def locations(self) -> list[Location]:
+        """The datasets on disk that its episodes come from."""
+        return [Location(self.path, self.format)] if self.format else []
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return (
+            join_names((location.path for location in self.locations), 5) if self.locations else "The source"
+        )
+
     def __iter__(self) -> Iterator[LazyEpisode]:
         return (self[index] for index in range(len(self)))
 
@@ -152,12 +172,12 @@ class LazyDataset:
         origin = printable(f"Episode {self.indices[index]}{name} in {path}{self.format_hint}")
         with error_context(origin):
             episode = self._open(source)
-        episode.origin = origin
+        episode.origin, episode.location = origin, next(iter(self.locations), None)
         return episode
 
     def masked(self, name: str) -> "LazyDataset":
         if name not in self.masks:
-            raise DatasetError(f"{self.path} has no mask {name!r}. Its masks: {join_names(self.masks)}.")
+            raise DatasetError(f"{self.name} has no mask {name!r}. Its masks: {join_names(self.masks)}.")
         return self.subset(self.masks[name])
 
     def subset(self, indices: Sequence[int]) -> "LazyDataset":

@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from envwrap.data.episode import Dataset, as_lazy_dataset
 from envwrap.data.errors import DatasetError, check_not_lfs_pointer, error_context, join_names, printable
@@ -14,6 +15,8 @@ from envwrap.data.files import list_visible
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import BUILT_IN, detect_format, find_format
 from envwrap.data.lazy import LazyDataset
+
+ColumnNames: TypeAlias = str | Sequence[str] | None
 
 _MAX_ENTRIES_SEARCHED = 500
 
@@ -43,7 +46,7 @@ def _format_of(path: Path, wanted: FormatSpec | None) -> FormatSpec:
     return found
 
 
-def _column_choice(format: FormatSpec, **given: str | Sequence[str] | None) -> dict[str, list[str]]:
+def _column_choice(format: FormatSpec, **given: ColumnNames) -> dict[str, list[str]]:
     """Return the keywords `actions` and `observations` for a format's `read`, if the user gave them."""
     choice = {
         role: [names] if isinstance(names, str) else names
@@ -65,8 +68,8 @@ def open_dataset(
     path: str | os.PathLike[str],
     format: str | None = None,
     *,
-    actions: str | Sequence[str] | None = None,
-    observations: str | Sequence[str] | None = None,
+    actions: ColumnNames = None,
+    observations: ColumnNames = None,
 ) -> LazyDataset:
     """Open a dataset as `load` does, but leave its notes for the caller to report."""
     wanted = None if format is None else find_format(format)

@@ -1,10 +1,10 @@
 """Files of statistics, and mapping a range onto [-1, 1].
 
-`normalization.npz` holds `obs_min`, `obs_max`, `action_min` and `action_max`.
+`normalization.npz` holds `obs_min`, `obs_max`, `action_min` and `action_max`. `obs_keys` and `obs_sizes` name
+the parts of those vectors, and `obs_source_keys` and `obs_source_sizes` do so as they were before any renaming
+or joining. Actions have the same four.
 """
 
-import itertools
-import math
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,13 @@ from numpy.typing import NDArray
 from envwrap.data.files import atomic_path
 
 NORMALIZATION = "normalization.npz"
+SUMMARY = "summary.json"
 Range = tuple[NDArray[Any], NDArray[Any]]
+Parts = Sequence[tuple[str, int]]
+"""The name and the size of each part of a vector, in order."""
+
+_NOISE = 1e-6  # a range up to this wide is noise, whatever its values
+_NOISE_ROUNDINGS = 2  # and so is one that reaches this many roundings to either side
 
 _KINDS = {"mean": "running statistics, which go with normalize_obs=True, as obs_stats"}  # by the first array
 
@@ -43,22 +49,38 @@ def read_arrays(path: str | os.PathLike[str], names: Sequence[str]) -> dict[str,
     return arrays
 
 
-def read_range(path: str | os.PathLike[str], prefix: str, shapes: Sequence[tuple[int, ...]]) -> list[Range]:
-    """Return the least and greatest values of "obs" or "action", cut into entries of these shapes.
+def parts_as_arrays(prefix: str, written: Parts, in_source: Parts) -> dict[str, NDArray[Any]]:
+    """Return the arrays that name the parts of the ranges of "obs" or "action"."""
+    arrays = {}
+    for start, parts in ((prefix, written), (f"{prefix}_source", in_source)):
+        arrays[f"{start}_keys"] = np.array([name for name, _ in parts], str)
+        arrays[f"{start}_sizes"] = np.array([size for _, size in parts], np.int64)
+    return arrays
 
-    `path` is a `normalization.npz`, or the dataset's folder.
+
+def read_parts(path: Path, prefix: str) -> list[Parts]:
+    """Return the parts of a file's ranges: as the source had them, and as they were written. It may have none."""
+    with np.load(path) as file:
+        starts = [
+            start for start in (f"{prefix}_source", prefix) if {f"{start}_keys", f"{start}_sizes"} <= {*file}
+        ]
+        return [
+            list(zip(file[f"{start}_keys"].tolist(), file[f"{start}_sizes"].tolist(), strict=True))
+            for start in starts
+        ]
+
+
+def without_noise(low: NDArray[Any], high: NDArray[Any]) -> Range:
+    """Return ranges in which those that are only rounding noise are a constant, at their middle.
+
+    Stretching such a range onto [-1, 1] would turn any real change into a huge number.
     """
-    path = Path(path).expanduser()
-    if path.is_dir() and not (path := path / NORMALIZATION).exists():
-        raise FileNotFoundError(f"{path.parent} has no {NORMALIZATION}. Convert it with normalize=True.")
-    low, high = (array.ravel() for array in read_arrays(path, (f"{prefix}_min", f"{prefix}_max")).values())
-    edges = [0, *itertools.accumulate(map(math.prod, shapes))]
-    if not len(low) == len(high) == edges[-1]:
-        raise ValueError(f"{prefix}_min in {path} has {len(low)} values; this env needs {edges[-1]}.")
-    if (low > high).any():
-        raise ValueError(f"{prefix}_min in {path} exceeds {prefix}_max.")
-    cuts = zip(itertools.pairwise(edges), shapes, strict=True)
-    return [(low[a:b].reshape(shape), high[a:b].reshape(shape)) for (a, b), shape in cuts]
+    center, radius = center_and_radius(low, high)
+    with np.errstate(over="ignore"):
+        is_single = (low.astype(np.float32) == low) & (high.astype(np.float32) == high)
+    precision = np.where(is_single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)
+    is_noise = (radius > 0) & (radius <= np.maximum(_NOISE / 2, _NOISE_ROUNDINGS * precision * abs(center)))
+    return np.where(is_noise, center, low), np.where(is_noise, center, high)
 
 
 def center_and_radius(low: NDArray[Any], high: NDArray[Any]) -> Range:

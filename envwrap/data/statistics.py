@@ -46,3 +46,30 @@ class ColumnStats:
 
     def arrays(self) -> dict[str, AnyArray]:
         return {"mean": self.mean, "std": np.sqrt(self.var), "min": self.low, "max": self.high}
+
+
+class RowSample:
+    """A seeded, uniform sample of the rows seen so far, for quantiles. It has all of them while they fit."""
+
+    def __init__(self, max_values: int = 1 << 22) -> None:
+        self._max_values, self._random = max_values, np.random.default_rng(0)
+        self._blocks: list[AnyArray] = []
+        self._draws: list[AnyArray] = []  # a random number for each row; the rows with the lowest are kept
+        self._values, self._highest = 0, 1.0  # rows that drew above `_highest` are not in the sample
+
+    def add(self, block: AnyArray) -> None:
+        """Take in a block of rows."""
+        self._blocks.append(np.array(as_vectors(block)))
+        self._draws.append(self._random.random(len(block)))
+        self._values += block.size
+        if self._values > 2 * self._max_values:
+            rows, draws = np.concatenate(self._blocks), np.concatenate(self._draws)
+            kept = np.argsort(draws)[: max(self._max_values // rows.shape[1], 1)]
+            self._blocks, self._draws, self._values = [rows[kept]], [draws[kept]], len(kept) * rows.shape[1]
+            self._highest = draws[kept[-1]]
+
+    def quantiles(self, shares: ArrayLike) -> AnyArray:
+        """Return a row for each share, with that quantile of each dimension."""
+        rows = np.concatenate(self._blocks, dtype=np.float64)[np.concatenate(self._draws) <= self._highest]
+        found: AnyArray = np.quantile(rows, np.asarray(shares, np.float64), axis=0)
+        return found

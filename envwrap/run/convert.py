@@ -12,7 +12,7 @@ from envwrap.data.conversion.options import OPTIONS, ConvertOptions
 from envwrap.data.conversion.run import Conversion
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import find_format
-from envwrap.data.loading import open_dataset
+from envwrap.data.merging import Source, open_source
 
 # Imported only when used, since a backend may load Numba.
 _RELABELLERS = {"pusht": "envwrap.backends.pusht.relabel:PushTRelabeller"}
@@ -29,7 +29,7 @@ def check_writable(name: str) -> FormatSpec:
 
 
 def convert(
-    src: str | os.PathLike[str],
+    src: Source,
     dst: str | os.PathLike[str],
     to: str = "envwrap",
     *,
@@ -39,7 +39,8 @@ def convert(
     """Write a dataset's episodes in another format. The output appears only when it is complete.
 
     Args:
-        src: The dataset to read, in any format.
+        src: The path of a dataset in any format, a `Dataset`, or episodes with any changes that you made to
+            them. A list of those is merged, in order.
         dst: The folder to write, or the file for a format that is one file.
         to: The name of the format to write.
         overwrite: Replace the dataset's own files and subfolders at `dst`, and keep all others. An output
@@ -60,7 +61,7 @@ def convert(
     if checked.relabel is not None:
         task = check_choice("relabel", checked.relabel, _RELABELLERS)
         relabeller = pkgutil.resolve_name(_RELABELLERS[task])(checked.goal)
-    source = open_dataset(src, actions=checked.actions, observations=checked.observations)
+    source = open_source(src, checked.actions, checked.observations)
     conversion = Conversion(source, to, checked, relabeller)
     return conversion.run(Path(os.path.abspath(os.path.expanduser(dst))), overwrite)
 

@@ -10,7 +10,8 @@ from envwrap.core.batch import Step
 from envwrap.core.simulator import Env, Simulator
 from envwrap.core.spaces import Space, is_floating
 from envwrap.core.tree import get_in, leaves, set_in
-from envwrap.data.normalization import center_and_radius, read_range
+from envwrap.data.normalization import center_and_radius
+from envwrap.data.range_matching import read_ranges
 from envwrap.wrappers.base import Wrapper
 from envwrap.wrappers.dtypes import ActionDtype
 
@@ -82,7 +83,7 @@ class NormalizeAction(Wrapper):
         if path is None:
             ranges = [(leaf.low, leaf.high) for leaf in boxes.values()]
         else:
-            ranges = read_range(path, "action", [leaf.shape for leaf in boxes.values()])
+            ranges = read_ranges(path, "action", {where: leaf.shape for where, leaf in boxes.items()})
         self._scales = []
         space = env.action_space
         for (where, leaf), (low, high) in zip(boxes.items(), ranges, strict=True):

@@ -1,5 +1,6 @@
 """Normalising observations and rewards by statistics."""
 
+import math
 import os
 from typing import Any
 
@@ -7,14 +8,27 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.batch import Info, Step
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, Simulator
 from envwrap.core.spaces import channel_axis, is_embedding, is_floating
 from envwrap.core.tree import KeyPath, get_in, leaves, set_in
-from envwrap.data.normalization import center_and_radius, read_range
-from envwrap.wrappers.base import ObservationWrapper, Wrapper
+from envwrap.data.normalization import Parts, center_and_radius, without_noise
+from envwrap.data.range_matching import read_ranges
+from envwrap.wrappers.base import ObservationWrapper, Wrapper, layers
+from envwrap.wrappers.flatten import FlattenObservation
 from envwrap.wrappers.running_stats import RunningStats
 
 _EPSILON = 1e-8
+
+
+def _state_parts(env: Env) -> Parts:
+    """Return what the env's flat state is made of, if a wrapper or the backend knows."""
+    for layer in layers(env):
+        if isinstance(layer, FlattenObservation):
+            inner = leaves(layer.env.observation_space)
+            return [("/".join(map(str, where)), spaces.flatdim(leaf)) for where, leaf in inner]
+        if isinstance(layer, Simulator):
+            return [(name, math.prod(shape)) for name, shape in (layer.entries or {}).items()]
+    return []
 
 
 class NormalizeObservation(ObservationWrapper):
@@ -24,8 +38,8 @@ class NormalizeObservation(ObservationWrapper):
 
     Args:
         env: The env to wrap.
-        path: A `normalization.npz`, or its folder, whose range is mapped onto [-1, 1]. With None the entries
-            are standardised by `obs_stats`, which are learnt on the way.
+        path: A `normalization.npz`, or its folder, whose range is mapped onto [-1, 1]. Each entry takes the
+            range of its name. With None the entries are standardised by `obs_stats`, which are learnt on the way.
 
     Raises:
         ValueError: There is no floating entry, or the file's range does not fit.
@@ -55,7 +69,9 @@ class NormalizeObservation(ObservationWrapper):
         if path is None:
             self.obs_stats = RunningStats((size,))
         else:
-            center, radius = center_and_radius(*read_range(path, "obs", [(size,)])[0])
+            shapes = {where: (box.low.size,) for where, box in boxes.items()}
+            low, high = np.concatenate(read_ranges(path, "obs", shapes, _state_parts(env)), axis=1)
+            center, radius = center_and_radius(*without_noise(low, high))
             self._range = center, np.where(radius > 0, radius, 1.0)  # a constant feature maps to 0
 
     def observation(self, observation: Any) -> Any:

@@ -12,7 +12,7 @@ from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES, further_meta
 from envwrap.data.formats.base import Feature, FormatSpec
 from envwrap.data.formats.registry import BUILT_IN
 from envwrap.data.lazy import EXTRAS, NUMBER_FIELDS, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, key_name
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, key_name, presence_key
 
 _SUCCESS = (SUCCESS_KEY,)
 _INSTRUCTION = (editing.INSTRUCTION_KEY,)
@@ -134,9 +134,10 @@ class FormatAdapter:
     def _drop_infos(self, episode: LazyEpisode) -> LazyEpisode:
         """Keep only success and the instruction, if the format holds them, and note the other infos."""
         infos, features = episode.columns("infos"), self._format.features
-        kept = {
-            key: rows for key, rows in infos.items() if key == _INSTRUCTION and "instructions" in features
-        }
+        kept = {}
+        if "instructions" in features and _INSTRUCTION in infos:
+            texts = editing.instructions(episode)  # with those that only some steps report carried on
+            kept[_INSTRUCTION] = infos[_INSTRUCTION] if texts is None else LazyArray.of(texts[1:])
         if "success" in features:
             success = editing.success_flags(episode)
             if self._keeps_success is None:
@@ -145,7 +146,8 @@ class FormatAdapter:
                 self._notes.add("Some episodes do not report success, so it is False in them")
             if self._keeps_success:
                 kept[_SUCCESS] = LazyArray.of(np.zeros(len(episode), bool) if success is None else success)
-        lost = [key[0] for key in infos if key not in kept and not key[-1].startswith("_")]
+        marks = set(map(presence_key, infos))
+        lost = [key[0] for key in infos if key not in kept and key not in marks]
         lost += [name for name in episode.meta["reset_info"] if (name,) not in (*kept, _INSTRUCTION)]
         if lost:
             self._notes.add(f"The {self._format.name} format cannot hold these infos", lost)
@@ -184,7 +186,7 @@ class FormatAdapter:
         ]
         raise ValueError(
             f"it is unlike {origin}: {join_names(differences or ['its keys are in another order'], 5)}. "
-            "Choose the observations to keep with keys=..."
+            "Choose the observations to keep with keys=..., or make them alike with rename or resize."
         )
 
 

@@ -14,7 +14,7 @@ from envwrap.data.conversion.layout import SPLITS, OutputLayout
 from envwrap.data.conversion.options import ConvertOptions
 from envwrap.data.conversion.preparation import Preparer, Relabeller
 from envwrap.data.conversion.scaling import TrainingStats
-from envwrap.data.conversion.sidecars import SUMMARY, find_ranges
+from envwrap.data.conversion.sidecars import common_ranges
 from envwrap.data.conversion.staging import Stage
 from envwrap.data.editing import load_in_memory, replace_fields, task_name
 from envwrap.data.episode import Episode
@@ -24,7 +24,7 @@ from envwrap.data.formats.registry import find_format
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy import NESTED_FIELDS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray
-from envwrap.data.normalization import NORMALIZATION, write_arrays
+from envwrap.data.normalization import NORMALIZATION, SUMMARY, write_arrays
 
 _CACHE_BYTES = 256 << 20  # for episodes that are kept in memory between the two passes of `normalize`
 _MAX_CACHED_EPISODE_BYTES = 4 << 20
@@ -41,26 +41,28 @@ class Conversion:
     ) -> None:
         self._to, self._format, self._options = to, find_format(to), options
         self._dataset, self._notes = splits.choose_episodes(source, options), Notes(source.notes)
-        self._source_ranges = ranges = find_ranges(source)
+        self._source_ranges = ranges = common_ranges(source)
         if ranges and (options.normalize or options.relabel):
-            raise ValueError(f"{source.path} is normalised already, by {ranges}. Convert the original.")
+            raise ValueError(f"{source.name} is normalised already, by {ranges}. Convert the original.")
         if ranges:
             self._notes.add("The source is normalised, and its ranges are in", [ranges])
         self._validation = splits.validation_episodes(self._dataset, options, self._notes)
         self._masks = splits.masks_of_episodes(self._dataset, self._validation, options)
         self._first = self._dataset[0]
         self._preparer = Preparer(self._first, self._format, options, relabeller, self._notes)
-        self._stats = TrainingStats(options.normalize)
+        self._stats = TrainingStats(options.normalize, options.quantile)
         self._cache: dict[int, LazyEpisode] = {}
         self._lengths: dict[int, int] = {}  # the steps of each episode prepared so far
         self._origin: str | None = None  # the name of the current episode, for errors
 
     def run(self, destination: Path, overwrite: bool) -> dict[str, Any]:
         """Write the output, and return its summary."""
-        path = self._dataset.path
-        source_files = find_format(self._dataset.format).list_files(path) or [path]
+        sources = self._dataset.locations
+        source_files = [
+            file for path, name in sources for file in find_format(name).list_files(path) or [path]
+        ]
         layout = OutputLayout(destination, self._format, self._options, task_name(self._first) or "")
-        if destination.resolve() == path.resolve():
+        if destination.resolve() in (source.path.resolve() for source in sources):
             raise FileExistsError(f"{destination} is the source. Choose another place.")
         layout.to_delete(source_files, overwrite)  # refuses before any work is done
         with contextlib.closing(Stage(destination)) as stage, self._episode_in_errors():
@@ -105,7 +107,7 @@ class Conversion:
         if not any(index in self._lengths for index in indices):
             hint = " To keep last steps, set final_obs=... to repeat."
             hint = hint if self._options.final_obs == "drop" else ""
-            raise DatasetError(f"{self._dataset.path} has no episode with a step to write.{hint}")
+            raise DatasetError(f"{self._dataset.name} has no episode with a step to write.{hint}")
 
     def _measure(self) -> dict[str, AnyArray]:
         """Make the first pass of `normalize`, and return the ranges. Small episodes stay in memory."""
@@ -114,7 +116,7 @@ class Conversion:
             size = sum(rows.nbytes for field in NESTED_FIELDS for rows in episode.columns(field).values())
             if size <= min(room, _MAX_CACHED_EPISODE_BYTES):
                 self._cache[index], room = load_in_memory(episode), room - size
-        return self._stats.ranges(self._notes)
+        return self._stats.ranges(self._preparer.origins, self._notes)
 
     def _episodes_to_write(self, indices: Sequence[int]) -> Iterator[Episode]:
         for index, episode in self._prepared(indices, "writing"):
@@ -141,7 +143,7 @@ class Conversion:
 
     def _summary(self, layout: OutputLayout) -> dict[str, Any]:
         """Return the content of `summary.json`."""
-        split_sizes = {}
+        split_sizes, paths = {}, [str(path) for path, _ in self._dataset.locations]
         for split, is_validation in zip(SPLITS, (False, True), strict=True):
             indices = sorted(index for index in self._lengths if (index in self._validation) == is_validation)
             split_sizes[split] = {
@@ -150,8 +152,8 @@ class Conversion:
             }
         return {
             "envwrap": envwrap.__version__,
-            "source": str(self._dataset.path),
-            "source_format": self._dataset.format,
+            "source": paths if len(paths) > 1 else next(iter(paths), None),
+            "source_format": ", ".join(dict.fromkeys(name for _, name in self._dataset.locations)) or None,
             "source_recipe": self._first.meta["recipe"],
             "source_normalization": self._source_ranges,
             "format": self._to,

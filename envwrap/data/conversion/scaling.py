@@ -2,6 +2,7 @@
 
 import collections
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from envwrap.data.errors import Notes
 from envwrap.data.images import is_image_like
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, as_vectors, key_name
-from envwrap.data.normalization import to_unit_range
-from envwrap.data.statistics import ColumnStats, json_numbers
+from envwrap.data.normalization import Parts, Range, parts_as_arrays, to_unit_range, without_noise
+from envwrap.data.statistics import ColumnStats, RowSample, json_numbers
 
 _PREFIXES = {"observations": "obs", "actions": "action"}
 _MAX_DIMENSIONS = 4096  # of an array whose statistics are worth listing
@@ -49,10 +50,15 @@ def _check_finite(name: str, rows: LazyArray) -> None:
 
 
 class TrainingStats:
-    """The statistics of the training split, for the summary and for `normalize`."""
+    """The statistics of the training split, for the summary and for `normalize`.
 
-    def __init__(self, normalize: bool) -> None:
-        self._normalize = normalize
+    With a `quantile`, a vector's range runs from that quantile to its opposite.
+    """
+
+    def __init__(self, normalize: bool, quantile: float | None) -> None:
+        self._normalize, self._quantile = normalize, quantile
+        self._samples: dict[Key, RowSample] = collections.defaultdict(RowSample)
+        self._ranges: dict[Key, Range] = {}
         self._stats: dict[Key, ColumnStats] = collections.defaultdict(ColumnStats)
         self._listed: dict[Key, None] = {}  # the columns for the summary, in order
         self._scaled: dict[Key, None] = {}  # the columns to normalise, in order
@@ -85,22 +91,49 @@ class TrainingStats:
             return
         for block in rows.blocks():
             stats.add(block)
+            if self._quantile and name in self._scaled and name in self._listed:
+                self._samples[name].add(block)
 
-    def ranges(self, notes: Notes) -> dict[str, AnyArray]:
-        """Return the arrays of `normalization.npz`."""
+    def _range(self, name: Key, notes: Notes) -> Range:
+        """Return the range to map a column by, with a note for each dimension that is a special case."""
+
+        def note(sentence: str, where: AnyArray) -> None:
+            if where.any():
+                listed = [f"{key_name(name)}[{at}]" for at in np.flatnonzero(where)]
+                notes.add(sentence, listed if name in self._listed else [f"parts of {key_name(name)}"])
+
+        stats = self._stats[name]
+        low, high = without_noise(stats.low, stats.high)
+        note("These are constant and map to 0, where DPPO's own scaling gives -1", stats.low == stats.high)
+        note(
+            "These vary only by rounding noise, so they count as constant",
+            (low == high) & (stats.low < stats.high),
+        )
+        if name not in self._samples:
+            return low, high
+        assert self._quantile
+        inner = without_noise(*self._samples[name].quantiles([self._quantile, 1 - self._quantile]))
+        is_flat = inner[0] == inner[1]  # such as a gripper that is rarely closed
+        note("These take their whole range, since their two quantiles are equal", is_flat & (low < high))
+        return np.where(is_flat, low, inner[0]), np.where(is_flat, high, inner[1])
+
+    def ranges(self, origins: Mapping[Key, Parts], notes: Notes) -> dict[str, AnyArray]:
+        """Return the arrays of `normalization.npz`. `origins` has the source's parts of each column."""
         if not self._scaled:
             raise ValueError("There are no floating observations or actions to normalise.")
         arrays = {}
         for field, prefix in _PREFIXES.items():
-            parts = {name: self._stats[name] for name in self._scaled if name[0] == field}
-            if not all(part.count for part in parts.values()):
+            if not (names := [name for name in self._scaled if name[0] == field]):
+                continue
+            if not all(self._stats[name].count for name in names):
                 raise ValueError(f"The training split lacks some of the {field} that are to be normalised.")
-            if parts:
-                arrays[f"{prefix}_min"] = np.concatenate([part.low for part in parts.values()])
-                arrays[f"{prefix}_max"] = np.concatenate([part.high for part in parts.values()])
-            for name, part in parts.items():
-                if constant := [f"{key_name(name)}[{at}]" for at in np.flatnonzero(part.low == part.high)]:
-                    notes.add("These are constant and map to 0, where DPPO's own scaling gives -1", constant)
+            self._ranges |= {name: self._range(name, notes) for name in names}
+            arrays[f"{prefix}_min"], arrays[f"{prefix}_max"] = np.concatenate(
+                [self._ranges[name] for name in names], 1
+            )
+            written = {name: (key_name(name[1:]), len(self._stats[name].low)) for name in names}
+            in_source = [part for name in names for part in origins.get(name, [written[name]])]
+            arrays |= parts_as_arrays(prefix, list(written.values()), in_source)
         return arrays
 
     def normalized(self, episode: LazyEpisode) -> LazyEpisode:
@@ -109,8 +142,12 @@ class TrainingStats:
         for field in _PREFIXES:
             fields[field] = dict(episode.columns(field))
             for key, rows in _scaled_columns(episode, field).items():
-                fields[field][key] = _scaled_array(rows, self._stats[field, *key])
-        return replace_fields(without_recipe(episode), **fields, meta={"action_mode": None})
+                fields[field][key] = _scaled_array(rows, self._ranges[field, *key])
+        meta: dict[str, Any] = {"action_mode": None}
+        if depth := episode.meta.get("depth"):  # scaled depth has no unit
+            scaled = set(map(key_name, _scaled_columns(episode, "observations")))
+            meta["depth"] = {name: None if name in scaled else unit for name, unit in depth.items()}
+        return replace_fields(without_recipe(episode), **fields, meta=meta)
 
     def as_json(self) -> dict[str, Any]:
         """Return the statistics for the summary."""
@@ -118,11 +155,11 @@ class TrainingStats:
         return {key_name(name): map_values(json_numbers, figures) for name, figures in arrays.items()}
 
 
-def _scaled_array(rows: LazyArray, stats: ColumnStats) -> LazyArray:
-    """Return a column mapped onto [-1, 1] by its statistics, in its own shape and type."""
+def _scaled_array(rows: LazyArray, ends: Range) -> LazyArray:
+    """Return a column mapped onto [-1, 1] by its range, in its own shape and type."""
 
     def read(start: int, stop: int) -> AnyArray:
-        unit = to_unit_range(as_vectors(rows.read(start, stop)), stats.low, stats.high)
+        unit = to_unit_range(as_vectors(rows.read(start, stop)), *ends)
         return unit.astype(rows.dtype, copy=False).reshape(stop - start, *rows.shape)
 
     return LazyArray(len(rows), read, empty=rows.empty)

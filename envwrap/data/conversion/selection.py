@@ -12,7 +12,7 @@ from envwrap.data.lazy_arrays import Columns, Key, LazyArray, key_name
 _CAMERA_SUFFIXES = ("", "_image", "_rgb", "_depth", "_mask", "_point_cloud")
 
 
-def _keys_under(name: str, columns: Columns) -> list[Key]:
+def keys_under(name: str, columns: Columns) -> list[Key]:
     """Return the keys that a name stands for: one array's, or all those in a nested dict."""
     keys = [key for key in columns if any(key_name(key[: depth + 1]) == name for depth in range(len(key)))]
     if not keys:
@@ -62,7 +62,7 @@ def select_observations(
     if keys is None:
         kept = {key: rows for key, rows in columns.items() if key not in images}
     else:
-        kept = {key: columns[key] for name in keys for key in _keys_under(name, columns)}
+        kept = {key: columns[key] for name in keys for key in keys_under(name, columns)}
     kept |= _select_cameras(episode, images, cameras) if cameras else {}
     if list(kept.items()) == list(columns.items()):
         return episode
@@ -77,7 +77,7 @@ def rename_observations(episode: LazyEpisode, names: Mapping[str, str] | None) -
         return episode
     columns, new_keys = episode.columns("observations"), {}
     for old, new in names.items():
-        for key in _keys_under(old, columns):
+        for key in keys_under(old, columns):
             depth = next(depth for depth in range(1, len(key) + 1) if key_name(key[:depth]) == old)
             new_keys[key] = (new, *key[depth:])
     keys = [new_keys.get(key, key) for key in columns]

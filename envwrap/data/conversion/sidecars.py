@@ -4,13 +4,12 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
+from envwrap.data.errors import DatasetError, join_names
 from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import find_format
-from envwrap.data.lazy import LazyDataset
-from envwrap.data.normalization import NORMALIZATION
-
-SUMMARY = "summary.json"
+from envwrap.data.lazy import LazyDataset, Location
+from envwrap.data.normalization import NORMALIZATION, SUMMARY
 
 
 class Summary(NamedTuple):
@@ -34,7 +33,7 @@ def read_summary(path: Path) -> Summary | None:
     return None
 
 
-def find_ranges(source: LazyDataset) -> str | None:
+def _find_ranges(source: Location) -> str | None:
     """Return the file of the ranges that a dataset is normalised by, or None if it is not normalised.
 
     Most formats cannot store this, so it is told from the files in the dataset's folder or beside it.
@@ -54,3 +53,12 @@ def find_ranges(source: LazyDataset) -> str | None:
             if path in own or source.path.name in names:
                 return summary.ranges
     return None
+
+
+def common_ranges(source: LazyDataset) -> str | None:
+    """Return the file of the ranges that the source is normalised by. Raise if its parts disagree."""
+    found = {_find_ranges(location): location.path for location in source.locations}
+    if len(found) > 1:
+        states = [f"{path} by {ranges}" if ranges else f"{path} not at all" for ranges, path in found.items()]
+        raise DatasetError(f"These are not normalised alike: {join_names(states)}. Merge the originals.")
+    return next(iter(found), None)

@@ -9,12 +9,17 @@ from envwrap.data.lazy import LazyDataset
 
 
 def choose_episodes(dataset: LazyDataset, options: ConvertOptions) -> LazyDataset:
-    """Return the episodes that the options `mask` and `max_episodes` select."""
+    """Return the episodes that the options `episodes`, `mask` and `max_episodes` select, in that order."""
+    if options.episodes is not None:
+        if (last := max(options.episodes)) >= len(dataset):
+            raise DatasetError(f"{dataset.name} has {len(dataset):,} episodes, so none has the index {last}.")
+        dataset = dataset.subset(options.episodes)
+        dataset.masks = {name: sorted(members) for name, members in dataset.masks.items()}
     masked = dataset if options.mask is None else dataset.masked(options.mask)
     chosen = masked.subset(range(len(masked))[: options.max_episodes])
     if not chosen:
         where = f" in {options.mask}" if options.mask else ""
-        raise DatasetError(f"{dataset.path} has no episodes{where}.")
+        raise DatasetError(f"{dataset.name} has no episodes{where}.")
     return chosen
 
 

@@ -4,9 +4,9 @@ import bisect
 import functools
 import itertools
 import operator
-import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,13 +20,13 @@ from envwrap.core.spaces import is_embedding
 from envwrap.core.stacking import history_steps, join_history
 from envwrap.core.tree import unflatten_dict
 from envwrap.data.conversion.selection import select_observations
-from envwrap.data.editing import all_columns, has_final_obs
-from envwrap.data.episode import Episode, as_lazy
-from envwrap.data.errors import DatasetError, Notes, error_context, join_names
+from envwrap.data.conversion.sidecars import common_ranges
+from envwrap.data.editing import action_instructions, all_columns, has_final_obs
+from envwrap.data.errors import Caution, DatasetError, Notes, error_context, join_names, printable
 from envwrap.data.files import partial_path
 from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
-from envwrap.data.loading import load
+from envwrap.data.merging import Source, check_same_meaning, open_source
 from envwrap.data.raw import RawArray, Spool
 
 _HELD_BYTES = 512 << 20
@@ -40,6 +40,7 @@ class _IndexedEpisode(NamedTuple):
     arrays: dict[Key, AnyArray | RawArray | None]
     """The preloaded arrays by field and key. None stands for one that is read from the source."""
     ends: tuple[bool | None, bool | None]
+    instructions: AnyArray | None = None
 
 
 class Windows(torch.utils.data.Dataset[dict[str, Any]]):
@@ -47,16 +48,20 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
 
     An item is a dict of tensors with `length` rows: `observations` (a dict), `actions`, `rewards`,
     `discounts`, `terminated` and `truncated`, each if the source has it, then `mask` (false in padding) and
-    `step`. `episode` is one number.
+    `step`. `episode` is one number. If any episode has instructions, `instruction` is a list of `length` texts,
+    the one for each action.
 
     Args:
-        dataset: A path, or episodes from `envwrap.load`.
+        dataset: A path, a `Dataset`, or episodes with any changes that you made to them. A list of those is
+            taken as one dataset.
         length: The steps in a window.
         pad_before: How far a window may begin before its episode. Padding repeats the first step.
         pad_after: How far it may go beyond the end. Padding repeats the last step, with reward 0.
         frame_stack: Joins each observation with those before it, exactly as `envwrap.make` does.
         keys: The observations to give. By default, all that are not text.
         next_observations: Also give what each action led to, under this key.
+        actions: For paths: the columns that are the actions, as in `envwrap.load`.
+        observations: The same for the observations.
 
     Raises:
         ValueError: If no window fits, a key is missing, or the episodes differ in shapes or types.
@@ -64,7 +69,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
 
     def __init__(
         self,
-        dataset: Sequence[Episode] | str | os.PathLike[str],
+        dataset: Source,
         length: int = 1,
         *,
         pad_before: int = 0,
@@ -72,18 +77,23 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         frame_stack: int = 1,
         keys: Sequence[str] | None = None,
         next_observations: bool = False,
+        actions: str | Sequence[str] | None = None,
+        observations: str | Sequence[str] | None = None,
     ) -> None:
         self._length, self._stack = check_int("length", length), check_int("frame_stack", frame_stack)
         self._before = check_int("pad_before", pad_before, 0, self._length - 1)
         after = check_int("pad_after", pad_after, 0, self._length - 1)
-        self._dataset = load(dataset) if isinstance(dataset, str | os.PathLike) else dataset
+        self._dataset = open_source(dataset, actions, observations)
+        if len(self._dataset.locations) > 1:
+            common_ranges(self._dataset)
         self._keys, self._with_next = [keys] if isinstance(keys, str) else keys, next_observations
         self._sources: PerProcess[dict[int, Columns]] = PerProcess(dict)
         self._room = _HELD_BYTES
         self._scratch: Path | None = None
         self._layout: dict[Key, object] | None = None
         self._axes: dict[Key, int | None] = {}  # the channel axis of each entry that is stacked
-        self._episodes = [self._index_episode(index) for index in range(len(self._dataset))]
+        self._episodes = self._index_episodes()
+        self._has_instructions = any(episode.instructions is not None for episode in self._episodes)
         self._has_ends = all(None not in episode.ends for episode in self._episodes)
         spare = self._before + after - self._length + 1
         counts = (max(episode.length + spare, 0) if episode.length else 0 for episode in self._episodes)
@@ -99,13 +109,27 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         columns = all_columns(episode, ("observations", "actions", *NUMBER_FIELDS))
         return {key: rows for key, rows in columns.items() if rows.numeric}
 
-    def _index_episode(self, index: int) -> _IndexedEpisode:
-        """Open an episode, check it against the first, and preload what is worth it."""
-        episode = as_lazy(self._dataset[index])
+    def _index_episodes(self) -> list[_IndexedEpisode]:
+        """Open each episode, and warn of all that `load` would, and of episodes that may not go together."""
+        notes, indexed, first = Notes(), [], None
+        cautions = dict.fromkeys(self._dataset.notes)
+        for episode in self._dataset:
+            first = episode if first is None else first
+            with error_context(episode.origin):
+                check_same_meaning(first, episode, notes)
+            cautions |= dict.fromkeys(note for note in episode.notes if isinstance(note, Caution))
+            indexed.append(self._index_episode(episode))
+        for note in (*cautions, *notes):
+            if note not in (self._dataset.warned or ()):
+                warnings.warn(printable(f"{self._dataset.name}: {note}"), stacklevel=3)
+        return indexed
+
+    def _index_episode(self, episode: LazyEpisode) -> _IndexedEpisode:
+        """Check an episode against the first, and preload what is worth it."""
         if not len(episode):
             return _IndexedEpisode(0, {}, (False, False))
         columns = self._columns(episode)
-        layout: dict[Key, object] = {key: (rows.shape, rows.dtype) for key, rows in columns.items()}
+        layout: dict[Key, object] = {key: f"{rows.dtype.name} {rows.shape}" for key, rows in columns.items()}
         if self._layout is None:
             self._layout = layout
             self._axes = {
@@ -114,14 +138,21 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
                 if (rows.space or {}).get("type", "Box") == "Box" and not is_embedding(key[1:])
             }
         if layout != self._layout:
-            unlike = (key for key in layout | self._layout if layout.get(key) != self._layout.get(key))
-            names = join_names(map(key_name, unlike))
-            raise DatasetError(f"{episode.origin} differs from the first in {names}. Choose with keys=...")
-        arrays = {key: self._preload(rows) for key, rows in columns.items()}
+            unlike = [key for key in layout | self._layout if layout.get(key) != self._layout.get(key)]
+            ours, theirs = (each.get(unlike[0], "missing") for each in (layout, self._layout))
+            raise DatasetError(
+                f"{episode.origin} differs from the first in {join_names(map(key_name, unlike))}: "
+                f"{key_name(unlike[0])} is {ours}, not {theirs}. Choose with keys=..., or make them alike "
+                "with convert."
+            )
+        arrays, texts = (
+            {key: self._preload(columns[key]) for key in self._layout},
+            action_instructions(episode),
+        )
         if self._with_next and not has_final_obs(episode):  # the last step has no outcome to give
             ends = (None, None) if episode.terminated is None else (False, True)
-            return _IndexedEpisode(len(episode) - 1, arrays, ends)
-        return _IndexedEpisode(len(episode), arrays, (episode.terminated, episode.truncated))
+            return _IndexedEpisode(len(episode) - 1, arrays, ends, texts)
+        return _IndexedEpisode(len(episode), arrays, (episode.terminated, episode.truncated), texts)
 
     def _preload(self, rows: LazyArray) -> AnyArray | RawArray | None:
         """Return an array in memory or in a temporary file, or None to read it from the source.
@@ -146,7 +177,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         if isinstance(held, np.ndarray):
             return held[steps]
         if held is None and index not in self._sources():
-            columns, arrays = self._columns(as_lazy(self._dataset[index])), self._episodes[index].arrays
+            columns, arrays = self._columns(self._dataset[index]), self._episodes[index].arrays
             self._sources()[index] = {name: rows for name, rows in columns.items() if arrays[name] is None}
         first, last = int(steps.flat[0]), int(steps.flat[-1])
         block = (self._sources()[index][key] if held is None else held).read(first, last + 1)
@@ -177,6 +208,9 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
                 arrays[name,] = (wanted == episode.length - 1) & bool(flag)
         arrays |= {("mask",): real, ("step",): steps, ("episode",): np.array(number)}
         window: dict[str, Any] = unflatten_dict({key: _tensor(values) for key, values in arrays.items()})
+        if self._has_instructions:
+            texts = episode.instructions
+            window["instruction"] = [""] * self._length if texts is None else texts[steps].tolist()
         return window
 
     def _read_observations(self, index: int, key: Key, steps: AnyArray) -> AnyArray:
