@@ -1,16 +1,23 @@
 """Print what a dataset holds."""
 
 import argparse
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
 
+from envwrap.cli.columns import add_column_flags, column_keywords
 from envwrap.cli.tables import table
+
+_MOST_ROWS = 10  # of infos, of extras and of instructions, without --all
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's argument and flags."""
     parser.add_argument("dataset", help="the dataset to describe, in any format")
     parser.add_argument("--json", action="store_true", help="print the description as JSON")
+    parser.add_argument("--all", action="store_true", help="list every info, extra and instruction")
+    add_column_flags(parser)
 
 
 def _number(value: float | None) -> str:
@@ -43,7 +50,43 @@ def _table(rows: list[list[str]]) -> list[str]:
     return table([list(map(printable, row)) for row in rows], left=len(rows[0])).split("\n")
 
 
-def _lines(about: dict[str, Any]) -> Iterator[str]:
+def _folded(names: list[str]) -> dict[str, list[str]]:
+    """Return the arrays that each row stands for. Long lists of infos or extras get a row for each group."""
+    rows: dict[str, list[str]] = {}
+    for field, group in itertools.groupby(names, lambda name: name.partition("/")[0]):
+        members = list(group)
+        if field not in ("infos", "extras") or len(members) <= _MOST_ROWS:
+            rows |= {name: [name] for name in members}
+            continue
+        groups: dict[str, list[str]] = {}
+        for name in members:
+            label = "/".join(name.split("/")[:2]) + "/..." * (name.count("/") > 1)
+            if label not in groups and len(groups) >= _MOST_ROWS - 1:
+                label = f"{field}/..."
+            groups.setdefault(label, []).append(name)
+        rows |= groups
+    return rows
+
+
+def _key_lines(about: dict[str, Any], show_all: bool) -> list[str]:
+    keys, rows = about["keys"], [["key", "shape", "dtype", "range"]]
+    for label, names in ({name: [name] for name in keys} if show_all else _folded(list(keys))).items():
+        if len(names) == 1:
+            rows.append(_key_row(names[0], keys[names[0]], about["episodes"]))
+        else:
+            rows.append([label, "", "", f"{len(names):,} arrays, which --all lists"])
+    return _table(rows)
+
+
+def _instruction_lines(counts: dict[str, int], show_all: bool) -> list[str]:
+    """Return the table of the instructions, each with the number of episodes that have it."""
+    rows = [[f"{count:,}", text] for text, count in counts.items()]
+    if not show_all and len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 1 :] = [["", f"... and {len(rows) - _MOST_ROWS + 1:,} more, which --all lists"]]
+    return _table([["episodes", "instruction"], *rows])
+
+
+def _lines(about: dict[str, Any], show_all: bool) -> Iterator[str]:
     """Yield the lines that show a dataset's description."""
     rate = about["success_rate"]
     yield from _table(
@@ -57,12 +100,15 @@ def _lines(about: dict[str, Any]) -> Iterator[str]:
             ["endings", _counts(about["endings"])],
             ["final observation", "stored" if about["final_observation"] else "not stored"],
             *([["steps a second", str(about["fps"])]] if about["fps"] else []),
+            *([["robot", ", ".join(about["robot_types"])]] if about["robot_types"] else []),
             *([["masks", _counts(about["masks"])]] if about["masks"] else []),
         ]
     )
     yield ""
-    keys = [_key_row(name, key, about["episodes"]) for name, key in about["keys"].items()]
-    yield from _table([["key", "shape", "dtype", "range"], *keys])
+    yield from _key_lines(about, show_all)
+    if about["instructions"]:
+        yield ""
+        yield from _instruction_lines(about["instructions"], show_all)
     yield from (f"note: {note}" for note in about["notes"])
 
 
@@ -72,6 +118,6 @@ def run(arguments: argparse.Namespace) -> int:
     from envwrap.data.loading import open_dataset
     from envwrap.data.viewer.description import describe
 
-    about = describe(open_dataset(arguments.dataset))
-    print(json.dumps(about, indent=2) if arguments.json else "\n".join(_lines(about)))
+    about = describe(open_dataset(arguments.dataset, None, **column_keywords(arguments)))
+    print(json.dumps(about, indent=2) if arguments.json else "\n".join(_lines(about, arguments.all)))
     return 0

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from envwrap.cli.columns import add_column_flags, column_keywords
 from envwrap.cli.flags import NUMBER
 
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-episodes", **NUMBER, default=50, help="the most episodes to show (default: 50)"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the page that is there")
+    add_column_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -24,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     from envwrap.data.loading import open_dataset
     from envwrap.data.viewer.page import write_page
 
-    dataset = open_dataset(arguments.dataset)
+    dataset = open_dataset(arguments.dataset, None, **column_keywords(arguments))
     if not dataset:
         raise ValueError(f"{arguments.dataset} has no episodes.")
     start = check_int("--start", arguments.start, 0, len(dataset) - 1)

@@ -24,10 +24,8 @@ def _stored(episode: LazyEpisode, field: str) -> Columns:
 
 def _is_same(rows: LazyArray, values: object) -> bool:
     """Return whether a user's array still has the stored values."""
-    if not isinstance(values, np.ndarray) or (values.shape, values.dtype) != (
-        (len(rows), *rows.shape),
-        rows.dtype,
-    ):
+    shape = (len(rows), *rows.shape)
+    if not (isinstance(values, np.ndarray) and values.shape == shape and values.dtype == rows.dtype):
         return False
     if not rows.numeric:
         return to_json(values) == to_json(rows.read())
@@ -81,11 +79,9 @@ def apply_edits(episode: LazyEpisode, held: Mapping[str, Any], drop_recipe: bool
     trees = {field: unflatten_dict(fields.get(field, _stored(episode, field))) for field in (*FIELDS, EXTRAS)}
     meta, start = held.get("meta", episode.meta), held.get("start", episode.start)
     finds_images = "observations" in changed and meta.get("images") == episode.meta["images"]
-    texts = (
-        (held["instructions"] if held["instructions"] is not None else "")
-        if "instructions" in changed
-        else None
-    )
+    texts = None
+    if "instructions" in changed:
+        texts = "" if held["instructions"] is None else held["instructions"]
     ends = held["terminated"], held["truncated"]
     edited = validated_episode(trees, *ends, {**meta, "images": {}} if finds_images else meta, start, texts)
     if finds_images:

@@ -172,8 +172,8 @@ class Episode:
             stop: The step after the last. It may lie beyond the end.
 
         Returns:
-            An episode with the same `meta`, but for the instruction that it begins with. It has a final observation if this one does. It is truncated
-            unless it reaches the end.
+            An episode with the same `meta`, but for the instruction that it begins with. It has a final
+            observation if this one does. It is truncated unless it reaches the end.
 
         Raises:
             ValueError: If there would be no step in it.

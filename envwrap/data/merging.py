@@ -8,8 +8,10 @@ from typing import TypeAlias
 from envwrap.data.editing import action_mode, replace_fields
 from envwrap.data.episode import Dataset, Episode, as_lazy_dataset, with_edits
 from envwrap.data.errors import DatasetError, Notes, error_context, printable
+from envwrap.data.facts import DATASET_ATTRIBUTES, WHOLE_DATASET
 from envwrap.data.formats.base import TRAIN, VALID
-from envwrap.data.lazy import LazyDataset, LazyEpisode, Location
+from envwrap.data.lazy import EXTRAS, LazyDataset, LazyEpisode, Location
+from envwrap.data.lazy_arrays import key_name
 from envwrap.data.loading import ColumnNames, open_dataset
 
 OneSource: TypeAlias = str | os.PathLike[str] | Episode | Iterable[Episode]
@@ -44,10 +46,10 @@ class _Merged(LazyDataset):
         has_split = any(VALID in part.masks for part in parts)
         masks: dict[str, list[int]] = {}
         for part, first in zip(parts, itertools.accumulate(map(len, parts), initial=0), strict=False):
-            all_training = has_split and part.masks.keys().isdisjoint((TRAIN, VALID))
-            for name, members in (
-                part.masks | ({TRAIN: [*range(len(part))]} if all_training else {})
-            ).items():
+            own = dict(part.masks)
+            if has_split and own.keys().isdisjoint((TRAIN, VALID)):
+                own[TRAIN] = list(range(len(part)))
+            for name, members in own.items():
                 masks.setdefault(name, []).extend(first + index for index in members)
         notes = [f"{part.name}: {note}" for part in parts for note in part.notes]
         super().__init__(places, _open_place, masks, notes)
@@ -77,13 +79,13 @@ def _parts(source: object, actions: ColumnNames, observations: ColumnNames) -> l
         return [_LooseEpisodes([source])]
     if not isinstance(source, Iterable) or isinstance(source, bytes | dict):
         raise ValueError(f"Expected paths, a Dataset or episodes; got a {type(source).__name__}.")
-    parts = []
+    parts: list[LazyDataset] = []
     for are_episodes, group in itertools.groupby(source, lambda item: isinstance(item, Episode)):
         if are_episodes and actions is None and observations is None:
             parts.append(_LooseEpisodes(list(group)))
         else:
             parts += [part for item in group for part in _parts(item, actions, observations)]
-    return list(parts)
+    return parts
 
 
 def open_source(source: Source, actions: ColumnNames = None, observations: ColumnNames = None) -> LazyDataset:
@@ -102,6 +104,21 @@ def in_order_of(first: LazyEpisode, episode: LazyEpisode) -> LazyEpisode:
             ordered = {key: columns[key] for key in (*order, *columns) if key in columns}
             episode = replace_fields(episode, **{field: ordered})  # type: ignore[arg-type]
     return episode
+
+
+def note_dataset_facts(first: LazyEpisode, episode: LazyEpisode, notes: Notes) -> None:
+    """Name what belongs to the whole dataset in an episode from another source, unless the first has it too."""
+    if episode.location == first.location:
+        return
+    ours, theirs = (each.meta.get(DATASET_ATTRIBUTES, {}) for each in (episode, first))
+    names = [f"{DATASET_ATTRIBUTES}/{name}" for name, value in ours.items() if theirs.get(name) != value]
+    if episode.meta.get("env_args") not in (None, first.meta.get("env_args")):
+        names.append("env_args")
+    names += [key_name((EXTRAS, *key)) for key in episode.columns(EXTRAS) if key[0] == WHOLE_DATASET]
+    if names:
+        notes.add(
+            "Each source has its own of these. Where the format has room for one, it is the first's", names
+        )
 
 
 def check_same_meaning(first: LazyEpisode, episode: LazyEpisode, notes: Notes) -> None:

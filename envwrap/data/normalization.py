@@ -1,8 +1,8 @@
 """Files of statistics, and mapping a range onto [-1, 1].
 
 `normalization.npz` holds `obs_min`, `obs_max`, `action_min` and `action_max`. `obs_keys` and `obs_sizes` name
-the parts of those vectors, and `obs_source_keys` and `obs_source_sizes` do so as they were before any renaming
-or joining. Actions have the same four.
+the parts of those vectors, and `obs_source_keys` and `obs_source_sizes` do so as they were before any
+renaming or joining. Actions have the same four.
 """
 
 import os
@@ -59,7 +59,7 @@ def parts_as_arrays(prefix: str, written: Parts, in_source: Parts) -> dict[str, 
 
 
 def read_parts(path: Path, prefix: str) -> list[Parts]:
-    """Return the parts of a file's ranges: as the source had them, and as they were written. It may have none."""
+    """Return the parts of a file's ranges, if it names them: as in the source, and as written."""
     with np.load(path) as file:
         starts = [
             start for start in (f"{prefix}_source", prefix) if {f"{start}_keys", f"{start}_sizes"} <= {*file}

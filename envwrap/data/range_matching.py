@@ -88,8 +88,8 @@ def _by_order(wanted: Parts, stored: Parts, file: Path) -> Places:
     is_one_vector = 1 in (len(ours), len(theirs))
     if not (sum(our_sizes) == sum(their_sizes) if is_one_vector else our_sizes == their_sizes):
         raise ValueError(
-            f"{file} has no range for {_describe(ours)}. It has {sum(size for _, size in stored)} values, for "
-            f"{_describe(stored)}. Give the env and the dataset the same entries."
+            f"{file} has no range for {_describe(ours)}. It has {sum(size for _, size in stored)} values, "
+            f"for {_describe(stored)}. Give the env and the dataset the same entries."
         )
     if not any(len(parts) == 1 and parts[0][0] in _UNNAMED for parts in (ours, theirs)):
         warnings.warn(

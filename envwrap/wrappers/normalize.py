@@ -39,7 +39,8 @@ class NormalizeObservation(ObservationWrapper):
     Args:
         env: The env to wrap.
         path: A `normalization.npz`, or its folder, whose range is mapped onto [-1, 1]. Each entry takes the
-            range of its name. With None the entries are standardised by `obs_stats`, which are learnt on the way.
+            range of its name. With None the entries are standardised by `obs_stats`, which are learnt
+            on the way.
 
     Raises:
         ValueError: There is no floating entry, or the file's range does not fit.

@@ -23,7 +23,7 @@ def keys_with_parts(keys: Sequence[str] | None, join: Mapping[str, Sequence[str]
 
 def joined_keys(columns: Columns, join: Mapping[str, Sequence[str]]) -> dict[Key, list[Key]]:
     """Return each observation after joining, with the keys of its parts. A vector has its first's place."""
-    groups = {
+    groups: dict[Key, list[Key]] = {
         (name,): [key for part in parts for key in keys_under(part, columns)] for name, parts in join.items()
     }
     used = {key for keys in groups.values() for key in keys}
@@ -62,7 +62,7 @@ def join_observations(episode: LazyEpisode, join: Mapping[str, Sequence[str]]) -
 
 
 class Origins:
-    """For each array of a field, the source's arrays that it is made of. Ranges are matched by those names."""
+    """For each array of a field, the source's arrays that it is made of. Ranges go by those names."""
 
     def __init__(self, episode: LazyEpisode, field: str) -> None:
         self._field = field

@@ -66,7 +66,7 @@ class ConvertOptions:
         None, "vectors to make, each of these observations", "NEW=KEY+KEY"
     )
     resize: Sequence[int] | int | None = _option(
-        None, "the pictures' new size: a side, or height and width", "N"
+        None, "the images' new size: a side, or height and width", "SIDE|HxW"
     )
     episodes: Sequence[int] | None = _option(None, "convert only the episodes with these indices", "N")
     max_episodes: int | None = _option(None, "convert only this many episodes, from the first", "N")

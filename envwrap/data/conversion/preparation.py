@@ -14,7 +14,7 @@ from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import RECORDING_FORMAT
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import Key, key_name
-from envwrap.data.merging import check_same_meaning, in_order_of
+from envwrap.data.merging import check_same_meaning, in_order_of, note_dataset_facts
 from envwrap.data.normalization import Parts
 
 _SMALL_BYTES = 1 << 20
@@ -73,8 +73,11 @@ class Preparer:
         """Return the episode with its keys in the first's order. Raise if the two do not go together."""
         first = self._first = episode if self._first is None else self._first
         check_same_meaning(first, episode, self._notes)
+        if self._format.name == RECORDING_FORMAT.name:  # there each episode has its own `meta`
+            return in_order_of(first, episode)
+        note_dataset_facts(first, episode, self._notes)
         rates = first.meta["fps"], episode.meta["fps"]
-        if None not in rates and rates[0] != rates[1] and self._format.name != RECORDING_FORMAT.name:
+        if None not in rates and rates[0] != rates[1] and episode.location != first.location:
             raise ValueError(
                 f"it has {rates[1]} steps a second, but {first.origin} has {rates[0]}. Convert them apart, "
                 "or state one rate with fps=..."

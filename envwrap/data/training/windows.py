@@ -48,8 +48,8 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
 
     An item is a dict of tensors with `length` rows: `observations` (a dict), `actions`, `rewards`,
     `discounts`, `terminated` and `truncated`, each if the source has it, then `mask` (false in padding) and
-    `step`. `episode` is one number. If any episode has instructions, `instruction` is a list of `length` texts,
-    the one for each action.
+    `step`. `episode` is one number. If any episode has instructions, `instruction` is a list of `length`
+    texts, the one for each action.
 
     Args:
         dataset: A path, a `Dataset`, or episodes with any changes that you made to them. A list of those is
@@ -145,10 +145,8 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
                 f"{key_name(unlike[0])} is {ours}, not {theirs}. Choose with keys=..., or make them alike "
                 "with convert."
             )
-        arrays, texts = (
-            {key: self._preload(columns[key]) for key in self._layout},
-            action_instructions(episode),
-        )
+        arrays = {key: self._preload(columns[key]) for key in self._layout}
+        texts = action_instructions(episode)
         if self._with_next and not has_final_obs(episode):  # the last step has no outcome to give
             ends = (None, None) if episode.terminated is None else (False, True)
             return _IndexedEpisode(len(episode) - 1, arrays, ends, texts)

@@ -1,5 +1,6 @@
 """The description of a dataset that `envwrap info` prints."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.progress import progress_bar
-from envwrap.data.editing import has_final_obs, success_flags
+from envwrap.data.editing import action_instructions, has_final_obs, success_flags
 from envwrap.data.errors import Notes
-from envwrap.data.lazy import FIELDS, LazyDataset, LazyEpisode
+from envwrap.data.lazy import EXTRAS, FIELDS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import LazyArray, key_name, presence_key
 from envwrap.data.statistics import json_numbers
 
@@ -79,8 +80,10 @@ def _summarize(values: Sequence[float]) -> dict[str, Any] | None:
 
 def describe(dataset: LazyDataset) -> dict[str, Any]:
     """Return a dataset's description as JSON values. It reads every value, a block at a time."""
-    keys: dict[str, _ColumnSummary] = {}
+    keys: dict[str, dict[str, _ColumnSummary]] = {field: {} for field in (*FIELDS, EXTRAS)}
     notes, endings = Notes(dataset.notes), dict.fromkeys(("terminated", "truncated", "unknown"), 0)
+    instructions: collections.Counter[str] = collections.Counter()
+    robots: dict[str | None, None] = {}
     lengths, returns, outcomes, finals, rates = [], [], [], [], set()
     for episode in progress_bar(dataset):
         lengths.append(len(episode))
@@ -90,13 +93,16 @@ def describe(dataset: LazyDataset) -> dict[str, Any]:
         rates.add(episode.meta["fps"])
         endings[ending(episode)] += 1
         notes.extend(episode.notes)
-        for field in FIELDS:
+        robots[episode.meta.get("robot_type")] = None
+        if (texts := action_instructions(episode)) is not None:
+            instructions.update(filter(None, dict.fromkeys(texts)))
+        for field in (*FIELDS, EXTRAS):
             columns = episode.columns(field)
             masks = {key: presence_key(key) for key in columns if field == "infos"}
             for key, rows in columns.items():
                 if key not in masks.values():
                     present = columns.get(masks[key]) if masks else None
-                    keys.setdefault(key_name((field, *key)), _ColumnSummary()).add(rows, present)
+                    keys[field].setdefault(key_name((field, *key)), _ColumnSummary()).add(rows, present)
     judged = [outcome for outcome in outcomes if outcome is not None]
     return {
         "path": str(dataset.path),
@@ -110,6 +116,8 @@ def describe(dataset: LazyDataset) -> dict[str, Any]:
         "final_observation": all(finals),
         "fps": rates.pop() if len(rates) == 1 else None,
         "masks": {name: len(members) for name, members in dataset.masks.items()},
-        "keys": {name: key.as_json() for name, key in keys.items()},
+        "robot_types": [robot for robot in robots if robot],
+        "instructions": dict(instructions.most_common()),
+        "keys": {name: key.as_json() for field in keys.values() for name, key in field.items()},
         "notes": list(notes),
     }
