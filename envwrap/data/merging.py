@@ -3,20 +3,25 @@
 import itertools
 import os
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from envwrap.data.editing import action_mode, replace_fields
-from envwrap.data.episode import Dataset, Episode, as_lazy_dataset, with_edits
-from envwrap.data.errors import DatasetError, Notes, error_context, printable
+import numpy as np
+
+from envwrap.data.editing import action_mode, all_columns, at_last_step, replace_fields
+from envwrap.data.episode import Dataset, Episode, as_lazy, as_lazy_dataset, with_edits
+from envwrap.data.errors import Caution, DatasetError, Notes, error_context, printable
 from envwrap.data.facts import DATASET_ATTRIBUTES, WHOLE_DATASET
 from envwrap.data.formats.base import TRAIN, VALID
-from envwrap.data.lazy import EXTRAS, LazyDataset, LazyEpisode, Location
-from envwrap.data.lazy_arrays import key_name
+from envwrap.data.lazy import EXTRAS, NUMBER_FIELDS, LazyDataset, LazyEpisode, Location
+from envwrap.data.lazy_arrays import Key, LazyArray, key_name
 from envwrap.data.loading import ColumnNames, open_dataset
 
 OneSource: TypeAlias = str | os.PathLike[str] | Episode | Iterable[Episode]
 Source: TypeAlias = OneSource | Iterable[OneSource]
 """A path, a `Dataset`, an episode, or several of those."""
+
+_NO_ENDINGS = "Some of the sources do not say how episodes ended, so theirs are marked as truncated."
+_NO_DISCOUNTS = "Some of the sources have no discounts, so theirs are 1, and 0 at a termination."
 
 
 class _LooseEpisodes(LazyDataset):
@@ -34,8 +39,48 @@ class _LooseEpisodes(LazyDataset):
 
     @property
     def locations(self) -> list[Location]:
-        found = (episode._lazy.location for episode in self._sources)
+        found = (as_lazy(episode).location for episode in self._sources)
         return list(dict.fromkeys(filter(None, found)))
+
+
+class _CommonForm:
+    """What the episodes of several sources become, so that they agree and none loses anything.
+
+    Floats take the widest type among them. If any has discounts or endings, all get them.
+    """
+
+    def __init__(self, samples: Iterable[LazyEpisode]) -> None:
+        self._widest: dict[Key, np.dtype[Any]] = {}
+        self._has_endings = False
+        for episode in samples:
+            self._has_endings |= episode.terminated is not None
+            for key, rows in all_columns(episode, ("observations", "actions", *NUMBER_FIELDS)).items():
+                if rows.dtype.kind == "f":
+                    self._widest[key] = np.promote_types(self._widest.get(key, rows.dtype), rows.dtype)
+
+    def _widened(self, key: Key, rows: LazyArray) -> LazyArray:
+        widest = self._widest.get(key, rows.dtype)
+        if rows.dtype.kind != "f" or rows.dtype.itemsize >= widest.itemsize:
+            return rows
+        return rows.map(lambda values: values.astype(widest))
+
+    def apply(self, episode: LazyEpisode) -> LazyEpisode:
+        """Return an episode in the common form, with a note for what was filled in."""
+        changes: dict[str, Any] = {"notes": list(episode.notes)}
+        for field in ("observations", "actions"):
+            columns = episode.columns(field).items()
+            changes[field] = {key: self._widened((field, *key), rows) for key, rows in columns}
+        for key, rows in all_columns(episode, NUMBER_FIELDS).items():
+            changes[key[0]] = self._widened(key, rows).read()
+        if self._has_endings and episode.terminated is None:
+            changes.update(terminated=False, truncated=True)
+            changes["notes"].append(Caution(_NO_ENDINGS))
+        if ("discounts",) in self._widest and episode.discounts is None and len(episode):
+            changes["discounts"] = (~at_last_step(episode, episode.terminated)).astype(
+                self._widest["discounts",]
+            )
+            changes["notes"].append(_NO_DISCOUNTS)
+        return replace_fields(episode, **changes)
 
 
 class _Merged(LazyDataset):
@@ -53,10 +98,10 @@ class _Merged(LazyDataset):
                 masks.setdefault(name, []).extend(first + index for index in members)
         notes = [f"{part.name}: {note}" for part in parts for note in part.notes]
         super().__init__(places, _open_place, masks, notes)
-        self._parts = parts
+        self._parts, self._form = parts, _CommonForm(part[0] for part in parts if part)
 
     def __getitem__(self, index: int) -> LazyEpisode:
-        return self._open(self._sources[self.indices[index]])
+        return self._form.apply(self._open(self._sources[self.indices[index]]))
 
     @property
     def locations(self) -> list[Location]:
@@ -65,6 +110,10 @@ class _Merged(LazyDataset):
 
 def _open_place(place: tuple[LazyDataset, int]) -> LazyEpisode:
     return place[0][place[1]]
+
+
+def _kind_and_location(item: object) -> tuple[bool, Location | None]:
+    return (True, as_lazy(item).location) if isinstance(item, Episode) else (False, None)
 
 
 def _parts(source: object, actions: ColumnNames, observations: ColumnNames) -> list[LazyDataset]:
@@ -80,7 +129,7 @@ def _parts(source: object, actions: ColumnNames, observations: ColumnNames) -> l
     if not isinstance(source, Iterable) or isinstance(source, bytes | dict):
         raise ValueError(f"Expected paths, a Dataset or episodes; got a {type(source).__name__}.")
     parts: list[LazyDataset] = []
-    for are_episodes, group in itertools.groupby(source, lambda item: isinstance(item, Episode)):
+    for (are_episodes, _), group in itertools.groupby(source, _kind_and_location):
         if are_episodes and actions is None and observations is None:
             parts.append(_LooseEpisodes(list(group)))
         else:
@@ -107,7 +156,7 @@ def in_order_of(first: LazyEpisode, episode: LazyEpisode) -> LazyEpisode:
 
 
 def note_dataset_facts(first: LazyEpisode, episode: LazyEpisode, notes: Notes) -> None:
-    """Name what belongs to the whole dataset in an episode from another source, unless the first has it too."""
+    """For an episode from another source than the first's, name what belongs to that whole source."""
     if episode.location == first.location:
         return
     ours, theirs = (each.meta.get(DATASET_ATTRIBUTES, {}) for each in (episode, first))

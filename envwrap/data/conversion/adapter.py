@@ -184,10 +184,11 @@ class FormatAdapter:
             for key in first | layout
             if layout.get(key) != first.get(key)
         ]
-        raise ValueError(
-            f"it is unlike {origin}: {join_names(differences or ['its keys are in another order'], 5)}. "
-            "Choose the observations to keep with keys=..., or make them alike with rename or resize."
-        )
+        advice = " Choose the observations to keep with keys=..., or make them alike with rename or resize."
+        if differences and not any(text.startswith("observations") for text in differences):
+            advice = ""
+        listed = join_names(differences or ["its keys are in another order"], 5)
+        raise ValueError(f"it is unlike {origin}: {listed}.{advice}")
 
 
 def _describe(layout: tuple[object, object] | None) -> str:

@@ -76,7 +76,7 @@ class ConvertOptions:
     prefix: str = _option("", "text that begins the names of the splits' files or folders", "TEXT")
     normalize: bool = _option(False, "map the training split's range onto [-1, 1]")
     quantile: float | None = _option(
-        None, "for normalize: the share of values to leave outside each end", "SHARE"
+        None, "the share of values that normalize leaves outside each end", "SHARE"
     )
     relabel: str | None = _option(None, "recompute rewards, success and endings by this task's rules", "TASK")
     goal: Sequence[float] | None = _option(None, "the goal pose for relabel: x, y and radians", "NUMBER")

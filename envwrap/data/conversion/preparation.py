@@ -77,7 +77,8 @@ class Preparer:
             return in_order_of(first, episode)
         note_dataset_facts(first, episode, self._notes)
         rates = first.meta["fps"], episode.meta["fps"]
-        if None not in rates and rates[0] != rates[1] and episode.location != first.location:
+        is_merged = episode.location is None or episode.location != first.location
+        if is_merged and None not in rates and rates[0] != rates[1]:
             raise ValueError(
                 f"it has {rates[1]} steps a second, but {first.origin} has {rates[0]}. Convert them apart, "
                 "or state one rate with fps=..."

@@ -138,7 +138,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
                 if (rows.space or {}).get("type", "Box") == "Box" and not is_embedding(key[1:])
             }
         if layout != self._layout:
-            unlike = [key for key in layout | self._layout if layout.get(key) != self._layout.get(key)]
+            unlike = [key for key in self._layout | layout if layout.get(key) != self._layout.get(key)]
             ours, theirs = (each.get(unlike[0], "missing") for each in (layout, self._layout))
             raise DatasetError(
                 f"{episode.origin} differs from the first in {join_names(map(key_name, unlike))}: "
