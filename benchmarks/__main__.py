@@ -1,19 +1,16 @@
 """Time envwrap beside its peers, and write a table and a plot. Run nothing else meanwhile."""
 
 import argparse
-import subprocess
-import venv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks import overheads, report
 from benchmarks.contenders import Work
-from benchmarks.timing import ROOT, race
+from benchmarks.timing import ROOT, peers_python, race
 
 _STATE_TASKS = ("walker_walk", "cheetah_run", "cartpole_swingup", "humanoid_walk")
 _PIXEL_TASKS = ("walker_walk", "cheetah_run", "cartpole_swingup", "quadruped_walk")
 _MESH_TASKS = ("kitchen_kettle", "jaco_reach_top_left", "dog_walk", "quadruped_escape", "rodent_two_touch")
-_PEERS = ("envpool", "shimmy", "dm_control", "gymnasium[mujoco]", "gym-pusht", "pymunk<7")
 
 # A title, the tasks, the work, and the contenders beside envwrap, of which the first is the rival.
 _RACES = (
@@ -27,20 +24,6 @@ _RACES = (
     ("1 env, states", _STATE_TASKS, {}, ["dm_control", "physics"]),
     ("64 envs, states", _STATE_TASKS, {"envs": 64}, ["envpool", "shimmy_sync", "shimmy_async", "physics"]),
 )
-
-
-def _peers_python(folder: Path) -> Path:
-    python = folder.absolute() / "bin" / "python"
-    if not python.exists():
-        venv.create(folder, with_pip=True)
-    pins = [
-        line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("pymunk")
-    ]
-    (folder / "constraints.txt").write_text("\n".join(pins))  # gym-pusht needs an older pymunk
-    subprocess.run(
-        [python, "-m", "pip", "install", "-q", "-c", folder / "constraints.txt", *_PEERS], check=True
-    )
-    return python
 
 
 def _peers(peers: Path, out: Path) -> Iterator[str]:
@@ -156,7 +139,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     arguments = parser.parse_args(argv)
     needs_peers = set(arguments.only) - {"meshes", "recording", "wrapper"}
-    peers = _peers_python(arguments.peers) if needs_peers else arguments.peers
+    peers = peers_python(arguments.peers) if needs_peers else arguments.peers
     arguments.out.mkdir(parents=True, exist_ok=True)
     with (arguments.out / "speed.md").open("w") as file:
         for part in arguments.only:

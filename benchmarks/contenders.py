@@ -29,14 +29,16 @@ class Work(NamedTuple):
 Step = Callable[[], Any]
 
 
-def _actions(shape: tuple[int, ...], dtype: Any, low: Any = -1, high: Any = 1) -> Callable[[], np.ndarray]:
+def random_actions(
+    shape: tuple[int, ...], dtype: Any, low: Any = -1, high: Any = 1
+) -> Callable[[], np.ndarray]:
     return itertools.cycle(np.random.default_rng(0).uniform(low, high, (200, *shape)).astype(dtype)).__next__
 
 
 def _gymnasium_step(env: Any, single: bool) -> Step:
     env.reset(seed=0)
     space = env.action_space
-    action = _actions(space.shape, space.dtype, space.low, space.high)
+    action = random_actions(space.shape, space.dtype, space.low, space.high)
     if single:
         return lambda: any(env.step(action())[2:4]) and env.reset()
     return lambda: env.step(action())
@@ -87,16 +89,17 @@ def envwrap_batch_wrapper(work: Work) -> Step:
     return envwrap_own_wrapper(work, batched=True)
 
 
-def _load(work: Work) -> Any:
+def load_dm_control(work: Work) -> Any:
     from dm_control import suite
 
-    return suite.load(*work.task.split("_"), {"random": 0})
+    domain, task = next(pair for pair in suite.ALL_TASKS if "_".join(pair) == work.task)
+    return suite.load(domain, task, {"random": 0})
 
 
 def dm_control(work: Work) -> Step:
-    env = _load(work)
+    env = load_dm_control(work)
     env.reset()
-    action = _actions(env.action_spec().shape, float)
+    action = random_actions(env.action_spec().shape, float)
 
     def step() -> None:
         held = action()
@@ -113,9 +116,9 @@ def _shimmy_env(work: Work) -> Any:
     import shimmy
 
     if not work.side:
-        return shimmy.DmControlCompatibilityV0(_load(work))
+        return shimmy.DmControlCompatibilityV0(load_dm_control(work))
     view = {"height": work.side, "width": work.side, "camera_id": work.camera}
-    env = shimmy.DmControlCompatibilityV0(_load(work), render_mode="rgb_array", render_kwargs=view)
+    env = shimmy.DmControlCompatibilityV0(load_dm_control(work), render_mode="rgb_array", render_kwargs=view)
     return gymnasium.wrappers.AddRenderObservation(env)
 
 
@@ -134,14 +137,17 @@ def shimmy_async(work: Work) -> Step:
     return _gymnasium_step(gymnasium.vector.AsyncVectorEnv(makers, context="spawn"), single=False)
 
 
+def envpool_name(work: Work) -> str:
+    return "".join(word[0].upper() + word[1:] for word in work.task.split("_")) + "-v1"
+
+
 def envpool(work: Work) -> Step:
     import envpool
 
-    name = work.task.title().replace("_", "") + "-v1"
     pixels = {"from_pixels": True, "render_width": work.side, "render_height": work.side} if work.side else {}
-    envs = envpool.make_gymnasium(name, num_envs=work.envs, num_threads=2, **pixels)
+    envs = envpool.make_gymnasium(envpool_name(work), num_envs=work.envs, num_threads=2, **pixels)
     envs.reset()
-    action = _actions((work.envs, *envs.action_space.shape), float)
+    action = random_actions((work.envs, *envs.action_space.shape), float)
     return lambda: envs.step(action())
 
 
@@ -156,12 +162,12 @@ def physics(work: Work) -> Step:
     """MuJoCo's own batch, with no task: no reward, observation or reset."""
     import mujoco.batch
 
-    env = _load(work)
+    env = load_dm_control(work)
     env.reset()
     model, substeps = env.physics.model.ptr, round(env.control_timestep() / env.physics.timestep())
     batch = mujoco.batch.Batch(model, work.envs, min(work.envs, 2), persistent=True)
     batch.qpos[:] = env.physics.data.qpos
-    action = _actions((work.envs, model.nu), float)
+    action = random_actions((work.envs, model.nu), float)
 
     def step() -> None:
         batch.ctrl[:] = action()

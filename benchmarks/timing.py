@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import venv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,27 +18,37 @@ ROUNDS = 5
 _EPISODE = 1000  # control steps
 _MOST_SECONDS = 6.0  # for a turn of whole episodes
 _SHORT_TURN = 1.0
+_PEERS = ("envpool", "shimmy", "dm_control", "gymnasium[mujoco]", "gym-pusht", "pymunk<7")
 
 
-class Trial:
-    def __init__(self, contender: str, work: Work, peers: Path) -> None:
-        self.work = work
-        python = sys.executable if contender.startswith("envwrap") else peers
+def peers_python(folder: Path) -> Path:
+    python = folder.absolute() / "bin" / "python"
+    if not python.exists():
+        venv.create(folder, with_pip=True)
+    pins = [
+        line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("pymunk")
+    ]
+    (folder / "constraints.txt").write_text("\n".join(pins))  # gym-pusht needs an older pymunk
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "-c", folder / "constraints.txt", *_PEERS], check=True
+    )
+    return python
+
+
+class TimedProcess:
+    """A process that answers each line on its stdin with the seconds that the work took."""
+
+    def __init__(self, command: Sequence[str | Path], environment: dict[str, str]) -> None:
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [python, "-m", "benchmarks.trial", contender, json.dumps(work)],
+            command,
             cwd=ROOT,
-            env={**os.environ, **variables(contender, work)},
+            env={**os.environ, **environment},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
         )
-        self._answer()
-        # Whole episodes, with their resets, where those are quick enough.
-        each, episode = self.seconds(5) / 5, _EPISODE // work.repeat
-        whole = episode * max(int(_SHORT_TURN / (each * episode)), 1)
-        self._steps = whole if each * episode < _MOST_SECONDS else max(int(_SHORT_TURN / each), 3)
 
     def _answer(self) -> float:
         for line in self.process.stdout:
@@ -46,16 +57,30 @@ class Trial:
         self._log.seek(0)
         raise RuntimeError(f"{self.process.args} failed:\n{self._log.read()}")
 
-    def seconds(self, steps: int) -> float:
-        print(steps, file=self.process.stdin, flush=True)
+    def seconds(self, line: object) -> float:
+        print(line, file=self.process.stdin, flush=True)
         return self._answer()
-
-    def microseconds_an_env_step(self) -> float:
-        return self.seconds(self._steps) / self._steps / self.work.envs * 1e6
 
     def close(self) -> None:
         self.process.communicate()
         self._log.close()
+
+
+class Trial(TimedProcess):
+    def __init__(self, contender: str, work: Work, peers: Path) -> None:
+        self.work = work
+        python = sys.executable if contender.startswith("envwrap") else peers
+        super().__init__(
+            [python, "-m", "benchmarks.trial", contender, json.dumps(work)], variables(contender, work)
+        )
+        self._answer()
+        # Whole episodes, with their resets, where those are quick enough.
+        each, episode = self.seconds(5) / 5, _EPISODE // work.repeat
+        whole = episode * max(int(_SHORT_TURN / (each * episode)), 1)
+        self._steps = whole if each * episode < _MOST_SECONDS else max(int(_SHORT_TURN / each), 3)
+
+    def microseconds_an_env_step(self) -> float:
+        return self.seconds(self._steps) / self._steps / self.work.envs * 1e6
 
 
 @contextlib.contextmanager

@@ -25,6 +25,11 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
         self._observations = self._stepper.observations
         self._original_task = self._single.task
         self._tasks = [self._new_task() for _ in self._sims.datas]
+        if self._single._model_is_random:  # each env has its own, even without a seed
+            for env_id in range(len(self._tasks)):
+                self._load(env_id)
+                self._single.reseed(None)
+                self._store(env_id)
 
     def _new_task(self) -> Task:
         task = copy.copy(self._original_task)
@@ -55,11 +60,12 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
                 mujoco.mj_forward(self._sims.model, self._sims.datas[env_id])
 
     def _step_shared(self, action: Floats, count: ArrayLike) -> Step:
-        """Hold each current env's action for `count` steps. A compiled task never ends by itself."""
-        self._stepper.step(action, count)
-        rewards = self._stepper.rewards[self.batch.env_ids].copy()
-        never = np.zeros(rewards.shape, bool)
-        return self._current_observation(), rewards, never, never.copy(), {}
+        """Hold each current env's action for `count` steps, or until it terminates."""
+        stepper, env_ids = self._stepper, self.batch.env_ids
+        stepper.step(action, count)
+        self._steps_left_out = stepper.steps_left_out()
+        rewards, terminated = stepper.rewards[env_ids].copy(), stepper.terminated[env_ids].copy()
+        return self._current_observation(), rewards, terminated, np.zeros(rewards.shape, bool), {}
 
     def _load_task(self, env_id: int) -> None:
         self._single.task, self._single.kernels_allowed = self._tasks[env_id], True

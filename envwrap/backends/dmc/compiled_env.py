@@ -81,15 +81,16 @@ class CompiledSuiteEnv(SuiteEnv):
     def _step_many(self, action: Floats, count: int) -> Step:
         if "step" in self.__dict__ or not self.uses_kernels():  # a user may have replaced `step` too
             return self.repeat_step(action, count)
-        self._steps_left_out = None
         return self._step_kernels(action, count)
 
     def _step_kernels(self, action: Floats, count: int) -> Step:
         """Hold an action for `count` control steps, in compiled code."""
         if self._kernels.measured:
             self._stepper.set_reward_parameters((), self.measurements())
-        self._stepper.step(action, count)
-        return self._observation.copy(), self._stepper.rewards.item(), False, False, {}
+        stepper = self._stepper
+        stepper.step(action, count)
+        self._steps_left_out = stepper.steps_left_out()
+        return self._observation.copy(), stepper.rewards.item(), stepper.terminated.item(), False, {}
 
     def _observe(self) -> Floats:
         if not self.uses_kernels():

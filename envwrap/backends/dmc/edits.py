@@ -119,11 +119,17 @@ class TaskEdits:
         self.original_settings = copy.deepcopy(self._settings(task))
         """The task's attributes that a step reads, as they were loaded."""
         self._original_physics = self._physics_settings(physics)
+        self._original_class_constants = self._class_constants()
         self._code_watch, self._object_watch = _Watch(), _Watch()
         self._code_edited = self._objects_edited = False
 
     def _settings(self, task: Task) -> dict[str, Any]:
         return {name: value for name, value in vars(task).items() if name in self._attributes}
+
+    def _class_constants(self) -> dict[str, object]:
+        """Return the numbers that a step reads from the task's class. The kernels took them at the load."""
+        members = {name: getattr(self._types[0], name, None) for name in self._attributes}
+        return {name: value for name, value in members.items() if isinstance(value, int | float)}
 
     def _physics_settings(self, physics: Physics) -> tuple[object, ...]:
         """Return what decides how a `Physics` steps, and the names of the methods that it overrides."""
@@ -141,7 +147,9 @@ class TaskEdits:
             getattr(kind, name, None) for kind in (*self._types, *self._classes) for name in self._attributes
         ]
         members += [getattr(module, name, None) for module in self._modules for name in self._globals]
-        return any(map(_is_replaced, members)) or not all(
+        if any(map(_is_replaced, members)) or self._class_constants() != self._original_class_constants:
+            return True
+        return not all(
             _equal(getattr(module, name, None), original)
             for module in self._modules
             for name, original in _original_constants(module).items()

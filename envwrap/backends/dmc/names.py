@@ -43,13 +43,12 @@ COMPOSER = {
     "rodent": ("escape_bowl", "maze_forage", "run_gaps", "two_touch"),
 }
 
-_NOT_COMPILED = ("lqr", *COMPOSER)
-_NOT_COMPILED_IN_0_1 = ("dog", "fish", "humanoid_CMU", "manipulator", "stacker", "swimmer")
+_NOT_COMPILED_IN_0_1 = ("dog", "fish", "humanoid_CMU", "lqr", "manipulator", "stacker", "swimmer")
 
 
 def is_compiled(domain: str, task: str) -> bool:
-    """Return whether a task's reward and observation have kernels, in a module of `tasks/`."""
-    return domain not in _NOT_COMPILED
+    """Return whether a task's reward and observation have kernels. Each of the suite's has, in `tasks/`."""
+    return domain not in COMPOSER
 
 
 def was_compiled_in_0_1(domain: str, task: str) -> bool:

@@ -59,7 +59,7 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
 
     @abc.abstractmethod
     def _step_shared(self, action: Floats, count: ArrayLike) -> Step:
-        """Hold each current env's action for up to `count` steps. None of them is detached."""
+        """Do `_step_many` for the current envs, none of which is detached, and set `_steps_left_out`."""
 
     @abc.abstractmethod
     def _load_task(self, env_id: int) -> None:
@@ -101,7 +101,6 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
     def _step_many(self, action: Floats, count: ArrayLike = 1) -> Step:
         """Hold each current env's action for `count` steps, or until its episode ends."""
         self._detach_edited()
-        self._steps_left_out = None
         return self._step_with_detached(action, count) if self._detached else self._step_shared(action, count)
 
     step = _step_many

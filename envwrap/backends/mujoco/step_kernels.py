@@ -14,6 +14,7 @@ _AFTER_VELOCITY = int(mujoco.mjtStage.mjSTAGE_VEL)
 _WARNINGS = int(mujoco.mjtWarning.mjNWARNING)
 
 _call_reward = c_function(np.float64)
+_call_terminates = c_function(np.int32)
 _call_observe = c_function(None)
 
 # The argument of `step_env`.
@@ -25,13 +26,15 @@ STEP_JOB = Struct(
     reward_parameters_size=np.int64,
     observe=np.uintp,  # (model, data, parameters, out)
     observe_parameters=Pointer(np.uint8),
+    terminates=np.uintp,  # (model, data, observe_parameters) -> int, or null
     substeps=np.int64,
     observation_size=np.int64,
     exclusive=np.int64,  # whether nothing else can change the simulations between steps
     # A row for each env.
     controls=Pointer(np.float64),
-    counts=Pointer(np.int64),  # how many steps to take
+    counts=Pointer(np.int64),  # how many steps to take; after `terminates`, how many were left out
     rewards=Pointer(np.float64),
+    terminated=Pointer(np.uint8),
     observations=Pointer(np.float64),
     warnings=Pointer(np.int64),  # a bit for each kind that arose
     warned=np.int64,  # set if any env has a warning
@@ -91,9 +94,10 @@ def step_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
     """
     m, d = job.sims[env_id].model, job.sims[env_id].data
     reward_parameters = advance(job.reward_parameters, env_id * job.reward_parameters_size)
-    total, raised = 0.0, 0
+    total, raised, left, terminated = 0.0, 0, job.counts[env_id], False
     _take_warnings(d)
-    for _ in range(job.counts[env_id]):
+    while left and not terminated:
+        left -= 1
         for actuator in range(m.nu):
             d.ctrl[actuator] = job.controls[env_id * m.nu + actuator]
         advance_physics(m, d, job.substeps, job.exclusive != 0)
@@ -102,6 +106,11 @@ def step_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
             job.warned = 1
             break
         total += _call_reward(job.reward, m, d, reward_parameters)
+        terminated = (
+            job.terminates != 0 and _call_terminates(job.terminates, m, d, job.observe_parameters) != 0
+        )
+    if job.terminates:
+        job.counts[env_id], job.terminated[env_id] = left, terminated
     job.rewards[env_id], job.warnings[env_id] = total, raised
     out = advance(job.observations, env_id * job.observation_size)
     _call_observe(job.observe, m, d, job.observe_parameters, out)

@@ -23,6 +23,8 @@ class CompiledTask(NamedTuple):
     reward_parameters: NDArray[np.void]
     measured: tuple[str, ...] = ()
     """The reward's parameters that each reset sets anew, so that they differ between envs."""
+    terminates: Kernel | None = None
+    """Tells whether an episode is over. It is passed `observe_parameters`."""
 
 
 PHYSICS_ONLY = CompiledTask(no_observation, np.zeros(1, "V1"), no_reward, np.zeros(1, "V1"))
@@ -41,6 +43,7 @@ class Stepper:
 
     Attributes:
         rewards: Each env's summed reward in its last `step`.
+        terminated: Whether each env's last `step` ended its episode.
         observations: Each env's latest observation.
     """
 
@@ -52,6 +55,7 @@ class Stepper:
         self._warnings = np.zeros(batch.shape, np.int64)
         self._reward_parameters = np.repeat(task.reward_parameters, len(sims.table)).reshape(batch.shape)
         self.rewards = np.zeros(batch.shape)
+        self.terminated = np.zeros(batch.shape, bool)
         self.observations = np.zeros((*batch.shape, size))
         self._job = STEP_JOB.new(
             sims=sims.table,
@@ -60,12 +64,14 @@ class Stepper:
             reward_parameters_size=self._reward_parameters.itemsize,
             observe=task.observe.address,
             observe_parameters=task.observe_parameters,
+            terminates=task.terminates.address if task.terminates else 0,
             substeps=substeps,
             observation_size=size,
             exclusive=exclusive,
             controls=self._controls,
             counts=self._counts,
             rewards=self.rewards,
+            terminated=self.terminated,
             observations=self.observations,
             warnings=self._warnings,
         )
@@ -84,6 +90,12 @@ class Stepper:
         self._run()
         if self._warned[0]:
             raise self._blow_up_error()
+
+    def steps_left_out(self) -> NDArray[np.int64] | None:
+        """Return how many steps of the last `step` each current env's end cut off. None means 0."""
+        env_ids = self._batch.env_ids
+        ended = self._task.terminates and self._batch._any(self.terminated[env_ids])
+        return self._counts[env_ids].copy() if ended else None
 
     def observe(self) -> None:
         """Update `observations` without stepping."""

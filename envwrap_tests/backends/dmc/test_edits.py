@@ -5,7 +5,7 @@ import types
 import numpy as np
 import pytest
 from dm_control import suite
-from dm_control.suite import base, fish, manipulator, walker
+from dm_control.suite import base, fish, lqr, manipulator, walker
 
 import envwrap
 from envwrap_tests.support.helpers import assert_same, play, random_actions, sampled
@@ -145,6 +145,14 @@ def test_an_added_termination_cuts_a_repeat_short(make, limit, truncated):
     env.unwrapped.task.get_termination = lambda physics: end_at_the_fourth_step(None, physics)
     assert [env.step(np.zeros(5))[2:4] for _ in range(2)] == [(False, False), (True, truncated)]
     assert env.physics.time() == pytest.approx(0.16)
+
+
+def test_a_constant_of_a_class_is_patched(make, monkeypatch):
+    env = make("dmc_lqr_lqr_2_1", seed=0)
+    env.reset()
+    assert not env.step([0.0])[2]
+    monkeypatch.setattr(lqr.LQRLevel, "_TERMINAL_TOL", 100.0)
+    assert env.step([0.0])[2]
 
 
 def start_with_a_speed(self, physics):

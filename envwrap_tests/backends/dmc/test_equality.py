@@ -9,7 +9,7 @@ from dm_control import suite
 
 import envwrap
 from envwrap.backends.dmc.extras.rewards import REWARDS
-from envwrap.backends.dmc.names import is_compiled, was_compiled_in_0_1
+from envwrap.backends.dmc.names import was_compiled_in_0_1
 from envwrap_tests.support.helpers import assert_same, play, random_actions
 
 TOLERANCE = 1e-9
@@ -41,13 +41,13 @@ def test_a_whole_episode_and_the_next_ones(make, domain, task):
             assert (terminated, truncated) == (step.discount == 0, step.last() and step.discount == 1)
         assert truncated == (length == 1000 and domain != "lqr")
         assert_same(ours.physics.data.sensordata, theirs.physics.data.sensordata)
-    assert domain == "lqr" or ours.unwrapped.uses_kernels()
+    assert ours.unwrapped.uses_kernels()
 
 
 # The other tasks blow up in such states, or earn nothing there. test_high_rewards.py poses them.
 @pytest.mark.parametrize(
     ("domain", "task"),
-    [pair for pair in suite.ALL_TASKS if is_compiled(*pair) and was_compiled_in_0_1(*pair)],
+    [pair for pair in suite.ALL_TASKS if was_compiled_in_0_1(*pair)],
 )
 def test_rewards_in_states_that_random_actions_never_reach(make, domain, task):
     ours, theirs = make(f"dmc_{domain}_{task}", seed=0, **EXACT), suite.load(domain, task, {"random": 0})
@@ -187,9 +187,9 @@ def test_wrapping_dm_controls_own_env_gives_the_same(make):
     assert_same(play(other, actions), expected)
 
 
-@pytest.mark.parametrize("name", ["dmc_cheetah_run", "dmc_fish_swim", "dmc_lqr_lqr_2_1"])
-def test_a_blow_up_is_reported_and_a_reset_recovers(make, name):
-    env = make(name, seed=0)
+@pytest.mark.parametrize(("name", "tinted"), [("dmc_cheetah_run", False), ("dmc_fish_swim", True)])
+def test_a_blow_up_is_reported_and_a_reset_recovers(make, name, tinted):
+    env = make(name, seed=0, visualize_reward=tinted)
     env.reset()
     env.physics.data.qvel[:] = 1e30
     with pytest.raises(envwrap.PhysicsError, match=r"blew up.*mjWARN_BADQ"):

@@ -14,6 +14,10 @@ def fish(model, data, task, variant):
     model.geom_pos["target"] = data.geom_xpos["mouth"]
 
 
+def lqr(model, data, task, variant):
+    """It is at rest after `physics.reset`."""
+
+
 def swimmer(model, data, task, variant):
     model.geom_pos["target"] = data.geom_xpos["nose"]
 
@@ -59,7 +63,9 @@ def dog(model, data, task, variant):
         data.qpos["ball_root"][:3] = data.site_xpos["upper_bite"] + (2, 0, 0) if variant else (0.1, 0, 0.1)
 
 
-POSES = {each.__name__: each for each in (fish, swimmer, manipulator, stacker, humanoid_cmu, quadruped, dog)}
+POSES = {
+    each.__name__: each for each in (fish, lqr, swimmer, manipulator, stacker, humanoid_cmu, quadruped, dog)
+}
 
 
 @pytest.mark.parametrize(

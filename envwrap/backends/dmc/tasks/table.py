@@ -6,25 +6,33 @@
 
 In the compiled two, `m` and `d` are MuJoCo's C structs, and `task` is a struct of the parameters.
 
-A module may also have `MEASURED`: the names of the parameters that dm_control's task measures at each reset.
-`reward` gets each env's own values of those.
+A module may also have these:
+
+- `terminates(m, d, task)` is compiled. It returns whether the episode is over.
+- `MEASURED` names the parameters that dm_control's task measures at each reset. `reward` gets each env's own.
 """
 
 import functools
 import importlib
 from types import ModuleType
 
+import numpy as np
+
 from envwrap.backends.dmc.tasks.common import Lookup, observation_kernel, reward_kernel, struct_for
 from envwrap.backends.mujoco.stepper import CompiledTask
 from envwrap.jit.kernels import Kernel
 from envwrap.jit.structs import Struct
+from envwrap.render.mujoco.c_api import DATA, MODEL, mujoco_kernel
 
 _SHARED_MODULES = {"stickman": "walker", "humanoid_CMU": "humanoid"}
 
 
 @functools.cache
-def _kernels(module: ModuleType, struct: Struct) -> tuple[Kernel, Kernel]:
-    return observation_kernel(struct)(module.observe), reward_kernel(struct)(module.reward)
+def _kernels(module: ModuleType, struct: Struct) -> tuple[Kernel, Kernel, Kernel | None]:
+    """Return a module's `observe`, `reward` and any `terminates` as kernels."""
+    ending = getattr(module, "terminates", None)
+    terminates = mujoco_kernel(MODEL, DATA, struct, result=np.int32)(ending) if ending else None
+    return observation_kernel(struct)(module.observe), reward_kernel(struct)(module.reward), terminates
 
 
 def compile_task(domain: str, find: Lookup) -> CompiledTask:
@@ -32,6 +40,6 @@ def compile_task(domain: str, find: Lookup) -> CompiledTask:
     module = importlib.import_module(f"{__package__}.{_SHARED_MODULES.get(domain, domain)}")
     values = module.parameters(find)
     struct = struct_for(module.__name__, values)
-    observe, reward = _kernels(module, struct)
+    observe, reward, terminates = _kernels(module, struct)
     parameters = struct.new(**values)
-    return CompiledTask(observe, parameters, reward, parameters, getattr(module, "MEASURED", ()))
+    return CompiledTask(observe, parameters, reward, parameters, getattr(module, "MEASURED", ()), terminates)
