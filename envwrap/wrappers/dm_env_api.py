@@ -127,6 +127,11 @@ class DmEnv(DmEnvApi):
         """The dm_control `Physics` of a MuJoCo task."""
         return self.env.physics
 
+    @property
+    def task(self) -> Any:
+        """The dm_control `Task` of a DeepMind Control env. Edits to it take effect."""
+        return self.env.unwrapped.task
+
     def get_wrapper_attr(self, name: str) -> Any:
         """Return an attribute of the outermost layer that has it.
 

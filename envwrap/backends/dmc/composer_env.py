@@ -16,6 +16,7 @@ from envwrap.backends.dmc import composer_tasks as tasks
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.global_random import as_global_random
 from envwrap.backends.mujoco.imports import dm_control_module, without_harmless_notices
+from envwrap.backends.mujoco.live_edits import apply_pending_edits, refuse_reloaded_physics
 from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
@@ -95,6 +96,7 @@ class ComposerEnv(DmcEnv):
 
     def step(self, action: Floats) -> Step:
         """Take one control step with dm_control's own code."""
+        refuse_reloaded_physics(self)
         internals.cancel_auto_reset(self._source)  # a restored episode may have ended here before
         with raise_physics_error(), as_global_random(self._global):
             step = self._source.step(action)
@@ -113,6 +115,7 @@ class ComposerEnv(DmcEnv):
         tasks.set_numeric_attributes(self.task, carried["task"])
 
     def state_dict(self) -> dict[str, Any]:
+        apply_pending_edits(self.physics)
         entities = [tasks.numeric_attributes(entity) for entity in self.task.root_entity.iter_entities()]
         episode = {"origin": self._origin, "entities": entities, "observation": self._current_observation()}
         return {**super().state_dict(), **self._carried_state(), **episode}

@@ -15,6 +15,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from envwrap.backends.dm_control_internals import Physics, Task, step_settings
+from envwrap.backends.mujoco.imports import dm_control_module
 
 _STEP_METHODS = ("before_step", "after_step", "get_reward", "get_observation", "get_termination")
 _PHYSICS_METHODS = ("step", "set_control")
@@ -111,7 +112,8 @@ class TaskEdits:
         ]
         modules = {sys.modules[each.__module__] for each in self._classes}
         self._modules = [each for each in modules if each.__name__.startswith("dm_control")]
-        self._code = [vars(each) for each in (*self._classes, *self._modules)]
+        self._rewards = dm_control_module("utils.rewards")
+        self._code = [vars(each) for each in (*self._classes, *self._modules, self._rewards)]
         names = _names_used_by_a_step(self._classes, self._modules)
         self._globals = {name.text for name in names if name.is_global}
         self._attributes = {name.text for name in names if not name.is_global} - set(measured)
@@ -143,9 +145,8 @@ class TaskEdits:
 
     def _find_edit_in_code(self) -> bool:
         """Return whether a function or a constant that a step uses is not the library's own."""
-        members = [
-            getattr(kind, name, None) for kind in (*self._types, *self._classes) for name in self._attributes
-        ]
+        owners = *self._types, *self._classes, self._rewards
+        members = [getattr(owner, name, None) for owner in owners for name in self._attributes]
         members += [getattr(module, name, None) for module in self._modules for name in self._globals]
         if any(map(_is_replaced, members)) or self._class_constants() != self._original_class_constants:
             return True

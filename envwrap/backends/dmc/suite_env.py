@@ -10,6 +10,7 @@ from envwrap.backends.dm_control_internals import Task, task_attributes, without
 from envwrap.backends.dm_env_adapter import end_flags
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.dmc.suite_loading import load_environment
+from envwrap.backends.mujoco.live_edits import apply_pending_edits, refuse_reloaded_physics
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.simulator import raise_physics_error
 from envwrap.core.arrays import Floats
@@ -19,17 +20,21 @@ from envwrap.core.batch import Info, Step
 _BASE_SEED = 0
 
 
+class _ThisTask:
+    """Stands for a task in its own state, so that a method that a user has bound to it follows a restore."""
+
+
 def task_state(task: Task) -> dict[str, Any]:
     """Return a copy of a suite task's attributes and of its generator's state.
 
     Some tasks keep what they measured at reset, such as the dog's standing height.
     """
     random = task.random.get_state(legacy=False) if hasattr(task, "random") else None
-    return {"task": copy.deepcopy(task_attributes(task)), "random": random}
+    return {"task": copy.deepcopy(task_attributes(task), {id(task): _ThisTask}), "random": random}
 
 
 def load_task_state(task: Task, state: dict[str, Any]) -> None:
-    task.__dict__.update(copy.deepcopy(state["task"]))
+    task.__dict__.update(copy.deepcopy(state["task"], {id(_ThisTask): task}))
     if state["random"]:
         task.random.set_state(state["random"])
 
@@ -69,7 +74,7 @@ class SuiteEnv(DmcEnv):
 
     def start_episode(self) -> None:
         """Reset the physics, and let the task choose the first state."""
-        self._refuse_reloaded_physics()
+        refuse_reloaded_physics(self)
         with (
             raise_physics_error(" during a reset"),
             without_new_gl_context(self.physics),
@@ -77,13 +82,9 @@ class SuiteEnv(DmcEnv):
         ):
             self.task.initialize_episode(self.physics)
 
-    def _refuse_reloaded_physics(self) -> None:
-        if self.physics.data.ptr is not self.sims.datas[0]:
-            raise RuntimeError("The physics was reloaded. Change its model in place, or use envwrap.wrap.")
-
     def step(self, action: Floats) -> Step:
         """Take one control step as dm_control's `Environment.step` does, but with no time limit."""
-        self._refuse_reloaded_physics()
+        refuse_reloaded_physics(self)
         self.task.before_step(action, self.physics)
         self.advance(self.substeps)
         self.task.after_step(self.physics)
@@ -97,6 +98,8 @@ class SuiteEnv(DmcEnv):
         return self._set_observation(self.task.get_observation(self.physics))
 
     def state_dict(self) -> dict[str, Any]:
+        refuse_reloaded_physics(self)
+        apply_pending_edits(self.physics)
         return {**super().state_dict(), **task_state(self.task), "observation": self._current_observation()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

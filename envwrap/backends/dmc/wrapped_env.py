@@ -7,6 +7,7 @@ from typing import Any
 from envwrap.backends import dm_control_internals as internals
 from envwrap.backends.dm_env_adapter import FromDmEnv
 from envwrap.backends.dmc.suite_env import load_task_state, task_state
+from envwrap.backends.mujoco.live_edits import apply_pending_edits
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.batch import Info, Step
 
@@ -21,6 +22,11 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         self._observation: Any = None
 
     @property
+    def task(self) -> internals.Task:
+        """The user's env's own task."""
+        return self.source.task
+
+    @property
     def declares_state(self) -> bool:
         """Whether snapshots work. Composer envs and dm_env wrappers keep state that cannot be found."""
         return internals.episode_counters(self.source) is not None
@@ -30,13 +36,18 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         # Other envs than the plain ones may render their own observations, and so need a context.
         with internals.without_new_gl_context(self.physics) if self.declares_state else nullcontext():
             self._observation, info = super().reset(seed=seed)
-        if self.source.physics.data.ptr is not self.sims.datas[0]:  # Composer compiles a model each episode
-            self.set_physics(internals.physics_of(self.source))
+        self._follow_physics()
         return self._observation, info
+
+    def _follow_physics(self) -> None:
+        """Switch to the user's env's simulation if it is new: Composer's of this episode, or a reloaded one."""
+        if self.source.physics.data.ptr is not self.sims.datas[0]:
+            self.set_physics(internals.physics_of(self.source))
 
     def step(self, action: Any) -> Step:
         result = super().step(action)
         self._observation = result[0]
+        self._follow_physics()
         return result
 
     def _current_observation(self) -> Any:
@@ -46,6 +57,8 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         counters = internals.episode_counters(self.source)
         if counters is None:
             raise TypeError("Snapshots of a dm_control env need a plain dm_control.rl.control.Environment.")
+        self._follow_physics()
+        apply_pending_edits(self.physics)
         return {**super().state_dict(), **task_state(self.source.task), "counters": counters}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

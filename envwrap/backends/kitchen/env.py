@@ -11,6 +11,7 @@ from envwrap.backends.checks import check_reset_options
 from envwrap.backends.kitchen.goals import goal_names
 from envwrap.backends.kitchen.model import CAMERA, START_QPOS, shared_model
 from envwrap.backends.kitchen.rules import JOINTS, POSITIONS, KitchenRules
+from envwrap.backends.mujoco.live_edits import apply_pending_edits, refuse_reloaded_physics
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
@@ -70,6 +71,7 @@ class Kitchen(MujocoSimulator):
         """Put the arm and the objects in their fixed start pose, with no goal done."""
         check_reset_options(options)
         super().reset(seed=seed)
+        refuse_reloaded_physics(self)
         self.physics.reset()
         self.physics.data.qpos[:] = START_QPOS
         self.physics.forward()
@@ -78,6 +80,7 @@ class Kitchen(MujocoSimulator):
 
     def step(self, action: Floats) -> Step:
         """Move the joints' targets by the action, simulate, and reward the goals that were not done yet."""
+        refuse_reloaded_physics(self)
         self.physics.set_control(self._rules.controls(action))
         self.advance(SUBSTEPS)
         return self._rules.finish_step(self.physics.data.qpos, self.np_random)
@@ -86,6 +89,7 @@ class Kitchen(MujocoSimulator):
         return self._rules.observation()
 
     def state_dict(self) -> dict[str, Any]:
+        apply_pending_edits(self.physics)
         return {**super().state_dict(), "seen": self._rules.noisy_qpos, "done": self._rules.goals_done.copy()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

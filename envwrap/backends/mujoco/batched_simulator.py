@@ -14,6 +14,7 @@ from envwrap.backends.dm_control_internals import Physics
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.live_edits import take_edits
 from envwrap.backends.mujoco.model_variants import ModelVariants
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.arrays import Floats
@@ -203,8 +204,12 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
 
     @property
     def physics(self) -> Physics:
-        """A copy of the current env's `Physics`, as a worker process would give."""
+        """A copy of the current env's `Physics`, as a worker process would give. Set it to keep its edits."""
         return self._current_single().physics.copy()
+
+    @physics.setter
+    def physics(self, edited: Physics) -> None:
+        take_edits(self._detach(self.batch.env_ids), edited)
 
     @property
     def np_random(self) -> np.random.Generator:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from dm_control import suite
 from dm_control.suite import base, fish, lqr, manipulator, walker
+from dm_control.utils import rewards
 
 import envwrap
 from envwrap_tests.support.helpers import assert_same, play, random_actions, sampled
@@ -94,6 +95,7 @@ def test_an_edit_in_the_middle_of_an_episode(make, name, edit, compiled):
 PATCHES = [
     ("walker_walk", walker, "_STAND_HEIGHT", 3.0),
     ("manipulator_bring_ball", manipulator, "_CLOSE", 0.5),
+    ("fish_upright", rewards, "tolerance", lambda x, **_: x),
     ("fish_swim", fish.Swim, "get_reward", lambda self, physics: physics.time()),
     ("fish_swim", fish.Physics, "upright", lambda self: np.float64(0.5)),
     ("walker_walk", base.Task, "before_step", lambda self, action, physics: physics.set_control(-action)),
@@ -126,12 +128,54 @@ def test_the_backend_itself_is_edited(make):
     assert env.step(np.zeros(5))[1] == 6.0
 
 
-def test_a_reloaded_model_is_refused(make):
-    env = make("dmc_walker_walk")
+@pytest.mark.parametrize("name", ["dmc_walker_walk", "kitchen_kettle"])
+def test_a_reloaded_model_is_refused(make, name):
+    env = make(name)
     env.reset()
     env.physics.reload_from_xml_string(*walker.get_model_and_assets())
     with pytest.raises(RuntimeError, match="reloaded"):
-        env.step(np.zeros(6))
+        env.step(env.action_space.sample())
+
+
+def test_a_wrapped_envs_reloaded_model_is_stepped_and_shown():
+    env = envwrap.wrap(suite.load("walker", "walk", {"random": 0}), api="dm_env", render_size=24)
+    env.reset(), env.render()
+    env.physics.reload_from_xml_string(*walker.get_model_and_assets())
+    env.physics.model.mat_rgba[:] = (1, 0, 0, 1)
+    env.task.get_reward = lambda physics: physics.time()
+    assert env.step(np.zeros(6)).reward == pytest.approx(0.025)
+    assert env.render()[-1, :, 1].max() < env.render()[-1, :, 0].min()
+
+
+def test_the_dm_env_api_offers_the_task(make):
+    env = make("dmc_walker_walk", api="dm_env")
+    env.reset()
+    env.task.get_reward = lambda physics: -7.0
+    assert env.step(np.zeros(6)).reward == -7.0
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["dmc_walker_walk", "dmc_cartpole_swingup", "kitchen_kettle", "dmc_manipulation_lift_brick_features"],
+)
+def test_a_snapshot_right_after_an_edit(make, name):
+    env, twin = make(name, seed=0, dtype="float64"), make(name, dtype="float64")
+    env.reset()
+    model, data, actions = env.physics.model, env.physics.data, random_actions(env.action_space, 2)
+    for values in (model.body_mass, model.geom_friction, model.opt.gravity, model.dof_damping, data.qpos):
+        values *= 1.01
+        envwrap.restore(twin, envwrap.snapshot(env))
+        assert_same(play(twin, actions), play(env, actions))
+
+
+def test_a_method_bound_to_the_task_follows_a_snapshot(make):
+    env, twin = make("dmc_walker_run", seed=0), make("dmc_walker_run")
+    draw_a_speed_at_reset(env.unwrapped.task, env.physics)
+    env.reset()
+    envwrap.restore(twin, envwrap.snapshot(env))
+    before = env.unwrapped.task._move_speed
+    assert_same(twin.reset(), env.reset())
+    assert twin.unwrapped.task._move_speed == env.unwrapped.task._move_speed != before
 
 
 def end_at_the_fourth_step(self, physics):
@@ -183,12 +227,12 @@ def test_an_edited_snapshot_runs_beside_the_envs_on_threads(make):
     singles[1].unwrapped.task._move_speed = 0.1
     envwrap.restore(envs, [envwrap.snapshot(env) for env in singles])
     for batch in actions:
-        observations, rewards, *_ = envs.step(batch)
+        observations, earned, *_ = envs.step(batch)
         for env_id, env in enumerate(singles):
             observation, reward, _, truncated, _ = env.step(batch[env_id])
             expected = env.reset()[0] if truncated else observation
             assert_same(
-                ({key: rows[env_id] for key, rows in observations.items()}, rewards[env_id]),
+                ({key: rows[env_id] for key, rows in observations.items()}, earned[env_id]),
                 (expected, reward),
             )
     assert [task._move_speed for task in envs.get_attr("task")] == [8, 0.1, 8]
@@ -211,7 +255,7 @@ def test_attributes_and_methods_of_a_vector_env_on_threads(make):
     def assert_alike():
         ours = [envs.step(batch)[:2] for batch in actions]
         expected = [step[:2] for step in play(single, [batch[1] for batch in actions])]
-        assert_same([(observations[1], rewards[1]) for observations, rewards in ours], expected)
+        assert_same([(observations[1], earned[1]) for observations, earned in ours], expected)
 
     envs.call("advance", 7), single.unwrapped.advance(7)
     assert_alike()
@@ -224,6 +268,29 @@ def test_attributes_and_methods_of_a_vector_env_on_threads(make):
     envs.set_attr("task", task), single.set_wrapper_attr("task", task)
     assert_same(envs.reset()[0][1], single.reset()[0])
     assert_alike()
+
+
+@pytest.mark.parametrize("name", ["dmc_walker_walk", "kitchen_kettle"])
+def test_an_edited_copy_of_the_physics_is_taken_back(make, name):
+    envs, single = make(name, 2, seed=0), make(name, seed=1)
+    envs.reset(), single.reset()
+    actions = random_actions(envs.action_space, 2)
+
+    def assert_alike():
+        for batch in actions:
+            assert_same([part[1] for part in envs.step(batch)[:2]], single.step(batch[1])[:2])
+
+    assert_alike()
+    edited = envs.get_attr("physics")[1]
+    for physics in (edited, single.physics):
+        physics.model.opt.gravity[2], physics.data.qvel[0] = -1.0, 0.5
+    envs.set_attr("physics", edited)
+    assert_alike()
+    assert_same(envs.reset()[0][1], single.reset()[0])
+    assert envs.get_attr("_detached")[0] == {}
+    assert_alike()
+    with pytest.raises(ValueError, match="another model"):
+        envs.set_attr("physics", suite.load("cartpole", "balance").physics)
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_rewards_where_they_are_high(make, name):
     assert (rewards.mean(), rewards.max()) == pytest.approx(FROM_TDMPC2[name], abs=1e-9)
 
 
-@pytest.mark.parametrize("name", ["cup_spin", "cheetah_jump", "reacher_four_easy"])
+@pytest.mark.parametrize("name", ["cup_spin", "cheetah_jump", "reacher_four_easy", "fish_obstacles"])
 def test_a_batch_on_threads_equals_single_envs(make, name):
     envs, env = make(f"tdmpc2_{name}", 2, seed=0), make(f"tdmpc2_{name}", seed=1)
     assert envs.get_attr("batch")[0].shape == (2,)
