@@ -1,7 +1,7 @@
-"""Time vector envs on every DeepMind Control domain, beside EnvPool and physics alone. Run nothing else meanwhile.
+"""Time vector envs on every DeepMind Control domain, beside EnvPool and physics alone. Run nothing else.
 
-After a reset, the contenders take turns at stepping through an episode. A costly task takes only the episode's
-first part. A step's cost includes its share of the reset, a thousandth.
+After a reset, the contenders take turns at stepping through an episode. A costly task takes only its first
+part. A step's cost includes its share of the reset, a thousandth.
 """
 
 import argparse

@@ -1,6 +1,6 @@
-"""A contender of `domains.py`, in a process of its own. For each command on stdin it prints the seconds taken.
+"""A contender of `domains.py`, in a process of its own. It prints the seconds that each command took.
 
-A command is `["load", task, envs, threads]`, `["reset"]` or `["step", count]`.
+A command, on stdin, is `["load", task, envs, threads]`, `["reset"]` or `["step", count]`.
 """
 
 import json
@@ -46,7 +46,7 @@ def envpool(work: Work, threads: int) -> Envs:
 
 
 def physics(work: Work, threads: int) -> Envs:
-    """MuJoCo's own batch, with no reward or observation. A reset only copies states that were drawn before."""
+    """MuJoCo's own batch, with no reward or observation. A reset only copies states drawn before."""
     import mujoco.batch
 
     env, starts = load_dm_control(work), []

@@ -40,7 +40,7 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         return self._observation, info
 
     def _follow_physics(self) -> None:
-        """Switch to the user's env's simulation if it is new: Composer's of this episode, or a reloaded one."""
+        """Switch to the user's env's simulation if it is new: Composer's next, or a reloaded one."""
         if self.source.physics.data.ptr is not self.sims.datas[0]:
             self.set_physics(internals.physics_of(self.source))
 

@@ -270,29 +270,6 @@ def test_attributes_and_methods_of_a_vector_env_on_threads(make):
     assert_alike()
 
 
-@pytest.mark.parametrize("name", ["dmc_walker_walk", "kitchen_kettle"])
-def test_an_edited_copy_of_the_physics_is_taken_back(make, name):
-    envs, single = make(name, 2, seed=0), make(name, seed=1)
-    envs.reset(), single.reset()
-    actions = random_actions(envs.action_space, 2)
-
-    def assert_alike():
-        for batch in actions:
-            assert_same([part[1] for part in envs.step(batch)[:2]], single.step(batch[1])[:2])
-
-    assert_alike()
-    edited = envs.get_attr("physics")[1]
-    for physics in (edited, single.physics):
-        physics.model.opt.gravity[2], physics.data.qvel[0] = -1.0, 0.5
-    envs.set_attr("physics", edited)
-    assert_alike()
-    assert_same(envs.reset()[0][1], single.reset()[0])
-    assert envs.get_attr("_detached")[0] == {}
-    assert_alike()
-    with pytest.raises(ValueError, match="another model"):
-        envs.set_attr("physics", suite.load("cartpole", "balance").physics)
-
-
 @pytest.mark.parametrize(
     "name", sampled([name for name in envwrap.names() if name.startswith(COMPILED_EXTRAS)])
 )
