@@ -16,6 +16,7 @@ from envwrap_tests.support.helpers import assert_same, shared_file
 TARGETS = (
     *("envwrap", "robomimic", "dppo", "dppo-padded", "zarr", "tensordict", "rlbench", "peract", "ravens"),
     *("npz", "dreamerv2", "drqv2", "minari", "lerobot"),
+    *("rlds", "d4rl", "aloha"),
 )
 ARM = {"eef_pos": 3, "eef_quat": 4, "gripper_qpos": 2, "joint_pos": 7}
 

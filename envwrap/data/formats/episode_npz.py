@@ -63,7 +63,7 @@ def _unstack_frames(rows: LazyArray) -> LazyArray:
 
 def _open(key_map: key_maps.KeyMap, path: Path) -> LazyEpisode:
     """Read one file as an episode, dropping the dummy action and reward of row 0."""
-    stored = read_archive(path)
+    stored = read_archive(path).arrays
     if "action" not in stored:
         raise ValueError(f"it has no action; it holds {join_names(stored)}.")
     count = len(stored["action"])

@@ -18,6 +18,8 @@ FOREIGN_FORMATS: tuple[FormatSpec, ...] = tuple(
     pkgutil.resolve_name(f"envwrap.data.formats.{name}")
     for name in (
         "robomimic.format:FORMAT",
+        "aloha.format:FORMAT",
+        "d4rl.format:FORMAT",
         "dppo.format:FORMAT",
         "dppo.format:PADDED_FORMAT",
         "zarr_buffer:FORMAT",
@@ -26,6 +28,8 @@ FOREIGN_FORMATS: tuple[FormatSpec, ...] = tuple(
         "lerobot.format:FORMAT",
         "ravens:FORMAT",
         "rlbench.format:FORMAT",
+        "rlds.format:FORMAT",
+        "dreamerv3:FORMAT",
         "episode_npz:FORMAT",
     )
 )

@@ -18,11 +18,11 @@ from envwrap_tests.support.toy_datasets import TARGETS, Script, assert_identical
 from envwrap_tests.support.toys import Counter
 
 NPZ = ("npz", "dreamerv2", "drqv2")
-NO_FINAL = ("dppo", "dppo-padded", "zarr", "lerobot")
+NO_FINAL = ("dppo", "dppo-padded", "zarr", "lerobot", "aloha")
 NO_REWARDS = ("rlbench", "peract")
 NO_ENDINGS = ("dppo-padded", "zarr", "ravens", *NO_REWARDS)
 ONE_FLAG = ("dppo", *NPZ)
-INFOS = ("envwrap", "robomimic", "minari", "ravens", *NO_REWARDS)
+INFOS = ("envwrap", "robomimic", "minari", "ravens", *NO_REWARDS, "rlds", "d4rl", "aloha")
 SUCCESS = (*INFOS, "tensordict", "lerobot")
 
 ENTRIES = {

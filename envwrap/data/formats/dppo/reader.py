@@ -70,7 +70,7 @@ def _merge_axes(values: LazyArray | RawArray | AnyArray, axes: int) -> LazyArray
 
 def _contents(path: Path, padded: bool) -> _Contents:
     """Open one file, check its lengths, and return its arrays and each episode's rows."""
-    stored = read_pickle(path, lazy=True) if begins_with(path, pickle.PROTO) else read_archive(path)
+    stored = read_pickle(path, lazy=True) if begins_with(path, pickle.PROTO) else read_archive(path).arrays
     if missing := [name for name in (_LENGTHS[padded], "actions") if name not in stored]:
         raise ValueError(f"it lacks {join_names(missing)}; it holds {join_names(stored)}.")
     arrays = {

@@ -4,15 +4,16 @@ import io
 import math
 import struct
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from envwrap.data.errors import check_size, error_context
 from envwrap.data.files import begins_with
+from envwrap.data.json_values import as_json
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, allocate, as_bytes
 from envwrap.data.raw import RawArray
 
@@ -76,10 +77,33 @@ class _DeflatedReader:
         return self._block[start - self._first : stop - self._first]
 
 
-def _arrays(path: Path) -> Iterator[tuple[str, LazyArray]]:
-    """Yield each array of a .npz file by name, unread, after checking its header. Scalars are skipped."""
+class Archive(NamedTuple):
+    """What an .npz file holds, by name.
+
+    Attributes:
+        arrays: Those of numbers or text, unread.
+        values: Those that have no axis, as JSON values.
+        others: The names of all else, such as arrays of records.
+    """
+
+    arrays: dict[str, LazyArray]
+    values: dict[str, Any]
+    others: list[str]
+
+
+def _as_texts(values: AnyArray) -> AnyArray:
+    decoded = np.char.decode(values, errors="backslashreplace") if values.dtype.kind == "S" else values
+    return decoded.astype(object)
+
+
+def read_archive(path: Path) -> Archive:
+    """List an .npz file's contents, after checking each array's header."""
+    found = Archive({}, {}, [])
     with zipfile.ZipFile(_ReopeningFile(path)) as archive, path.open("rb") as raw:
         for entry in archive.infolist():
+            if not entry.filename.endswith(".npy"):
+                found.others.append(entry.filename)
+                continue
             name, file = entry.filename.removesuffix(".npy"), archive.open(entry)
             old = npy.read_magic(file) == (1, 0)
             shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
@@ -91,26 +115,36 @@ def _arrays(path: Path) -> Iterator[tuple[str, LazyArray]]:
                     f"{name} claims shape {shape}, which its {entry.file_size:,} bytes do not fill."
                 )
             check_size(name, size, min(entry.compress_size, path.stat().st_size))
+            if dtype.kind not in "biufSU":
+                found.others.append(name)
+                continue
             if not shape:
+                found.values[name] = as_json(np.ndarray((), dtype, file.read(size)))
                 continue
             if entry.compress_type == zipfile.ZIP_STORED and not fortran:
                 raw.seek(entry.header_offset + 26)  # to the lengths of its name and its extra field
                 offset = entry.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4))) + file.tell()
-                yield name, RawArray(path, offset, shape, dtype).rows()
+                rows = RawArray(path, offset, shape, dtype).rows()
             else:
                 read = _DeflatedReader(file, shape, dtype, fortran).read
-                yield name, LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
+                rows = LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
+            found.arrays[name] = rows if rows.numeric else rows.map(_as_texts)
+    return found
 
 
-def read_archive(path: Path) -> dict[str, LazyArray]:
-    return dict(_arrays(path))
-
-
-def write_archive(path: Path, arrays: Mapping[str, LazyArray], deflate: bool) -> None:
-    """Write a .npz file, a block of rows at a time."""
+def write_archive(
+    path: Path, arrays: Mapping[str, LazyArray], deflate: bool, values: Mapping[str, Any] | None = None
+) -> None:
+    """Write a .npz file, a block of rows at a time. `values` are numbers or texts, and get no axis."""
     method = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
     with zipfile.ZipFile(path, "x", method, compresslevel=1) as archive:
+        texts = {name: rows.read().astype(str) for name, rows in arrays.items() if not rows.numeric}
+        for name, value in {**(values or {}), **texts}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                npy.write_array(file, np.asarray(value), allow_pickle=False)
         for name, rows in arrays.items():
+            if name in texts:
+                continue
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 header = {"descr": rows.dtype.str, "fortran_order": False, "shape": (len(rows), *rows.shape)}
                 npy.write_array_header_1_0(file, header)

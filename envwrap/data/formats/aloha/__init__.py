@@ -1,0 +1,1 @@
+"""ALOHA's and ACT's HDF5 files, one for each episode. Row t holds o[t] and a[t]."""

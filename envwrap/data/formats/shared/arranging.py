@@ -1,0 +1,69 @@
+"""Observations that are stored joined into one vector or in nested groups, and the keys of such columns."""
+
+from collections.abc import Callable, Mapping
+
+from envwrap.data.editing import replace_fields
+from envwrap.data.errors import Notes
+from envwrap.data.files import safe_name
+from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.images import is_image_like
+from envwrap.data.lazy import LazyEpisode
+from envwrap.data.lazy_arrays import Columns, Key, LazyArray, concat_features, key_name
+
+_JOINED = "joined"
+
+
+def join_vectors(episode: LazyEpisode, name: str, notes: Notes) -> tuple[LazyEpisode, key_maps.KeyMap]:
+    """Join all observations but the images into the one vector `name`. Also return the key map's entry."""
+    columns = episode.columns("observations")
+    vectors = {key: rows for key, rows in columns.items() if not is_image_like(episode, key, rows)}
+    if not vectors:
+        return episode, {}
+    if len(vectors) > 1:
+        notes.add(f"The array {name} is one vector that joins, in order", map(key_name, vectors))
+    others = {key: rows for key, rows in columns.items() if key not in vectors}
+    if any(key[0] == name for key in others):
+        raise ValueError(f"the name {name} is needed for the state vector. Use rename=...")
+    parts = [{"key": key, "shape": rows.shape, "dtype": rows.dtype.str} for key, rows in vectors.items()]
+    joined = replace_fields(
+        episode, observations={(name,): concat_features(list(vectors.values())), **others}
+    )
+    return joined, {_JOINED: {"name": name, "parts": parts, "order": list(columns)}}
+
+
+def split_vectors(columns: Columns, key_map: key_maps.KeyMap) -> Columns:
+    """Return the observations with the joined vector taken apart: the reverse of `join_vectors`."""
+    if not (entry := key_map.get(_JOINED)) or (key := (entry["name"],)) not in columns:
+        return columns
+    if () in (parts := key_maps.restore_actions(columns[key], {"actions": entry["parts"]})):
+        return columns  # the array was changed after it was written
+    split = {other: rows for other, rows in columns.items() if other != key} | parts
+    return {key: split[key] for key in map(tuple, entry["order"]) if key in split} | split
+
+
+def store_nested(
+    episode: LazyEpisode, name_for: Callable[[str, bool], str], reserved: tuple[str, ...] = ()
+) -> tuple[dict[str, LazyArray], key_maps.KeyMap]:
+    """As `store_observations`, with an array for each camera. A nested key is stored under its path, a/b."""
+    flat, key_map = key_maps.store_observations(episode, name_for, reserved, -1, one_camera_each=True)
+    taken, stored = {*reserved, *flat}, dict[str, LazyArray]()
+    for entry in key_map["observations"]:
+        key: Key = entry["key"]
+        arrays = [flat[name] for name in entry["names"]]
+        if len(key) > 1 and len(arrays) == 1 and key[0] not in taken and key == tuple(map(safe_name, key)):
+            entry["names"] = [key_name(key)]
+        stored |= dict(zip(entry["names"], arrays, strict=True))
+    return stored, key_map
+
+
+def key_within(name: str, group: str) -> Key:
+    """Return the key of a column such as "group/a/b". One outside the group keeps its whole path."""
+    key = tuple(name.split("/"))
+    return key[1:] if key[0] == group else key
+
+
+def action_columns(arrays: Mapping[str, LazyArray], group: str) -> Columns:
+    """Return the columns that are actions by their keys. A single one has none, unless it is in the group."""
+    if len(arrays) == 1 and not next(iter(arrays)).startswith(f"{group}/"):
+        return {(): next(iter(arrays.values()))}
+    return {key_within(name, group) or (name,): rows for name, rows in arrays.items()}
