@@ -93,7 +93,9 @@ def check(episode, script, to):
     observations = each(lambda values: values[: length + (to not in NO_FINAL)], observations)
     if to.startswith("dppo"):
         observations, actions = _as_dppo(observations, to == "dppo-padded"), _joined(actions)
-    if to in NPZ:
+    if to == "aloha":  # the joined vector is float32, and its parts get their types back
+        observations = each(lambda values: _single(values).astype(values.dtype), observations)
+    if to in (*NPZ, "rlds"):
         observations, rewards = each(_single, observations), _single(rewards)
     assert len(episode) == length
     assert_identical(episode.observations, observations)
@@ -105,7 +107,12 @@ def check(episode, script, to):
     ends = script.terminated, not script.terminated if to in ONE_FLAG else script.truncated
     assert (episode.terminated, episode.truncated) == ((None, None) if to in NO_ENDINGS else ends)
     later = each(lambda values: values[1:], script.infos)
+    if to == "rlds":
+        later = each(_single, later)
+        if length == 1:  # an instruction that never changes needs no info
+            del later["lang_goal"]
     if to in INFOS:
+        assert episode.instructions == script.infos["lang_goal"][:-1].tolist()
         assert_identical(episode.infos, later)
         assert episode.meta["reset_info"] == each(lambda values: values.tolist()[0], script.infos)
         assert episode.meta["seed"] == script.seed
@@ -149,7 +156,7 @@ def test_any_format_converts_to_any_other_in_step(first, tmp_path):
         envwrap.convert(tmp_path / "first", tmp_path / to, to)
         for episode, start in zip(envwrap.load(tmp_path / to), (0, 10), strict=True):
             steps = start + np.arange(len(episode))
-            dropped = first in NO_FINAL and to not in (*NO_FINAL, "envwrap", "robomimic")
+            dropped = first in NO_FINAL and to not in (*NO_FINAL, "envwrap", "robomimic", "rlds", "d4rl")
             assert len(episode) == {0: 3, 10: 2}[start] - dropped
             assert_same(episode.observations["state"][: len(episode), 0], steps)
             assert_same(episode.actions[:, 0], steps + 100)

@@ -188,7 +188,7 @@ class _Table:
 
 def _as_flags(name: str, rows: LazyArray, count: int) -> AnyArray:
     if not rows.numeric or (len(rows), rows.shape) not in ((count, ()), (count, (1,))):
-        raise ValueError(f"{name} has shape {(len(rows), *rows.shape)}, not a flag for each of {count} rows.")
+        raise ValueError(f"{name} has shape {(len(rows), *rows.shape)}, where {count} flags are needed.")
     values = rows.read().reshape(count)
     if not np.isin(values, (0, 1)).all():
         raise ValueError(f"{name} holds other values than 0 and 1.")

@@ -52,6 +52,7 @@ def _steps(
         "rewards": LazyArray.of(episode.rewards),
         "terminals": LazyArray.of(at_last_step(episode, episode.terminated)),
         "timeouts": LazyArray.of(at_last_step(episode, episode.truncated or not episode.terminated)),
+        "episode_terminals": LazyArray.of(at_last_step(episode, True)),  # d3rlpy does not read `timeouts`
     }
     places = episode.meta.get("d4rl", {}).get("places", {})
     for key, rows in infos.fit(
