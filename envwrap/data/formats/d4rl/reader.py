@@ -169,7 +169,7 @@ class _Table:
         if not self.key_map and (unmarked := self._jumps() & ~last).any():
             last = last | unmarked
             notes.append(
-                f"In {unmarked.sum():,} rows with no flag, the next observation is not that of the following row. "
+                f"In {unmarked.sum():,} rows with no flag, the next observation is not the following one. "
                 "An episode ends at each, as truncated."
             )
         if self.flags.keys() == {"terminals"} and not self.later:

@@ -180,7 +180,8 @@ class _EpisodeReader:
             None if terminated is None else not terminated,
         )
         attributes, extras = self._episode_values(others)
-        kept = {"features": self._as_json, "split": source.shard.split}
+        kept: dict[str, Any] = {"features": self._as_json, "split": source.shard.split}
+        kept |= {} if "is_last" not in steps or _flag(steps, "is_last") else {"cut_off": True}
         meta = {ATTRIBUTES: attributes, DATASET_ATTRIBUTES: self._attributes, "rlds": kept}
         meta = ({} if own and not own["from_rlds"] else meta) | own.get("meta", {})
         for name in own.get("derived", ()):

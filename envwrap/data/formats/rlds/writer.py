@@ -116,7 +116,8 @@ class _ExampleBuilder:
                 fits = last is not None and (len(last), last.shape, last.dtype) == (1, rows.shape, rows.dtype)
                 columns[key] = rows.concat(last if last and fits else constant_rows(1, rows))
         index, texts = np.arange(count), instructions(episode)
-        flags = index == 0, index == count - 1, (index == count - 1) & bool(episode.terminated)
+        is_last = (index == count - 1) & (not episode.meta.get("rlds", {}).get("cut_off"))
+        flags = index == 0, is_last, (index == count - 1) & bool(episode.terminated)
         plain = {(name,): LazyArray.of(values) for name, values in zip(layout.FLAGS, flags, strict=True)}
         said = object_array([""] * count) if texts is None else texts[:count]
         return plain | {(layout.INSTRUCTION,): LazyArray.of(said)} | columns
