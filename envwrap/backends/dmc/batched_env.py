@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from envwrap.backends.dm_control_internals import Task, set_task_random
 from envwrap.backends.dmc.compiled_env import CompiledSuiteEnv
 from envwrap.backends.dmc.edits import has_edited_reset
+from envwrap.backends.dmc.quick_resets import start_episode_unsettled
 from envwrap.backends.mujoco.batched_simulator import BatchedMujocoSimulator
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.core.arrays import Floats
@@ -21,6 +22,7 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
 
     def __init__(self, arguments: tuple[str, str, dict[str, Any]], batch: VectorBatch, threads: int) -> None:
         super().__init__(functools.partial(CompiledSuiteEnv, *arguments), batch, threads)
+        self._domain = arguments[0]
         self._stepper = self._single.new_stepper(self._sims, self._single.substeps, exclusive=True)
         self._observations = self._stepper.observations
         self._original_task = self._single.task
@@ -43,7 +45,7 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
             self._load(env_id)
             if seed[row] is not None:
                 self._single.reseed(seed[row])
-            settle_steps = self._in_env(env_id, self._single.start_episode_unsettled)
+            settle_steps = self._in_env(env_id, start_episode_unsettled, self._single, self._domain)
             self._store(env_id)
         if settle_steps:
             self._settle(settle_steps)

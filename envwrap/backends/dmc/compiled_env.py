@@ -58,23 +58,6 @@ class CompiledSuiteEnv(SuiteEnv):
         super().reseed(seed)
         self.kernels_allowed = True
 
-    def start_episode_unsettled(self) -> int:
-        """Start an episode, but skip any physics steps at the end of the reset, and return their number.
-
-        A batch then takes those steps on its threads.
-        """
-        if self._arguments[0] != "cheetah":  # no other reset ends with physics steps
-            self.start_episode()
-            return 0
-        step_counts = []
-        self.physics.reset()
-        self.physics.step = lambda nstep: step_counts.append(nstep)  # counts instead of stepping
-        try:
-            self.task.initialize_episode(self.physics)
-        finally:
-            del self.physics.step
-        return int(sum(step_counts))
-
     def step(self, action: Floats) -> Step:
         return self._step_kernels(action, 1) if self.uses_kernels() else super().step(action)
 
