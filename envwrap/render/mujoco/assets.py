@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.render.meshes import Mesh, rows_at
+from envwrap.render.mujoco.differences import SKY_NEEDS_A_MATERIAL
 from envwrap.render.mujoco.imports import MjModel, mujoco
 from envwrap.render.mujoco.limits import warn_once
 from envwrap.render.textures import Texture
@@ -137,6 +138,8 @@ def texture_arrays(model: MjModel, index: int) -> tuple[NDArray[np.uint8], NDArr
     A texture that OpenGL cannot show gives a warning and no pixels.
     """
     cube = bool(model.tex_type[index] != int(mujoco.mjtTexture.mjTEXTURE_2D))
+    if SKY_NEEDS_A_MATERIAL and not model.nmat:
+        return np.empty((0, 0, 3), np.uint8), np.array([cube, False])
     try:
         pixels, color_space = _read_texture(model, index)
         if cube:  # MuJoCo reads these as linear RGB, whatever they are

@@ -7,40 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.render.mujoco.c_api import MJV_SCENE, address
-from envwrap.render.mujoco.converter import SceneConverter
-from envwrap.render.mujoco.frame import Frame
+from envwrap.render.mujoco.frame import Eye, Frame
 from envwrap.render.mujoco.imports import MjModel, MjvScene, mujoco
-from envwrap.render.mujoco.scene_conversion import BOTH_EYES, convert_scene
+from envwrap.render.mujoco.scene_conversion import BOTH_EYES
 from envwrap.render.mujoco.uploads import Uploads
-from envwrap.render.view_cache import ViewCache
 
 __all__ = ["Frame", "RenderContext"]
 
 _MAX_SIDE = 16384  # pixels, as in most OpenGL drivers
 _TRANSLATE = MJV_SCENE.offset("translate")
-
-
-class _Eye:
-    """What one eye needs: the renderer's scene, and its views."""
-
-    def __init__(self, uploads: Uploads) -> None:
-        self._converter = SceneConverter(uploads)
-        self._state, self._needs_python = (
-            self._converter.state.ctypes.data,
-            self._converter.state["needs_python"],
-        )
-        self._views = ViewCache(self._converter.scene)
-
-    def convert(self, model: int, scene: int, eye: int, height: int) -> ViewCache:
-        """Convert the scene at an address, and return the views of the result."""
-        self._converter.drop_outdated()
-        while True:
-            convert_scene.call(model, scene, self._state, eye, height)
-            if not (self._needs_python[0] and self._converter.serve()):
-                break
-        if self._views.scene is not self._converter.scene:
-            self._views = ViewCache(self._converter.scene)
-        return self._views
 
 
 class RenderContext:
@@ -60,7 +35,7 @@ class RenderContext:
         self._uploads = Uploads(model)
         self._model = model if live else None
         self._address = address(model) if live else self._uploads.model.ctypes.data
-        self._eyes = [_Eye(self._uploads)]
+        self._eyes = [Eye(self._uploads)]
         self._lock = threading.RLock()
 
     def upload_texture(self, model: MjModel, index: int) -> None:
@@ -102,15 +77,12 @@ class RenderContext:
             )
         pointer = scene.translate.ctypes.data - _TRANSLATE
         with self._lock:
-            if scene.stereo and width > 1:
-                if len(self._eyes) == 1:
-                    self._eyes.append(_Eye(self._uploads))
-                views = [
-                    eye.convert(self._address, pointer, side, height) for side, eye in enumerate(self._eyes)
-                ]
-            else:
-                views = [self._eyes[0].convert(self._address, pointer, BOTH_EYES, height)]
-            frame = Frame(scene, (height, width), views, self._lock)
+            sides = (0, 1) if scene.stereo and width > 1 else (BOTH_EYES,)
+            if len(self._eyes) < len(sides):
+                self._eyes.append(Eye(self._uploads))
+            for eye, side in zip(self._eyes, sides, strict=False):
+                eye.convert(self._address, pointer, side, height)
+            frame = Frame(scene, (height, width), self._eyes[: len(sides)], self._lock)
             if frame.near < mujoco.mjMINVAL and scene.ngeom:
                 raise ValueError("The scene's frustum_near is too small. Was mjv_updateScene called?")
             return frame

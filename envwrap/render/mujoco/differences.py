@@ -14,6 +14,9 @@ PRIMITIVES_HAVE_UVS = _VERSION >= (3, 12)
 
 TWO_SIDED_TRIANGLES = _VERSION >= (3, 3, 5)
 
+SKY_NEEDS_A_MATERIAL = _VERSION < (3, 3, 6)
+"""Whether the sky is white in a model that has no material."""
+
 _ROLE_COUNT, _RGB_ROLE = int(mujoco.mjtTextureRole.mjNTEXROLE), int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 
 

@@ -7,12 +7,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.render.kernels import render_rgb
+from envwrap.render.mujoco.converter import SceneConverter
 from envwrap.render.mujoco.differences import scene_flag
 from envwrap.render.mujoco.imports import MjvScene, mujoco
+from envwrap.render.mujoco.scene_conversion import convert_scene
+from envwrap.render.mujoco.uploads import Uploads
 from envwrap.render.view import View
 from envwrap.render.view_cache import ViewCache
 
 _SEGMENT, _IDCOLOR, _DEPTH = map(scene_flag, ("SEGMENT", "IDCOLOR", "DEPTH"))
+
+
+class Eye:
+    """The renderer's scene for one eye. It owns the meshes and textures that its `views` point at."""
+
+    def __init__(self, uploads: Uploads) -> None:
+        self._converter = SceneConverter(uploads)
+        self._state = self._converter.state.ctypes.data
+        self._needs_python = self._converter.state["needs_python"]
+        self.views = ViewCache(self._converter.scene)
+
+    def convert(self, model: int, scene: int, side: int, height: int) -> None:
+        """Convert the `mjvScene` at an address, as seen from the side 0 or 1 or by BOTH_EYES."""
+        self._converter.drop_outdated()
+        try:
+            convert_scene.call(model, scene, self._state, side, height)
+            while self._needs_python[0] and self._converter.serve():
+                convert_scene.call(model, scene, self._state, side, height)
+        except BaseException:
+            self._converter.scene.header["geom_count"] = 0  # some may point at meshes that are gone
+            raise
+        finally:
+            if self.views.scene is not self._converter.scene:
+                self.views = ViewCache(self._converter.scene)
 
 
 class Frame:
@@ -24,7 +51,7 @@ class Frame:
     """
 
     def __init__(
-        self, scene: MjvScene, size: tuple[int, int], eyes: Sequence[ViewCache], lock: "threading.RLock"
+        self, scene: MjvScene, size: tuple[int, int], eyes: Sequence[Eye], lock: "threading.RLock"
     ) -> None:
         self._size, self._eyes, self._lock = size, eyes, lock
         self._flags = scene.flags.tobytes()
@@ -46,7 +73,7 @@ class Frame:
         return bool(self._camera("orthographic"))
 
     def _camera(self, member: str) -> float:
-        return self._eyes[0].camera[member][0]  # type: ignore[no-any-return]
+        return self._eyes[0].views.camera[member][0]  # type: ignore[no-any-return]
 
     def rgb(
         self, out: NDArray[np.uint8] | None = None, flip: bool = False, threads: int = 1
@@ -82,15 +109,15 @@ class Frame:
         if not whole:
             image[:, -1] = 0  # the eyes leave this column out if the width is odd
         with self._lock:
-            for eye, cache in enumerate(self._eyes):
-                views = cache.for_camera(self._size[0], self._eye_width, max(threads, 1))
-                _draw_parts(views, image if whole else image[:, self._columns(eye)])
+            for side, eye in enumerate(self._eyes):
+                views = eye.views.for_camera(self._size[0], self._eye_width, max(threads, 1))
+                _draw_parts(views, image if whole else image[:, self._columns(side)])
 
     def depth_and_ids(self, segment: bool | None = None) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return the depth and the ids. The argument is that of `RenderContext.render_depth_and_ids`."""
         segment = bool(self._flags[_SEGMENT]) if segment is None else segment
         with self._lock:
-            views = [cache.shared(self._size[0], self._eye_width) for cache in self._eyes]
+            views = [eye.views.shared(self._size[0], self._eye_width) for eye in self._eyes]
             parts = [view.depth_and_segmentation(3, segment) for view in views]
         depth, ids = parts[0]
         if len(parts) > 1:

@@ -31,7 +31,8 @@ _NONE = geom_type("NONE")
 _CULL_FACE, _REFLECTION = scene_flag("CULL_FACE"), scene_flag("REFLECTION")
 _DECOR, _MODEL_GEOM = int(mujoco.mjtCatBit.mjCAT_DECOR), int(mujoco.mjtObj.mjOBJ_GEOM)
 _LABELS, _SKEWED_GEOM = int(Limit.LABELS), int(Limit.SKEWED_GEOM)
-_CUBE_MAP_WITH_UVS = int(Limit.CUBE_MAP_WITH_UVS)
+_CUBE_MAP_WITH_UVS, _ENDLESS_CUBE_MAP = int(Limit.CUBE_MAP_WITH_UVS), int(Limit.ENDLESS_CUBE_MAP)
+_INSIDE_OUT = int(Limit.INSIDE_OUT)
 
 _GEOM_WORDS = GEOM.word_count
 _MAX_PLANE_CELLS = 200  # the most cells along a plane's side
@@ -55,6 +56,13 @@ def _is_rotation(mat: Ptr) -> bool:
         error += abs(mat[row] * mat[row] + mat[row + 1] * mat[row + 1] + mat[row + 2] * mat[row + 2] - 1.0)
         error += abs(mat[row] * mat[other] + mat[row + 1] * mat[other + 1] + mat[row + 2] * mat[other + 2])
     return error < 0.1
+
+
+@inline
+def _is_mirrored(mat: Ptr) -> bool:
+    """Return whether a matrix has a negative determinant."""
+    x, y = mat[4] * mat[8] - mat[5] * mat[7], mat[5] * mat[6] - mat[3] * mat[8]
+    return bool(mat[0] * x + mat[1] * y + mat[2] * (mat[3] * mat[7] - mat[4] * mat[6]) < 0.0)
 
 
 @inline
@@ -106,6 +114,8 @@ def _set_texture(m: Ptr, state: Ptr, source: Ptr, geom: Ptr, has_uvs: bool) -> N
         geom.alpha_texture = 2 * index + 1
     if cube and source.texcoord:
         state.limits |= _CUBE_MAP_WITH_UVS
+    if cube and uniform and source.type == _PLANE and source.size[0] == source.size[1] == 0.0:
+        state.limits |= _ENDLESS_CUBE_MAP
     geom.projected = not cube and not has_uvs
     for k in range(3):
         size, repeat = source.size[k], 1.0 * (repeat_y if k else repeat_x)
@@ -170,11 +180,14 @@ def add_geom(m: Ptr, mjv_scene: Ptr, state: Ptr, source: Ptr) -> None:
     if kind in (_LABEL, _NONE):
         return
     if kind != _FLEX and kind != _SKIN and not _is_rotation(source.mat):
-        state.limits |= _SKEWED_GEOM
+        if abs(source.mat[0]) + abs(source.mat[1]) + abs(source.mat[2]) > 0.0:  # zeros and NaN show nothing
+            state.limits |= _SKEWED_GEOM
         return
     _start_geom(mjv_scene, state, source, geom)
     solid = _SPHERE <= kind <= _BOX
     decoration = _ARROW <= kind <= _ARROW2 or kind in (_TRIANGLE, _DISC)
+    if _is_mirrored(source.mat) or (solid and min(source.size[0], source.size[1], source.size[2]) < 0.0):
+        state.limits |= _INSIDE_OUT
     if source.matid >= 0:
         primitive = solid or decoration or kind == _PLANE
         _set_texture(m, state, source, geom, PRIMITIVES_HAVE_UVS if primitive else source.texcoord != 0)

@@ -14,6 +14,8 @@ class Limit(enum.IntFlag):
     COARSE_SHADOWS = enum.auto()
     SKEWED_GEOM = enum.auto()
     CUBE_MAP_WITH_UVS = enum.auto()
+    ENDLESS_CUBE_MAP = enum.auto()
+    INSIDE_OUT = enum.auto()
 
 
 _MESSAGES = {
@@ -24,6 +26,14 @@ _MESSAGES = {
     Limit.CUBE_MAP_WITH_UVS: (
         "A mesh with texture coordinates has a cube texture. envwrap's renderer wraps that around the mesh, "
         "but OpenGL shows whichever 2D texture it used last."
+    ),
+    Limit.ENDLESS_CUBE_MAP: (
+        "An endless plane has a cube texture with `texuniform`. OpenGL leaves its colour undefined, so "
+        "envwrap's renderer may show another."
+    ),
+    Limit.INSIDE_OUT: (
+        "A geom has a negative size or a mirrored `mat`. OpenGL turns it inside out, and envwrap's renderer "
+        "does not."
     ),
 }
 
