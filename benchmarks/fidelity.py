@@ -24,10 +24,11 @@ _GEOM, _SITE = 5, 6  # MuJoCo's object types
 
 
 class Errors(NamedTuple):
-    """Mean absolute differences, of 255."""
+    """Mean absolute differences, of 255, and the share of pixels that are over 32 off in any channel."""
 
     whole: float
     moving: float
+    far_off: float
 
 
 class Comparison(NamedTuple):
@@ -56,13 +57,14 @@ def compare(name: str, frames: int, sizes: Sequence[tuple[int, int]] = SIZES) ->
     )
     fast.reset(), native.reset()
     fast.action_space.seed(0)
-    whole, moving = {size: [] for size in sizes}, {size: [] for size in sizes}
+    whole, moving, far_off = ({size: [] for size in sizes} for _ in Errors._fields)
     for _ in range(frames):
         for size in sizes:
             ours, theirs = fast.unwrapped.draw(size=size), native.unwrapped.draw(size=size)
             difference = np.abs(ours.astype(int) - theirs)
             labels = native.unwrapped.draw(size=size, kind="segmentation")
             whole[size].append(difference.mean())
+            far_off[size].append((difference.max(-1) > 32).mean())
             moving[size].extend(difference[_on_moving_bodies(native.physics.model, labels)].ravel())
         sample = np.vstack([theirs, ours, (8 * difference).clip(0, 255).astype(np.uint8)])
         action = fast.action_space.sample()
@@ -70,9 +72,11 @@ def compare(name: str, frames: int, sizes: Sequence[tuple[int, int]] = SIZES) ->
             if any(env.step(action)[2:4]):
                 env.reset()
     native.close()
-    return Comparison(
-        {size: Errors(np.mean(whole[size]), np.mean(moving[size] or np.nan)) for size in sizes}, sample
-    )
+    errors = {
+        size: Errors(np.mean(whole[size]), np.mean(moving[size] or np.nan), np.mean(far_off[size]))
+        for size in sizes
+    }
+    return Comparison(errors, sample)
 
 
 def _contact_sheet(samples: dict[str, np.ndarray], columns: int = 14) -> Image.Image:
@@ -96,7 +100,7 @@ def _print_summary(comparisons: dict[str, Comparison]) -> None:
     )
     for size in SIZES:
         cells = []
-        for field in Errors._fields:
+        for field in ("whole", "moving"):
             errors = {name: getattr(each.errors[size], field) for name, each in comparisons.items()}
             worst = max(errors, key=errors.get)
             cells += (

@@ -4,22 +4,25 @@ import numpy as np
 import pytest
 from dm_control import mujoco, suite
 from dm_control.rl import control
+from PIL import Image
 
 import envwrap
 from benchmarks import fidelity
 from envwrap.backends.mujoco import gl_choice
+from envwrap_tests.support.both_ways import assert_alike, errors
 from envwrap_tests.support.helpers import assert_same, lacking, run_python, sampled
 
 
 @pytest.mark.parametrize("name", sampled(fidelity.primitive_scenes()))
 def test_fast_frames_match_native_ones(gl, name):
-    for errors in fidelity.compare(name, frames=4).errors.values():
-        assert errors.whole <= 2.0 and errors.moving <= 8.0
+    for found in fidelity.compare(name, frames=4).errors.values():
+        assert found.whole <= 2.0 and found.moving <= 8.0 and found.far_off <= 0.01
 
 
 @pytest.mark.parametrize("name", sampled(fidelity.MESH_SCENES))
 def test_fast_frames_of_meshes_skins_and_terrain_match_native_ones(gl, name):
-    assert fidelity.compare(name, frames=3, sizes=[(64, 64)]).errors[64, 64].whole <= 3.0
+    found = fidelity.compare(name, frames=3, sizes=[(64, 64)]).errors[64, 64]
+    assert found.whole <= 3.0 and found.far_off <= 0.03
 
 
 @pytest.mark.parametrize(
@@ -29,8 +32,7 @@ def test_every_camera_matches_the_native_renderer(gl, make, name):
     fast, native = (make(name, seed=0, renderer=renderer) for renderer in ("fast", "native"))
     fast.reset(), native.reset()
     for camera in range(-1, fast.physics.model.ncam):
-        ours, theirs = (env.unwrapped.draw(camera, 84).astype(int) for env in (fast, native))
-        assert np.abs(ours - theirs).mean() <= 2.0, camera
+        assert_alike(*(env.unwrapped.draw(camera, 84) for env in (fast, native)), mean=2.0)
 
 
 SHOWROOM = """
@@ -82,8 +84,60 @@ def showroom(samples):
 
 @pytest.mark.parametrize("camera", [0, 1])
 def test_textured_solids_glass_haze_and_an_endless_floor(gl, camera):
-    ours, theirs = (env.draw(camera, (120, 160)).astype(int) for env in showroom(samples=4))
-    assert np.abs(ours - theirs).mean() <= 2.0
+    assert_alike(*(env.draw(camera, (120, 160)) for env in showroom(samples=4)), mean=2.0)
+
+
+def upload(physics, call, count):
+    with physics.contexts.gl.make_current() as context:
+        for index in range(count):
+            context.call(call, physics.model.ptr, physics.contexts.mujoco.ptr, index)
+
+
+def paint_textures(physics):
+    physics.model.tex_data[:] = np.resize(np.uint8([255, 0, 0]), len(physics.model.tex_data))
+    upload(physics, mujoco.mjr_uploadTexture, physics.model.ntex)
+
+
+def grow_meshes(physics):
+    physics.model.mesh_vert[:] *= 2
+    upload(physics, mujoco.mjr_uploadMesh, physics.model.nmesh)
+
+
+def grow_height_fields(physics):
+    physics.model.hfield_size[:, :3] *= 2
+    upload(physics, mujoco.mjr_uploadHField, physics.model.nhfield)
+
+
+def turn_the_free_camera(physics):
+    physics.model.vis.global_.azimuth += 60
+
+
+@pytest.mark.parametrize("edit", [paint_textures, grow_meshes, grow_height_fields, turn_the_free_camera])
+def test_an_edit_after_the_first_image(gl, edit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (8, 8), "green").save("wall.png")
+    xml = """<mujoco><statistic extent="2" center="0 0 0"/><visual><quality shadowsize="2048"/></visual><asset>
+        <texture name="t" type="2d" builtin="checker" width="8" height="8"/><material name="t" texture="t"/>
+        <texture name="u" type="2d" file="wall.png" embed="false"/><material name="u" texture="u"/>
+        <mesh name="m" vertex="0 0 0 .5 0 0 0 .5 0 0 0 .5"/>
+        <hfield name="h" nrow="2" ncol="2" size=".3 .3 .3 .1" elevation="0 1 0 0"/></asset><worldbody>
+        <geom type="plane" size="2 2 .1" material="t"/><geom type="box" size=".3 .1 .3" pos="0 1 .3" material="u"/>
+        <geom type="mesh" mesh="m" pos=".5 0 .2" rgba="1 1 0 1"/><geom type="hfield" hfield="h" pos="-.7 0 .1" rgba="0 0 1 1"/>
+        <flexcomp name="f" type="grid" count="3 3 1" spacing=".2 .2 .2" pos="0 0 .8" dim="2" rgba="1 0 1 1">
+        <edge equality="true"/></flexcomp></worldbody></mujoco>"""
+
+    def images(renderer):
+        physics = mujoco.Physics.from_xml_string(xml)
+        with envwrap.wrap(control.Environment(physics, Idle()), renderer=renderer) as env:
+            env.reset()
+            before = env.unwrapped.draw(-1, 96)
+            edit(physics)
+            return before, env.unwrapped.draw(-1, 96)
+
+    fast, native = images("fast"), images("native")
+    assert_alike(fast[0], native[0])
+    assert_alike(fast[1], native[1])
+    assert errors(*native)[1] > 0.02
 
 
 @pytest.mark.parametrize("camera", [0, 1])
