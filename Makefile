@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The tests start hundreds of interpreters, and each would compile envwrap's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks soak installs
+.PHONY: demo test lint benchmarks soak installs light
 
 demo: $(VENV)/.base
 	$(BIN)/envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
@@ -28,12 +28,16 @@ benchmarks: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.tabletop --speed
 	$(BIN)/python -m benchmarks.collecting
 	$(BIN)/python -m benchmarks.datasets
+	$(BIN)/python -m benchmarks.suites
 
 soak: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.soak
 
 installs:
 	$(PYTHON) -m benchmarks.installs
+
+light:
+	$(PYTHON) -m benchmarks.installs light
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

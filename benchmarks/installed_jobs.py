@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -48,6 +49,17 @@ def without_gl() -> None:
 def without_extras() -> None:
     said = {extra: _error_of(job, ImportError) for extra, job in JOBS.items()}
     wrong = {extra: text for extra, text in said.items() if str(missing_extra_error("", extra)) not in text}
+    assert not wrong, wrong
+
+
+def without_full_install() -> None:
+    statements = [f"import envwrap.{name}" for name in ("compat", "data", "embed", "gym", "wrappers")]
+    statements += [f"envwrap.{name}" for name in {*envwrap.__all__} - {"Renderer", "replace_gl"}]
+    said = {
+        statement: _error_of(partial(exec, statement, globals()), ImportError) for statement in statements
+    }
+    said["command"] = subprocess.run(["envwrap", "list"], capture_output=True, text=True).stderr
+    wrong = {statement: text for statement, text in said.items() if "needs the full install" not in text}
     assert not wrong, wrong
 
 

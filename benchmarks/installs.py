@@ -28,7 +28,8 @@ SETUP.read(ROOT / "setup.cfg")
 EXTRAS = [
     name for name in SETUP["options.extras_require"] if name not in ("all", "test", "lint", "benchmark")
 ]
-CHECKS = ["wheel", "git", *EXTRAS, "all"]
+CHECKS = ["wheel", "git", "light", *EXTRAS, "all"]
+LIGHT = "packaging/envwrap-render"
 
 ROLLOUT = "envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
 --record walker --video walker.mp4"
@@ -68,12 +69,12 @@ def timed(title: str) -> Iterator[None]:
 def build(folder: Path) -> Path:
     """The wheel, made from the sdist. Both must hold the committed files and no others."""
     clone, tools = folder / "clone", folder / "tools"
-    run("git", "clone", ROOT, clone)
     run(sys.executable, "-m", "venv", tools)
     run(tools / "bin/pip", "install", "build")
     run(tools / "bin/python", "-m", "build", "--outdir", folder, clone, cwd=folder)
     [wheel], [sdist] = folder.glob("*.whl"), folder.glob("*.tar.gz")
-    committed = {name for name in run("git", "ls-files", cwd=clone).splitlines() if not name.startswith(".")}
+    listed = run("git", "ls-files", cwd=clone).splitlines()
+    committed = {name for name in listed if not name.startswith((".", LIGHT))}
     with tarfile.open(sdist) as archive:
         names = {member.name.partition("/")[2] for member in archive if member.isfile()}
     wrong = committed ^ {name for name in names if not re.search(r"PKG-INFO|\.egg-info/", name)}
@@ -94,15 +95,23 @@ def build(folder: Path) -> Path:
 
 class Install:
     def __init__(self, folder: Path, requirement: str, python: str, uv: str | None) -> None:
-        self.folder, self.venv = folder, folder / "venv"
+        self.folder, self.venv, self.uv = folder, folder / "venv", uv
         shutil.rmtree(self.venv, ignore_errors=True)
         run(python, "-m", "venv", *["--without-pip"] * bool(uv), self.venv)
-        pip = [uv, "pip"] if uv else [self.venv / "bin/pip"]
-        options = {"cwd": folder, "env": self.variables()}
+        self._pip = [uv, "pip"] if uv else [self.venv / "bin/pip"]
+        self.add(requirement)
+
+    def pip(self, *arguments: object) -> str:
+        return run(*self._pip, *arguments, cwd=self.folder, env=self.variables())
+
+    def add(self, requirement: str) -> None:
         with timed("install"):
-            run(*pip, "install", requirement, **options)
-        run(*pip, "check", **options)
+            self.pip("install", requirement)
+        self.pip("check")
         print(f"  size: {sum(path.lstat().st_size for path in self.venv.rglob('*')) / 1e6:,.0f} MB")
+
+    def versions(self) -> dict[str, str]:
+        return dict(re.findall(r"^(\S+)==(\S+)$", self.pip("list", "--format=freeze"), re.MULTILINE))
 
     def variables(self) -> dict[str, str]:
         unwanted = ("PYTHON", "NUMBA_", "MUJOCO_", "DISPLAY", "WAYLAND_DISPLAY", "XDG_CACHE_HOME")
@@ -155,6 +164,24 @@ def check_base(install: Install, read_only_first: bool) -> None:
     expect(not working, "doctor finds no extra and no GL", working)
 
 
+def check_light(install: Install, clone: Path) -> None:
+    """Add the light install to an environment that has Meta-World, and so an old MuJoCo."""
+    before = install.versions()
+    expect(before["mujoco"] == "3.3.0", "Meta-World pins MuJoCo 3.3.0", before)
+    for source in (f"git+{clone.as_uri()}#subdirectory={LIGHT}", str(clone / LIGHT)):
+        install.pip("uninstall", "envwrap-render", *["--yes"] * (not install.uv))
+        install.add(source)
+        changed = dict(install.versions().items() ^ before.items())
+        expect(changed.keys() == {"envwrap-render", "numba", "llvmlite"}, "nothing else changes", changed)
+        install.use(job("without_full_install"))
+    with timed("job"):
+        report = install.use("envwrap doctor")
+        expect("light install" in report and "ok       fast renderer" in report, "doctor passes", report)
+        # The loops run in another folder, so they import the installed envwrap.
+        suites = "python -m benchmarks.suites metaworld gymnasium --rounds 1 --seconds 0.5"
+        print(install.use(f"cd {shlex.quote(str(clone))}\n{suites}"), end="")
+
+
 def check_extra(install: Install, extra: str) -> None:
     cache = install.folder / "kernels"  # shared, since `check_base` has tried compiling
     present = lower_bounds(extra).keys()
@@ -179,12 +206,16 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory(prefix="envwrap-installs-") as name:
         folder = Path(name)
-        wheel = build(folder)
-        sources = {"wheel": str(wheel), "git": f"git+{(folder / 'clone').as_uri()}"}
+        clone = folder / "clone"
+        run("git", "clone", ROOT, clone)
+        wheel = None if arguments.checks == ["light"] else build(folder)
+        sources = {"wheel": str(wheel), "git": f"git+{clone.as_uri()}", "light": "metaworld==3.1.2"}
         for check in arguments.checks or CHECKS:
             print(check, flush=True)
             install = Install(folder, sources.get(check, f"{wheel}[{check}]"), arguments.python, arguments.uv)
-            if check in sources:
+            if check == "light":
+                check_light(install, clone)
+            elif check in sources:
                 check_base(install, read_only_first=check == "wheel")
             else:
                 check_extra(install, check)

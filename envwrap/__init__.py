@@ -11,6 +11,8 @@ _NAMES_BY_MODULE = {
     "data.formats.registry": ("register_format",),
     "data.loading": ("load",),
     "registry": ("names", "register", "register_wrapper"),
+    "render.mujoco.gl.switch": ("replace_gl",),
+    "render.mujoco.renderer": ("Renderer",),
     "run.collect.collection": ("collect",),
     "run.convert": ("convert",),
     "run.embed_dataset": ("embed_dataset",),
@@ -22,6 +24,7 @@ _SUBPACKAGES = ("compat", "data", "embed", "wrappers")
 __all__ = [
     "DemonstrationError",
     "PhysicsError",
+    "Renderer",
     "ShortfallError",
     "collect",
     "compat",
@@ -39,6 +42,7 @@ __all__ = [
     "register",
     "register_format",
     "register_wrapper",
+    "replace_gl",
     "restore",
     "snapshot",
     "wrap",
@@ -52,6 +56,8 @@ if TYPE_CHECKING:
     from envwrap.data.formats.registry import register_format
     from envwrap.data.loading import load
     from envwrap.registry import names, register, register_wrapper
+    from envwrap.render.mujoco.gl.switch import replace_gl
+    from envwrap.render.mujoco.renderer import Renderer
     from envwrap.run.collect.collection import collect
     from envwrap.run.convert import convert
     from envwrap.run.embed_dataset import embed_dataset
@@ -64,10 +70,12 @@ else:
             raise ModuleNotFoundError("No module named 'envwrap.envwrap'", name="envwrap.envwrap")
         from importlib import import_module
 
+        if name not in __all__:
+            raise AttributeError(f"module 'envwrap' has no attribute {name!r}")
+        if name not in ("Renderer", "replace_gl"):
+            import_module("envwrap.core.full_install")
         if name in _SUBPACKAGES:
             return import_module(f"envwrap.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'envwrap' has no attribute {name!r}")
         globals()[name] = getattr(import_module(_HOMES[name]), name)
         return globals()[name]
 

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 
 import envwrap
+import envwrap.core.full_install
 from envwrap import registry
 from envwrap.backends.catalog import aliases, built_in_tasks
 from envwrap.core.checks import check_choice, check_int

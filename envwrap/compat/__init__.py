@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+import envwrap.core.full_install  # noqa: F401
+
 
 def __getattr__(name: str) -> ModuleType:
     """Import a module when it is first asked for, since two of them import torch."""

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 
 @contextlib.contextmanager
@@ -20,10 +21,18 @@ def temporary_environ(values: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def failure_in_new_process(code: str, **variables: str) -> str | None:
-    """Run Python code in a new process, where a crash does no harm. Return its last error line, or None."""
+class Trial(NamedTuple):
+    """What came of running code in a new process."""
+
+    output: str
+    failure: str | None
+    """Its last line on stderr, or None if it succeeded."""
+
+
+def try_in_new_process(code: str, **variables: str) -> Trial:
+    """Run Python code in a new process, where a crash does no harm."""
     trial = subprocess.run(
         [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
     )
     lines = trial.stderr.strip().splitlines() or [f"exit code {trial.returncode}"]
-    return lines[-1] if trial.returncode else None
+    return Trial(trial.stdout.strip(), lines[-1] if trial.returncode else None)

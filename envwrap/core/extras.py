@@ -6,6 +6,12 @@ import importlib.util
 import re
 from typing import Any
 
+FULL_INSTALL_NEEDED = (
+    "This needs the full install, envwrap-rl. Only envwrap-render is installed, which has envwrap.Renderer, "
+    "envwrap.replace_gl, `envwrap run` and `envwrap doctor`. In a clone of envwrap, run: pip uninstall "
+    "envwrap-render && pip install . (It needs a recent MuJoCo, so an older one is upgraded.)"
+)
+
 
 @functools.cache
 def installed_extras() -> dict[str, dict[str, str]]:
@@ -22,6 +28,11 @@ def installed_extras() -> dict[str, dict[str, str]]:
 def installed_version(library: str) -> str | None:
     """Return a library's version, or None if it is not installed."""
     return next((found.version for found in importlib.metadata.distributions(name=library)), None)
+
+
+def is_light_install() -> bool:
+    """Return whether only envwrap-render is installed. It has all the files, but few of their libraries."""
+    return installed_version("envwrap-rl") is None and installed_version("envwrap-render") is not None
 
 
 def install_command(extra: str) -> str:

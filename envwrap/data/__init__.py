@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+import envwrap.core.full_install  # noqa: F401
+
 __all__ = ["Dataset", "Episode", "Format", "Output"]
 
 if TYPE_CHECKING:

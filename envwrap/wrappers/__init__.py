@@ -1,5 +1,6 @@
 """Wrappers for any Gymnasium env. They know no simulator."""
 
+import envwrap.core.full_install  # noqa: F401
 from envwrap.wrappers.action_chunk import ActionChunk
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.actions import ClipAction, NormalizeAction

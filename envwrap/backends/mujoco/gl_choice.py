@@ -2,10 +2,12 @@
 
 import functools
 import os
+import re
 import sys
 
 from envwrap.backends.dm_control_internals import gl_context_class
-from envwrap.core.environ import failure_in_new_process
+from envwrap.core.environ import Trial, try_in_new_process
+from envwrap.render.mujoco.gl.switch import is_gl_replaced, python_path_with_real_gl
 
 # The Debian packages that each backend needs.
 PACKAGES = {
@@ -19,6 +21,15 @@ physics = mujoco.Physics.from_xml_string("<mujoco/>")
 physics.render(8, 8)
 physics.free()
 """
+_DRIVER_TRIAL = """
+import mujoco
+with mujoco.Renderer(mujoco.MjModel.from_xml_string("<mujoco/>"), 8, 8):
+    from OpenGL import GL
+    print(GL.glGetString(GL.GL_RENDERER).decode())
+"""
+_SOFTWARE = re.compile(
+    "llvmpipe|softpipe|swrast|swiftshader|software|GDI Generic|Basic Render", re.IGNORECASE
+)
 
 
 def has_display() -> bool:
@@ -32,7 +43,30 @@ def failure_of(backend: str) -> str | None:
 
     It is tried in a new process, since PyOpenGL can bind to only one backend in each.
     """
-    return failure_in_new_process(_TRIAL, MUJOCO_GL=backend)
+    return _try_on(backend, _TRIAL).failure
+
+
+def driver_of(backend: str) -> Trial:
+    """Ask a backend for its driver's name, in a new process. This needs no dm_control."""
+    return _try_on(backend, _DRIVER_TRIAL)
+
+
+def is_software(driver: str) -> bool:
+    """Return whether a driver of that name draws on the CPU."""
+    return bool(_SOFTWARE.search(driver))
+
+
+def _try_on(backend: str, code: str) -> Trial:
+    return try_in_new_process(code, MUJOCO_GL=backend, PYTHONPATH=python_path_with_real_gl())
+
+
+def require_real_gl() -> None:
+    """Raise RuntimeError if envwrap stands in for OpenGL, so that its frames never pass for OpenGL's."""
+    if is_gl_replaced():
+        raise RuntimeError(
+            'renderer="native" needs OpenGL, which `envwrap run` or envwrap.replace_gl() has replaced in '
+            'this process. Run without that, or use renderer="fast".'
+        )
 
 
 def no_gl_error(failures: dict[str, str]) -> RuntimeError:

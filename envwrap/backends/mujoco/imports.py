@@ -15,6 +15,7 @@ from typing import Any
 from envwrap.backends.dm_control_internals import GL_MODULE, check_arrays, replace_gl_context_factory
 from envwrap.backends.mujoco.gl_choice import has_display, open_context
 from envwrap.core.environ import temporary_environ
+from envwrap.render.mujoco.gl.switch import is_gl_replaced
 from envwrap.render.mujoco.imports import NO_GL, MjData, MjModel, MjvOption, mujoco
 from envwrap.render.mujoco.versions import as_version_error
 
@@ -47,7 +48,7 @@ def without_harmless_notices() -> Iterator[None]:
 
 def _set_up_gl() -> None:
     """Let dm_control choose its GL backend where that works, and otherwise leave it to `open_context`."""
-    if GL_MODULE in sys.modules:
+    if GL_MODULE in sys.modules or is_gl_replaced():
         return
     if os.environ.get("MUJOCO_GL") or has_display():
         with contextlib.suppress(ImportError, AttributeError, OSError, RuntimeError):

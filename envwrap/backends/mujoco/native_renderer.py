@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context
-from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error
+from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error, require_real_gl
 from envwrap.backends.mujoco.imports import MjvOption, mujoco
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
@@ -43,6 +43,7 @@ class NativeRenderer:
     """
 
     def __init__(self, physics: Physics, render_spec: RenderSpec, options: Mapping[Any, MjvOption]) -> None:
+        require_real_gl()
         self._physics, self._render_spec, self._options = physics, render_spec, options
         buffer = physics.model.vis.global_
         height, width = render_spec.size
@@ -65,6 +66,7 @@ class NativeRenderer:
 
     def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
         """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
+        require_real_gl()  # again, since dm_control makes a new context for each new model
         option = self._options.get(camera)
         image = self._physics.render(*self._render_spec.size, camera, scene_option=option, **kind)
         return np.array(image, order="C")
@@ -99,6 +101,7 @@ class NativeFrustumRenderer(NativeRenderer):
 
         If `depth` is given it is filled, and the colours are codes for the geoms.
         """
+        require_real_gl()
         physics, scene, frustum = self._physics, self._scene, self._frustums[camera]
         self._mjv_camera.fixedcamid = camera
         shown = self._option, None, self._mjv_camera, mujoco.mjtCatBit.mjCAT_ALL
