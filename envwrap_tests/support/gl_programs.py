@@ -19,7 +19,7 @@ XML = """
     <hfield name="hill" nrow="4" ncol="4" size=".4 .4 .5 .05"/>
   </asset>
   <worldbody>
-    <light pos="1 -1 3" dir="-1 1 -3"/>
+    <light pos="1 -1 3" dir="-1 1 -3" directional="true"/>
     <camera name="front" pos="0 -2 1.3" xyaxes="1 0 0 0 .5 .8"/>
     <camera name="side" pos="2 0 1.3" xyaxes="0 1 0 -.5 0 .8"/>
     <camera name="top" pos="0 0 3" fovy="2.5" projection="orthographic"/>
