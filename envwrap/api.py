@@ -2,29 +2,29 @@
 
 import copy
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Unpack, overload
 
 import gymnasium
+import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from envwrap import registry, stack
+from envwrap import registry, stack, vectorize
 from envwrap.config import EnvConfig, resolve
-from envwrap.core.batch import VectorBatch
 from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
-from envwrap.core.task import TaskSpec
-from envwrap.embed.embedder import Embedder
 from envwrap.options import MakeOptions, takes_options
+from envwrap.vector.autoreset import autoreset_mode_of
 from envwrap.vector.dm_env_api import DmVectorEnv
-from envwrap.vector.process_runner import ProcessRunner
-from envwrap.vector.runners import EnvRunner, ThreadRunner, available_cores
-from envwrap.vector.shared_model import RemoteModel
-from envwrap.vector.vector_env import VectorEnv, autoreset_mode_of
+from envwrap.vector.vector_env import VectorEnv
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.dm_env_api import DmEnv, DmEnvApi
 from envwrap.wrappers.experts import StackExpert
-from envwrap.wrappers.recipes import require_recipe, set_recipe
+from envwrap.wrappers.goals import goal_warning
+from envwrap.wrappers.recipes import NoRecipeError, require_recipe, set_recipe
+
+_MOST_ENVS = 2**20
 
 
 def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> EnvConfig:
@@ -46,6 +46,9 @@ def _build(config: EnvConfig) -> Env:
 
 
 def _in_api(env: Env, config: EnvConfig) -> Env | DmEnv:
+    """Return a new stack in the API that was asked for, after any warning about it."""
+    if warning := goal_warning(env):
+        warnings.warn(warning, stacklevel=3)
     return DmEnv(env) if config.api == "dm_env" else env
 
 
@@ -106,7 +109,7 @@ def wrap(env: Any, **options: Any) -> Env | DmEnv:
 
 @overload
 def make_vec(
-    name: str,
+    name: str | Sequence[str],
     num_envs: int,
     *,
     autoreset_mode: str | AutoresetMode | None = ...,
@@ -115,24 +118,30 @@ def make_vec(
     **options: Unpack[MakeOptions],
 ) -> VectorEnv: ...
 @overload
-def make_vec(name: str, num_envs: int, *, api: Literal["gymnasium"] = ..., **options: Any) -> VectorEnv: ...
+def make_vec(
+    name: str | Sequence[str], num_envs: int, *, api: Literal["gymnasium"] = ..., **options: Any
+) -> VectorEnv: ...
 @overload
-def make_vec(name: str, num_envs: int, *, api: Literal["dm_env"], **options: Any) -> DmVectorEnv: ...
+def make_vec(
+    name: str | Sequence[str], num_envs: int, *, api: Literal["dm_env"], **options: Any
+) -> DmVectorEnv: ...
 @takes_options
 def make_vec(
-    name: str,
+    name: str | Sequence[str],
     num_envs: int,
     *,
     autoreset_mode: str | AutoresetMode | None = "next_step",
     workers: int | None = None,
     **options: Any,
 ) -> VectorEnv | DmVectorEnv:
-    """Build many envs of a task that step together. Env i equals `make(name, seed=seed + i)`.
+    """Build many envs that step together. Env i equals `make(name, seed=seed + i)`.
 
     They run on threads if the task and every wrapper can serve a batch, and in worker processes otherwise.
+    `task_kwargs` may be a list, with a dict for each env or for each name.
 
     Args:
-        name: A task, such as "dmc_walker_walk".
+        name: A task, such as "dmc_walker_walk", or a list of tasks. Env i then runs `name[i % len(name)]`,
+            and flat states and actions are padded with zeros to the longest.
         num_envs: How many envs.
         autoreset_mode: When an env is reset after its episode: "next_step", "same_step" or "disabled".
         workers: How many threads or processes. None is one a core, and 0 keeps all in the calling thread.
@@ -142,44 +151,24 @@ def make_vec(
         A `gymnasium.vector.VectorEnv`, or a batched `dm_env.Environment` with `api="dm_env"`.
 
     Raises:
-        ValueError: The name or a keyword is unknown, or a value is wrong.
+        ValueError: The name or a keyword is unknown, a value is wrong, or the tasks' spaces do not fit.
         ImportError: The task needs a library that is not installed.
     """
-    num_envs = check_int("num_envs", num_envs)
+    num_envs = check_int("num_envs", num_envs, most=_MOST_ENVS)
     mode = autoreset_mode_of(AutoresetMode.NEXT_STEP if autoreset_mode is None else autoreset_mode)
-    config = _configure(name, options, also=("autoreset_mode", "workers"))
+    configure = functools.partial(_configure, also=("autoreset_mode", "workers"))
+    groups = vectorize.configure_envs(name, num_envs, options, configure)
+    config = groups[0][0]
     if config.api == "dm_env" and mode is not AutoresetMode.NEXT_STEP:
         raise ValueError('dm_env resets on the step after the last, so it needs autoreset_mode="next_step".')
-    runner = _start_envs(config.replace(seed=None), num_envs, _worker_count(config.task, num_envs, workers))
-    envs = VectorEnv(runner, num_envs, mode, config.seed)
-    set_recipe(envs, config.recipe_with_rules())
+    task_indices = np.arange(num_envs) % len(vectorize.task_names(name, num_envs))
+    runner = vectorize.start_envs(groups, workers, _build)
+    envs = VectorEnv(runner, task_indices, mode, config.seed, use_thread=workers != 0)
+    several = NoRecipeError("its envs differ in their tasks or in their task_kwargs")
+    set_recipe(envs, config.recipe_with_rules() if len(groups) == 1 else several)
+    if warning := runner.description.warning:
+        warnings.warn(warning, stacklevel=2)
     return DmVectorEnv(envs) if config.api == "dm_env" else envs
-
-
-def _worker_count(task: TaskSpec, num_envs: int, wanted: int | None) -> int:
-    """Return how many threads or processes to use: never more than there are envs."""
-    usual = num_envs if task.needs_own_process else available_cores()
-    workers = min(usual if wanted is None else check_int("workers", wanted, least=0), num_envs)
-    if task.needs_own_process and max(workers, 1) < num_envs:
-        raise ValueError(
-            f"A process can hold only one {task.name}, so {num_envs} envs need {num_envs} workers; "
-            f"got workers={wanted}. Leave the option out."
-        )
-    return workers
-
-
-def _start_envs(config: EnvConfig, num_envs: int, workers: int) -> EnvRunner:
-    """Build the envs of a vector env: as one batched stack if possible, and else as a stack for each."""
-    if stack.can_batch(config) and (load_batch := config.task.batch_loader(config.task_options)):
-        batch = VectorBatch(num_envs)
-        return ThreadRunner(stack.build(load_batch(batch, max(workers, 1)), config), batch)
-    embedder = None
-    if config.embedding:  # the model stays in this process, and serves all workers
-        embedder = Embedder(config.embedding)
-        config = config.replace(embedding=config.embedding._replace(model=RemoteModel(embedder)))
-    build = functools.partial(_build, config)
-    build_env = registry.with_registrations(build) if workers else build
-    return ProcessRunner(build_env, num_envs, workers, embedder)
 
 
 def recipe(env: object) -> dict[str, Any]:

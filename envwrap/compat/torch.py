@@ -1,5 +1,6 @@
-"""A vector env that takes and returns torch tensors."""
+"""Envs that take and return torch tensors."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -7,6 +8,7 @@ import numpy as np
 
 from envwrap.core.batch import Info, Step
 from envwrap.core.extras import require_installed
+from envwrap.core.simulator import Env
 from envwrap.core.tree import map_values
 
 require_installed("torch", "torch")
@@ -21,40 +23,120 @@ def _as_array(value: Any) -> Any:
     return value
 
 
+def _to_tensors(value: Any, device: torch.device) -> Any:
+    """Return a nested value with its numbers as tensors."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray | np.generic | int | float) and np.asarray(leaf).dtype.kind in "biuf":
+            return torch.as_tensor(
+                np.asarray(leaf, order="C"), device=device
+            )  # torch has no negative strides
+        return leaf
+
+    return map_values(convert, value)
+
+
+def _step_as_tensors(result: Step, device: torch.device) -> Step:
+    """Return a step's result with all but its info as tensors."""
+    observations, rewards, terminated, truncated, info = result
+    rewards = torch.as_tensor(rewards, dtype=torch.get_default_dtype(), device=device)
+    observations, terminated, truncated = _to_tensors((observations, terminated, truncated), device)
+    return observations, rewards, terminated, truncated, info
+
+
+class _SingleToTorch(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """What `ToTorch` gives for a single env."""
+
+    def __init__(self, env: Env, device: str | torch.device) -> None:
+        super().__init__(env)
+        self.device = torch.device(device)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        observation, info = self.env.reset(seed=seed, options=map_values(_as_array, options))
+        return _to_tensors(observation, self.device), info
+
+    def step(self, action: Any) -> Step:
+        return _step_as_tensors(self.env.step(map_values(_as_array, action)), self.device)
+
+
 class ToTorch(gymnasium.vector.VectorWrapper[Any, Any, Any, Any, Any]):
-    """Makes a vector env return tensors on a device, and take tensors from any device as actions.
+    """Makes an env return tensors on a device, and take tensors from any device as actions.
 
     Observations, rewards, flags and `info["final_obs"]` become tensors. Rewards take torch's default type.
     Other infos, and observations that are not numbers, stay as they are.
 
     Args:
-        envs: Any Gymnasium vector env.
+        envs: Any Gymnasium vector env, or a single env. For that, the result is a `gymnasium.Wrapper`.
         device: Where the returned tensors are.
     """
 
+    env: Any
+
+    def __new__(cls, envs: Any = None, device: Any = "cpu", *args: Any, **kwargs: Any) -> Any:
+        if cls is ToTorch and isinstance(envs, gymnasium.Env):
+            return _SingleToTorch(envs, device, *args, **kwargs)
+        return super().__new__(cls)
+
     def __init__(
-        self, envs: gymnasium.vector.VectorEnv[Any, Any, Any], device: str | torch.device = "cpu"
+        self, envs: gymnasium.vector.VectorEnv[Any, Any, Any] | Env, device: str | torch.device = "cpu"
     ) -> None:
-        super().__init__(envs)
+        super().__init__(envs)  # type: ignore[arg-type]
         self.device = torch.device(device)
 
-    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+    @property
+    def task_indices(self) -> torch.Tensor:
+        """The vector env's `task_indices`, on the device."""
+        return torch.as_tensor(self.env.task_indices, device=self.device)
+
+    @property
+    def observation_masks(self) -> Any:
+        """The vector env's `observation_masks`, on the device."""
+        return _to_tensors(self.env.observation_masks, self.device)
+
+    @property
+    def action_masks(self) -> Any:
+        """The vector env's `action_masks`, on the device."""
+        return _to_tensors(self.env.action_masks, self.device)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, Info]:
+        if isinstance(options, list):
+            options = [map_values(_as_array, own) for own in options]
         observations, info = self.env.reset(seed=seed, options=map_values(_as_array, options))
-        return self._to_torch(observations), info
+        return _to_tensors(observations, self.device), info
 
     def step(self, actions: Any) -> Step:
         """Step the envs with tensors or arrays, and return the result as tensors."""
-        observations, rewards, terminated, truncated, info = self.env.step(map_values(_as_array, actions))
-        if "final_obs" in info:
-            info["final_obs"] = np.fromiter(map(self._to_torch, info["final_obs"]), object, self.num_envs)
-        rewards = torch.as_tensor(rewards, dtype=torch.get_default_dtype(), device=self.device)
-        observations, terminated, truncated = self._to_torch((observations, terminated, truncated))
-        return observations, rewards, terminated, truncated, info
+        return self._converted(self.env.step(map_values(_as_array, actions)))
 
-    def _to_torch(self, value: Any) -> Any:
-        return map_values(self._as_tensor, value)
+    def step_async(self, actions: Any) -> None:
+        """Start a step, if the vector env can take one in two halves.
 
-    def _as_tensor(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
-            return torch.as_tensor(value, device=self.device)
-        return value
+        Args:
+            actions: Tensors or arrays, with a row for each env.
+        """
+        self.env.step_async(map_values(_as_array, actions))
+
+    def step_wait(self) -> Step:
+        """Wait for the step that `step_async` started.
+
+        Returns:
+            What `step` would have returned.
+        """
+        return self._converted(self.env.step_wait())
+
+    def render(self, indices: int | Iterable[int] | None = None) -> Any:
+        """Render some envs, or all.
+
+        Args:
+            indices: The index of each env to render, for envwrap's vector env. None means all.
+
+        Returns:
+            An image for each index, as an array.
+        """
+        return self.env.render() if indices is None else self.env.render(_as_array(indices))
+
+    def _converted(self, result: Step) -> Step:
+        if "final_obs" in (info := result[4]):
+            finals = (_to_tensors(each, self.device) for each in info["final_obs"])
+            info["final_obs"] = np.fromiter(finals, object, self.num_envs)
+        return _step_as_tensors(result, self.device)

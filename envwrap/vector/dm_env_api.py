@@ -1,11 +1,14 @@
 """A vector env behind dm_env's interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from dm_env import StepType
+from gymnasium.error import NoAsyncCallError
+from numpy.typing import NDArray
 
+from envwrap.core.batch import Step
 from envwrap.core.errors import ResetNeeded
 from envwrap.vector.batches import put, take
 from envwrap.vector.vector_env import VectorEnv, awaiting_reset
@@ -22,11 +25,23 @@ class DmVectorEnv(DmEnvApi):
     Attributes:
         env: The same envs in Gymnasium's API.
         num_envs: The number of envs.
+        task_indices: For each env, the index of its task in the list of names.
     """
 
     def __init__(self, envs: VectorEnv) -> None:
         super().__init__(envs, envs.single_observation_space, envs.single_action_space)
-        self.num_envs = envs.num_envs
+        self.num_envs, self.task_indices = envs.num_envs, envs.task_indices
+        self._finish: Callable[[], TimeStep] | None = None  # gives the result of `step_async`
+
+    @property
+    def observation_masks(self) -> Any:
+        """Bools in the shape of a batch of observations: True for an env's own values, False for padding."""
+        return self.env.observation_masks
+
+    @property
+    def action_masks(self) -> Any:
+        """Bools in the shape of a batch of actions: True for the values that an env uses."""
+        return self.env.action_masks
 
     def reset(self, *, seed: int | Sequence[int | None] | None = None) -> TimeStep:
         """Start a new episode in every env.
@@ -56,12 +71,62 @@ class DmVectorEnv(DmEnvApi):
         """
         first = awaiting_reset(self.env)
         try:
-            observations, rewards, terminated, truncated, info = self.env.step(actions)
+            result = self.env.step(actions)
         except ResetNeeded:
             return self.reset()
+        return self._time_step(result, first, self._checked(actions))
+
+    def step_async(self, actions: Any) -> None:
+        """Start a step, which goes on while the caller works. `step_wait` gives its result.
+
+        Args:
+            actions: A row for each env.
+
+        Raises:
+            ValueError: If an action does not fit the action spec.
+        """
+        first = awaiting_reset(self.env)
+        try:
+            self.env.step_async(actions)
+        except ResetNeeded:
+            self._finish = self.reset
+        else:
+            taken = self._checked(actions)
+            self._finish = lambda: self._time_step(self.env.step_wait(), first, taken)
+
+    def step_wait(self) -> TimeStep:
+        """Wait for the step that `step_async` started.
+
+        Returns:
+            What `step` would have returned.
+
+        Raises:
+            gymnasium.error.NoAsyncCallError: If no step has been started.
+        """
+        finish, self._finish = self._finish, None
+        if finish is None:
+            raise NoAsyncCallError("Call step_async() before step_wait().", "step")
+        return finish()
+
+    def render(self, indices: int | Iterable[int] | None = None) -> Any:
+        """Render some envs, or all.
+
+        Args:
+            indices: The index of each env to render. None means all.
+
+        Returns:
+            An image for each index, in that order.
+        """
+        return self.env.render(indices)
+
+    def _checked(self, actions: Any) -> Any:
+        return check_action(self.env.single_action_space, actions, (self.num_envs,))
+
+    def _time_step(self, result: Step, first: NDArray[np.bool_], taken: Any) -> TimeStep:
+        """Return a step's result as a time step. `first` marks the envs that were reset instead."""
+        observations, rewards, terminated, truncated, info = result
         step_types = np.select([first, terminated | truncated], [StepType.FIRST, StepType.LAST], StepType.MID)
         space = self.env.single_action_space
-        taken = check_action(space, actions, (self.num_envs,))
         put(space, taken, first, take(space, self._no_action(), first))
         discounts = np.where(info.get("_discount", False), info.get("discount", 1.0), 1.0 - terminated)
         return TimeStep(step_types, rewards, discounts, observations)._carrying(taken, info)

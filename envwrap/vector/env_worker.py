@@ -1,7 +1,7 @@
 """The worker's side of a vector env: it holds some of the envs, and runs commands on them."""
 
 import contextlib
-import itertools
+import functools
 import mmap
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -10,11 +10,15 @@ import numpy as np
 
 from envwrap.core.batch import Info
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import ARRAY_SPACES
+from envwrap.core.spaces import ARRAY_SPACES, Space
 from envwrap.core.tree import KeyPath, get_in, leaves
 from envwrap.vector.batches import put, shared_rows
-from envwrap.vector.runners import Arguments, EnvDescription, EnvSlot, describe, running_stats
-from envwrap.vector.shared_model import AskModel, run_interleaved
+from envwrap.vector.descriptions import EnvDescription, describe
+from envwrap.vector.interleaving import run_interleaved
+from envwrap.vector.padding import put_padded
+from envwrap.vector.runners import Arguments, EnvSlot
+from envwrap.vector.shared_model import AskModel
+from envwrap.vector.shared_stats import running_stats
 from envwrap.workers.errors import add_first_note
 from envwrap.wrappers.running_stats import RunningStats
 
@@ -22,15 +26,25 @@ Command: TypeAlias = str
 """A key of `_COMMANDS`. The method itself would take longer to pickle, on every step."""
 
 
+States: TypeAlias = list[dict[str, Any]]
+"""The state of each of an env's running statistics."""
+
+
+class EnvBuilder(NamedTuple):
+    """A task's name, and the function that makes an env of it."""
+
+    task: str
+    make_env: Callable[[], Env]
+
+
 class Reply(NamedTuple):
-    """A worker's reply to a command."""
+    """A worker's reply to a command. Each part is by env id."""
 
     results: dict[int, Any]
-    """By env id."""
-    samples: list[list[Any]]
-    """For each set of running statistics: the samples that the envs saw, in env order."""
-    stats: list[dict[str, Any]]
-    """The state of the last env's statistics, after a command that may have replaced it."""
+    samples: dict[int, list[list[Any]]]
+    """For each set of running statistics: the samples that the env saw."""
+    states: dict[int, States]
+    """The envs' statistics, after a command that may have changed them."""
 
 
 class EnvWorker:
@@ -49,20 +63,19 @@ class EnvWorker:
         self._slots: dict[int, EnvSlot] = {}
         self._stats: dict[int, list[RunningStats]] = {}
         self._observations: Any = None
+        self._writers: dict[int, Callable[[Any], None]] = {}  # each puts an env's observation in its row
 
-    def __call__(self, command: Command, arguments: Arguments, states: list[dict[str, Any]]) -> Reply:
+    def __call__(self, command: Command, arguments: Arguments, states: dict[int, States]) -> Reply:
         """Run a command for each env in `arguments`.
 
-        Each env starts from the parent's running statistics, given as `states`. It does not learn from its
+        Each env starts from the parent's running statistics, given in `states`. It does not learn from its
         new samples, but returns them for the parent to merge.
         """
-        samples: dict[int, list[list[Any]]] = {}
+        samples = {env_id: self._defer_learning(env_id, own) for env_id, own in states.items()}
 
         def run(env_id: int) -> Any:
             """Run the command for one env, and name that env in any error."""
             self._current_env[0] = env_id
-            if states:
-                samples[env_id] = self._defer_learning(env_id, states)
             try:
                 return _COMMANDS[command](self, env_id, *arguments[env_id])
             except Exception as error:
@@ -70,14 +83,21 @@ class EnvWorker:
                 raise
 
         if self._ask_model:
-            results = run_interleaved(run, arguments, self._ask_model, self._current_env)
+            results = run_interleaved(run, arguments, self._answer, self._current_env.fill)
         else:
             results = {env_id: run(env_id) for env_id in arguments}
-        joined = [list(itertools.chain(*each)) for each in zip(*samples.values(), strict=True)]
-        replaced = self._stats[max(arguments)] if command == "call_slot" else []
-        return Reply(results, joined, [stats.state_dict() for stats in replaced])
+        changed = states if command == "call_slot" else ()
+        return Reply(results, samples, {i: [stats.state_dict() for stats in self._stats[i]] for i in changed})
 
-    def _defer_learning(self, env_id: int, states: list[dict[str, Any]]) -> list[list[Any]]:
+    def _answer(self, requests: list[Any]) -> list[Any]:
+        """Pass the envs' requests on to the video model."""
+        assert self._ask_model
+        try:
+            return self._ask_model(requests)
+        except (EOFError, ConnectionError) as error:  # the parent has gone: unwind, to save the recordings
+            return [error] * len(requests)
+
+    def _defer_learning(self, env_id: int, states: States) -> list[list[Any]]:
         """Load the parent's statistics into an env's. Return the lists that will collect its new samples."""
         samples: list[list[Any]] = [[] for _ in states]
         for stats, state, seen in zip(self._stats[env_id], states, samples, strict=True):
@@ -85,19 +105,22 @@ class EnvWorker:
             stats._deferred = seen
         return samples
 
-    def build(self, env_id: int, make_env: Callable[[], Env]) -> EnvDescription:
+    def build(self, env_id: int, builder: EnvBuilder) -> EnvDescription:
         """Make an env, and describe it."""
-        env = make_env()
+        env = builder.make_env()
         self._slots[env_id] = EnvSlot(env)
         self._stats[env_id] = [stats for _, stats in running_stats(env)]
-        return describe(env)
+        return describe(env, builder.task)
 
-    def map_observations(self, env_id: int, num_envs: int, descriptor: int) -> None:
-        """Map the file that holds all envs' observations, once for this worker."""
+    def map_observations(self, env_id: int, row: int, joint: Space, count: int, descriptor: int) -> None:
+        """Give an env its row in the file that holds `count` observations of the space `joint`."""
         if self._observations is None:
-            self._space = space = self._slots[env_id].env.observation_space
-            self._observations = shared_rows(space, num_envs, descriptor)
-            self._unshared = [path for path, leaf in leaves(space) if not isinstance(leaf, ARRAY_SPACES)]
+            self._observations = shared_rows(joint, count, descriptor)
+            self._unshared = [path for path, leaf in leaves(joint) if not isinstance(leaf, ARRAY_SPACES)]
+        own = self._slots[env_id].env.observation_space
+        self._writers[env_id] = functools.partial(
+            put if own == joint else put_padded, own, self._observations, row
+        )
 
     def reset(self, env_id: int, seed: int | None, options: Info | None) -> tuple[Any, ...]:
         observation, info = self._slots[env_id].env.reset(seed=seed, options=options and dict(options))
@@ -109,7 +132,7 @@ class EnvWorker:
 
     def _share(self, env_id: int, observation: Any) -> list[tuple[KeyPath, Any]]:
         """Write an observation to shared memory. Return the leaves that it cannot hold, such as text."""
-        put(self._space, self._observations, env_id, observation)
+        self._writers[env_id](observation)
         return [(path, get_in(observation, path)) for path in self._unshared]
 
     def call_slot(self, env_id: int, method: Callable[..., Any], *arguments: object) -> Any:

@@ -1,18 +1,15 @@
-"""The interface between a vector env and its envs, and the runner for envs that are batched on threads."""
+"""The interface between a vector env and its envs."""
 
 import abc
 import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from envwrap.core.batch import EnvIds, Info, Step, VectorBatch
+from envwrap.core.batch import EnvIds, Info, Step
 from envwrap.core.simulator import Env
-from envwrap.core.spaces import Space
-from envwrap.workers.errors import noting_errors
-from envwrap.wrappers.base import layers
-from envwrap.wrappers.running_stats import RunningStats
+from envwrap.vector.attributes import set_attribute
+from envwrap.vector.descriptions import EnvDescription
+from envwrap.vector.shared_stats import running_stats as running_stats
 
 Arguments: TypeAlias = Mapping[int, tuple[Any, ...]]
 """The envs that a call applies to, by id, each with its own arguments."""
@@ -20,35 +17,13 @@ Arguments: TypeAlias = Mapping[int, tuple[Any, ...]]
 MakeHelper: TypeAlias = Callable[[Env], Callable[[], Any]]
 """A class or function that makes a helper for an env, such as its expert."""
 
-_STATS_NAMES = ("obs_stats", "reward_stats")
+ResetOptions: TypeAlias = Sequence[Info | None] | None
+"""The options of each env in a reset, or None if none has any."""
 
 
 def available_cores() -> int:
     """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def running_stats(env: Env) -> list[tuple[str, RunningStats]]:
-    """Return the running statistics of an env's wrappers with their names, from the outermost in."""
-    found = ((name, vars(layer).get(name)) for layer in layers(env) for name in _STATS_NAMES)
-    return [(name, stats) for name, stats in found if isinstance(stats, RunningStats)]
-
-
-class EnvDescription(NamedTuple):
-    """What a vector env needs to know of one of its envs. `text` is how the env prints."""
-
-    observation_space: Space
-    action_space: Space
-    metadata: dict[str, Any]
-    render_mode: str | None
-    stats: list[tuple[str, RunningStats]]
-    text: str
-
-
-def describe(env: Env) -> EnvDescription:
-    return EnvDescription(
-        env.observation_space, env.action_space, env.metadata, env.render_mode, running_stats(env), str(env)
-    )
 
 
 class EnvSlot:
@@ -69,24 +44,38 @@ class EnvSlot:
 
 
 class EnvRunner(abc.ABC):
-    """Resets and steps any subset of a vector env's envs. It knows nothing of autoreset.
+    """Holds some or all of a vector env's envs, and resets and steps any of them. It knows no autoreset.
 
-    `env_ids` is `ALL` or an array. Actions and results have a row for each of those envs, and infos are a
-    dict by env id.
+    `env_ids` is an array of indices in the vector env, or `ALL` for all that this runner holds. Actions and
+    results have a row for each of those envs, in the spaces of `description`. Infos are a dict by env id.
+
+    Attributes:
+        descriptions: Each env's own, by id.
+        description: That of all of them together.
+        shares_layers: Whether all are on threads, where one stack of wrappers serves many envs.
+        manner: How they run, as the vector env prints it.
     """
 
-    num_envs: int
+    descriptions: dict[int, EnvDescription]
     description: EnvDescription
-    shares_layers = False  # whether one stack of wrappers serves all the envs
+    shares_layers = False
+    manner: str
 
     @abc.abstractmethod
-    def reset(self, env_ids: EnvIds, seeds: list[int | None], options: Info | None) -> tuple[Any, Info]: ...
+    def reset(self, env_ids: EnvIds, seeds: list[int | None], options: ResetOptions) -> tuple[Any, Info]: ...
 
     @abc.abstractmethod
     def step(self, env_ids: EnvIds, actions: Any) -> Step: ...
 
     @abc.abstractmethod
     def close(self) -> None: ...
+
+    @abc.abstractmethod
+    def call_before_waiting(self, callback: Callable[[], object] | None) -> None:
+        """Call `callback` from now on whenever threads or workers take over, and Python has only to wait."""
+
+    def abort(self) -> None:  # noqa: B027
+        """Make a call that waits for workers on another thread fail soon. The workers then end."""
 
     @abc.abstractmethod
     def _call_slots(self, method: Callable[..., Any], arguments: Arguments) -> list[Any]:
@@ -106,49 +95,4 @@ class EnvRunner(abc.ABC):
 
     def set_attr(self, name: str, values: Mapping[int, Any]) -> None:
         """Set an attribute of some envs. `values` is by env id."""
-        if self.shares_layers:
-            first, *others = values.values()
-            if len(values) != self.num_envs or not all(np.array_equal(first, other) for other in others):
-                raise ValueError(f"These envs share their wrappers, so {name} must be the same for all.")
-        self.apply(_set_attribute, {env_id: (name, value) for env_id, value in values.items()})
-
-
-def _set_attribute(env: Env, name: str, value: object) -> None:
-    env.set_wrapper_attr(name, value)
-
-
-def call_attribute(env: Env, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Call a method of an env or of one of its wrappers. Return an attribute that is not callable."""
-    found = env.get_wrapper_attr(name)
-    return found(*args, **kwargs) if callable(found) else found
-
-
-class ThreadRunner(EnvRunner):
-    """Runs one stack of wrappers over a backend that steps the whole batch, on its own threads."""
-
-    shares_layers = True
-
-    def __init__(self, stack: Env, batch: VectorBatch) -> None:
-        self._stack, self._batch = stack, batch
-        self.num_envs, self.description = batch.shape[0], describe(stack)
-        self._slots = [EnvSlot(stack) for _ in range(self.num_envs)]
-
-    def reset(self, env_ids: EnvIds, seeds: list[int | None], options: Info | None) -> tuple[Any, Info]:
-        self._batch.env_ids = env_ids
-        return self._stack.reset(seed=seeds, options=options)  # type: ignore[arg-type]
-
-    def step(self, env_ids: EnvIds, actions: Any) -> Step:
-        self._batch.env_ids = env_ids
-        return self._stack.step(actions)
-
-    def close(self) -> None:
-        self._stack.close()
-
-    def _call_slots(self, method: Callable[..., Any], arguments: Arguments) -> list[Any]:
-        """Point the shared stack at each env in turn. An error gets a note that names the env."""
-        results = []
-        for env_id, own in arguments.items():
-            self._batch.env_ids = env_id
-            with noting_errors(f"In env {env_id}."):
-                results.append(method(self._slots[env_id], *own))
-        return results
+        self.apply(set_attribute, {env_id: (name, value) for env_id, value in values.items()})

@@ -1,21 +1,18 @@
 """One video model, in the parent process, for the envs of all workers.
 
 An env needs its embedding in the middle of its step, below the recorder and any wrapper of the user's. So
-each env runs in a greenlet, which pauses at the model until all the others have paused or finished. Unlike a
-thread, a greenlet leaves an env on the thread that owns its GL context.
+a worker interleaves its envs: each pauses at the model until all the others have paused or finished.
 """
 
-import contextvars
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from envwrap.core.extras import require_installed
 from envwrap.embed.embedder import Embedder
 from envwrap.embed.protocol import Embeddings
+from envwrap.vector.interleaving import pause
 
 
 class EmbedRequest(NamedTuple):
@@ -35,7 +32,6 @@ class RemoteModel:
     """Takes the video model's place in a worker's envs, and passes each call on to the parent."""
 
     def __init__(self, embedder: Embedder) -> None:
-        require_installed("greenlet", "embed")
         self.num_frames, self.embedding_size = embedder.num_frames, embedder.size
 
     def embed_clips(self, clips: Any) -> Embeddings:
@@ -46,50 +42,8 @@ class RemoteModel:
 
 
 def _pause_for(request: EmbedRequest) -> Embeddings:
-    """Pause this env's greenlet until `run_interleaved` brings the embeddings."""
-    import greenlet
-
-    scheduler = greenlet.getcurrent().parent
-    if scheduler is None:
-        raise RuntimeError("The video model is in the vector env's own process, which is out of reach.")
-    reply: EmbedReply = scheduler.switch(request)
-    if isinstance(reply, Exception):
-        raise reply
-    return reply
-
-
-def run_interleaved(
-    run: Callable[[int], Any], env_ids: Iterable[int], ask_model: AskModel, current_env: NDArray[np.int64]
-) -> dict[int, Any]:
-    """Return `run(env_id)` for each env, with their requests to the model sent together.
-
-    If some raise, the others still finish, and then the first env's error is raised. `current_env[0]` is
-    kept at the id of the env that runs.
-    """
-    import greenlet
-
-    greenlets = {env_id: greenlet.greenlet(run) for env_id in env_ids}
-    for each in greenlets.values():
-        each.gr_context = contextvars.copy_context()  # which holds NumPy's error settings
-    inputs: dict[int, Any] = {env_id: env_id for env_id in greenlets}  # `run`'s argument, and later replies
-    outputs: dict[int, Any] = {}  # requests, and at last `run`'s result
-    errors: dict[int, Exception] = {}
-    while True:
-        for env_id, value in inputs.items():
-            current_env[0] = env_id
-            try:
-                outputs[env_id] = greenlets[env_id].switch(value)
-            except Exception as error:
-                errors[env_id] = error
-        if not (paused := [env_id for env_id in inputs if not greenlets[env_id].dead]):
-            break
-        try:
-            inputs = dict(zip(paused, ask_model([outputs[env_id] for env_id in paused]), strict=True))
-        except (EOFError, ConnectionError) as error:  # the parent has gone: unwind, to save the recordings
-            inputs = dict.fromkeys(paused, error)
-    if errors:
-        raise errors[min(errors)]
-    return outputs
+    embeddings: Embeddings = pause(request)
+    return embeddings
 
 
 class ModelServer:

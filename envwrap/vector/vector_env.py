@@ -1,34 +1,32 @@
-"""Gymnasium's vector interface, with autoreset, over an `EnvRunner`."""
+"""Gymnasium's vector interface over an `EnvRunner`."""
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NoReturn, Self
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from envwrap.core.batch import ALL, Info, Step
-from envwrap.core.checks import check_int, unknown_name_error
+from envwrap.core.batch import Info, Step
 from envwrap.core.errors import ResetNeeded
 from envwrap.core.forks import ForkGuard
 from envwrap.core.seeds import policy_seed
-from envwrap.vector.batches import empty_rows, join_infos, put, stack_rows, take
-from envwrap.vector.runners import EnvRunner, call_attribute
+from envwrap.vector.arguments import check_indices, check_reset_options, check_seeds, one_for_each
+from envwrap.vector.attributes import call_attribute, has_attribute
+from envwrap.vector.autoreset import Autoreset
+from envwrap.vector.background import BackgroundStep
+from envwrap.vector.batches import empty_rows
+from envwrap.vector.padding import padding_masks, put_padded
+from envwrap.vector.runners import EnvRunner
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.running_stats import RunningStats
 from envwrap.wrappers.validate import check_action
-
-
-def autoreset_mode_of(mode: object) -> AutoresetMode:
-    """Return the `AutoresetMode` for a member of that enum, its value, or a name such as "next_step"."""
-    for known in AutoresetMode:
-        if mode in (known, known.value, known.name.lower(), known.name.lower().replace("_", "-")):
-            return known
-    raise unknown_name_error("autoreset_mode", mode, [known.name.lower() for known in AutoresetMode])
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
@@ -40,86 +38,77 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     Attributes:
         num_envs: The number of envs.
         autoreset_mode: When an env whose episode has ended is reset.
-        single_observation_space: The observation space of one env.
-        single_action_space: The action space of one env.
+        task_indices: For each env, the index of its task in the list of names. With one name, all are 0.
+        single_observation_space: The observation space of one env, with any padding.
+        single_action_space: The action space of one env, with any padding.
         observation_space: The space of a batch of observations.
         action_space: The space of a batch of actions.
     """
 
     def __init__(
-        self, runner: EnvRunner, num_envs: int, autoreset_mode: AutoresetMode, seed: int | None
+        self,
+        runner: EnvRunner,
+        task_indices: NDArray[np.intp],
+        autoreset_mode: AutoresetMode,
+        seed: int | None,
+        use_thread: bool,
     ) -> None:
-        self._runner, self.num_envs, self.autoreset_mode = runner, num_envs, autoreset_mode
+        self._runner, self.autoreset_mode = runner, autoreset_mode
+        self.num_envs, self.task_indices = len(task_indices), task_indices
         description = runner.description
-        self.single_observation_space = self._space = description.observation_space
+        self.single_observation_space = description.observation_space
         self.single_action_space = copy.deepcopy(description.action_space)
-        self.observation_space = batch_space(self._space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.metadata = {**description.metadata, "autoreset_mode": autoreset_mode}
         self.render_mode = description.render_mode
         if seed is not None:
             self.action_space.seed(policy_seed(seed))
             self.single_action_space.seed(policy_seed(seed))
         self._first_seed, self._fork_guard = seed, ForkGuard()
-        self._observations = empty_rows(self._space, num_envs)
-        self._has_state = False  # false before the first reset, and after a failure
-        self._ended = np.zeros(num_envs, bool)
-        """The envs whose episode is over, and that have not been reset."""
+        self._autoreset = Autoreset(runner, autoreset_mode)
+        self._background = BackgroundStep(runner, use_thread)
+
+    @functools.cached_property
+    def observation_masks(self) -> Any:
+        """Bools in the shape of a batch of observations: True for an env's own values, False for padding."""
+        own = [each.observation_space for each in self._runner.descriptions.values()]
+        return padding_masks(self._runner.description.observation_space, own)
+
+    @functools.cached_property
+    def action_masks(self) -> Any:
+        """Bools in the shape of a batch of actions: True for the values that an env uses."""
+        own = [each.action_space for each in self._runner.descriptions.values()]
+        return padding_masks(self._runner.description.action_space, own)
 
     def reset(
-        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: Info | Sequence[Info | None] | None = None,
     ) -> tuple[Any, Info]:
         """Start a new episode in every env, or in some.
 
         Args:
             seed: Env i gets `seed + i`. A list gives each env its own seed, or None.
             options: Passed to each env's `reset`, except for "reset_mask": a bool for each env, which
-                says whether to reset it.
+                says whether to reset it. A list gives each env its own dict, where "reset_mask" is one bool.
 
         Returns:
             The observations of all envs, and the infos of those that were reset.
 
         Raises:
-            ValueError: If the seeds or the mask are not valid.
+            ValueError: If the seeds, the options or the mask are not valid.
             gymnasium.error.ResetNeeded: If only some envs are chosen while the others have no state.
         """
-        self._check_open()
-        options = dict(options or {})
-        mask = self._check_reset_mask(options.pop("reset_mask", None))
-        seeds = self._seed_list(self._first_seed if seed is None else seed)
+        self._check_ready()
+        mask, each = check_reset_options(options, self.num_envs)
+        seeds = check_seeds(self._first_seed if seed is None else seed, self.num_envs)
         env_ids = np.flatnonzero(mask)
-        infos: Info = {}
-        if len(env_ids):
-            self._has_state = False
-            infos = self._reset_envs(env_ids, [seeds[env_id] for env_id in env_ids], options or None)
-            self._has_state, self._first_seed = True, None
-        return take(self._space, self._observations, ALL), join_infos(infos, self.num_envs)
-
-    def _check_reset_mask(self, mask: ArrayLike | None) -> NDArray[np.bool_]:
-        """Return the mask of the envs to reset. None means all."""
-        chosen: NDArray[np.bool_] = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
-        if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
-            raise ValueError(f"reset_mask must be {self.num_envs} booleans; got {mask!r}.")
-        if not self._has_state and not chosen.all():
-            raise ResetNeeded("Reset every env before resetting only some.")
-        return chosen
-
-    def _seed_list(self, seed: Any) -> list[int | None]:
-        """Return a seed or None for each env, from one seed, a list or None."""
-        if seed is not None and np.ndim(seed) == 0:
-            first = check_int("seed", seed, least=0)
-            return [first + env_id for env_id in range(self.num_envs)]
-        seeds = self._one_for_each("seed", None if seed is None else list(seed))
-        return [None if each is None else check_int("seed", each, least=0) for each in seeds]
-
-    def _reset_envs(
-        self, env_ids: NDArray[np.intp], seeds: list[int | None] | None = None, options: Info | None = None
-    ) -> Info:
-        """Reset some envs, keep their observations, and return their infos."""
-        observations, infos = self._runner.reset(env_ids, seeds or [None] * len(env_ids), options)
-        put(self._space, self._observations, env_ids, observations)
-        self._ended[env_ids] = False
-        return infos
+        chosen = [each[env_id] for env_id in env_ids] if any(each) else None
+        result = self._autoreset.reset(env_ids, [seeds[env_id] for env_id in env_ids], chosen)
+        self._first_seed = None
+        return result
 
     def step(self, actions: Any) -> Step:
         """Step every env, and reset those whose episode has ended as `autoreset_mode` says.
@@ -137,56 +126,51 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 disabled and an episode has ended.
             RuntimeError: If a worker process has died.
         """
+        return self._autoreset.step(self._check_step(actions))
+
+    def _check_step(self, actions: Any) -> Any:
+        """Raise unless every env can take its action, and return a copy of the actions."""
+        self._check_ready()
+        self._autoreset.check_can_step()
+        return check_action(self.single_action_space, actions, (self.num_envs,))
+
+    def step_async(self, actions: Any) -> None:
+        """Start a step, which goes on while the caller works. `step_wait` gives its result.
+
+        Until then, every call but `step_wait` and `close` raises `gymnasium.error.AlreadyPendingCallError`.
+
+        Args:
+            actions: A row for each env. They are copied.
+
+        Raises:
+            ValueError: If an action does not fit the action space. No step has then started.
+            gymnasium.error.ResetNeeded: As for `step`.
+        """
+        self._background.start(functools.partial(self._autoreset.step, self._check_step(actions)))
+
+    def step_wait(self) -> Step:
+        """Wait for the step that `step_async` started.
+
+        Returns:
+            What `step` would have returned. An env's exception is raised here.
+
+        Raises:
+            gymnasium.error.NoAsyncCallError: If no step has been started.
+        """
         self._check_open()
-        if not self._has_state:
-            raise ResetNeeded("There is no episode in progress: call reset() before step().")
-        actions = check_action(self.single_action_space, actions, (self.num_envs,))
-        any_ended = np.count_nonzero(self._ended)
-        if any_ended and self.autoreset_mode is AutoresetMode.DISABLED:
-            ended = np.flatnonzero(self._ended).tolist()
-            raise ResetNeeded(f"Envs {ended} have ended: reset them before step().")
-        self._has_state = False  # a failure leaves some envs stepped and some not
-        if any_ended:
-            observations, rewards, terminated, truncated, infos = self._step_and_reset(actions)
-        else:
-            observations, rewards, terminated, truncated, infos = self._runner.step(ALL, actions)
-            put(self._space, self._observations, ALL, observations)
-        self._ended = terminated | truncated
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self._ended):
-            observations = self._reset_ended_now(infos)
-        self._has_state = True
-        return observations, rewards, terminated, truncated, join_infos(infos, self.num_envs) if infos else {}
-
-    def _step_and_reset(self, actions: Any) -> Step:
-        """Next-step autoreset: reset the envs that ended on the last step, and step the others."""
-        rewards, terminated, truncated = np.zeros(self.num_envs), *np.zeros((2, self.num_envs), bool)
-        env_ids = np.flatnonzero(~self._ended)
-        infos: Info = {}
-        if len(env_ids):
-            result = self._runner.step(env_ids, take(self.single_action_space, actions, env_ids))
-            observations, rewards[env_ids], terminated[env_ids], truncated[env_ids], infos = result
-            put(self._space, self._observations, env_ids, observations)
-        infos |= self._reset_envs(np.flatnonzero(self._ended))
-        return take(self._space, self._observations, ALL), rewards, terminated.copy(), truncated.copy(), infos
-
-    def _reset_ended_now(self, infos: Info) -> Any:
-        """Same-step autoreset: move the last observations and infos into `infos`, and return the new ones."""
-        env_ids = np.flatnonzero(self._ended)
-        for env_id in env_ids.tolist():
-            final_observation = take(self._space, self._observations, env_id)
-            infos[env_id] = {"final_obs": final_observation, "final_info": infos.get(env_id, {})}
-        for env_id, info in self._reset_envs(env_ids).items():
-            infos[env_id].update(info)
-        return take(self._space, self._observations, ALL)
-
-    def _apply_to_all(self, function: Callable[..., Any], *arguments: object) -> list[Any]:
-        return runner_of(self).apply(function, dict.fromkeys(range(self.num_envs), arguments))
+        if not is_stepping(self):
+            raise gymnasium.error.NoAsyncCallError("Call step_async() before step_wait().", "step")
+        try:
+            return self._background.collect()
+        except KeyboardInterrupt:
+            self._autoreset.has_state = False  # the caller has missed a step
+            raise
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of each env, or read an attribute that is not callable.
 
         Args:
-            name: The attribute, which is looked for from the outermost wrapper in.
+            name: The attribute, which is looked for from the outermost wrapper in. It may be dotted.
             *args: Passed to the method.
             **kwargs: Passed to the method.
 
@@ -199,15 +183,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """
         if name in ("reset", "step", "close"):
             raise ValueError(f"Use the vector env's own {name}().")
-        if name in dict(self._runner.description.stats):  # a worker's would be a copy
-            return (self._stats(name),) * self.num_envs
-        return tuple(self._apply_to_all(call_attribute, name, args, kwargs))
+        self._check_not_stepping()
+        if all(stats := self._stats_of_each(name)):
+            return stats  # a worker's would be a copy
+        return tuple(apply_to(self, None, call_attribute, name, args, kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """Read an attribute of each env. As in Gymnasium, one that is callable is called.
 
         Args:
-            name: The attribute, which is looked for from the outermost wrapper in.
+            name: The attribute, which is looked for from the outermost wrapper in. It may be dotted.
 
         Returns:
             Each env's value. Those from worker processes are copies.
@@ -218,76 +203,82 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set an attribute of each env, as `set_wrapper_attr` does.
+        """Set an attribute of each env, on the outermost wrapper that has it or else on the env itself.
 
         Args:
-            name: The attribute.
+            name: The attribute. It may be dotted, as "physics.model.opt.gravity" is. A plain name that an env
+                lacks is added to it, with a warning.
             values: One value for all envs, or a list or tuple with one for each.
 
         Raises:
-            ValueError: If the number of values is wrong, or if they differ for envs on threads, which share
-                their wrappers.
+            ValueError: If the number of values is wrong.
+            AttributeError: If a dotted name leads nowhere, or to something that cannot be changed.
         """
-        runner_of(self).set_attr(name, dict(enumerate(self._one_for_each("value", values))))
+        set_in_envs(self, name, dict(enumerate(one_for_each("value", values, self.num_envs))))
 
-    def _one_for_each(self, what: str, given: Any) -> Sequence[Any]:
-        """Return a value for each env, from a list or tuple of them, or from one value for all."""
-        values = given if isinstance(given, list | tuple) else [given] * self.num_envs
-        if len(values) != self.num_envs:
-            raise ValueError(f"Expected one {what} or {self.num_envs}; got {len(values)}.")
-        return values
+    def render(self, indices: int | Iterable[int] | None = None) -> tuple[Any, ...]:
+        """Render some envs, or all.
 
-    def render(self) -> tuple[Any, ...]:
-        """Return an image of each env."""
-        return self.call("render")
+        Args:
+            indices: The index of each env to render. None means all.
+
+        Returns:
+            An image for each index, in that order.
+
+        Raises:
+            ValueError: If there is no env of such an index.
+        """
+        return tuple(apply_to(self, indices, call_attribute, "render", (), {}))
 
     def _snapshot(self) -> list[snapshots.Snapshot]:
         """Return a snapshot of each env, for `envwrap.snapshot`."""
-        if not self._has_state:
+        self._check_not_stepping()
+        if not self._autoreset.has_state:
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
-        return self._apply_to_all(snapshots.take_snapshot)
+        return apply_to(self, None, snapshots.take_snapshot)
 
     def _restore(self, saved: snapshots.Snapshot | Sequence[snapshots.Snapshot]) -> Any:
-        """Restore one snapshot in all envs, or one in each, and return the observations.
-
-        Every snapshot is checked before any env changes.
-        """
-        each = self._one_for_each("snapshot", saved)
-        arguments = {env_id: (snapshot,) for env_id, snapshot in enumerate(each)}
-        runner_of(self).apply(snapshots.check_fit, arguments)
-        self._has_state = False
-        for env_id, observation in enumerate(self._runner.apply(snapshots.restore_checked, arguments)):
-            put(self._space, self._observations, env_id, observation)
-        self._ended = np.array([snapshot["ended"] for snapshot in each])
-        self._has_state, self._first_seed = True, None
-        return take(self._space, self._observations, ALL)
+        """Restore one snapshot in all envs, or one in each, and return the observations."""
+        self._check_ready()
+        observations = self._autoreset.restore(one_for_each("snapshot", saved, self.num_envs))
+        self._first_seed = None
+        return observations
 
     def _expert(self) -> Callable[[Any, Any], Any]:
-        """Return the task's expert for the whole batch. Each env's expert plans in that env's process."""
+        """Return the tasks' experts for the whole batch. Each env's expert plans in that env's process."""
         runner_of(self).add_helpers(StackExpert, range(self.num_envs))
 
         def policy(observations: Any = None, info: Info | None = None) -> Any:
-            actions = runner_of(self).call_helpers(StackExpert, range(self.num_envs))
-            return stack_rows(self.single_action_space, actions)
+            actions = empty_rows(self.single_action_space, self.num_envs)
+            for env_id, action in enumerate(runner_of(self).call_helpers(StackExpert, range(self.num_envs))):
+                put_padded(self._runner.descriptions[env_id].action_space, actions, env_id, action)
+            return actions
 
         return policy
 
     @property
     def obs_stats(self) -> RunningStats:
-        """The running statistics that all envs share under `normalize_obs=True`."""
+        """The running statistics that all envs of one task share under `normalize_obs=True`."""
         return self._stats("obs_stats")
 
     @property
     def reward_stats(self) -> RunningStats:
-        """The running statistics that all envs share under `normalize_reward=True`."""
+        """The running statistics that all envs of one task share under `normalize_reward=True`."""
         return self._stats("reward_stats")
 
     def _stats(self, name: str) -> RunningStats:
-        """Return the outermost running statistics of this name, or raise AttributeError."""
-        for found, stats in self._runner.description.stats:
-            if found == name:
-                return stats
-        raise AttributeError(f"These envs keep no {name}.")
+        """Return the running statistics of this name that all envs share, or raise AttributeError."""
+        first, *others = self._stats_of_each(name)
+        if any(other is not first for other in others):
+            raise AttributeError(f"Each task has its own {name}. get_attr({name!r}) gives each env's.")
+        if first is None:
+            raise AttributeError(f"These envs keep no {name}.")
+        return first
+
+    def _stats_of_each(self, name: str) -> tuple[RunningStats | None, ...]:
+        """Return each env's outermost running statistics of this name, once no step is changing them."""
+        self._background.wait()
+        return tuple(dict(reversed(each.stats)).get(name) for each in self._runner.descriptions.values())
 
     def _check_open(self) -> None:
         """Raise if this vector env has been closed, or if this process is a fork of its owner."""
@@ -298,11 +289,25 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 "A fork has none of this vector env's threads or workers. Make a new one there."
             )
 
+    def _check_not_stepping(self) -> None:
+        if is_stepping(self):
+            raise gymnasium.error.AlreadyPendingCallError(
+                "step_async() has started a step. Call step_wait() first.", "step"
+            )
+
+    def _check_ready(self) -> None:
+        """Raise unless the envs can take a call now."""
+        self._check_open()
+        self._check_not_stepping()
+
     def close_extras(self, **kwargs: Any) -> None:
         """Close the envs, which saves their recordings, and end the workers. `close` calls this."""
-        self._has_state = False
         if not self._fork_guard.forked():
-            self._runner.close()
+            try:
+                self._background.close()
+            finally:
+                self._autoreset.has_state = False
+                self._runner.close()
 
     def __enter__(self) -> Self:
         return self
@@ -310,17 +315,51 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A vector env cannot be pickled or copied, since it holds threads or processes. Keep "
+            "envwrap.snapshot(envs) instead, and give that to envwrap.restore for a new vector env."
+        )
+
     def __repr__(self) -> str:
-        how = "on threads" if self._runner.shares_layers else "with a stack each"
-        return f"<VectorEnv of {self.num_envs} {self._runner.description.text}, {how}>"
+        return f"<VectorEnv of {self.num_envs} {self._runner.description.text}, {self._runner.manner}>"
+
+
+# These serve envwrap's own code that works on some of a vector env's envs.
 
 
 def runner_of(envs: VectorEnv) -> EnvRunner:
-    """Return the runner of an open vector env, for envwrap's own code that works on some of its envs."""
-    envs._check_open()
+    """Return the runner of a vector env that can take a call now."""
+    envs._check_ready()
     return envs._runner
 
 
 def awaiting_reset(envs: VectorEnv) -> NDArray[np.bool_]:
     """Return a mask of the envs whose episode is over, and that have not been reset."""
-    return envs._ended.copy()
+    return envs._autoreset.ended.copy()
+
+
+def is_stepping(envs: VectorEnv) -> bool:
+    """Return whether `step_async` has started a step whose result has not been collected."""
+    return envs._background.pending is not None
+
+
+def apply_to(envs: VectorEnv, indices: object, function: Callable[..., Any], *arguments: object) -> list[Any]:
+    """Return `function(env, *arguments)` for the env of each index, or for all if `indices` is None."""
+    env_ids = check_indices(indices, envs.num_envs)
+    calls = dict.fromkeys(env_ids, arguments)
+    results = dict(zip(calls, runner_of(envs).apply(function, calls), strict=True))
+    return [results[env_id] for env_id in env_ids]
+
+
+def set_in_envs(envs: VectorEnv, name: str, values: Mapping[int, Any]) -> None:
+    """Set an attribute of some envs, and warn if it is new to any. `values` is by env id."""
+    found = apply_to(envs, list(values), has_attribute, name)
+    if lacking := [env_id for env_id, has in zip(values, found, strict=True) if not has]:
+        warnings.warn(
+            f"The envs {lacking} have no attribute {name!r}, so set_attr adds it. That changes nothing "
+            "unless an env looks for it.",
+            stacklevel=3,
+        )
+    if values:
+        runner_of(envs).set_attr(name, values)

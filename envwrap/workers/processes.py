@@ -51,6 +51,11 @@ class WorkerProcess:
         with contextlib.suppress(ConnectionError):
             self.connection.send_bytes(message)
 
+    def hang_up(self) -> None:
+        """End the exchange from another thread: `receive` then raises `WorkerDied`, and the worker ends."""
+        with contextlib.suppress(OSError), socket.socket(fileno=os.dup(self.connection.fileno())) as ours:
+            ours.shutdown(socket.SHUT_RDWR)
+
 
 class WorkerDied(Exception):
     """A worker ended while its parent waited for its reply."""
@@ -81,16 +86,22 @@ def receive(workers: Iterable[WorkerProcess]) -> Iterator[tuple[WorkerProcess, b
                     raise WorkerDied(worker)
 
 
-def exchange(messages: Mapping[WorkerProcess, bytes], answer: Callable[[list[Any]], list[Any]]) -> list[Any]:
+def exchange(
+    messages: Mapping[WorkerProcess, bytes],
+    answer: Callable[[list[Any]], list[Any]],
+    before_waiting: Callable[[], object] | None = None,
+) -> list[Any]:
     """Send each worker its command, and return all their replies in the same order.
 
     Workers may call `ask_parent` on the way. When each has either asked or replied, `answer` gets all the
-    requests in one list, and returns an answer for each.
+    requests in one list, and returns an answer for each. `before_waiting` is called after each sending.
     """
     replies: dict[WorkerProcess, Any] = dict.fromkeys(messages)
     while True:
         for worker, message in messages.items():
             worker.send(message)
+        if before_waiting:
+            before_waiting()
         # Unpickle only when all have come: doing it sooner more often leaves two workers on one core.
         for worker, message in list(receive(messages)):
             replies[worker] = pickle.loads(message)
