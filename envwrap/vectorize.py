@@ -28,7 +28,7 @@ Group: TypeAlias = tuple[EnvConfig, list[int]]
 
 def task_names(name: object, num_envs: int) -> list[str]:
     """Return the names that `make_vec` was given, as a list."""
-    names = list(name) if isinstance(name, list | tuple) else [name]
+    names: list[Any] = list(name) if isinstance(name, list | tuple) else [name]
     if not 0 < len(names) <= num_envs:
         raise ValueError(f"Give from 1 to {num_envs} tasks for {num_envs} envs; got {len(names)}.")
     return names

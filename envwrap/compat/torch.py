@@ -56,7 +56,9 @@ class _SingleToTorch(gymnasium.Wrapper[Any, Any, Any, Any]):
         return _to_tensors(observation, self.device), info
 
     def step(self, action: Any) -> Step:
-        return _step_as_tensors(self.env.step(map_values(_as_array, action)), self.device)
+        # `[()]` makes a number of an array without axes, as envs with Discrete actions expect.
+        action = map_values(lambda leaf: _as_array(leaf)[()] if torch.is_tensor(leaf) else leaf, action)
+        return _step_as_tensors(self.env.step(action), self.device)
 
 
 class ToTorch(gymnasium.vector.VectorWrapper[Any, Any, Any, Any, Any]):

@@ -44,7 +44,8 @@ class SharedStats:
             yield
             return
         waiting: dict[RunningStats, list[Floats]] = {stats: [] for _, stats in running_stats(self._stack)}
-        self._callers = callers = []
+        callers: list[NDArray[np.intp]] = []
+        self._callers = callers
         for stats, samples in waiting.items():
             stats._deferred = samples
         try:

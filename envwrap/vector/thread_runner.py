@@ -72,7 +72,10 @@ class ThreadRunner(EnvRunner):
         """Step the envs in one call of the stack, or in one for each group if they differ."""
         if self._attributes.groups:
             space, keys = self.description.action_space, [None] * len(self._env_ids[self._local(env_ids)])
-            return self._in_groups(env_ids, keys, lambda rows: self._stack.step(take(space, actions, rows)))
+            joined: Step = self._in_groups(
+                env_ids, keys, lambda rows: self._stack.step(take(space, actions, rows))
+            )
+            return joined
         self.batch.env_ids = local = env_ids if env_ids is ALL else self._in_batch[env_ids]
         result: Step = self._stack.step(actions)
         self.stats.note_call(self._env_ids[local])

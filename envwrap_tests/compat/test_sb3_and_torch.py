@@ -1,8 +1,9 @@
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import envwrap
 from envwrap.compat.sb3 import SB3VecEnv
@@ -21,6 +22,8 @@ def test_the_sb3_adapter_acts_as_sb3s_own_vec_env(make, name, mode):
         result, expected = ours.step(actions), theirs.step(actions)
         assert_same(result[:3], expected[:3])
         for info, expected_info in zip(result[3], expected[3], strict=True):
+            if "success" in expected_info:
+                expected_info["is_success"] = expected_info["success"]
             assert_same(sorted(info.items()), sorted(expected_info.items()))
         assert ours.reset_infos == theirs.reset_infos
     assert (
@@ -52,3 +55,64 @@ def test_tensors(make, device):
             [t.numpy() for t in tensors],
             [expected[0]["pixels"], *expected[1:4:2], expected[4]["final_obs"][1]["state"]],
         )
+
+
+def test_sb3_gives_each_env_its_own_options_and_attributes(make):
+    envs = SB3VecEnv(make("counter", 3, workers=0))
+    envs.set_options([{"start": 4}, {}, {"start": 6}])
+    assert envs.reset().ravel().tolist() == [4, 0, 6]
+    envs.set_options({"start": 2})
+    assert envs.reset().ravel().tolist() == [2, 2, 2]
+    assert envs.reset().ravel().tolist() == [0, 0, 0]
+    envs.set_attr("end", 1, indices=[2])
+    assert envs.get_attr("end") == [None, None, 1]
+    with pytest.warns(UserWarning, match="no attribute 'ned'"):
+        envs.set_attr("ned", 1)
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_ppo_logs_success(make, mode):
+    envs = make("drift", 2, workers=0, seed=0, autoreset_mode=mode, wrappers=["episode_statistics"])
+    model = PPO("MlpPolicy", SB3VecEnv(envs), n_steps=32, batch_size=64, n_epochs=1, seed=0).learn(64)
+    assert len(model.ep_success_buffer) == len(model.ep_info_buffer) > 0 and all(model.ep_success_buffer)
+
+
+def test_sb3s_wrappers_step_in_two_halves_and_may_ask_in_between(make):
+    names = ["dmc_cartpole_swingup", "dmc_reacher_easy"]
+    ours, plain = (SB3VecEnv(make(names, 2, seed=0, time_limit=2)) for _ in range(2))
+    wrapped = VecNormalize(ours, norm_obs=False, norm_reward=False)
+    assert_same(wrapped.reset(), plain.reset())
+    for index, actions in enumerate(random_actions(ours.envs.action_space, 5)):
+        wrapped.step_async(actions)
+        assert index % 2 or wrapped.get_attr("limit") == [2, 2]
+        assert_same(wrapped.step_wait()[:3], plain.step(actions)[:3])
+
+
+def test_tensors_from_a_single_env(make):
+    env, plain = (make("dmc_reacher_easy", obs_type="both", seed=0) for _ in range(2))
+    env = ToTorch(env)
+    assert isinstance(env, gymnasium.Env)
+    assert_same(env.reset()[0]["pixels"].numpy(), plain.reset()[0]["pixels"])
+    observation, reward, terminated, truncated, _ = env.step(torch.ones(2, requires_grad=True))
+    expected = plain.step(np.ones(2))
+    assert_same(observation["state"].numpy(), expected[0]["state"])
+    assert (reward.item(), terminated.item(), truncated.item()) == expected[1:4]
+    saved, later = envwrap.snapshot(env), env.step(torch.ones(2))[0]["state"]
+    assert torch.equal(envwrap.restore(env, saved)["state"], observation["state"])
+    assert torch.equal(env.step(torch.ones(2))[0]["state"], later)
+
+
+def test_tensors_from_a_single_env_with_discrete_spaces():
+    env = ToTorch(gymnasium.make("FrozenLake-v1", is_slippery=False))
+    assert torch.equal(env.reset(seed=0)[0], torch.tensor(0))
+    assert torch.equal(env.step(torch.tensor(2))[0], torch.tensor(1))
+
+
+def test_tensors_from_several_tasks_and_in_two_halves(make):
+    names = ["dmc_cartpole_swingup", "dmc_reacher_easy"]
+    envs, plain = ToTorch(make(names, 2, seed=0, render_size=8)), make(names, 2, seed=0, render_size=8)
+    envs.reset(), plain.reset()
+    assert envs.task_indices.tolist() == [0, 1] and envs.observation_masks.sum(1).tolist() == [5, 6]
+    envs.step_async(envs.action_masks.float())
+    assert_same(envs.step_wait()[0].numpy(), plain.step(np.ones((2, 2)))[0])
+    assert_same(envs.render(torch.tensor([1])), plain.render()[1:])

@@ -4,6 +4,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import envwrap
+from envwrap.vector.batches import take
 from envwrap_tests.support.helpers import assert_same, random_actions
 
 
@@ -30,3 +31,41 @@ def assert_like_singles(envs, name, steps, mode=AutoresetMode.NEXT_STEP, **optio
             assert_same_results(
                 envs.reset(options={"reset_mask": mask}), singles.reset(options={"reset_mask": mask})
             )
+
+
+def padded(value, like):
+    """A single env's observation, with zeros after it up to the size of `like`."""
+    if isinstance(value, dict):
+        return {key: padded(part, like[key]) for key, part in value.items()}
+    return np.pad(value, [(0, whole - own) for whole, own in zip(like.shape, value.shape, strict=True)])
+
+
+def assert_like_own_singles(envs, singles, steps):
+    """Against a seeded single env for each row, with partial resets that put the envs out of step."""
+    mode, space = envs.autoreset_mode, envs.single_observation_space
+
+    def check(observation, expected):
+        assert_same(observation, padded(expected, observation))
+
+    def reset(mask):
+        observations = envs.reset(options={"reset_mask": mask})[0]
+        for row in np.flatnonzero(mask):
+            check(take(space, observations, row), singles[row].reset()[0])
+
+    reset(np.ones(envs.num_envs, bool))
+    ended = np.zeros(envs.num_envs, bool)
+    for index, actions in enumerate(random_actions(envs.action_space, steps)):
+        observations, rewards, terminated, truncated, info = envs.step(actions)
+        assert envs.observation_space.contains(observations)
+        for row, single in enumerate(singles):
+            own_action = actions[row, : single.action_space.shape[0]]
+            expected = (single.reset()[0], 0.0, False, False) if ended[row] else single.step(own_action)
+            assert (rewards[row], terminated[row], truncated[row]) == expected[1:4]
+            if mode is AutoresetMode.SAME_STEP and any(expected[2:4]):
+                check(info["final_obs"][row], expected[0])
+                expected = single.reset()
+            check(take(space, observations, row), expected[0])
+        ended = (terminated | truncated) & (mode is not AutoresetMode.SAME_STEP)
+        mask = ended & (mode is AutoresetMode.DISABLED) | (np.arange(envs.num_envs) == index - 1)
+        reset(mask)
+        ended &= ~mask
