@@ -10,6 +10,7 @@ from envwrap.backends.catalog import aliases, built_in_tasks, hint
 from envwrap.core.checks import unknown_name_error
 from envwrap.core.plugins import check_new_name, entry_points
 from envwrap.core.task import Factory, TaskSpec
+from envwrap.core.task import keyword_names as keyword_names
 from envwrap.options import OPTIONS
 from envwrap.workers.registries import with_registries
 
@@ -29,14 +30,6 @@ def load_factory(factory: Factory) -> Callable[..., Any]:
     """Return a factory as a callable, importing it if it is given as "module:name"."""
     loaded: Callable[..., Any] = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
     return loaded
-
-
-def keyword_names(function: Callable[..., Any]) -> list[str] | None:
-    """Return the names of a function's parameters, or None if it takes any keyword."""
-    parameters = inspect.signature(function).parameters.values()
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return None
-    return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
 
 
 def _named_keywords(factory: Callable[..., Any]) -> list[str]:

@@ -1,12 +1,13 @@
 """The base class of envwrap's own backends: what the stack may ask of them beyond Gymnasium's interface."""
 
 import abc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from envwrap.core.batch import SINGLE_ENV, EnvBatch
 from envwrap.core.checks import CameraId
@@ -15,6 +16,23 @@ from envwrap.core.task import TaskSpec
 Env: TypeAlias = gymnasium.Env[Any, Any]
 
 _GYMNASIUM_ATTRIBUTES = ("render_mode", "metadata", "spec", "_np_random", "_np_random_seed")
+GYMNASIUM_SETTINGS = ("spec", "metadata", "render_mode", "_metadata", "_cached_spec", "_saved_kwargs")
+"""The attributes of envs and wrappers that are no part of their state."""
+
+
+def views_native_memory(value: object) -> bool:
+    """Return whether a value is an array that looks into a simulator's own memory."""
+    while isinstance(value, np.ndarray):
+        value = value.base
+        if type(value).__name__ == "PyCapsule" or type(value).__module__.startswith("mujoco"):
+            return True
+    return False
+
+
+def resized(image: object, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """Return an image from an env's own `render` as RGB of this height and width."""
+    colors = Image.fromarray(np.asarray(image)).convert("RGB")
+    return np.array(colors.resize(size[::-1], Image.Resampling.BOX))
 
 
 class RenderSpec(NamedTuple):
@@ -44,7 +62,10 @@ class Sensors(NamedTuple):
 
 
 class Simulator(gymnasium.Env[Any, Any], abc.ABC):
-    """A backend that renders only on request and can save its state. The stack applies fixed time limits."""
+    """A backend that renders only on request and can save its state. The stack applies fixed time limits.
+
+    It is the innermost layer of a stack, or the layer just outside a Gymnasium env that it renders.
+    """
 
     batch: EnvBatch = SINGLE_ENV
 
@@ -73,10 +94,12 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     """Called inside a long step to add a frame of the present state to a video."""
     _ticks, _ticks_per_frame = 0, 1  # a tick is one call of `_emit_frame`
 
-    renderer = "fast"
+    renderer: str | None = "fast"  # None if none has been chosen for an env that envwrap did not write
+    draws_for_itself = False
+    """Whether images come from the `render` of the env inside it, and not from `render_rgb`."""
     _render_spec = RenderSpec((None,), TaskSpec.render_size, channels_last=True)
 
-    def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
+    def set_up_rendering(self, renderer: Any, camera: CameraId, size: tuple[int, int]) -> None:
         """Choose the renderer, and the camera and size of `render`. Raise for an unknown camera."""
         self.renderer = renderer
         self._render_spec = RenderSpec((camera,), size, channels_last=True)
@@ -161,6 +184,32 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     @abc.abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Set the state from what `state_dict` returned."""
+
+
+class Shortcut:
+    """A simulator's method as an attribute of the env inside it. A copy of that env alone has None there."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._method(*arguments, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+
+def layers(env: Env) -> Iterator[Any]:
+    """Yield the layers of a stack, from the outermost wrapper to the backend."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def simulator_of(env: Env) -> Simulator | None:
+    """Return the layer that has a stack's cameras, or None if its images can only come from `render`."""
+    return next((layer for layer in layers(env) if isinstance(layer, Simulator)), None)
 
 
 def batch_of(env: Env) -> EnvBatch:

@@ -1,11 +1,20 @@
 """What the registry knows of a task before its simulator is loaded."""
 
 import abc
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 Factory: TypeAlias = Callable[..., Any] | str
 """A callable, or "module:name" to import one when it is needed."""
+
+
+def keyword_names(function: Callable[..., Any]) -> list[str] | None:
+    """Return the names of a function's parameters, or None if it takes any keyword."""
+    parameters = inspect.signature(function).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return None
+    return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
 
 
 class TaskSpec(abc.ABC):

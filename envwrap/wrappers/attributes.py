@@ -11,9 +11,13 @@ import gymnasium
 import numpy as np
 
 from envwrap.core.batch import EnvBatch
+from envwrap.core.simulator import GYMNASIUM_SETTINGS, Shortcut, views_native_memory
 from envwrap.wrappers.base import Wrapper
 
-_SETTINGS = ("spec", "metadata", "render_mode", "_metadata", "_cached_spec", "_saved_kwargs")
+
+def holds_inner_state(layer: object) -> bool:
+    """Return whether a layer's `state_dict` covers all the layers inside it too."""
+    return getattr(type(layer), "holds_inner_state", False)
 
 
 def _shared_objects(stack: Sequence[Any]) -> Iterator[Any]:
@@ -22,32 +26,26 @@ def _shared_objects(stack: Sequence[Any]) -> Iterator[Any]:
     They are pickled as their index here, so that after a restore the attribute refers to the live object.
     Stored snapshots hold these indices, so the order must stay.
     """
-    yield from stack
+    holders = [layer for layer in stack if holds_inner_state(layer)]  # 0.1 had no such layers
+    yield from (layer for layer in stack if not holds_inner_state(layer))
     yield stack[-1].np_random
     if hasattr(stack[-1], "state_dict") and (physics := getattr(stack[-1], "physics", None)) is not None:
         yield physics
         for name in ("model", "data", "named"):
             yield (part := getattr(physics, name, None))
             yield from (getattr(part, inner, None) for inner in ("ptr", "model", "data"))
-
-
-def _views_native_memory(value: Any) -> bool:
-    """Return whether a value is an array that looks into a simulator's own memory."""
-    while isinstance(value, np.ndarray):
-        value = value.base
-        if type(value).__name__ == "PyCapsule" or type(value).__module__.startswith("mujoco"):
-            return True
-    return False
+    for holder in holders:
+        yield from (holder, getattr(holder, "mj_model", None), getattr(holder, "mj_data", None))
 
 
 def _is_state(name: str, value: Any) -> bool:
     """Return whether an attribute is state, and not a setting, a pygame surface or a view of a simulator."""
     return not (
-        name in _SETTINGS
+        name in GYMNASIUM_SETTINGS
         or inspect.isroutine(value)
-        or isinstance(value, gymnasium.Space | gymnasium.Env | EnvBatch | type)
+        or isinstance(value, gymnasium.Space | gymnasium.Env | EnvBatch | Shortcut | type)
         or type(value).__module__.startswith("pygame")
-        or _views_native_memory(value)
+        or views_native_memory(value)
     )
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from PIL import Image
 
 from envwrap.core.checks import CameraId, check_cameras, check_image_size
-from envwrap.core.simulator import Env, RenderSpec, Simulator
+from envwrap.core.simulator import Env, RenderSpec, resized, simulator_of
 from envwrap.core.spaces import ordered_dict, with_channel_axis
 from envwrap.wrappers.base import ObservationWrapper
 
@@ -16,12 +15,14 @@ from envwrap.wrappers.base import ObservationWrapper
 class FrameSource:
     """Renders any env at a given size. `purpose` names the caller in an error.
 
-    envwrap's own backends render at that size. Any other env's `render()` is resized.
+    An env with envwrap's cameras renders at that size. Any other env's `render()` is resized.
     """
 
     def __init__(self, env: Env, render_spec: RenderSpec, purpose: str) -> None:
         self._env, self._render_spec = env, render_spec
-        self._simulator = env.unwrapped if isinstance(env.unwrapped, Simulator) else None
+        simulator = simulator_of(env)
+        by_render = simulator is None or (simulator.draws_for_itself and render_spec.cameras == (None,))
+        self._simulator = None if by_render else simulator
         if self._simulator:
             self._simulator.prepare_rendering(render_spec)
         elif render_spec.cameras != (None,):
@@ -33,9 +34,7 @@ class FrameSource:
         """Return an image of the present state."""
         if self._simulator:
             return self._simulator.render_rgb(self._render_spec)
-        image = Image.fromarray(np.asarray(self._env.render())).convert("RGB")
-        resized = image.resize(self._render_spec.size[::-1], Image.Resampling.BOX)
-        return self._render_spec.join([np.asarray(resized)])
+        return self._render_spec.join([resized(self._env.render(), self._render_spec.size)])
 
 
 class Pixels(ObservationWrapper):

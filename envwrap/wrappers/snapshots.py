@@ -8,7 +8,7 @@ import itertools
 from typing import Any, TypeAlias
 
 from envwrap.core.simulator import Env, Simulator
-from envwrap.wrappers.attributes import batch_position, read_attributes, write_attributes
+from envwrap.wrappers.attributes import batch_position, holds_inner_state, read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, is_built_in, layers
 from envwrap.wrappers.copy_outputs import CopyOutputs
 from envwrap.wrappers.recipes import find_recipe
@@ -26,24 +26,37 @@ def _has_state_dict(layer: Any) -> bool:
     return hasattr(layer, "state_dict") and (not inherited or is_built_in(layer))
 
 
+def _saved_layers(env: Env, snapshot: Snapshot | None = None) -> list[Any]:
+    """Return the layers that save their own state: those down to one that holds the state of all the rest.
+
+    In 0.1 there was no such layer. For a snapshot without it, the layers inside it take its place.
+    """
+    stack = list(layers(env))
+    for index, layer in enumerate(stack):
+        if holds_inner_state(layer):
+            is_old = snapshot is not None and snapshot["layers"][-1][0] != _name_of(layer)
+            return stack[:index] + (stack[index + 1 :] if is_old else [layer])
+    return stack
+
+
 def declares_state(env: Env) -> bool:
     """Return whether every layer says what its state is, so that no attributes need to be pickled."""
-    return all(getattr(layer, "declares_state", _has_state_dict(layer)) for layer in layers(env))
+    return all(getattr(layer, "declares_state", _has_state_dict(layer)) for layer in _saved_layers(env))
 
 
-def _stateful_layers(env: Env) -> list[Any]:
+def _stateful_layers(env: Env, snapshot: Snapshot | None = None) -> list[Any]:
     """Return the layers that have an entry in a snapshot: all but built-in wrappers that have no state."""
     return [
         layer
-        for layer in layers(env)
+        for layer in _saved_layers(env, snapshot)
         # CopyOutputs cannot be asked before its first reset.
         if isinstance(layer, CopyOutputs) or not is_built_in(layer) or layer.state_dict()
     ]
 
 
-def _undeclared(env: Env) -> list[Any]:
+def _undeclared(env: Env, snapshot: Snapshot | None = None) -> list[Any]:
     """Return the layers whose state is taken to be their attributes."""
-    return [layer for layer in layers(env) if not _has_state_dict(layer)]
+    return [layer for layer in _saved_layers(env, snapshot) if not _has_state_dict(layer)]
 
 
 def _without_recorders(env: Env) -> list[Any]:
@@ -89,7 +102,7 @@ def take_snapshot(env: Env, ended: bool | None = None) -> Snapshot:
 
 def inner_part(env: Env, snapshot: Snapshot) -> Snapshot:
     """Return what a snapshot of a larger stack holds for `env`, which is that stack's innermost layers."""
-    return {**snapshot, "recipe": None, "layers": snapshot["layers"][-len(_stateful_layers(env)) :]}
+    return {**snapshot, "recipe": None, "layers": snapshot["layers"][-len(_stateful_layers(env, snapshot)) :]}
 
 
 def _check_recipe(env: Env, stored: dict[str, Any] | None) -> None:
@@ -115,11 +128,11 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
     if snapshot["version"] > _VERSION:
         raise ValueError("This snapshot is from a newer envwrap. Upgrade to restore it.")
     _check_recipe(env, snapshot["recipe"])
-    stateful = _stateful_layers(env)
+    stateful = _stateful_layers(env, snapshot)
     saved, names = [name for name, _ in snapshot["layers"]], [_name_of(layer) for layer in stateful]
     if saved != names:
         raise ValueError(f"The snapshot is of another stack: {saved}, not {names}.")
-    if snapshot.get("position") != batch_position(_undeclared(env)):
+    if snapshot.get("position") != batch_position(_undeclared(env, snapshot)):
         raise ValueError(
             "A wrapper with supports_batch keeps more than numbers but has no state_dict, so its snapshots "
             "fit only the same env of an equal vector env. Give it state_dict() and load_state_dict(state)."
@@ -142,11 +155,11 @@ def restore(env: Env, snapshot: Snapshot) -> Any:
 
 def restore_checked(env: Any, snapshot: Snapshot) -> Any:
     """Set every layer's state from a snapshot that has passed `check_fit`, and return the observation."""
-    for layer, (_, state) in zip(_stateful_layers(env), snapshot["layers"], strict=True):
+    for layer, (_, state) in zip(_stateful_layers(env, snapshot), snapshot["layers"], strict=True):
         if hasattr(layer, "load_state_dict") and _has_state_dict(layer):
             layer.load_state_dict(copy.deepcopy(state))
     if snapshot["attributes"]:
-        write_attributes(_without_recorders(env), _undeclared(env), snapshot["attributes"])
+        write_attributes(_without_recorders(env), _undeclared(env, snapshot), snapshot["attributes"])
     env.unwrapped.np_random.bit_generator.state = snapshot["random"]
     for layer in reversed(list(layers(env))):
         if isinstance(layer, Wrapper):

@@ -1,0 +1,1 @@
+"""Any Gymnasium env as a task: its name, its snapshots and, if it runs on MuJoCo, its cameras."""

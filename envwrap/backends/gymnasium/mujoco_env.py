@@ -1,0 +1,170 @@
+"""The layer that gives envwrap's cameras and renderers to a Gymnasium env that runs on MuJoCo."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envwrap.backends.gymnasium import objects
+from envwrap.backends.gymnasium.objects import Kind, Path
+from envwrap.backends.gymnasium.own_view import OwnView
+from envwrap.backends.gymnasium.painter import DepthAndSegmentation, Painter, Request, Size
+from envwrap.backends.gymnasium.redirect import redirecting
+from envwrap.backends.gymnasium.saved_env import SavedEnv
+from envwrap.backends.mujoco.cameras import MujocoCameras
+from envwrap.core.batch import Info, Step
+from envwrap.core.checks import CameraId
+from envwrap.core.simulator import Env, RenderSpec, Shortcut
+from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
+
+_SHORTCUTS = ("draw",)  # methods of the layer that `env.unwrapped` gets too, as in a built-in task
+
+
+def find_simulation(env: Env, may_reset: bool) -> Path | None:
+    """Return the path from the base env to its `MjData`, or None if it holds none.
+
+    With `may_reset`, an env whose `model` and `data` are still None is reset once, so that it builds them.
+    """
+    base = env.unwrapped
+    _ = env.observation_space  # OGBench builds its model when this is read
+    if may_reset and vars(base).get("model", 0) is None and vars(base).get("data", 0) is None:
+        base.reset()
+    found = [(path, value) for path, value, kind in objects.walk(base) if kind is Kind.DATA]
+    named = getattr(base, "data", None) if len(found) > 1 else None  # the others may serve a controller
+    return next((path for path, data in found if data is named), found[0][0] if found else None)
+
+
+class MujocoEnv(SavedEnv, MujocoCameras):
+    """Renders a Gymnasium env that runs on MuJoCo, and holds its state.
+
+    Until `set_up_rendering` is called, the env draws for itself wherever it can.
+
+    Args:
+        env: The env with its own wrappers.
+        path: What `find_simulation` returned for it.
+        isolated: See `SavedEnv`.
+    """
+
+    def __init__(self, env: Env, path: Path, isolated: bool) -> None:
+        super().__init__(env, isolated)
+        self._set_up(path)
+
+    def _set_up(self, path: Path) -> None:
+        """Make all that is not copied with the env."""
+        self._path, self.renderer = path, None
+        self._render_spec = RenderSpec((None,), None, channels_last=True)  # type: ignore[arg-type]
+        self._painter, self._own_view = Painter("fast"), OwnView(self.env)
+        self._gym_renderers = [each for each in self._originals.by_name.values() if objects.kind_of(each) is Kind.VIEWER]
+        modes = dict.fromkeys([*self.env.metadata.get("render_modes", ()), "rgb_array"])
+        self.metadata = {**self.env.metadata, "render_modes": list(modes)}
+        for name in _SHORTCUTS:
+            if isinstance(getattr(self.unwrapped, name, None), Shortcut | None):
+                setattr(self.unwrapped, name, Shortcut(getattr(self, name)))
+
+    @property
+    def mj_data(self) -> MjData:
+        return objects.follow(self.unwrapped, self._path)
+
+    @property
+    def mj_model(self) -> MjModel:
+        holder = objects.follow(self.unwrapped, self._path[:-1])
+        model = vars(holder).get("model") if hasattr(holder, "__dict__") else None
+        # In a copy of an env, the data refers to a model of its own.
+        return model if isinstance(model, mujoco.MjModel) and self._path[-1] == "data" else self.mj_data.model
+
+    @property
+    def draws_for_itself(self) -> bool:  # type: ignore[override]
+        return self.renderer is None and self.env.render_mode is not None
+
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        return self.env.render_mode or "rgb_array"
+
+    def set_up_rendering(self, renderer: str | None, camera: CameraId, size: Size) -> None:
+        """Choose how to render. A renderer also makes the images that the env asks for in its steps."""
+        if camera is not None:
+            self.camera_index(camera)
+        super().set_up_rendering(renderer or (None if camera is None else "fast"), camera, size)
+        if (self.renderer or "fast") != self._painter.renderer:
+            self._painter.close()
+            self._painter = Painter(self.renderer or "fast")
+
+    def _running(self) -> contextlib.AbstractContextManager[None]:
+        """Return the context in which the env's own code runs."""
+        return redirecting(self._painter) if self.renderer else contextlib.nullcontext()
+
+    def _viewers(self) -> list[Any]:
+        """Return the viewers that stand in for Gymnasium's, as far as they have been made."""
+        made = (vars(renderer).get("_painted_viewer") for renderer in self._gym_renderers)
+        return [viewer for viewer in made if viewer]
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Reset the env. A seed also aims Gymnasium's free camera, as the first image of a new env would."""
+        self._painter.expect_new_assets()
+        for viewer in self._viewers():
+            viewer.clear_markers()
+        with self._running():
+            result = super().reset(seed=seed, options=options)
+            for renderer in self._gym_renderers if self.renderer else ():
+                renderer._get_viewer("rgb_array")  # now, so that no image depends on when the first is made
+        self._painter.expect_new_assets()
+        for viewer in self._viewers() if seed is not None else ():
+            viewer.aim_again()
+        return result
+
+    def step(self, action: Any) -> Step:
+        for viewer in self._viewers():
+            viewer.clear_markers()
+        with self._running():
+            return super().step(action)
+
+    def render(self) -> Any:
+        if self.draws_for_itself or self.render_mode != "rgb_array":
+            with self._running():
+                return self.env.render()
+        return self._image(self._render_spec.cameras[0], self._render_spec.size)
+
+    def _image(self, camera: CameraId, size: Size | None, wants_depth: bool = False) -> Any:
+        """Return one camera's colours, or its depth and segmentation. A size of None is the env's own."""
+        request = Request(None if camera is None else self.camera_index(camera), size, wants_depth)
+        markers = {viewer: len(viewer._markers) for viewer in self._viewers()}
+        try:
+            return self._own_view.render(self._painter, request, self.mj_model, self.mj_data)
+        finally:
+            for viewer in self._viewers():  # `render` will add its own again
+                del viewer._markers[markers.get(viewer, 0) :]
+
+    def prepare_rendering(self, render_spec: RenderSpec) -> None:
+        for camera in set(render_spec.cameras) - {None}:
+            self.camera_index(camera)  # type: ignore[arg-type]
+        self._painter.prepare(self.mj_model)
+
+    def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
+        return render_spec.join([self._image(camera, render_spec.size) for camera in render_spec.cameras])
+
+    def render_depth_and_segmentation(self, render_spec: RenderSpec) -> DepthAndSegmentation:
+        return self._image(render_spec.cameras[0], render_spec.size, wants_depth=True)  # type: ignore[no-any-return]
+
+    def _current_observation(self) -> Any:
+        raise NotImplementedError("The layer outside this one keeps the observation.")
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        with contextlib.nullcontext() if self.draws_for_itself else redirecting(self._painter):
+            super().load_state_dict(state)
+        self._painter.expect_new_assets()
+
+    def close(self) -> None:
+        self._painter.close()
+        super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"path": self._path, "rendering": self.render_settings}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:  # type: ignore[override]
+        SavedEnv.__init__(self, saved["env"], saved["isolated"])
+        self._set_up(saved["path"])
+        renderer, cameras, size = saved["rendering"].values()
+        self.set_up_rendering(renderer, cameras[0], size)
+        if saved["state"]:
+            self.load_state_dict(saved["state"])
