@@ -6,7 +6,10 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
+
 from envwrap.backends.catalog import aliases, built_in_tasks, hint
+from envwrap.backends.gymnasium import ids
 from envwrap.core.checks import unknown_name_error
 from envwrap.core.plugins import check_new_name, entry_points
 from envwrap.core.task import Factory, TaskSpec
@@ -46,6 +49,8 @@ def _named_keywords(factory: Callable[..., Any]) -> list[str]:
 
 class FactoryTask(TaskSpec):
     """A task that a user's factory builds. The task of an env that was passed to `wrap` has the name ""."""
+
+    is_users = True
 
     def __init__(self, name: str, factory: Factory) -> None:
         self.name, self._factory = name, factory
@@ -96,11 +101,14 @@ def names(prefix: str = "") -> list[str]:
     """List the names of tasks. No simulator is imported.
 
     Args:
-        prefix: List only the names that begin with this, such as "dmc_walker".
+        prefix: List only the names that begin with this, such as "dmc_walker". "gym:" lists Gymnasium's
+            ids, and "gym:<module>:" imports that module first.
 
     Returns:
         The names of built-in and registered tasks, sorted.
     """
+    if prefix.startswith(ids.PREFIX):
+        return ids.names(prefix)
     return sorted(name for name, task in _tasks().items() if task.listed and name.startswith(prefix))
 
 
@@ -108,8 +116,12 @@ def find_task(name: str) -> TaskSpec:
     """Return the task of a name or an alias, or raise a ValueError that lists the nearest names."""
     if not isinstance(name, str):
         raise TypeError(f"Expected a task's name; got {name!r}. For an env, use envwrap.wrap.")
+    if name.startswith(ids.PREFIX):
+        return ids.find_task(name)
     tasks = _tasks()
     if (name := aliases().get(name, name)) not in tasks:
+        if name in gymnasium.registry:
+            raise ValueError(f'Unknown task {name!r}. For that Gymnasium id, write "{ids.PREFIX}{name}".')
         raise ValueError(f"{unknown_name_error('task', name, tasks)} {hint(name)}".rstrip())
     return tasks[name]
 

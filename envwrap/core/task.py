@@ -45,6 +45,8 @@ class TaskSpec(abc.ABC):
     """Its options that open a window, with the value that does. A replay or a restore needs no window."""
     needs_own_process = False
     """Whether a process can hold only one env of it."""
+    is_users = False
+    """Whether its env comes from the user's code, which may have chosen how it renders."""
     listed = True
     """Whether `names` lists it. Tasks that most installs lack, or that need options, are left out."""
 
@@ -59,6 +61,10 @@ class TaskSpec(abc.ABC):
     @abc.abstractmethod
     def load(self, options: dict[str, Any]) -> Any:
         """Return a new Gymnasium or dm_env environment."""
+
+    def load_for(self, options: dict[str, Any], renderer: str) -> Any:
+        """Return what `load` does. An env that renders in its constructor uses this renderer."""
+        return self.load(options)
 
     def defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return further defaults of `make`'s options, which may depend on the task's options."""

@@ -17,7 +17,8 @@ from envwrap.wrappers.validate import ValidateStep
 Snapshot: TypeAlias = dict[str, Any]
 
 _VERSION = 1
-_DROPPED_BY_FIRST_RELEASE = "shared_memory"  # 0.1 left this keyword of any task out of its snapshots
+# 0.1 left any task's "shared_memory" out of its snapshots. A renderer that a factory chose is left out too.
+_MAY_BE_LEFT_OUT = {"shared_memory", "renderer"}
 
 
 def _has_state_dict(layer: Any) -> bool:
@@ -110,8 +111,8 @@ def _check_recipe(env: Env, stored: dict[str, Any] | None) -> None:
     ours, theirs = _relevant(env), stored and _relevant(env, stored)
     if not ours or not theirs:
         return
-    if _DROPPED_BY_FIRST_RELEASE not in theirs:
-        ours.pop(_DROPPED_BY_FIRST_RELEASE, None)
+    for key in _MAY_BE_LEFT_OUT - theirs.keys():
+        ours.pop(key, None)
 
     def shown(recipe: dict[str, Any], key: str) -> str:
         return f"the default {key}" if recipe.get(key) is None else f"{key}={recipe[key]!r}"

@@ -96,11 +96,12 @@ class GymTask(TaskSpec):
             return {}
         return {"time_limit": math.inf if steps == -1 else check_int("max_episode_steps", steps)}
 
-    def load(self, options: dict[str, Any], renderer: str = "fast", time_limit: float | None = None) -> Env:
-        """Make the env. `renderer` draws what its constructor asks for, and `time_limit` replaces its own."""
-        keywords = {"disable_env_checker": True, **options}  # the stack checks all that the env returns
-        if time_limit is not None:
-            keywords["max_episode_steps"] = -1 if time_limit == math.inf else time_limit
+    def load(self, options: dict[str, Any]) -> Env:
+        return self.load_for(options, "fast")
+
+    def load_for(self, options: dict[str, Any], renderer: str) -> Env:
+        """Make the env. The stack checks all that it returns, and applies the time limit."""
+        keywords = {"disable_env_checker": True, **options, "max_episode_steps": -1}
         entry_point = self._entry_point()
         if self._can_ask_for_images(keywords, getattr(entry_point, "metadata", None)):
             keywords["render_mode"] = "rgb_array"

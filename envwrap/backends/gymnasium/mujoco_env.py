@@ -55,7 +55,9 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         self._path, self.renderer = path, None
         self._render_spec = RenderSpec((None,), None, channels_last=True)  # type: ignore[arg-type]
         self._painter, self._own_view = Painter("fast"), OwnView(self.env)
-        self._gym_renderers = [each for each in self._originals.by_name.values() if objects.kind_of(each) is Kind.VIEWER]
+        self._gym_renderers = [
+            each for each in self._originals.by_name.values() if objects.kind_of(each) is Kind.VIEWER
+        ]
         modes = dict.fromkeys([*self.env.metadata.get("render_modes", ()), "rgb_array"])
         self.metadata = {**self.env.metadata, "render_modes": list(modes)}
         for name in _SHORTCUTS:

@@ -36,7 +36,10 @@ def _data_fields(data: MjData) -> _Fields:
             name
             for name, array in arrays.items()
             # plugin_data holds addresses.
-            if isinstance(array, np.ndarray) and array.size and array.flags.writeable and name != "plugin_data"
+            if isinstance(array, np.ndarray)
+            and array.size
+            and array.flags.writeable
+            and name != "plugin_data"
         ]
     return {name: getattr(data, name) for name in names}
 
@@ -99,7 +102,9 @@ def _arrays_of(owner: MjModel | MjData) -> _Fields:
     if isinstance(owner, mujoco.MjData):
         return _data_fields(owner)
     arrays = {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
-    return _model_fields(owner) | {name: each for name, each in arrays.items() if isinstance(each, np.ndarray)}
+    return _model_fields(owner) | {
+        name: each for name, each in arrays.items() if isinstance(each, np.ndarray)
+    }
 
 
 class Memory:

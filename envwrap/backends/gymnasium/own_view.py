@@ -88,11 +88,15 @@ class OwnView:
             return finished.args[0]
         return _plain_image(painter, request, model, data)
 
-    def _own_image(self, layer: Env, painter: Painter, size: Size | None, model: MjModel, data: MjData) -> Any:
+    def _own_image(
+        self, layer: Env, painter: Painter, size: Size | None, model: MjModel, data: MjData
+    ) -> Any:
         """Return what the env's `render` gives, at a size. Return None if it gives no image."""
         if size and self._redirects:
             request, image = Request(None, size), None
-            with contextlib.suppress(Exception):  # it may need its own size; any other error comes again below
+            with contextlib.suppress(
+                Exception
+            ):  # it may need its own size; any other error comes again below
                 image = self._call(layer, painter, request, model, data)
             if any(np.array_equal(image, drawn) for drawn in request.images):
                 return image

@@ -99,7 +99,9 @@ class Painter:
         index = self.request and self.request.camera
         return mjv_camera(model, index) if isinstance(index, int) else own
 
-    def update(self, scene: Any, model: MjModel, data: MjData, camera: Any, option: Any, pert: Any = None) -> None:
+    def update(
+        self, scene: Any, model: MjModel, data: MjData, camera: Any, option: Any, pert: Any = None
+    ) -> None:
         """Fill a scene with the present state."""
         camera = self.camera_for(model, camera)
         # MuJoCo puts an endless plane under the scene's previous camera, and an image must not depend on that.

@@ -73,7 +73,12 @@ def _open_now(renderer: Any) -> None:
 
 
 def _update_scene(
-    original: _Method, painter: Painter, renderer: Any, data: MjData, camera: Any = -1, scene_option: Any = None
+    original: _Method,
+    painter: Painter,
+    renderer: Any,
+    data: MjData,
+    camera: Any = -1,
+    scene_option: Any = None,
 ) -> None:
     for _ in range(2):  # see `Painter.update`
         original(renderer, data, painter.camera_for(renderer.model, camera), scene_option)
@@ -125,7 +130,9 @@ def _render_physics(
         scene_callback(physics, theirs)
     with theirs.override_flags(render_flag_overrides or {}) if theirs else contextlib.nullcontext():
         if depth or segmentation:
-            return painter.depth_and_segmentation(model, scene, (height, width), solid=False)[int(segmentation)]
+            return painter.depth_and_segmentation(model, scene, (height, width), solid=False)[
+                int(segmentation)
+            ]
         return painter.rgb(model, scene, (height, width))
 
 

@@ -49,7 +49,9 @@ def _look_up(full_name: str, originals: Originals) -> Any:
     """Return a class or a function of the env's own packages, or the class of an original, or else None."""
     module, _, name = full_name.partition(":")
     if module.partition(".")[0] in originals.packages and "__" not in name and module in sys.modules:
-        found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules[module])  # type: ignore[arg-type, return-value]
+        found = functools.reduce(
+            lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules[module]
+        )  # type: ignore[arg-type, return-value]
         if _full_name(found) == full_name:
             return found
     known = (types.SimpleNamespace, *map(type, originals.by_name.values()))
@@ -124,22 +126,37 @@ class StateReader:
                 return ["dtype", dtype.str]
             if views_native_memory(value) and self._memory and (place := self._memory.locate(value)):
                 return ["view", *place]
-            return ["array" if isinstance(value, np.ndarray) else "scalar", *values.pack_array(np.asarray(value))]
+            return [
+                "array" if isinstance(value, np.ndarray) else "scalar",
+                *values.pack_array(np.asarray(value)),
+            ]
         if isinstance(value, bytes):
             return ["bytes", values.pack_bytes(value)]
-        parts = (value.real, value.imag) if isinstance(value, complex) else (value.start, value.stop, value.step)
+        parts = (
+            (value.real, value.imag) if isinstance(value, complex) else (value.start, value.stop, value.step)
+        )
         return ["built", type(value).__name__, [self._node(part) for part in parts]]
 
     def _container(self, value: Any, _: None) -> _Node:
         kind = type(value)
         if isinstance(value, dict):
             factory = self._node(getattr(value, "default_factory", None))
-            return ["mapping", kind.__name__, factory, [[self._node(k), self._node(v)] for k, v in value.items()]]
+            return [
+                "mapping",
+                kind.__name__,
+                factory,
+                [[self._node(k), self._node(v)] for k, v in value.items()],
+            ]
         if objects.is_named_tuple(kind):
             if _look_up(_full_name(kind), self._originals) is not kind:
                 return self._opaque(value, None)
             return ["named_tuple", _full_name(kind), [self._node(item) for item in value]]
-        return ["sequence", kind.__name__, getattr(value, "maxlen", None), [self._node(item) for item in value]]
+        return [
+            "sequence",
+            kind.__name__,
+            getattr(value, "maxlen", None),
+            [self._node(item) for item in value],
+        ]
 
     def _object(self, value: Any, name: str | None) -> _Node:
         """Return the node of a Python object: what its `state_dict` returns, or else its attributes."""
@@ -287,9 +304,13 @@ class StateWriter:
         if _full_name(type(value)) != kind or kind_of(value) is not Kind.OBJECT:
             found = self._class(kind, lambda each: objects.kind_of_class(each) is Kind.OBJECT)
             value = found() if found is types.SimpleNamespace else object.__new__(found)
-            vars(value).update(vars(live) if type(live) is found else {})  # for the attributes that are ignored
+            vars(value).update(
+                vars(live) if type(live) is found else {}
+            )  # for the attributes that are ignored
         before = objects.attributes_of(self._begun(value))
-        after = {attribute: self._value_of(node, before.get(attribute, _MISSING)) for attribute, node in attributes}
+        after = {
+            attribute: self._value_of(node, before.get(attribute, _MISSING)) for attribute, node in attributes
+        }
         for attribute in [*after, *before]:
             if kind_of(before.get(attribute)) is Kind.IGNORED:  # such as a renderer that was opened since
                 continue

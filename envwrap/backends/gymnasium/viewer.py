@@ -46,7 +46,9 @@ class PaintedViewer(OffScreenViewer):
     def clear_markers(self) -> None:
         self._markers.clear()
 
-    def render(self, render_mode: str | None, camera_id: int | None = None, segmentation: bool = False) -> Any:
+    def render(
+        self, render_mode: str | None, camera_id: int | None = None, segmentation: bool = False
+    ) -> Any:
         """Return what `OffScreenViewer.render` would. Outside envwrap's calls, it does use OpenGL."""
         if (painter := active.get()) is None:
             return self._renderer._get_viewer(render_mode).render(render_mode, camera_id, segmentation)

@@ -1,6 +1,7 @@
 """Where a collection's episodes are recorded, and their export to another format."""
 
 import json
+import urllib.parse
 from pathlib import Path
 
 from envwrap.config import EnvConfig
@@ -8,6 +9,11 @@ from envwrap.data.formats.registry import RECORDING_FORMAT
 from envwrap.run.collect.folder import HIDDEN_FOLDER, SETTINGS_FILE
 from envwrap.run.convert import check_writable, convert
 from envwrap.run.scratch import write_atomically
+
+
+def _folder_name(task: str) -> str:
+    """Return a task's name as one part of a path. A Gymnasium id may have a slash."""
+    return urllib.parse.quote(task, safe=":")
 
 
 class Destination:
@@ -30,7 +36,7 @@ class Destination:
         name, (destination, written) = options.task.name, self._paths(options)
         if (other := self._task_by_path.setdefault(written, name)) != name:
             raise ValueError(f"{other} and {name} would both be written to {written}.")
-        subfolder = name if self._format.task_folder else destination.name
+        subfolder = _folder_name(name) if self._format.task_folder else destination.name
         folder = self.root if self._one_task else self.root / subfolder
         in_use = written.is_file() or (written.is_dir() and any(written.iterdir()))
         if self._exports and in_use and not self._overwrite and not (folder / SETTINGS_FILE).exists():
@@ -39,9 +45,10 @@ class Destination:
 
     def _paths(self, options: EnvConfig) -> tuple[Path, Path]:
         """Return the destination to give to `convert`, and the part of it that is this task's alone."""
+        name = _folder_name(options.task.name)
         if self._format.task_folder:
-            return self._out, self._out / self._format.task_folder(options.task.name)
-        subfolder = self._format.collection_folder(options.task.name, options.task_options)
+            return self._out, self._out / self._format.task_folder(name)
+        subfolder = self._format.collection_folder(name, options.task_options)
         destination = self._out if self._one_task else self._out / subfolder
         return destination, destination
 

@@ -29,7 +29,8 @@ def task_names(name: str | Sequence[str]) -> list[str]:
     found = set()
     for entry in [name] if isinstance(name, str) else name:
         if isinstance(entry, str) and _PATTERN.search(entry):
-            if not (matches := [known for known in registry.names() if fnmatch.fnmatchcase(known, entry)]):
+            candidates = registry.names(_PATTERN.split(entry)[0])  # only a prefix lists Gymnasium's ids
+            if not (matches := [known for known in candidates if fnmatch.fnmatchcase(known, entry)]):
                 raise unknown_name_error("tasks", entry, registry.names())
             found.update(matches)
         else:

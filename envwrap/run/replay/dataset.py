@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import envwrap
-from envwrap import registry
 from envwrap.core.errors import ActionError, PhysicsError
 from envwrap.core.extras import installed_version
 from envwrap.core.progress import progress_bar
@@ -17,7 +16,7 @@ from envwrap.data.formats.envwrap_hdf5.reader import open_episode
 from envwrap.run.executors import ExecutorConfig
 from envwrap.run.jobs import Crashed, EnvCache
 from envwrap.run.replay import rerender
-from envwrap.run.replay.verify import ReplayMismatch, make_for_replay, verify_episode
+from envwrap.run.replay.verify import ReplayMismatch, make_for_replay, recipe_for_replay, verify_episode
 from envwrap.run.rollout import record_video
 from envwrap.run.scratch import EpisodeFiles, ScratchFolder, write_atomically
 from envwrap.workers.errors import noting_errors
@@ -71,18 +70,18 @@ class _ReplayHandler:
             return result._replace(problem="it has neither a starting state nor a seed"), EpisodeFiles()
         try:
             with noting_errors(f"In the replay of {file}."), self._scratch:
-                self._replay(episode, episode.meta["recipe"])
+                self._replay(episode)
                 return result, self._scratch.read_files()
         except (ReplayMismatch, ActionError, PhysicsError) as error:
             return result._replace(problem=str(error)), EpisodeFiles()
 
-    def _replay(self, episode: Episode, recipe: dict[str, Any]) -> None:
+    def _replay(self, episode: Episode) -> None:
         """Replay an episode as recorded, and then with the changes if anything is to be saved.
 
         Only the first replay can be compared with the recorded observations.
         """
         try:
-            registry.find_task(recipe["name"])
+            recipe = recipe_for_replay(episode)
         except ValueError as error:
             hint = "A task of your own needs an entry point, for the command line to know it"
             raise ValueError(f"{error} {hint}: see docs/extending.md.") from None

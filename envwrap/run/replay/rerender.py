@@ -51,7 +51,8 @@ def changed_options(recipe: dict[str, Any], changes: dict[str, Any]) -> EnvConfi
 
 def build_env(options: EnvConfig) -> Env:
     """Build an env that `rerender_episode` can start from any recorded episode."""
-    return stack.build(options.task.load(options.task_options), options, _StartAsRecorded)
+    backend = options.task.load_for(options.task_options, options.renderer)
+    return stack.build(backend, options, _StartAsRecorded)
 
 
 def rerender_episode(env: Env, episode: Episode, capture_frame: Callable[[], None]) -> None:

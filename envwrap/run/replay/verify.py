@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envwrap import api
+from envwrap import api, registry
 from envwrap.core.batch import Step, discount_of, success_in
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import is_embedding
@@ -21,6 +21,18 @@ class ReplayMismatch(ValueError):
 
     def __init__(self, step: int, what: str) -> None:
         super().__init__(f"its replay differs from the recording at step {step}: {what}")
+
+
+def recipe_for_replay(episode: Episode) -> dict[str, Any]:
+    """Return the recipe of the env that recorded an episode, or raise ValueError if its task is unknown.
+
+    For a user's task, version 0.1 wrote "fast" even where the env went on with a renderer of its own.
+    """
+    recipe: dict[str, Any] = episode.meta["recipe"]
+    is_old = episode.meta.get("versions", {}).get("envwrap", "").startswith("0.1.")
+    if registry.find_task(recipe["name"]).is_users and is_old and recipe.get("renderer") == "fast":
+        return recipe | {"renderer": None}
+    return recipe
 
 
 def make_for_replay(recipe: dict[str, Any], device: object = None) -> Env:
