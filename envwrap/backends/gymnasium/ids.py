@@ -4,7 +4,6 @@ import importlib
 import inspect
 import math
 import re
-import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -121,9 +120,9 @@ class GymTask(TaskSpec):
 
     def _make(self, keywords: dict[str, Any], renderer: str) -> Env:
         try:
-            with drawing_with(renderer if "mujoco" in sys.modules else None):
+            with drawing_with(renderer):
                 env = gymnasium.make(self._spec(), **keywords)
-                return adapt(env, by_id=True)
+            return adapt(env, renderer, by_id=True)
         except gymnasium.error.DependencyNotInstalled as error:
             raise ImportError(f"{self.name} needs a library: {error}") from error
         except TypeError as error:

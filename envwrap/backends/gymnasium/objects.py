@@ -48,8 +48,9 @@ _KIND_OF_CLASS = {
 # Each of these is the start of a class's full name. The first that fits decides.
 _KIND_OF_PREFIX = {
     Kind.FIXED: "mujoco._enums. mujoco._structs._Mj pathlib. re.Pattern",
-    Kind.IGNORED: """mujoco. dm_control._render. dm_control.mujoco. dm_control.mjcf. envwrap. pygame. glfw. OpenGL.
-        pyglet. matplotlib. gymnasium.envs.mujoco.mujoco_rendering. logging. threading. _thread. _io. weakref.""",
+    Kind.IGNORED: """mujoco. dm_control._render. dm_control.mujoco. dm_control.mjcf. envwrap. pygame. glfw.
+        OpenGL. pyglet. matplotlib. gymnasium.envs.mujoco.mujoco_rendering. logging. threading. _thread. _io.
+        weakref.""",
     Kind.OPAQUE: "pybullet",  # its client is a Python object, but the state is in the server
 }
 _FIXED_TYPES = (

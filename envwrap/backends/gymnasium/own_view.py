@@ -108,8 +108,8 @@ class OwnView:
         if not request.images and self._redirects:
             self._redirects = False
             warnings.warn(
-                f"{type(layer).__name__}.render() draws in a way that envwrap cannot take over, so the default "
-                "view is its own image, resized. Choose `cameras` to use envwrap's renderers.",
+                f"{type(layer).__name__}.render() draws in a way that envwrap cannot take over, so the "
+                "default view is its own image, resized. Choose `cameras` to use envwrap's renderers.",
                 stacklevel=1,
             )
         return resized(image, size) if size else np.ascontiguousarray(image)

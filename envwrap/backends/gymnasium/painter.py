@@ -104,7 +104,7 @@ class Painter:
     ) -> None:
         """Fill a scene with the present state."""
         camera = self.camera_for(model, camera)
-        # MuJoCo puts an endless plane under the scene's previous camera, and an image must not depend on that.
+        # MuJoCo puts an endless plane under the scene's previous camera. No image may depend on that.
         mujoco.mjv_updateCamera(model, data, camera, scene)
         mujoco.mjv_updateScene(model, data, option, pert, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
 

@@ -40,7 +40,10 @@ class SavedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, isolated: bool) -> None:
         super().__init__(env)
         self._isolated = isolated
-        _ = env.observation_space, env.action_space  # OGBench builds its model when these are read
+        for name in ("observation_space", "action_space"):
+            # OGBench makes new spaces whenever they are read, and builds its model or renders to do so.
+            if isinstance(getattr(type(env.unwrapped), name, None), property):
+                setattr(self, name, getattr(env, name))
         self._originals = Originals(env)
         self._stream: _RandomState | None = None  # None while the env is not known to draw from it
 

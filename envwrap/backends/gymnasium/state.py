@@ -220,7 +220,7 @@ class StateReader:
 
 
 class StateWriter:
-    """Sets the state of an env, once. Each kind of node has a method, which gets the value that it replaces."""
+    """Sets the state of an env, once. Each kind of node has a method, which gets the value to replace."""
 
     def __init__(self, originals: Originals) -> None:
         self._originals = originals.by_name

@@ -83,7 +83,8 @@ class PaintedViewer(OffScreenViewer):
     def con(self) -> Any:  # type: ignore[override]
         raise AttributeError(
             "This env uses its viewer's OpenGL context, which envwrap's renderers do not give it. Wrap it "
-            "without `renderer` and `cameras`, so that it draws for itself, if need be after envwrap.replace_gl()."
+            "without `renderer` and `cameras`, so that it draws for itself, if need be after "
+            "envwrap.replace_gl()."
         )
 
     def make_context_current(self) -> None:

@@ -1,4 +1,4 @@
-"""What every task on MuJoCo offers, whether envwrap wrote it or not: its model, and images from its cameras."""
+"""What every task on MuJoCo offers, whether envwrap wrote it or not: its model, and its cameras' images."""
 
 import abc
 from typing import Any

@@ -1,0 +1,154 @@
+"""Images of Gymnasium's MuJoCo envs, against those that the envs make themselves with OpenGL."""
+
+import copy
+
+import gymnasium
+import numpy as np
+import pytest
+
+import envwrap
+from envwrap_tests.support import gym_envs
+from envwrap_tests.support.gym_envs import toy
+from envwrap_tests.support.helpers import assert_same, run_python
+
+PIXELS = {"obs_type": "pixels", "channels_last": True}
+OWN_IMAGES = """
+    import sys, gymnasium, gymnasium_robotics, numpy as np
+
+    def own_image(env_id):
+        env = gymnasium.make(env_id, render_mode="rgb_array", height=96, width=96)
+        env.reset(seed=0)
+        env.render()
+        for _ in range(3):
+            env.step(np.full(env.action_space.shape, 0.25))
+        image = env.render()
+        env.close()
+        return image
+
+    np.savez(sys.argv[1], **{env_id: own_image(env_id) for env_id in sys.argv[2:]})
+"""
+IDS = [
+    "HalfCheetah-v5",
+    "Reacher-v5",
+    "Hopper-v4",
+    "AntMaze_UMaze-v5",
+    "PointMaze_UMaze-v3",
+    "AdroitHandDoor-v1",
+]
+
+
+def assert_alike(image, expected):
+    difference = np.abs(image.astype(int) - expected)
+    assert difference.mean() < 2.5
+    assert (difference.max(-1) > 48).mean() < 0.01
+
+
+def green(image):
+    return (image[..., 1] > image[..., [0, 2]].max(-1).astype(int) + 40).sum()
+
+
+@pytest.fixture(scope="module")
+def own_images(gl, tmp_path_factory):
+    """From a process that has not imported envwrap."""
+    file = tmp_path_factory.mktemp("images") / "own.npz"
+    run_python(OWN_IMAGES, file, *IDS, MUJOCO_GL="egl")
+    return np.load(file)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("renderer", ["fast", "native"])
+@pytest.mark.parametrize("env_id", IDS)
+def test_the_default_view_is_the_envs_own(make, own_images, env_id, renderer):
+    env = make(f"gym:gymnasium_robotics:{env_id}", renderer=renderer, img_size=96, **PIXELS)
+    env.reset(seed=0)
+    for _ in range(3):
+        image = env.step(np.full(env.action_space.shape, 0.25))[0]
+    assert_alike(image, own_images[env_id])
+    if renderer == "native":
+        assert np.abs(image.astype(int) - own_images[env_id]).mean() < 0.1
+
+
+@pytest.mark.parametrize("name", ["Puck", "Drawn", "Flipped", "OnPhysics", "Repainted", "Rebuilt"])
+@pytest.mark.parametrize("cameras", [None, "side"])
+def test_both_renderers_agree_in_each_episode(make, gl, name, cameras):
+    fast, native = (make(toy(name), renderer=each, cameras=cameras, **PIXELS) for each in ("fast", "native"))
+    for seed in (0, 1):
+        images = fast.reset(seed=seed)[0], native.reset(seed=seed)[0]
+        assert_alike(*images)
+        assert not np.array_equal(*images)
+    for kind in ("depth", "segmentation"):
+        ours, theirs = (env.unwrapped.draw("side", 48, kind) for env in (fast, native))
+        assert np.isclose(ours, theirs, rtol=0.05).mean() > 0.95
+
+
+def test_every_camera_shows_what_the_envs_render_adds(make):
+    image, _ = make(toy("Drawn"), cameras=["side", "top"], **PIXELS).reset(seed=0)
+    assert image.shape == (64, 64, 6)
+    assert green(image[..., :3]) > 20
+    assert green(image[..., 3:]) > 20
+    assert green(make(toy("Puck"), **PIXELS).reset(seed=0)[0]) == 0
+
+
+def test_what_the_env_does_to_its_image_stays_in_the_default_view(make):
+    plain, flipped = make(toy("Drawn")), make(toy("Flipped"))
+    plain.reset(seed=0), flipped.reset(seed=0)
+    assert plain.render().shape == (48, 64, 3)
+    assert_same(flipped.render(), plain.render()[:, ::-1])
+
+
+def test_images_change_nothing_and_do_not_depend_on_earlier_ones(make):
+    busy, idle = make("gym:Reacher-v5", seed=0), make("gym:Reacher-v5", seed=0)
+    busy.reset(), idle.reset()
+    for _ in range(5):
+        busy.render(), busy.unwrapped.draw(-1, 32, "depth")
+        assert_same(busy.step([1, 1]), idle.step([1, 1]))
+    assert_same(busy.render(), idle.render())
+
+
+def test_an_envs_own_image_observations_come_from_the_chosen_renderer(make, gl):
+    images = [make(toy("Visual"), renderer=each).reset(seed=0)[0] for each in ("fast", "native")]
+    assert_alike(*images)
+    assert not np.array_equal(*images)
+    assert_same(envwrap.wrap(gym_envs.Visual(), renderer="fast").reset(seed=0)[0], images[0])
+
+
+def test_wrap_leaves_an_env_to_draw_for_itself_unless_it_is_told(make):
+    class Painted(gym_envs.Puck):
+        def render(self):
+            return np.full((8, 8, 3), 7, np.uint8)
+
+    assert (envwrap.wrap(Painted("rgb_array"), **PIXELS).reset(seed=0)[0] == 7).all()
+    expected = make(toy("Puck"), cameras="top", **PIXELS).reset(seed=0)[0]
+    assert_same(envwrap.wrap(Painted("rgb_array"), cameras="top", **PIXELS).reset(seed=0)[0], expected)
+    with pytest.warns(UserWarning, match="cannot take over"):
+        envwrap.wrap(Painted("rgb_array"), renderer="fast", **PIXELS).reset(seed=0)
+
+
+@pytest.mark.parametrize("mode", [None, "rgb_array"])
+def test_wrap_gives_what_the_id_gives(make, mode):
+    env = envwrap.wrap(gymnasium.make("Hopper-v5", render_mode=mode), renderer="fast", **PIXELS)
+    assert_same(env.reset(seed=0)[0], make("gym:Hopper-v5", **PIXELS).reset(seed=0)[0])
+
+
+def test_a_copy_goes_on_as_the_original(make):
+    env = make("gym:Hopper-v5", seed=0, **PIXELS)
+    env.reset(), env.step(np.ones(3))
+    twin = copy.deepcopy(env)
+    assert_same(twin.step(np.ones(3)), env.step(np.ones(3)))
+
+
+def native_cartpole():
+    return envwrap.make("dmc_cartpole_balance", renderer="native", render_size=32, time_limit=2)
+
+
+def test_a_registered_stack_keeps_its_renderer_unless_another_is_chosen(make, gl):
+    envwrap.register("native_cartpole", native_cartpole)
+    for chosen, used in (("fast", "fast"), ("native", "native"), (None, "native")):
+        env = make("native_cartpole", renderer=chosen, **PIXELS)
+        expected = make("dmc_cartpole_balance", renderer=used, **PIXELS).reset(seed=0)[0]
+        assert_same(env.reset(seed=0)[0], expected)
+        assert_same(make(**envwrap.recipe(env)).reset(seed=0)[0], expected)
+        assert env.render().shape == (32, 32, 3)
+    env = make("native_cartpole", render_size=(240, 320))
+    env.reset()
+    assert env.render().shape == (240, 320, 3)

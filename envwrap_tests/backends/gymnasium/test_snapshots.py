@@ -1,0 +1,107 @@
+"""Snapshots of Gymnasium envs that declare no state."""
+
+import pickle
+import threading
+
+import gymnasium
+import numpy as np
+import pytest
+
+import envwrap
+from envwrap.backends.mujoco.imports import mujoco
+from envwrap_tests.support import gym_envs
+from envwrap_tests.support.gym_envs import toy
+from envwrap_tests.support.helpers import assert_same, play, random_actions, run_python
+
+TOYS = ["Puck", "Drawn", "Repainted", "Rebuilt", "Careless", "OnPhysics"]
+ROBOTICS = ["AntMaze_UMaze-v5", "AdroitHandDoor-v1", "FetchPush-v4"]
+NAMES = [
+    *map(toy, TOYS),
+    *(f"gym:{each}" for each in ("Ant-v5", "Humanoid-v5", "Pusher-v5", "InvertedDoublePendulum-v5")),
+    *(f"gym:gymnasium_robotics:{each}" for each in ROBOTICS),
+]
+
+
+@pytest.fixture(autouse=True)
+def joint_types_equal_integers(monkeypatch):
+    """Fetch relies on this, as MuJoCo did before 3.12."""
+    monkeypatch.setattr(mujoco.mjtJoint, "__eq__", lambda kind, other: int(kind) == int(other))
+
+
+def assert_restores(env, other):
+    """Across resets, into the same env and into one that is elsewhere, with the same images."""
+    actions = random_actions(env.action_space, 14)
+    env.reset(seed=0), other.reset(seed=1)
+    latest = play(env, actions[:3])[-1][0]
+    snapshot = pickle.dumps(envwrap.snapshot(env))
+    expected = play(env, actions)
+    for each in (env, other):
+        assert_same(envwrap.restore(each, pickle.loads(snapshot)), latest)
+        assert_same(play(each, actions), expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_mujoco_env_goes_on_exactly(make, name):
+    assert_restores(*(make(name, obs_type="both", img_size=32, time_limit=8) for _ in range(2)))
+
+
+@pytest.mark.parametrize("name", ["gym:Acrobot-v1", "gym:Blackjack-v1", "gym:FrozenLake-v1"])
+def test_any_other_env_goes_on_exactly(make, name):
+    assert_restores(make(name, time_limit=8), make(name, time_limit=8))
+
+
+def test_the_envs_own_wrappers_are_restored_too():
+    def wrapped():
+        inner = gymnasium.wrappers.NormalizeObservation(gymnasium.make("Hopper-v5", max_episode_steps=8))
+        return envwrap.wrap(gymnasium.wrappers.FrameStackObservation(inner, 2))
+
+    assert_restores(wrapped(), wrapped())
+
+
+def test_a_view_of_the_data_stays_a_view(make):
+    env = make(toy("Puck"), seed=0)
+    env.reset()
+    envwrap.restore(env, envwrap.snapshot(env))
+    assert np.shares_memory(env.unwrapped.position, env.unwrapped.data.qpos)
+
+
+def test_what_cannot_be_copied_is_named_and_a_lock_is_left_alone():
+    env = envwrap.wrap(gym_envs.Puck(), seed=0)
+    env.reset()
+    env.unwrapped.lock = lock = threading.Lock()
+    envwrap.restore(env, envwrap.snapshot(env))
+    assert env.unwrapped.lock is lock
+    env.unwrapped.moves = (step for step in range(3))
+    with pytest.raises(TypeError, match="attribute moves"):
+        envwrap.snapshot(env)
+
+
+def test_a_recording_holds_the_start_of_an_unseeded_episode(make, tmp_path):
+    env = make("gym:Pusher-v5", time_limit=3, record=tmp_path)
+    env.reset()
+    actions = random_actions(env.action_space, 3)
+    expected = [env.step(action) for action in actions]
+    env.close()
+    (episode,) = envwrap.load(tmp_path)
+    other = make(**episode.meta["recipe"])
+    envwrap.restore(other, episode.start)
+    assert_same([other.step(action) for action in actions], expected)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("gl")
+def test_an_env_that_has_drawn_with_opengl_goes_on_exactly():
+    code = """
+        import gymnasium, numpy as np, envwrap
+
+        inner = gymnasium.make("Reacher-v5", render_mode="rgb_array", height=48, width=48)
+        env = envwrap.wrap(inner, obs_type="pixels", img_size=48, channels_last=True)
+        assert (env.reset(seed=0)[0] == inner.render()).all()
+        snapshot = envwrap.snapshot(env)
+        expected = env.step([1, 1])[0]
+        env.reset(seed=1)
+        envwrap.restore(env, snapshot)
+        assert (env.step([1, 1])[0] == expected).all()
+        env.close()
+    """
+    run_python(code, MUJOCO_GL="egl")
