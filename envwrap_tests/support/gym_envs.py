@@ -1,4 +1,4 @@
-"""Small Gymnasium envs that use MuJoCo in the ways that other people's suites do. Importing registers them."""
+"""Small Gymnasium envs that use MuJoCo as other people's suites do. Importing registers them."""
 
 import gymnasium
 import numpy as np

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.gymnasium import objects
+from envwrap.backends.gymnasium.mujoco_state import note_assets
 from envwrap.backends.gymnasium.objects import Kind, Path
 from envwrap.backends.gymnasium.own_view import OwnView
 from envwrap.backends.gymnasium.painter import DepthAndSegmentation, Painter, Request, Size
@@ -55,9 +56,9 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         self._path, self.renderer = path, None
         self._render_spec = RenderSpec((None,), None, channels_last=True)  # type: ignore[arg-type]
         self._painter, self._own_view = Painter("fast"), OwnView(self.env)
-        self._gym_renderers = [
-            each for each in self._originals.by_name.values() if objects.kind_of(each) is Kind.VIEWER
-        ]
+        self._gym_renderers = self._originals.of_kind(Kind.VIEWER)
+        for model in self._originals.of_kind(Kind.MODEL):
+            note_assets(model)
         modes = dict.fromkeys([*self.env.metadata.get("render_modes", ()), "rgb_array"])
         self.metadata = {**self.env.metadata, "render_modes": list(modes)}
         for name in _SHORTCUTS:

@@ -5,10 +5,13 @@ write there, as Meta-World does with its goals. So all arrays are saved, and not
 model is saved in full as well, since each env's constructor may have changed it in its own way.
 """
 
+import copy
+import warnings
 import weakref
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from envwrap.backends.gymnasium.values import pack_bytes, pack_fields, unpack_bytes, unpack_fields
@@ -19,6 +22,9 @@ _Fields = dict[str, NDArray[Any]]
 _CAMERA_FIELDS = "type fixedcamid trackbodyid distance azimuth elevation orthographic"
 _CONSTRAINT_FORCES = ("efc_force", "efc_state")
 
+_ASSETS = ("tex_data", "mesh_vert", "mesh_normal")  # too large to save unless they have changed
+
+_first_assets: "weakref.WeakKeyDictionary[MjModel, tuple[int, _Fields]]" = weakref.WeakKeyDictionary()
 _data_names: "weakref.WeakKeyDictionary[MjModel, list[str]]" = weakref.WeakKeyDictionary()
 
 
@@ -44,10 +50,44 @@ def _data_fields(data: MjData) -> _Fields:
     return {name: getattr(data, name) for name in names}
 
 
+def _checksum(assets: _Fields) -> int:
+    return sum(isal_zlib.crc32(array.ravel()) for array in assets.values())
+
+
+def _assets_of(model: MjModel) -> _Fields:
+    return {name: getattr(model, name) for name in _ASSETS}
+
+
+def note_assets(model: MjModel) -> tuple[int, _Fields]:
+    """Return a checksum and a copy of a model's textures and meshes, as they were at the first call."""
+    if model not in _first_assets:
+        assets = copy.deepcopy(_assets_of(model))
+        _first_assets[model] = _checksum(assets), assets
+    return _first_assets[model]
+
+
+def _write_assets(model: MjModel, checksum: int, changed: dict[str, Any] | None) -> None:
+    """Set textures and meshes to the `changed` ones, or else to the first ones, which have this checksum."""
+    assets = _assets_of(model)
+    if _checksum(assets) == checksum:
+        return
+    first_checksum, first = note_assets(model)
+    if not changed and first_checksum != checksum:
+        warnings.warn(
+            "The snapshot's env was made with other textures or meshes, so its images were different.",
+            stacklevel=1,
+        )
+        return
+    for name, array in (unpack_fields(changed, assets) if changed else first).items():
+        assets[name][...] = array
+
+
 def read_model(model: MjModel, whole: bool) -> dict[str, Any]:
     """Return a model's state. With `whole`, it is enough to build the model anew."""
     if not whole:
-        return {"fields": pack_fields(_model_fields(model))}
+        checksum = _checksum(assets := _assets_of(model))
+        changed = None if checksum == note_assets(model)[0] else pack_fields(assets)
+        return {"fields": pack_fields(_model_fields(model)), "checksum": checksum, "assets": changed}
     binary = np.empty(mujoco.mj_sizeModel(model), np.uint8)
     mujoco.mj_saveModel(model, None, binary)
     return {"binary": pack_bytes(binary.tobytes())}
@@ -62,6 +102,7 @@ def write_model(model: MjModel | None, state: dict[str, Any]) -> MjModel:
     fields = _model_fields(model)
     for name, array in unpack_fields(state["fields"], fields).items():
         fields[name][...] = array
+    _write_assets(model, state["checksum"], state["assets"])
     return model
 
 

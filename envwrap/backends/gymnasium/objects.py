@@ -5,7 +5,7 @@ import enum
 import functools
 import random
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -53,13 +53,17 @@ _KIND_OF_PREFIX = {
         weakref.""",
     Kind.OPAQUE: "pybullet",  # its client is a Python object, but the state is in the server
 }
-_FIXED_TYPES = (
-    types.FunctionType | types.MethodType | types.BuiltinFunctionType | types.ModuleType | functools.partial
-) | (type | np.ufunc | enum.Enum)
+_FUNCTION_TYPES = (
+    types.FunctionType,
+    types.MethodType,
+    types.BuiltinFunctionType,
+    functools.partial,
+    np.ufunc,
+)
+_FIXED_TYPES = (*_FUNCTION_TYPES, types.ModuleType, type, enum.Enum)
 
 
-@functools.cache
-def kind_of_class(kind: type) -> Kind:
+def _classify(kind: type) -> Kind:
     """Return what a snapshot does with the instances of a class."""
     if kind in (*PLAIN, bytes, complex, slice, range, np.ndarray) or issubclass(kind, np.generic | np.dtype):
         return Kind.VALUE
@@ -80,6 +84,9 @@ def kind_of_class(kind: type) -> Kind:
     has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
     is_python = kind.__new__ is object.__new__ and kind.__dictoffset__ and not has_slots
     return Kind.OBJECT if is_python else Kind.OPAQUE
+
+
+kind_of_class: Callable[[type], Kind] = functools.cache(_classify)
 
 
 def is_named_tuple(kind: type) -> bool:
@@ -161,6 +168,9 @@ class Originals:
                 modules = (base.__module__ for base in type(value).__mro__ if issubclass(base, gymnasium.Env))
                 self.packages.update(module.partition(".")[0] for module in modules)
         self._names = {id(value): name for name, value in self.by_name.items()}
+
+    def of_kind(self, kind: Kind) -> list[Any]:
+        return [value for value in self.by_name.values() if kind_of(value) is kind]
 
     def name_of(self, value: object) -> str | None:
         """Return an object's name, or None if it came later."""

@@ -93,7 +93,8 @@ class OwnView:
     ) -> Any:
         """Return what the env's `render` gives, at a size. Return None if it gives no image."""
         if size and self._redirects:
-            request, image = Request(None, size), None
+            request = Request(None, size)
+            image: Any = None
             with contextlib.suppress(
                 Exception
             ):  # it may need its own size; any other error comes again below

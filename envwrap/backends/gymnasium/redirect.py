@@ -49,6 +49,7 @@ def _open_late(
     **more: Any,
 ) -> None:
     """Set up all but the OpenGL context. That is opened if the renderer is used outside envwrap's calls."""
+    painter.expect_new_assets()  # a new context would take them in
     vars(renderer).update(
         _model=model,
         _height=height,
@@ -87,6 +88,7 @@ def _update_scene(
 def _render(original: _Method, painter: Painter, renderer: Any, *, out: Any = None) -> Any:
     """Return what `mujoco.Renderer.render` would."""
     shown = renderer.model, renderer.scene, (renderer.height, renderer.width)
+    image: Any
     if renderer._depth_rendering or renderer._segmentation_rendering:
         image = painter.depth_and_segmentation(*shown, solid=True)[0 if renderer._depth_rendering else 1]
     else:

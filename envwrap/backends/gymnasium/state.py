@@ -49,9 +49,9 @@ def _look_up(full_name: str, originals: Originals) -> Any:
     """Return a class or a function of the env's own packages, or the class of an original, or else None."""
     module, _, name = full_name.partition(":")
     if module.partition(".")[0] in originals.packages and "__" not in name and module in sys.modules:
-        found = functools.reduce(
-            lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules[module]
-        )  # type: ignore[arg-type, return-value]
+        found: Any = sys.modules[module]
+        for part in name.split("."):
+            found = getattr(found, part, None)
         if _full_name(found) == full_name:
             return found
     known = (types.SimpleNamespace, *map(type, originals.by_name.values()))
@@ -333,7 +333,7 @@ class StateWriter:
         return _mujoco_state().write_model(self._originals.get(name), state)
 
     def write_data(self, live: Any, name: Any, model: _Node, state: dict[str, Any]) -> Any:
-        data = self._originals.get(name)
+        data: Any = self._originals.get(name)
         return _mujoco_state().write_data(data, self._item(model, _MISSING) or data.model, state)
 
     def write_camera(self, live: Any, name: Any, state: dict[str, Any] | None) -> Any:

@@ -32,7 +32,7 @@ class PaintedViewer(OffScreenViewer):
         self._markers = []
         for flag, value in renderer._vopt.items():
             self.vopt.flags[flag] = value
-        self._init_camera()
+        self._init_camera()  # type: ignore[no-untyped-call]
         renderer.viewer = self
         renderer._set_cam_config()
         if "lookat" not in (renderer.default_cam_config or {}):
@@ -80,7 +80,7 @@ class PaintedViewer(OffScreenViewer):
         return image if render_mode == "rgb_array" else (image, depth)
 
     @property
-    def con(self) -> Any:  # type: ignore[override]
+    def con(self) -> Any:
         raise AttributeError(
             "This env uses its viewer's OpenGL context, which envwrap's renderers do not give it. Wrap it "
             "without `renderer` and `cameras`, so that it draws for itself, if need be after "
@@ -95,7 +95,7 @@ class PaintedViewer(OffScreenViewer):
 
 def viewer_of(renderer: Any) -> PaintedViewer:
     """Return the viewer with no OpenGL of a `MujocoRenderer`, and make it that renderer's current viewer."""
-    viewer = vars(renderer).get("_painted_viewer")
+    viewer: PaintedViewer | None = vars(renderer).get("_painted_viewer")
     if viewer is None or viewer.model is not renderer.model or viewer.data is not renderer.data:
         viewer = renderer._painted_viewer = PaintedViewer(renderer)
     renderer.viewer = viewer

@@ -25,7 +25,6 @@ from envwrap_tests.support.helpers import assert_same, contents, play, random_ac
 def test_an_id_gives_what_gymnasium_gives(make, env_id, keywords):
     ours, theirs = make(f"gym:{env_id}", dtype="float64", **keywords), gymnasium.make(env_id, **keywords)
     actions = random_actions(theirs.action_space, 220)
-    actions = [np.float64(action) if ours.action_space.dtype.kind == "f" else action for action in actions]
     assert_same(ours.reset(seed=5), theirs.reset(seed=5))
     assert_same(play(ours, actions), play(theirs, actions))
     assert (ours.spec.id, ours.spec.max_episode_steps) == (env_id, theirs.spec.max_episode_steps)
