@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from envwrap.data.formats.envwrap_hdf5 import header
+from envwrap.data.formats.envwrap_hdf5.reader import open_episode
+from envwrap.run.replay.verify import is_from_first_release
 from envwrap.run.scratch import EpisodeFiles, write_atomically
 
 SETTINGS_FILE = "collect.json"
@@ -93,11 +95,17 @@ class CollectionFolder:
             stored = dict(json.loads((self.path / SETTINGS_FILE).read_bytes()))
         except (ValueError, TypeError) as error:
             raise ValueError(f"{self.path / SETTINGS_FILE} is damaged: {error}") from error
+        if self._settings.get("renderer") == "fast" and self._began_in_first_release():
+            stored.setdefault("renderer", "fast")  # 0.1 did not note this choice
         if differences := _differences(stored, self._settings):
             raise ValueError(
                 f"{self.path} was collected with other settings: {'; '.join(differences)}. "
                 "Use another folder, or overwrite=True to start afresh."
             )
+
+    def _began_in_first_release(self) -> bool:
+        first = min(self.path.glob("*.h5"), default=None)
+        return first is not None and is_from_first_release(open_episode(header.read_header(self.path), first))
 
     def _read_ledger(self) -> None:
         """Fill `entries` from the ledger, in which a later line replaces an earlier one.

@@ -83,6 +83,8 @@ def env_settings(options: EnvConfig, obs_stats: dict[str, Any] | None) -> dict[s
     except NoRecipeError as error:
         raise ValueError(f"These options cannot be noted for resuming: {error.args[0]}.") from None
     settings = {name: value for name, value in recipe.items() if value != defaults.get(name)}
+    if options.task.is_users and "renderer" in options.given:  # its env may have another default
+        settings["renderer"] = options.renderer
     if options.task.variation_count(options.task_options) is not None:
         settings.pop("variation", None)
     digest = None

@@ -23,14 +23,18 @@ class ReplayMismatch(ValueError):
         super().__init__(f"its replay differs from the recording at step {step}: {what}")
 
 
+def is_from_first_release(episode: Episode) -> bool:
+    return str(episode.meta.get("versions", {}).get("envwrap")).startswith("0.1.")
+
+
 def recipe_for_replay(episode: Episode) -> dict[str, Any]:
     """Return the recipe of the env that recorded an episode, or raise ValueError if its task is unknown.
 
     For a user's task, version 0.1 wrote "fast" even where the env went on with a renderer of its own.
     """
     recipe: dict[str, Any] = episode.meta["recipe"]
-    is_old = episode.meta.get("versions", {}).get("envwrap", "").startswith("0.1.")
-    if registry.find_task(recipe["name"]).is_users and is_old and recipe.get("renderer") == "fast":
+    is_users = registry.find_task(recipe["name"]).is_users
+    if is_users and is_from_first_release(episode) and recipe.get("renderer") == "fast":
         return recipe | {"renderer": None}
     return recipe
 

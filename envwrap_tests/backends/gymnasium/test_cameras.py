@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import envwrap
+from envwrap.cli.main import main
 from envwrap_tests.support import gym_envs
 from envwrap_tests.support.gym_envs import toy
 from envwrap_tests.support.helpers import assert_same, run_python
@@ -152,3 +153,20 @@ def test_a_registered_stack_keeps_its_renderer_unless_another_is_chosen(make, gl
     env = make("native_cartpole", render_size=(240, 320))
     env.reset()
     assert env.render().shape == (240, 320, 3)
+
+
+@pytest.mark.usefixtures("gl")
+def test_a_collection_keeps_to_one_renderer_and_one_from_the_first_release_replays(tmp_path, monkeypatch):
+    envwrap.register("native_cartpole", native_cartpole)
+    run = {"policy": "zero", "keep_failures": True, "workers": 0, **PIXELS}
+    envwrap.collect("native_cartpole", tmp_path / "new", **run)
+    with pytest.raises(ValueError, match="renderer was the default"):
+        envwrap.collect("native_cartpole", tmp_path / "new", 2, renderer="fast", **run)
+
+    with monkeypatch.context() as first_release:  # its recipes said "fast" whatever the env did
+        first_release.setattr(envwrap, "__version__", "0.1.0")
+        first_release.setattr("envwrap.stack._with_rendering_of", lambda env, config: config)
+        envwrap.collect("native_cartpole", tmp_path / "old", **run)
+    assert envwrap.load(tmp_path / "old")[0].meta["recipe"]["renderer"] == "fast"
+    for folder in ("new", "old"):
+        assert main(["replay", str(tmp_path / folder), "--check", "--workers", "0"]) == 0
