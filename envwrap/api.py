@@ -36,7 +36,7 @@ def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> 
 
 def _build(config: EnvConfig) -> Env:
     """Load a task's backend, and wrap it."""
-    backend = config.task.load(config.task_options)
+    backend = config.task.load_for(config.task_options, config.renderer)
     try:
         return stack.build(backend, config)
     except BaseException:

@@ -127,7 +127,10 @@ class EnvConfig(types.SimpleNamespace):
             for name, value in recipe.items()
             if name not in windows or bool(value) != windows[name]
         }
-        return Recipe(recipe, stored, {*windows, *(name for name in own if not OPTIONS[name].in_snapshots)})
+        ignored = {*windows, *(name for name in own if not OPTIONS[name].in_snapshots)}
+        if self.task.is_users and self.renderer != "fast" and "renderer" not in self.given:
+            ignored.add("renderer")  # the factory's choice, for which snapshots of 0.1 say "fast"
+        return Recipe(recipe, stored, ignored)
 
 
 def _as_json(value: object) -> Any:

@@ -11,11 +11,11 @@ from gymnasium import spaces
 
 from envwrap import registry, wrappers
 from envwrap.backends.adapters import from_dm_env
+from envwrap.backends.gymnasium.adapt import adapt
 from envwrap.config import EnvConfig, WrapperSpec
 from envwrap.core.images import default_key
-from envwrap.core.simulator import Env, Simulator, batch_of
+from envwrap.core.simulator import Env, Simulator, batch_of, simulator_of
 from envwrap.core.spaces import channel_axis
-from envwrap.options import OPTIONS
 from envwrap.wrappers.actions import has_bounds
 from envwrap.wrappers.base import layers
 from envwrap.wrappers.copy_outputs import CopyBatchOutputs, CopyOutputs
@@ -36,6 +36,7 @@ def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], E
     """
     # Stage.DYNAMICS
     env = _as_backend(backend, config)
+    config = _with_rendering_of(env, config)
     if config.time_limit not in (None, math.inf):
         env = wrappers.TimeLimit(env, config.time_limit)
     if config.action_repeat > 1:
@@ -99,8 +100,9 @@ def _as_backend(backend: object, config: EnvConfig) -> Env:
     env = from_dm_env(backend) if isinstance(backend, dm_env.Environment) else backend
     if not isinstance(env, gymnasium.Env):
         raise TypeError(f"Expected a gymnasium.Env or a dm_env.Environment; got {backend!r}.")
+    env = adapt(env, renderer=config.renderer if config.given & {"renderer", "cameras"} else None)
     _set_up_rendering(env, config)
-    if isinstance(backend, Simulator) and not config.task.expert:
+    if isinstance(backend, Simulator) and backend is env.unwrapped and not config.task.expert:
         if config.time_limit == math.inf:
             backend.lift_step_limit()
         return backend
@@ -117,23 +119,29 @@ def _as_backend(backend: object, config: EnvConfig) -> Env:
 def _set_up_rendering(env: Env, config: EnvConfig) -> None:
     """Choose a simulator's renderer, and the camera and size of `render`.
 
-    A simulator that is already inside a stack keeps each setting that the caller did not choose.
+    One that came from the user keeps each setting that it has already, unless the caller chose another.
     """
-    simulator = env.unwrapped
-    if not isinstance(simulator, Simulator):
+    if (simulator := simulator_of(env)) is None:
         if config.cameras:
             raise ValueError("This env has no cameras to choose from: its images come from render().")
         return
-    settings = {name: getattr(config, name) for name in simulator.render_settings}
-    if not config.task.name:
-        settings = {name: value for name, value in settings.items() if name in config.given}
-    elif simulator is not env:  # a recipe names every option, so here only a change of one counts as a choice
-        defaults = {"render_size": config.task.render_size, "renderer": OPTIONS["renderer"].default}
-        settings = {name: value for name, value in settings.items() if value != defaults.get(name)}
+    is_new = simulator is env and bool(config.task.name)
+    settings = {
+        name: getattr(config, name) for name in simulator.render_settings if is_new or name in config.given
+    }
+    if config.task.is_users and simulator.renderer is None and "renderer" not in config.given:
+        settings.pop("renderer", None)  # a Gymnasium env goes on drawing for itself
     if settings or simulator is env:
         renderer, cameras, size = (simulator.render_settings | settings).values()
         for camera in reversed(cameras or [None]):  # each is checked, and the first stays
             simulator.set_up_rendering(renderer, camera, size)
+
+
+def _with_rendering_of(env: Env, config: EnvConfig) -> EnvConfig:
+    """Return the configuration with the renderer and size that a user's env has kept, for the recipe."""
+    if not config.task.is_users or (simulator := simulator_of(env)) is None:
+        return config
+    return config.replace(renderer=simulator.renderer, render_size=simulator.render_settings["render_size"])
 
 
 def _observe(env: Env, config: EnvConfig) -> Env:

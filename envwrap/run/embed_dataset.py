@@ -25,7 +25,7 @@ from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
 from envwrap.options import OPTIONS
 from envwrap.run.jobs import EnvCache
 from envwrap.run.replay.rerender import replay_frames
-from envwrap.run.replay.verify import make_for_replay
+from envwrap.run.replay.verify import make_for_replay, recipe_for_replay
 
 _KEY = (EMBEDDING_KEY,)
 _OPTIONS_THAT_CHANGE_VECTORS = [name for name in EMBED_OPTIONS if OPTIONS[name].in_snapshots]
@@ -92,7 +92,7 @@ def embed_dataset(
                     frames = (first_camera(row, axis) for row in amending.entry_rows(job.file, key))
                 else:
                     episode = open_episode(header, job.file)
-                    recipe = episode.meta["recipe"]
+                    recipe = recipe_for_replay(episode)
                     env = envs.get(recipe, functools.partial(make_for_replay, recipe, device))
                     frames = replay_frames(env, episode, settings.size or DEFAULT_FRAME_SIZE)
                 vectors = embedder.episode(progress_bar(frames, unit="frame", total=job.frames))

@@ -1,6 +1,5 @@
 """The base class of envwrap's wrappers, and of users' wrappers that can serve a batch of envs."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import gymnasium
@@ -8,6 +7,7 @@ import numpy as np
 
 from envwrap.core.batch import EnvBatch, Info, Step
 from envwrap.core.simulator import Env, batch_of
+from envwrap.core.simulator import layers as layers
 
 
 class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -121,11 +121,3 @@ class ObservationWrapper(Wrapper):
 def is_built_in(layer: object) -> bool:
     """Return whether a layer is one of envwrap's wrappers, or a subclass of one."""
     return isinstance(layer, Wrapper) and layer._is_built_in
-
-
-def layers(env: Env) -> Iterator[Any]:
-    """Yield the layers of a stack, from the outermost wrapper to the backend."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-    yield env

@@ -35,7 +35,7 @@ def spec_of(env: Env, arguments: dict[str, Any]) -> EnvSpec | None:
     spec = env.unwrapped.spec
     if arguments["name"]:
         made = EnvSpec(
-            f"{arguments['name']}-v0",
+            spec.id if spec and arguments["name"].startswith("gym:") else f"{arguments['name']}-v0",
             "envwrap.gym:make",
             kwargs=arguments | {"api": "gymnasium"},
             order_enforce=False,

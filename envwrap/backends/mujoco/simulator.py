@@ -9,11 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.checks import camera_index
 from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context
 from envwrap.backends.mujoco.batch_api import SimPool
+from envwrap.backends.mujoco.cameras import MujocoCameras
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
-from envwrap.backends.mujoco.imports import MjModel, dm_control_module, mujoco, without_harmless_notices
+from envwrap.backends.mujoco.imports import (
+    MjData,
+    MjModel,
+    dm_control_module,
+    mujoco,
+    without_harmless_notices,
+)
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.native_renderer import (
     NativeFrustumRenderer,
@@ -23,9 +29,9 @@ from envwrap.backends.mujoco.native_renderer import (
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Step
 from envwrap.core.cameras import Frustum
-from envwrap.core.checks import CameraId, check_cameras, check_choice, check_image_size
+from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
-from envwrap.core.simulator import RenderSpec, Simulator
+from envwrap.core.simulator import RenderSpec
 
 _MAX_RENDERERS = 8
 _FULL_STATE = mujoco.mjtState.mjSTATE_INTEGRATION  # with the warm start, without which a copy drifts
@@ -48,7 +54,7 @@ def physics_for(model: MjModel) -> Physics:
     return dm_control_module("mujoco").Physics.from_model(wrapped)
 
 
-class MujocoSimulator(Simulator, abc.ABC):
+class MujocoSimulator(MujocoCameras, abc.ABC):
     """A backend that holds a dm_control `Physics`. Subclasses add `reset` and `step`.
 
     Attributes:
@@ -71,6 +77,14 @@ class MujocoSimulator(Simulator, abc.ABC):
         self.model_changes = ModelChanges(physics.model.ptr)
         self._renderers: dict[RenderSpec, FastRenderer | NativeRenderer] = {}
 
+    @property
+    def mj_model(self) -> MjModel:
+        return self.sims.model
+
+    @property
+    def mj_data(self) -> MjData:
+        return self.sims.datas[0]
+
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         """Choose how to render, and raise if the camera is unknown."""
         super().set_up_rendering(renderer, camera, size)
@@ -83,9 +97,8 @@ class MujocoSimulator(Simulator, abc.ABC):
 
     def by_index(self, render_spec: RenderSpec) -> RenderSpec:
         """Return the same spec with each camera as an index. -1 is MuJoCo's free camera."""
-        names = [self.sims.model.camera(index).name for index in range(self.sims.model.ncam)]
         default = self._default_camera
-        indices = (-1 if each == -1 else camera_index(each, names, default) for each in render_spec.cameras)
+        indices = (default if each is None else self.camera_index(each) for each in render_spec.cameras)
         return render_spec._replace(cameras=tuple(indices))
 
     def camera_options(self) -> dict[int, Any]:
@@ -104,32 +117,6 @@ class MujocoSimulator(Simulator, abc.ABC):
     ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return the first camera's depth and segmentation."""
         return self._renderer_for(render_spec).depth_and_segmentation()
-
-    def draw(
-        self, camera: CameraId = None, size: int | tuple[int, int] = 64, kind: str = "rgb"
-    ) -> NDArray[Any]:
-        """Render one image of the present state, as dm_control's `physics.render` would.
-
-        Args:
-            camera: A name, an index, -1 for MuJoCo's free camera, or None for the task's default.
-            size: One side, or (height, width).
-            kind: "rgb", "depth" or "segmentation".
-
-        Returns:
-            For "rgb", uint8 of shape (height, width, 3). For "depth", float32 metres of shape
-            (height, width). For "segmentation", int32 of shape (height, width, 2): each pixel's object
-            id and object type, or -1 for the background.
-
-        Raises:
-            ValueError: If the camera, size or kind is not valid.
-            NotImplementedError: If the fast renderer does not support the scene.
-        """
-        check_choice("kind of image", kind, ("rgb", "depth", "segmentation"))
-        render_spec = RenderSpec(check_cameras([camera]), check_image_size("size", size), channels_last=True)
-        if kind == "rgb":
-            return self.render_rgb(render_spec)
-        depth, segmentation = self.render_depth_and_segmentation(render_spec)
-        return depth if kind == "depth" else segmentation
 
     def _renderer_for(self, render_spec: RenderSpec) -> FastRenderer | NativeRenderer:
         """Return the renderer for a spec, with the textures and meshes that the user has uploaded again."""
