@@ -20,8 +20,8 @@ from envwrap.data.files import list_visible
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.shared import messages
 from envwrap.data.formats.shared.archives import Archive, read_archive, zip_names
-from envwrap.data.formats.shared.arranging import action_columns
 from envwrap.data.formats.shared.columns import Roles, assign_roles
+from envwrap.data.formats.shared.key_map import read_actions
 from envwrap.data.images import guess_images
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
@@ -205,7 +205,9 @@ def _open(archives: _Opener, roles: Roles, pieces: list[_Piece]) -> LazyEpisode:
     logged = [name for name in others if _LOGGED.fullmatch(name)]
     fields: dict[str, Any] = {
         "observations": observations,
-        "actions": action_columns({name: arrays[name].slice(0, length) for name in roles.actions}, "action"),
+        "actions": read_actions(
+            {name: arrays[name].slice(0, length) for name in roles.actions}, "action", {}
+        ),
         "rewards": arrays["reward"].slice(1, length + 1) if "reward" in arrays else None,
         "infos": {(name,): arrays[name].slice(1, length + 1) for name in logged},
     }

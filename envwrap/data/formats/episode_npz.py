@@ -4,7 +4,7 @@ import datetime
 import functools
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +14,30 @@ from envwrap.core.stacking import history_steps, join_history
 from envwrap.data.editing import has_own_discounts
 from envwrap.data.episode import Dataset, Episode, as_lazy
 from envwrap.data.errors import Notes, join_names
+from envwrap.data.facts import ATTRIBUTES
 from envwrap.data.files import list_visible
 from envwrap.data.formats.base import FormatSpec, Output
 from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.formats.shared import messages
 from envwrap.data.formats.shared.archives import read_archive, write_archive, zip_names
+from envwrap.data.formats.shared.carrying import (
+    DATASET_FACTS,
+    CommonFacts,
+    as_float32,
+    constant_rows,
+    storable,
+    stored_facts,
+)
+from envwrap.data.formats.shared.columns import assign_roles
 from envwrap.data.images import guess_key
-from envwrap.data.lazy import LazyDataset, LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray
+from envwrap.data.json_values import as_json
+from envwrap.data.lazy import EXTRAS, LazyDataset, LazyEpisode
+from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, key_name
 from envwrap.data.normalization import NORMALIZATION
 
 _STEP_KEYS = ("action", "reward", "discount", "is_first", "is_last", "is_terminal")
+_MAIN_KEYS = ("observation", "image")
+_NUMBERED = re.compile(r"([0-9]+)-[0-9]{8}T[0-9]{6}-|[0-9]{8}T[0-9]{6}_([0-9]+)_")  # by GenRL, or by DrQ-v2
 _DRQ_STACK = 3
 
 
@@ -42,9 +56,16 @@ def _detect(path: Path) -> bool:
     return any("action.npy" in zip_names(file) for file in _files(path)[:1])
 
 
-def _read(path: Path) -> Dataset:
-    key_map = key_maps.read_key_map(path if path.is_dir() else path.parent)
-    return Dataset(LazyDataset(_files(path), functools.partial(_open, key_map)))
+def _read(
+    path: Path, *, actions: Sequence[str] | None = None, observations: Sequence[str] | None = None
+) -> Dataset:
+    """Open a folder or one file. A replay buffer deletes its oldest files, so the numbers start anywhere."""
+    key_map, files = key_maps.read_key_map(path if path.is_dir() else path.parent), _files(path)
+    numbers = [int(found[1] or found[2]) for file in files if (found := _NUMBERED.match(file.name))]
+    notes = messages.missing_episodes(
+        numbers, 0 if key_map and numbers and path.is_dir() else min(numbers, default=0)
+    )
+    return Dataset(LazyDataset(files, functools.partial(_open, key_map, actions, observations), notes=notes))
 
 
 def _unstack_frames(rows: LazyArray) -> LazyArray:
@@ -61,23 +82,48 @@ def _unstack_frames(rows: LazyArray) -> LazyArray:
     return rows
 
 
-def _open(key_map: key_maps.KeyMap, path: Path) -> LazyEpisode:
+def _check_rules(arrays: dict[str, LazyArray], actions: list[str]) -> None:
+    """Raise ValueError unless a file is one episode that begins with a reset."""
+    for name, inner in (("is_first", slice(1, None)), ("is_last", slice(-1))):
+        if name in arrays and arrays[name].read()[inner].any():
+            raise ValueError(
+                f"{name} marks several episodes in it, where the npz format has one in each file."
+            )
+    for name in actions:
+        if arrays[name].numeric and np.nan_to_num(arrays[name].read(0, min(len(arrays[name]), 1))).any():
+            raise ValueError(
+                f"the first row of {name} is not 0. In the npz format that row is the reset, and each "
+                "action lies beside the observation that it led to. "
+                "envwrap.register_format can add a reader for other rules."
+            )
+
+
+def _open(
+    key_map: key_maps.KeyMap, actions: Sequence[str] | None, chosen: Sequence[str] | None, path: Path
+) -> LazyEpisode:
     """Read one file as an episode, dropping the dummy action and reward of row 0."""
-    stored = read_archive(path).arrays
-    if "action" not in stored:
-        raise ValueError(f"it has no action; it holds {join_names(stored)}.")
-    count = len(stored["action"])
-    for name, rows in stored.items():
-        if len(rows) != count:
+    arrays, values, others = read_archive(path)
+    if "action" not in arrays:
+        raise ValueError(f"it has no action; it holds {join_names(arrays)}.")
+    count, known = len(arrays["action"]), (*_STEP_KEYS, *_MAIN_KEYS, *key_maps.stored_names(key_map))
+    for name, rows in arrays.items():
+        if len(rows) != count and name in (*known, *(actions or ()), *(chosen or ())):
             raise ValueError(f"lengths disagree. {name} has {len(rows)} rows, but action has {count}.")
-    steps = {name: stored.pop(name).slice(1, count) for name in _STEP_KEYS if name in stored}
-    if key_map.get("stacked"):
+    extras = {(name,): arrays.pop(name) for name in list(arrays) if len(arrays[name]) != count}
+    columns = [name for name in arrays if name not in _STEP_KEYS[1:]]
+    usual = [name for name in columns if name not in ("action", *key_map.get("infos", ()))]
+    chosen = [] if key_map and not usual and chosen is None else chosen
+    roles = assign_roles(columns, actions, chosen, usual_actions=["action"], usual_observations=usual)
+    _check_rules(arrays, roles.actions)
+    steps = {name: rows.slice(1, count) for name, rows in arrays.items()}
+    stored = {name: arrays[name] for name in roles.observations}
+    if key_map.get("stacked") and "observation" in stored:
         stored["observation"] = stored["observation"].map(lambda frames: np.split(frames, _DRQ_STACK, 1)[-1])
     elif not key_map and "is_first" not in steps and "observation" in stored and count:
         stored["observation"] = _unstack_frames(stored["observation"])
 
     def key_for(name: str) -> Key:
-        return guess_key(stored[name], name) if name in ("observation", "image") else (name,)
+        return guess_key(stored[name], name) if name in _MAIN_KEYS else (name,)
 
     observations, images = key_maps.restore_observations(stored, key_map, key_for)
     discounts = steps.get("discount")
@@ -87,24 +133,23 @@ def _open(key_map: key_maps.KeyMap, path: Path) -> LazyEpisode:
     if discounts is not None and count > 1:
         last = steps["is_terminal"].read()[-1] if "is_terminal" in steps else discounts.read()[-1] == 0
         terminated = bool(last.item())
-    actions, rewards = key_maps.restore_actions(steps["action"], key_map), steps.get("reward")
-    fields = {"observations": observations, "actions": actions, "rewards": rewards, "discounts": discounts}
+    fields = {
+        "observations": observations,
+        "actions": key_maps.read_actions({name: steps[name] for name in roles.actions}, "action", key_map),
+        "rewards": steps.get("reward"),
+        "discounts": discounts,
+        "infos": {(name,): steps[name] for name in roles.others},
+    }
     truncated = None if terminated is None else not terminated
-    meta = {"images": images, "fps": key_map.get("fps")}
-    return LazyEpisode(count - 1, fields.get, terminated, truncated, meta)
-
-
-def _to_float32(name: str, rows: LazyArray, notes: Notes) -> LazyArray:
-    """Cast float64 to float32, with a note if that changes a value."""
-
-    def cast(values: AnyArray) -> AnyArray:
-        """Return the values as float32, and make a note if that rounds them."""
-        single: AnyArray = values.astype(np.float32)
-        if not np.array_equal(single, values, equal_nan=True):
-            notes.add("npz holds float32, so these are rounded", [name])
-        return single
-
-    return rows.map(cast) if rows.dtype == np.float64 else rows
+    at_reset = as_json({name: arrays[name].read(0, 1)[0] for name in roles.others})
+    meta = stored_facts(key_map) | {"images": images, "reset_info": at_reset}
+    meta |= {ATTRIBUTES: values} if values else {}
+    if values or extras or roles.others or any(rows.dtype == np.float64 for rows in arrays.values()):
+        meta["npz"] = {}
+    notes = messages.left_out(others, "they hold neither numbers nor text") + messages.other_lengths(
+        map(key_name, extras)
+    )
+    return LazyEpisode(count - 1, fields.get, terminated, truncated, meta, notes, extras=extras)
 
 
 def _stack_frames(rows: LazyArray) -> LazyArray:
@@ -134,10 +179,10 @@ def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str,
     assert episode.rewards is not None
     index = np.arange(len(episode) + 1)
     terminal = (index == len(episode)) & bool(episode.terminated)
-    numbers = {"reward": np.append(0.0, episode.rewards)}
+    numbers = {"reward": np.insert(episode.rewards, 0, 0)}
     if not dreamer:
         own = episode.discounts
-        numbers["discount"] = 1.0 - terminal if own is None else np.append(1.0, own)
+        numbers["discount"] = np.float32(1) - terminal if own is None else np.insert(own, 0, 1)
     arrays |= {name: LazyArray.of(values if dreamer else values[:, None]) for name, values in numbers.items()}
     if variant != "drqv2":
         flags = {"is_first": index == 0, "is_last": index == len(episode), "is_terminal": terminal}
@@ -145,9 +190,22 @@ def _arrays(episode: LazyEpisode, variant: str, notes: Notes) -> tuple[dict[str,
     return arrays, key_map | parts | {"stacked": stacked}
 
 
+def _leftovers(
+    episode: LazyEpisode, taken: Container[str], notes: Notes
+) -> tuple[dict[str, LazyArray], list[str]]:
+    """Return the infos and extras that came from an .npz file as its arrays again, and the infos' names."""
+    infos = {}
+    for key, rows in storable(episode.columns("infos"), "npz", "infos", notes, taken).items():
+        at_reset = episode.meta["reset_info"].get(key_name(key))
+        infos[key_name(key)] = constant_rows(1, rows, at_reset).concat(rows)
+    extras = storable(episode.columns(EXTRAS), "npz", EXTRAS, notes, taken)
+    return infos | {key_name(key): rows for key, rows in extras.items()}, list(infos)
+
+
 def _write(episodes: Iterable[Episode], output: Output, variant: str = "npz") -> None:
     """Write a file for each episode, named as the variant's own loader expects."""
     time = f"{datetime.datetime.now():%Y%m%dT%H%M%S}"
+    facts, first_map = CommonFacts(output.notes), key_maps.KeyMap()
     for index, episode in enumerate(map(as_lazy, episodes)):
         if variant == "dreamerv2" and has_own_discounts(episode):
             output.notes.add("DreamerV2's files cannot hold discounts")
@@ -161,10 +219,16 @@ def _write(episodes: Iterable[Episode], output: Output, variant: str = "npz") ->
             "dreamerv2": f"{time}-{unique}-{len(episode)}",
             "drqv2": f"{time}_{index}_{len(episode)}",
         }[variant]
-        single = {name: _to_float32(name, rows, output.notes) for name, rows in arrays.items()}
-        write_archive(output.path / f"{name}.npz", single, deflate=True)
-        if index == 0:
-            key_maps.write_key_map(output.path, key_map)
+        values = {}
+        if "npz" in episode.meta:
+            values = episode.meta.get(ATTRIBUTES, {})
+            leftovers, key_map["infos"] = _leftovers(episode, arrays, output.notes)
+            arrays |= leftovers
+        else:
+            arrays = {name: as_float32(rows, name, "npz", output.notes) for name, rows in arrays.items()}
+        write_archive(output.path / f"{name}.npz", arrays, deflate=True, values=values)
+        first_map, shared = first_map or key_map, facts.add(episode)
+    key_maps.write_key_map(output.path, first_map | shared)
 
 
 FORMAT = FormatSpec(
@@ -178,4 +242,6 @@ FORMAT = FormatSpec(
     files=("[!.]*.npz", key_maps.FILE_NAME),
     is_own_file=lambda entry: entry.name == key_maps.FILE_NAME or _detect(entry),
     byte_images=True,
+    meta_keys=DATASET_FACTS,
+    keeps_own=True,
 )

@@ -9,19 +9,23 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.episode import Dataset, Episode, as_lazy
-from envwrap.data.files import list_visible
+from envwrap.data.facts import ATTRIBUTES
+from envwrap.data.files import list_visible, safe_name
 from envwrap.data.formats.base import FormatSpec, Output
 from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.formats.shared import messages
+from envwrap.data.formats.shared.carrying import DATASET_FACTS, CommonFacts, stored_facts
 from envwrap.data.formats.shared.pickling import write_pickle
-from envwrap.data.formats.shared.records import reset_record, to_columns, to_records
+from envwrap.data.formats.shared.records import reset_record, stack_values, to_columns, to_records
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.json_values import as_json
-from envwrap.data.lazy import LazyDataset, LazyEpisode
+from envwrap.data.lazy import EXTRAS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
 from envwrap.data.raw import RawArray
 
 _NAME = re.compile(r"[0-9]+-(-?[0-9]+)\.pkl")
 _LISTS = ("action", "reward", "info")
+_IMAGES = ("color", "depth")
 _CAMERAS = ("front", "left", "right")
 _POSES = ("pose0", "pose1", "move_cmd")
 _OBJECT = ("position", "rotation", "dimensions")
@@ -34,6 +38,10 @@ def _files(folder: Path) -> list[Path]:
     return [path for path in list_visible(folder / "action", "*.pkl") if _NAME.fullmatch(path.name)]
 
 
+def _index(name: str) -> int:
+    return int(name.partition("-")[0])
+
+
 def _success_by_return(rewards: AnyArray) -> list[bool]:
     """Return whether the return so far counts as solved, at each of the T+1 observations."""
     return [False, *(np.cumsum(rewards, dtype=np.float64) > _SOLVED).tolist()]
@@ -41,10 +49,22 @@ def _success_by_return(rewards: AnyArray) -> list[bool]:
 
 def _read(folder: Path) -> Dataset:
     """Open a dataset. Each subfolder other than those of actions, rewards and infos is an observation."""
-    subfolders = [path.name for path in list_visible(folder) if list_visible(path, "*.pkl")]
+    subfolders = [
+        path.name
+        for path in list_visible(folder)
+        if any(_NAME.fullmatch(file.name) for file in list_visible(path))
+    ]
     fields = [name for name in subfolders if name not in _LISTS]
-    opener = functools.partial(_open, key_maps.read_key_map(folder), fields)
-    return Dataset(LazyDataset(_files(folder), opener))
+    opener, files = functools.partial(_open, key_maps.read_key_map(folder), fields), _files(folder)
+    numbered = (path.name for path in list_visible(folder, "*/*.pkl") if _NAME.fullmatch(path.name))
+    count = max(map(_index, numbered)) + 1
+    notes = messages.missing_episodes((_index(path.name) for path in files), count=count)
+    others = [path for path in list_visible(folder, "*/*.pkl") if not _NAME.fullmatch(path.name)]
+    notes += messages.left_out(
+        messages.relative_names([*others, *list_visible(folder, "*.pkl")], folder),
+        "they are not named as episodes are",
+    )
+    return Dataset(LazyDataset(files, opener, notes=notes))
 
 
 def _decode_action(action: Any, dtypes: dict[str, str]) -> Any:
@@ -74,9 +94,15 @@ def _open(key_map: key_maps.KeyMap, fields: list[str], path: Path) -> LazyEpisod
     def load(field: str) -> Any:
         """Read one field's file, and check its length."""
         values = read_pickle(folder / field / path.name, lazy=field not in _LISTS)
-        if field not in _LISTS:
-            values = values.rows() if isinstance(values, RawArray) else LazyArray.of(values)
-        if len(values) != count:
+        if isinstance(values, RawArray):
+            values = values.rows()
+        elif (
+            field not in _LISTS
+            and isinstance(values, list | tuple | np.ndarray)
+            and getattr(values, "shape", None) != ()
+        ):
+            values = LazyArray.of(values if isinstance(values, np.ndarray) else stack_values(values))
+        if field in (*_LISTS, *_IMAGES, *key_maps.stored_names(key_map)) and len(values) != count:
             raise ValueError(f"lengths disagree. {field} has {len(values)} rows, but action has {count}.")
         return values
 
@@ -92,7 +118,16 @@ def _open(key_map: key_maps.KeyMap, fields: list[str], path: Path) -> LazyEpisod
         notes.append(f"Actions that are None read as zeros, and the info {_NO_ACTION} marks them")
     if actions[-1] is not None:
         notes.append("The action beside the final observation has no outcome, and is left out")
-    observations, images = key_maps.restore_observations({name: load(name) for name in fields}, key_map)
+    stored = {name: load(name) for name in fields if (folder / name / path.name).is_file()}
+    notes += messages.left_out(
+        (name for name in fields if name not in stored), "some episodes' files are missing"
+    )
+    attributes = as_json(
+        {name: stored.pop(name) for name in list(stored) if not isinstance(stored[name], LazyArray)}
+    )
+    extras = {(name,): stored.pop(name) for name in list(stored) if len(stored[name]) != count}
+    notes += messages.other_lengths(map(key_name, extras))
+    observations, images = key_maps.restore_observations(stored, key_map)
     taken = [_decode_action(action, key_map.get("action_dtypes", {})) for action in actions[:-1]]
     content = {
         "observations": observations,
@@ -101,8 +136,11 @@ def _open(key_map: key_maps.KeyMap, fields: list[str], path: Path) -> LazyEpisod
         "infos": to_columns(infos[1:]) | ({(_NO_ACTION,): LazyArray.of(idle)} if idle.any() else {}),
     }
     seed = key_map.get("seeds", {}).get(path.name, int(path.stem.partition("-")[2]))
-    meta = {"seed": seed, "fps": key_map.get("fps"), "images": images, "reset_info": as_json(infos[0])}
-    return LazyEpisode(count - 1, content.get, None, None, meta, notes)
+    meta = stored_facts(key_map) | {"seed": seed, "images": images, "reset_info": as_json(infos[0])}
+    meta |= ({ATTRIBUTES: attributes} if attributes else {}) | (
+        {"ravens": {}} if attributes or extras else {}
+    )
+    return LazyEpisode(count - 1, content.get, None, None, meta, notes, extras=extras)
 
 
 def _encode_action(action: Any) -> Any:
@@ -152,10 +190,10 @@ def _lists(episode: LazyEpisode) -> tuple[dict[str, Any], bool]:
 
 def _write(episodes: Iterable[Episode], output: Output) -> None:
     """Write a pickle for each field of each episode, named by its index and seed."""
-    true_seeds, by_return = {}, {}
+    true_seeds, by_return, facts = {}, {}, CommonFacts(output.notes)
     for index, episode in enumerate(map(as_lazy, episodes)):
         stored, key_map = key_maps.store_observations(episode, reserved=(*_LISTS, key_maps.FILE_NAME))
-        if missing := [name for name in ("color", "depth") if name not in stored]:
+        if missing := [name for name in _IMAGES if name not in stored]:
             output.notes.add("Ravens' own loader needs observations that the source lacks", missing)
         seed = episode.meta["seed"]
         name = f"{index:06}-{seed}.pkl"
@@ -164,8 +202,11 @@ def _write(episodes: Iterable[Episode], output: Output) -> None:
             true_seeds[name] = seed
             output.notes.add("File names need a seed below 1,000,000, so 0, 2, 4, ... stand in for others")
         lists, by_return[name] = _lists(episode)
-        for field, values in (stored | lists).items():
+        own = episode.meta.get(ATTRIBUTES, {}) if "ravens" in episode.meta else {}
+        own = own | {key_name(key): rows for key, rows in episode.columns(EXTRAS).items()}
+        for field, values in ({safe_name(field): own[field] for field in own} | stored | lists).items():
             write_pickle(output.path / field / name, values)
+        key_map |= facts.add(episode)
     dtypes = {key_name(key): rows.dtype.str for key, rows in episode.columns("actions").items()}
     key_map |= {"action_dtypes": dtypes, "seeds": true_seeds, "success_by_return": by_return}
     key_maps.write_key_map(output.path, key_map)
@@ -194,6 +235,8 @@ FORMAT = FormatSpec(
     holds=("infos", "seed"),
     needs=("final_observation", "rewards"),
     files=("*/[0-9]*-*[0-9].pkl", key_maps.FILE_NAME),
+    meta_keys=DATASET_FACTS,
+    keeps_own=True,
     stacked_cameras=_stacked_cameras,
     collection_folder=_collection_folder,
 )

@@ -5,7 +5,7 @@ import itertools
 import math
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,9 +15,15 @@ from envwrap.core.extras import import_optional
 from envwrap.core.forks import PerProcess
 from envwrap.data.episode import Dataset, Episode, as_lazy
 from envwrap.data.errors import Notes, check_leading_axes, check_size
+from envwrap.data.facts import DATASET_ATTRIBUTES
 from envwrap.data.formats.base import FormatSpec, Output
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.formats.shared.archives import zip_names
+from envwrap.data.formats.shared import messages
+from envwrap.data.formats.shared.archives import as_texts, zip_names
+from envwrap.data.formats.shared.carrying import DATASET_FACTS, CommonFacts, stored_facts
+from envwrap.data.formats.shared.columns import assign_roles
+from envwrap.data.formats.shared.flat_leftovers import FlatLeftovers, LeftoverWriter
+from envwrap.data.json_values import as_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, allocate
 
@@ -25,6 +31,8 @@ ZarrArray: TypeAlias = Any
 ZarrGroup: TypeAlias = Any
 
 _ROOTS = (".zgroup", "zarr.json")
+_ENDS = "meta/episode_ends"
+_STEP_NAMES = ("action", "reward", "img", "state")
 _CHUNK_BYTES = 2_000_000
 _MAX_CHUNK_ROWS = 4096
 
@@ -62,63 +70,120 @@ def _chunk_sizes(path: Path, array: ZarrArray) -> list[int]:
 
 
 def _as_rows(array: ZarrArray) -> LazyArray:
-    """Return a Zarr array as a `LazyArray`."""
+    """Return a Zarr array of numbers or text as a `LazyArray`."""
 
     def read(start: int, stop: int) -> AnyArray:
         allocate(stop - start, array.shape[1:], array.dtype)  # refuses what memory cannot hold
         return np.asarray(array[start:stop])
 
-    return LazyArray(array.shape[0], read, empty=np.empty((0, *array.shape[1:]), array.dtype))
+    rows = LazyArray(array.shape[0], read, empty=np.empty((0, *array.shape[1:]), array.dtype))
+    return rows if rows.numeric else rows.map(as_texts)
 
 
-def _contents(path: Path) -> tuple[dict[str, LazyArray], list[int], key_maps.KeyMap, list[str]]:
-    """Open and check a store. Return its arrays, its episodes' ends, its key map and notes."""
-    root, notes = _open_root(path), []
-    if "meta/episode_ends" not in root or "data" not in root:
-        raise ValueError("it is a Zarr store, but lacks the data and meta/episode_ends of a ReplayBuffer.")
-    try:
-        found = sorted(root["data"].members(max_depth=None), key=lambda member: member[0])
-    except import_optional("numcodecs.errors", "zarr").UnknownCodecError as error:
-        raise ValueError(f"it needs the codec {error.codec_id}. Register it with numcodecs.") from error
-    arrays = {name: array for name, array in found if hasattr(array, "shape")}
-    for name, array in {**arrays, "episode_ends": root["meta/episode_ends"]}.items():
-        sizes = _chunk_sizes(path, array)
-        claimed = max(math.prod(array.shape), math.prod(array.chunks)) * array.dtype.itemsize
-        check_size(name, claimed, sum(sizes))
-        if array.size and len(sizes) < array.nchunks and not array.shards:
-            notes.append(
-                f"{name} lacks {array.nchunks - len(sizes)} of its {array.nchunks} chunks, which read as "
-                f"{array.fill_value or 0}. Zarr may leave out such chunks, but so does a broken copy."
-            )
-    ends = [int(end) for end in root["meta/episode_ends"][:]]
-    for index, (start, stop) in enumerate(itertools.pairwise([0, *ends])):
-        if stop < start:
-            raise ValueError(f"episode {index} ends at row {stop}, before it starts at {start}.")
-    total = ends[-1] if ends else 0
-    for name, array in arrays.items():
-        check_leading_axes(name, array.shape, [total], f"episode {len(ends) - 1} ends at row {total}")
-    key_map = root.attrs.get(key_maps.ATTRIBUTE, {})
-    return {name: _as_rows(array) for name, array in arrays.items()}, ends, key_map, notes
+def _missing_chunks(path: Path, name: str, array: ZarrArray) -> list[str]:
+    """Check an array's size against its chunks on disk. Return a note if some are not there."""
+    sizes = _chunk_sizes(path, array)
+    check_size(name, max(math.prod(array.shape), math.prod(array.chunks)) * array.dtype.itemsize, sum(sizes))
+    if not array.size or len(sizes) >= array.nchunks or array.shards:
+        return []
+    return [
+        f"{name} lacks {array.nchunks - len(sizes)} of its {array.nchunks} chunks, which read as "
+        f"{array.fill_value or 0}. Zarr may leave out such chunks, but so does a broken copy."
+    ]
 
 
-def _read(path: Path) -> Dataset:
+class _Store:
+    """A store's arrays, checked and sorted by what they are. Those in `data` are named without it."""
+
+    def __init__(self, path: Path, actions: Sequence[str] | None, observations: Sequence[str] | None) -> None:
+        root = _open_root(path)
+        if _ENDS not in root or "data" not in root:
+            raise messages.unknown_layout(f"the data and {_ENDS} of a ReplayBuffer", sorted(root))
+        self.notes: list[str] = []
+        arrays, values, attributes = self._list(path, root)
+        self.key_map = attributes.pop(key_maps.ATTRIBUTE, {})
+        self.ends = [int(end) for end in arrays.pop(_ENDS).read()]
+        for index, (start, stop) in enumerate(itertools.pairwise([0, *self.ends])):
+            if stop < start:
+                raise ValueError(f"episode {index} ends at row {stop}, before it starts at {start}.")
+        total = self.ends[-1] if self.ends else 0
+        data = {
+            name.removeprefix("data/"): arrays.pop(name) for name in list(arrays) if name.startswith("data/")
+        }
+        for name in (
+            *_STEP_NAMES,
+            *key_maps.stored_names(self.key_map),
+            *(actions or ()),
+            *(observations or ()),
+        ):
+            if name in data:
+                reason = f"episode {len(self.ends) - 1} ends at row {total}"
+                check_leading_axes(name, (len(data[name]), *data[name].shape), [total], reason)
+        uneven = {f"data/{name}": data.pop(name) for name in list(data) if len(data[name]) != total}
+        self.notes += messages.other_lengths(uneven)
+        self.rewards = data.pop("reward", None)
+        acted = [name for name in data if name.partition("/")[0] == "action"]
+        usual = [name for name in data if name not in (*acted, *self.key_map.get("infos", ()))]
+        if not self.ends:
+            actions = observations = []
+        elif self.key_map and not usual and observations is None:
+            observations = []
+        roles = assign_roles(data, actions, observations, usual_actions=acted, usual_observations=usual)
+        self.actions, self.observations, others = ({name: data[name] for name in names} for names in roles)
+        self.leftovers = FlatLeftovers(arrays | uneven | others, total, len(self.ends))
+        self.meta = stored_facts(self.key_map, values | attributes)
+        if self.leftovers or values or attributes:
+            self.meta["zarr"] = {"values": list(values)} if values else {}
+
+    def _list(
+        self, path: Path, root: ZarrGroup
+    ) -> tuple[dict[str, LazyArray], dict[str, Any], dict[str, Any]]:
+        """Return the arrays, the values of those that have no axis, and the attributes, all by path."""
+        try:
+            found = sorted(root.members(max_depth=None), key=lambda member: member[0])
+        except import_optional("numcodecs.errors", "zarr").UnknownCodecError as error:
+            raise ValueError(f"it needs the codec {error.codec_id}. Register it with numcodecs.") from error
+        arrays, values, attributes, others = {}, {}, dict(root.attrs), []
+        for name, node in found:
+            attributes |= {f"{name}/{label}": value for label, value in node.attrs.items()}
+            if not hasattr(node, "shape"):
+                continue
+            if node.dtype.kind not in "biufSUT":
+                others.append(name)
+            elif node.shape:
+                self.notes += _missing_chunks(path, name.removeprefix("data/"), node)
+                arrays[name] = _as_rows(node)
+            else:
+                values[name] = as_json(node[()])
+        self.notes += messages.left_out(others, "they hold neither numbers nor text")
+        return arrays, values, attributes
+
+
+def _read(
+    path: Path, *, actions: Sequence[str] | None = None, observations: Sequence[str] | None = None
+) -> Dataset:
     """Open a dataset. Each process opens the store for itself."""
-    handle = PerProcess(_contents, path)
-    _, ends, _, notes = handle()
-    spans = list(itertools.pairwise([0, *ends]))
-    return Dataset(LazyDataset(spans, functools.partial(_open, handle), notes=notes))
+    handle = PerProcess(_Store, path, actions, observations)
+    sources = list(enumerate(itertools.pairwise([0, *handle().ends])))
+    return Dataset(LazyDataset(sources, functools.partial(_open, handle), notes=handle().notes))
 
 
-def _open(handle: PerProcess[Any], span: tuple[int, int]) -> LazyEpisode:
-    """Return the episode in these rows. All but `action` and `reward` are observations."""
-    arrays, _, key_map, _ = handle()
-    stored = {name: rows.slice(*span) for name, rows in arrays.items()}
-    actions = key_maps.restore_actions(stored.pop("action"), key_map) if "action" in stored else None
-    rewards = stored.pop("reward", None)
-    observations, images = key_maps.restore_observations(stored, key_map)
-    fields = {"observations": observations, "actions": actions, "rewards": rewards}
-    meta = {"images": images, "fps": key_map.get("fps")}
-    return LazyEpisode(span[1] - span[0], fields.get, None, None, meta)
+def _open(handle: PerProcess[_Store], source: tuple[int, tuple[int, int]]) -> LazyEpisode:
+    """Return the episode in these rows."""
+    store, (index, span) = handle(), source
+    stored, acted = (
+        {name: rows.slice(*span) for name, rows in arrays.items()}
+        for arrays in (store.observations, store.actions)
+    )
+    observations, images = key_maps.restore_observations(stored, store.key_map)
+    fields = {
+        "observations": observations,
+        "actions": key_maps.read_actions(acted, "action", store.key_map),
+        "rewards": None if store.rewards is None else store.rewards.slice(*span),
+        "infos": store.leftovers.infos(*span),
+    }
+    meta, extras = store.meta | {"images": images}, store.leftovers.extras(index)
+    return LazyEpisode(span[1] - span[0], fields.get, None, None, meta, extras=extras)
 
 
 class _ChunkWriter:
@@ -133,12 +198,12 @@ class _ChunkWriter:
         self._array = group.create_array(
             name,
             shape=(0, *like.shape),
-            dtype=like.dtype,
+            dtype=like.dtype if like.numeric else str,
             chunks=(self._chunk_rows, *(max(side, 1) for side in like.shape)),
             compressors=blosc("lz4", 5, blosc.NOSHUFFLE),
             config={"write_empty_chunks": True},
         )
-        self._buffered: list[AnyArray] = []
+        self._buffered = [like.empty]
         self._count = 0
 
     def extend(self, rows: LazyArray) -> None:
@@ -157,10 +222,27 @@ class _ChunkWriter:
         self._buffered, self._count = [values[ready:]], keep
 
 
+def _path_in(group: str, name: str) -> str:
+    """Return an array's path: its name if that is in one of a ReplayBuffer's groups, or else in `group`."""
+    return name if name.startswith(("data/", "meta/")) else f"{group}/{name}"
+
+
+def _write_attributes(root: ZarrGroup, meta: dict[str, Any]) -> None:
+    """Put the attributes and the single values that came from a Zarr store back in their places."""
+    for name, value in meta.get(DATASET_ATTRIBUTES, {}).items():
+        owner, _, label = name.rpartition("/")
+        if name in meta["zarr"].get("values", ()) and owner in ("data", "meta") and name not in root:
+            root.create_array(name, shape=(), dtype=type(value))[()] = value
+        elif owner and owner in root:
+            root[owner].attrs[label] = value
+        else:
+            root.attrs[name] = value
+
+
 def _write_folder(episodes: Iterable[Episode], folder: Path, notes: Notes) -> None:
     """Write a Zarr 2 store, with the episodes end to end."""
     root = import_optional("zarr", "zarr").open_group(folder, mode="w-", zarr_format=2)
-    data, arrays = root.create_group("data"), {}
+    facts, leftovers = CommonFacts(notes), LeftoverWriter("zarr", notes)
     lengths: list[int] = []
     for episode in map(as_lazy, episodes):
         stored, key_map = key_maps.store_observations(
@@ -169,16 +251,28 @@ def _write_folder(episodes: Iterable[Episode], folder: Path, notes: Notes) -> No
         stored["action"], parts = key_maps.store_actions(episode, notes)
         if episode.rewards is not None:
             stored["reward"] = LazyArray.of(episode.rewards)
+        infos, once = leftovers.add(episode)
+        by_path = {_path_in("meta", name): rows for name, rows in once.items()}
+        if clashes := [name for name in infos if name in stored]:
+            raise ValueError(f"its info {clashes[0]} needs the name of another array. Use rename=...")
+        by_path |= {_path_in("data", name): rows for name, rows in (stored | infos).items()}
         if not lengths:
-            arrays = {name: _ChunkWriter(data, name, rows) for name, rows in stored.items()}
-            root.attrs[key_maps.ATTRIBUTE] = key_map | parts
-        for name, rows in stored.items():
+            arrays = {name: _ChunkWriter(root, name, rows) for name, rows in by_path.items()}
+            first_map, first_meta = key_map | parts | {"infos": list(infos)}, episode.meta
+        for name, rows in by_path.items():
             arrays[name].extend(rows)
         lengths.append(len(episode))
+        shared = facts.add(episode)
+    for name, rows in leftovers.of_dataset.items():
+        arrays[path := _path_in("meta", name)] = _ChunkWriter(root, path, rows)
+        arrays[path].extend(rows)
     for array in arrays.values():
         array.flush()
     ends = np.cumsum(lengths, dtype=np.int64)
-    root.create_group("meta").create_array("episode_ends", data=ends, chunks=ends.shape, compressors=None)
+    root.create_array(_ENDS, data=ends, chunks=ends.shape, compressors=None)
+    if "zarr" in first_meta:
+        _write_attributes(root, first_meta)
+    root.attrs[key_maps.ATTRIBUTE] = first_map | shared
 
 
 def _write(episodes: Iterable[Episode], output: Output) -> None:
@@ -206,4 +300,6 @@ FORMAT = FormatSpec(
     files=(*_ROOTS, ".zattrs", ".zmetadata", "data", "meta"),
     libraries={"zarr": "zarr"},
     file_suffixes=(".zip",),
+    meta_keys=DATASET_FACTS,
+    keeps_own=True,
 )

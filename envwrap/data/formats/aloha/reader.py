@@ -15,9 +15,10 @@ from envwrap.data.facts import ATTRIBUTES
 from envwrap.data.files import list_visible
 from envwrap.data.formats.shared import hdf5, messages
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.formats.shared.arranging import action_columns, key_within, split_vectors
+from envwrap.data.formats.shared.arranging import split_vectors
 from envwrap.data.formats.shared.columns import Roles, assign_roles, sort_leftovers
 from envwrap.data.formats.shared.hdf5_tree import Tree, read_tree, top_level
+from envwrap.data.formats.shared.key_map import key_within, read_actions
 from envwrap.data.images import decode_image
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray
@@ -121,7 +122,6 @@ def _open(actions: Sequence[str] | None, observations: Sequence[str] | None, pat
         arrays, others, values, attributes = tree = _with_frames(read_tree(path))
     roles = _roles(tree, actions, observations)
     own = json.loads(attributes.pop(key_maps.ATTRIBUTE, "{}"))
-    acted = action_columns({name: arrays[name] for name in roles.actions}, ACTIONS[0])
     length = len(arrays[next(iter((*roles.actions, *roles.observations)))])
     # An array beside the observations with another length, such as a camera's matrix, is an extra.
     seen = [
@@ -149,7 +149,7 @@ def _open(actions: Sequence[str] | None, observations: Sequence[str] | None, pat
     }
     fields = {
         "observations": split_vectors(observed, own),
-        "actions": key_maps.restore_actions(acted[()], own) if () in acted else acted,
+        "actions": read_actions({name: arrays[name] for name in roles.actions}, ACTIONS[0], own),
         "rewards": rewards,
         "infos": infos,
     }

@@ -12,14 +12,15 @@ import numpy as np
 from envwrap.core.forks import PerProcess
 from envwrap.data.episode import Dataset
 from envwrap.data.errors import check_leading_axes
-from envwrap.data.facts import DATASET_ATTRIBUTES, WHOLE_DATASET
+from envwrap.data.facts import WHOLE_DATASET
 from envwrap.data.formats.d4rl import d3rlpy_episodes
 from envwrap.data.formats.shared import hdf5, messages
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.formats.shared.arranging import action_columns, key_within, split_vectors
+from envwrap.data.formats.shared.arranging import split_vectors
 from envwrap.data.formats.shared.carrying import stored_facts
 from envwrap.data.formats.shared.columns import assign_roles
 from envwrap.data.formats.shared.hdf5_tree import read_tree, top_level
+from envwrap.data.formats.shared.key_map import key_within, read_actions
 from envwrap.data.images import guess_key
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, block_ranges, key_name
@@ -92,7 +93,7 @@ class _Table:
             )
         self.count = len(next(iter(flags.values())))
         columns = [name for name in arrays if not name.startswith(f"{METADATA}/")]
-        own_names = [name for entry in self.key_map.get("observations", ()) for name in entry["names"]]
+        own_names = key_maps.stored_names(self.key_map)
         usual = [name for name in columns if name.partition("/")[0] == OBSERVATIONS or name in own_names]
         usual += [
             name
@@ -142,7 +143,7 @@ class _Table:
                 self.extras[WHOLE_DATASET, *map(hdf5.key_of, name.split("/"))] = rows
         # d3rlpy began to write `version` when it took on D4RL's alignment of rewards.
         self.rewards_come_late = "discrete_action" in values and "version" not in values and not self.key_map
-        self.meta = {DATASET_ATTRIBUTES: values | attributes} | stored_facts(self.key_map)
+        self.meta = stored_facts(self.key_map, values | attributes)
         if own := {name: value for name, value in (("places", places), ("values", list(values))) if value}:
             self.meta["d4rl"] = own
 
@@ -207,12 +208,10 @@ def _open(handle: PerProcess[_Table], has_own_meta: bool, source: tuple[int, tup
     observations, images = key_maps.restore_observations(
         stored, table.key_map, lambda name: key_within(name, OBSERVATIONS) or guess_key(stored[name])
     )
-    actions = action_columns(
-        {name: rows.slice(start, stop - late) for name, rows in table.actions.items()}, "actions"
-    )
+    actions = {name: rows.slice(start, stop - late) for name, rows in table.actions.items()}
     fields: dict[str, Any] = {
         "observations": split_vectors(observations, table.key_map),
-        "actions": key_maps.restore_actions(actions[()], table.key_map) if () in actions else actions,
+        "actions": read_actions(actions, "actions", table.key_map),
         "rewards": None if table.rewards is None else table.rewards.slice(start + late, stop),
         "infos": {key: rows.slice(start + late, stop) for key, rows in table.infos.items()},
     }

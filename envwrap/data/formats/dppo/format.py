@@ -6,10 +6,10 @@ from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.dppo import reader, writer
 
 
-def _format(name: str, padded: bool) -> FormatSpec:
+def _format(padded: bool) -> FormatSpec:
     """Return the format of one layout. The padded one has no `terminals`."""
     return FormatSpec(
-        name,
+        reader.NAMES[padded],
         detect=partial(reader.detect, padded=padded),
         read=partial(reader.read, padded=padded),
         write=partial(writer.write, padded=padded),
@@ -18,10 +18,11 @@ def _format(name: str, padded: bool) -> FormatSpec:
         find_files=reader.split_files,
         find_sidecars=reader.find_sidecars,
         byte_images=True,
+        keeps_own=True,
         default_keys=writer.default_keys,
         arrange=writer.join_arrays,
     )
 
 
-FORMAT = _format("dppo", padded=False)
-PADDED_FORMAT = _format("dppo-padded", padded=True)
+FORMAT = _format(padded=False)
+PADDED_FORMAT = _format(padded=True)

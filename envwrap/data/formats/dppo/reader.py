@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import pickle
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,25 @@ import numpy as np
 from envwrap.core.forks import PerProcess
 from envwrap.data.episode import Dataset
 from envwrap.data.errors import check_leading_axes, error_context, join_names
+from envwrap.data.facts import DATASET_ATTRIBUTES
 from envwrap.data.files import begins_with, list_visible
 from envwrap.data.formats.base import TRAIN, VALID
+from envwrap.data.formats.shared import messages
 from envwrap.data.formats.shared.archives import read_archive, zip_names
+from envwrap.data.formats.shared.columns import assign_roles
+from envwrap.data.formats.shared.flat_leftovers import FlatLeftovers
+from envwrap.data.formats.shared.key_map import read_actions
+from envwrap.data.formats.shared.records import stack_values
 from envwrap.data.formats.shared.unpickling import read_pickle
+from envwrap.data.json_values import as_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, LazyArray
 from envwrap.data.raw import RawArray
 
-_OBSERVED = {"states": "state", "observations": "state", "images": "pixels"}
-_STEP_KEYS = (*_OBSERVED, "actions", "rewards", "terminals")
-_LENGTHS = {False: "traj_lengths", True: "traj_length"}
+NAMES = {False: "dppo", True: "dppo-padded"}
 
-_Contents = tuple[dict[str, LazyArray], list[tuple[int, int]]]
-"""Arrays with one row a step, and the rows at which each episode starts and stops."""
+_OBSERVED = {"states": "state", "observations": "state", "images": "pixels"}
+_LENGTHS = {False: "traj_lengths", True: "traj_length"}
 
 
 def split_files(path: Path) -> list[Path]:
@@ -68,60 +74,107 @@ def _merge_axes(values: LazyArray | RawArray | AnyArray, axes: int) -> LazyArray
     return LazyArray.of(values.reshape(shape))
 
 
-def _contents(path: Path, padded: bool) -> _Contents:
-    """Open one file, check its lengths, and return its arrays and each episode's rows."""
-    stored = read_pickle(path, lazy=True) if begins_with(path, pickle.PROTO) else read_archive(path).arrays
-    if missing := [name for name in (_LENGTHS[padded], "actions") if name not in stored]:
-        raise ValueError(f"it lacks {join_names(missing)}; it holds {join_names(stored)}.")
-    arrays = {
-        name: np.asarray(values) if isinstance(values, list) else values
-        for name, values in stored.items()
-        if name in (*_STEP_KEYS, _LENGTHS[padded])
-    }
-    lengths = [int(length) for length in _merge_axes(arrays.pop(_LENGTHS[padded]), 1).read()]
-    if not lengths:
-        return {}, []
-    shapes = {
-        name: (len(each), *each.shape) if isinstance(each, LazyArray) else each.shape
-        for name, each in arrays.items()
-    }
-    longest = shapes["actions"][1] if padded else sum(lengths)
-    for index, length in enumerate(lengths):
-        if not 0 <= length <= longest:
-            raise ValueError(f"lengths disagree. Episode {index} claims {length:,} of {longest:,} steps.")
-    leading = (len(lengths), longest) if padded else (longest,)
-    for name, shape in shapes.items():
-        check_leading_axes(name, shape, leading, f"episodes 0 to {len(lengths) - 1} need {leading}")
-    starts = itertools.count(0, longest) if padded else itertools.accumulate(lengths, initial=0)
-    spans = [(start, start + length) for start, length in zip(starts, lengths, strict=False)]
-    return {name: _merge_axes(values, len(leading)) for name, values in arrays.items()}, spans
+def _shape(values: LazyArray | RawArray | AnyArray) -> tuple[int, ...]:
+    return (len(values), *values.shape) if isinstance(values, LazyArray) else values.shape
 
 
-def read(path: Path, padded: bool) -> Dataset:
+def _contents(path: Path) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
+    """Return a file's arrays, its other values as JSON, and the names of what is neither."""
+    if not begins_with(path, pickle.PROTO):
+        return read_archive(path)
+    arrays, values = dict[str, Any](), {}
+    for name, value in read_pickle(path, lazy=True).items():
+        array = stack_values(value) if isinstance(value, list) else value
+        if isinstance(array, RawArray | np.ndarray) and array.shape and array.dtype.kind in "biuf":
+            arrays[str(name)] = array
+        else:
+            values[str(name)] = as_json(value)
+    return arrays, values, []
+
+
+class _File:
+    """One file's arrays, checked and sorted by what they are.
+
+    Attributes:
+        spans: The rows at which each episode starts and stops.
+    """
+
+    def __init__(
+        self, path: Path, padded: bool, actions: Sequence[str] | None, observations: Sequence[str] | None
+    ) -> None:
+        stored, self.values, others = _contents(path)
+        self.notes, self.spans = messages.left_out(others, "they hold neither numbers nor text"), []
+        if _LENGTHS[padded] not in stored:
+            raise ValueError(f"it lacks {_LENGTHS[padded]}; it holds {join_names([*stored, *self.values])}.")
+        if not (lengths := [int(length) for length in _merge_axes(stored.pop(_LENGTHS[padded]), 1).read()]):
+            return
+        usual = [name for name in _OBSERVED if name != "observations" or "states" not in stored]
+        self.roles = assign_roles(
+            stored, actions, observations, usual_actions=["actions"], usual_observations=usual
+        )
+        used = [name for name in stored if name not in self.roles.others or name in ("rewards", "terminals")]
+        longest = _shape(stored[[*self.roles.actions, *used][0]])[1] if padded else sum(lengths)
+        for index, length in enumerate(lengths):
+            if not 0 <= length <= longest:
+                raise ValueError(f"lengths disagree. Episode {index} claims {length:,} of {longest:,} steps.")
+        leading = (len(lengths), longest) if padded else (longest,)
+        for name in used:
+            check_leading_axes(
+                name, _shape(stored[name]), leading, f"episodes 0 to {len(lengths) - 1} need {leading}"
+            )
+        starts = itertools.count(0, longest) if padded else itertools.accumulate(lengths, initial=0)
+        self.spans = [(start, start + length) for start, length in zip(starts, lengths, strict=False)]
+        merged = {
+            name: _merge_axes(values, len(leading) if _shape(values)[: len(leading)] == leading else 1)
+            for name, values in stored.items()
+        }
+        self.arrays = {name: merged.pop(name) for name in used}
+        self.leftovers = FlatLeftovers(merged, math.prod(leading), len(lengths))
+
+
+def read(
+    path: Path,
+    padded: bool,
+    *,
+    actions: Sequence[str] | None = None,
+    observations: Sequence[str] | None = None,
+) -> Dataset:
     """Read the files as one dataset, with masks for the splits if there are validation episodes."""
-    splits = []
+    splits, notes = [], []
     for file in split_files(path):
         with error_context(file):
-            handle = PerProcess(_contents, file, padded)
-            splits.append([(handle, span) for span in handle()[1]])
+            handle = PerProcess(_File, file, padded, actions, observations)
+            splits.append([(handle, index) for index in range(len(handle().spans))])
+            notes += handle().notes
     sources, edge = list(itertools.chain(*splits)), len(splits[0])
     masks = {TRAIN: range(edge), VALID: range(edge, len(sources))} if edge < len(sources) else None
-    return Dataset(LazyDataset(sources, functools.partial(_open, padded), masks))
+    return Dataset(LazyDataset(sources, functools.partial(_open, padded), masks, dict.fromkeys(notes)))
 
 
-def _open(padded: bool, source: tuple[PerProcess[_Contents], tuple[int, int]]) -> LazyEpisode:
-    """Return the episode that lies in these rows of a file."""
-    handle, (start, stop) = source
-    arrays = {name: rows.slice(start, stop) for name, rows in handle()[0].items()}
-    observations = {
-        key: arrays[name] for name, key in _OBSERVED.items() if name in arrays and arrays[name].row_bytes
-    }
-    fields: dict[str, Any] = {name: arrays.get(name) for name in ("actions", "rewards")}
-    fields["observations"] = observations
-    ends: tuple[bool | None, bool | None] = None, None
+def _open(padded: bool, source: tuple[PerProcess[_File], int]) -> LazyEpisode:
+    """Return one episode of a file."""
+    handle, index = source
+    file = handle()
+    start, stop = file.spans[index]
+    arrays = {name: rows.slice(start, stop) for name, rows in file.arrays.items()}
+    observations: dict[str, LazyArray] = {}
+    for name in file.roles.observations:
+        if arrays[name].row_bytes:
+            key = _OBSERVED.get(name, name)
+            observations[name if key in observations else key] = arrays[name]
+    fields: dict[str, Any] = {"observations": observations, "rewards": arrays.get("rewards")}
+    fields["actions"] = read_actions({name: arrays[name] for name in file.roles.actions}, "actions", {})
+    fields["infos"] = file.leftovers.infos(start, stop)
+    terminated = truncated = None
     if "terminals" in arrays and stop > start:
         terminals = arrays["terminals"].read().astype(bool).reshape(stop - start)
-        ends = bool(terminals[-1]), not terminals[-1]
-        fields["infos"] = {"terminals": terminals} if terminals[:-1].any() else None
-    images = {"pixels": -1 if padded else 0} if "pixels" in observations else {}
-    return LazyEpisode(stop - start, fields.get, *ends, {"images": images})
+        terminated, truncated = bool(terminals[-1]), not terminals[-1]
+        if terminals[:-1].any():
+            fields["infos"]["terminals",] = LazyArray.of(terminals)
+    meta: dict[str, Any] = {"images": {"pixels": -1 if padded else 0} if "pixels" in observations else {}}
+    meta |= {DATASET_ATTRIBUTES: file.values} if file.values else {}
+    if file.leftovers or file.values or fields["infos"]:
+        meta[NAMES[padded]] = {}
+    return LazyEpisode(
+        stop - start, fields.get, terminated, truncated, meta, extras=file.leftovers.extras(index)
+    )

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from envwrap.core.spaces import is_embedding
 from envwrap.data.editing import at_last_step, replace_fields
 from envwrap.data.episode import Episode, as_lazy
 from envwrap.data.errors import Notes, join_names
+from envwrap.data.facts import DATASET_ATTRIBUTES
 from envwrap.data.formats.base import VALID, Output, prefixed_path
+from envwrap.data.formats.dppo.reader import NAMES
 from envwrap.data.formats.shared.archives import write_archive
+from envwrap.data.formats.shared.flat_leftovers import LeftoverWriter
 from envwrap.data.formats.shared.pickling import StreamedArray, write_pickle
 from envwrap.data.images import camera_axis, is_image_like, join_cameras, move_channels, split_cameras
 from envwrap.data.lazy import LazyEpisode
@@ -92,29 +96,66 @@ def _padded(rows: LazyArray, lengths: list[int]) -> StreamedArray:
     return StreamedArray((len(lengths), longest, *rows.shape), rows.dtype, blocks())
 
 
-def _write_split(path: Path, arrays: dict[str, LazyArray], lengths: list[int], padded: bool) -> None:
-    """Write one split's file, from arrays in which its episodes lie end to end."""
-    if padded:
-        content = {name: _padded(rows, lengths) for name, rows in arrays.items()}
-        write_pickle(path, {**content, "traj_length": lengths})
-    else:
-        arrays["traj_lengths"] = LazyArray.of(np.array(lengths, np.int64))
-        write_archive(path, arrays, deflate=False)  # deflating would take longer than all the rest
+class _Split:
+    """Collects one file's episodes end to end, in a scratch folder. Text waits in memory."""
+
+    def __init__(self, folder: Path, stack: contextlib.ExitStack, padded: bool, notes: Notes) -> None:
+        self._folder, self._stack, self._padded, self._notes = folder, stack, padded, notes
+        self._leftovers = LeftoverWriter(NAMES[padded], notes)
+        self._spools: dict[str, Spool] = {}
+        self._texts: dict[str, list[str]] = {}
+        self._one_row_each: Container[str] = ()
+        self._values: dict[str, Any] = {}
+        self._lengths: list[int] = []
+
+    def spool(self, name: str, like: LazyArray) -> Spool:
+        """Return the scratch file of an array, and create it at first use."""
+        if name not in self._spools:
+            self._spools[name] = self._stack.enter_context(Spool(self._folder / str(len(self._spools)), like))
+        return self._spools[name]
+
+    def add(self, episode: LazyEpisode, arrays: dict[str, LazyArray]) -> None:
+        """Append an episode's arrays, and the infos and extras that it got from a file like this."""
+        infos = dict(episode.columns("infos"))
+        if ("terminals",) in infos:  # some are set before the last step
+            arrays = arrays | {"terminals": infos.pop(("terminals",))}
+        steps, once = self._leftovers.add(replace_fields(episode, infos=infos))
+        if clashes := [name for name in steps | once if name in arrays]:
+            self._notes.add("DPPO needs the names of these infos or extras, so they are left out", clashes)
+        for name, rows in (steps | once | arrays).items():
+            if rows.numeric:
+                self.spool(name, rows).extend(rows)
+            else:
+                self._texts.setdefault(name, []).extend(rows.read())
+        if not self._lengths and NAMES[self._padded] in episode.meta:
+            self._one_row_each, self._values = once.keys() - arrays, episode.meta.get(DATASET_ATTRIBUTES, {})
+        self._lengths.append(len(episode))
+
+    def write(self, path: Path) -> None:
+        """Write the file: a pickle of padded episodes, or a .npz file of episodes end to end."""
+        arrays = {name: spool.finished().rows() for name, spool in self._spools.items()}
+        arrays |= {name: LazyArray.of(texts) for name, texts in self._texts.items()}
+        whole = self._leftovers.of_dataset
+        if self._padded:
+            content = {
+                name: rows if name in self._one_row_each else _padded(rows, self._lengths)
+                for name, rows in arrays.items()
+            }
+            write_pickle(path, {**self._values, **whole, **content, "traj_length": self._lengths})
+        else:
+            arrays["traj_lengths"] = LazyArray.of(np.array(self._lengths, np.int64))
+            # Deflating would take longer than all the rest.
+            write_archive(path, whole | arrays, deflate=False, values=self._values)
 
 
 def write(episodes: Iterable[Episode], output: Output, padded: bool) -> None:
-    """Write a file for each split: a pickle of padded episodes, or a .npz file of episodes end to end."""
-    spools: dict[str, dict[str, Spool]] = {file: {} for file in FILE_NAMES}
-    lengths: dict[str, list[int]] = {file: [] for file in FILE_NAMES}
+    """Write a file for each split."""
     with tempfile.TemporaryDirectory(dir=output.path) as scratch, contextlib.ExitStack() as stack:
+        splits = [_Split(Path(scratch, file), stack, padded, output.notes) for file in FILE_NAMES]
         for episode in map(as_lazy, episodes):
-            split = FILE_NAMES[1] if VALID in episode.meta["masks"] else FILE_NAMES[0]
-            lengths[split].append(len(episode))
-            for name, rows in _arrays(episode, padded, output.notes).items():
-                for file in FILE_NAMES:  # an empty split has every array too
-                    if name not in spools[file]:
-                        spools[file][name] = stack.enter_context(Spool(Path(scratch, file, name), rows))
-                spools[split][name].extend(rows)
-        for file in FILE_NAMES:
-            arrays = {name: spool.finished().rows() for name, spool in spools[file].items()}
-            _write_split(prefixed_path(output, file), arrays, lengths[file], padded)
+            arrays = _arrays(episode, padded, output.notes)
+            for split, (name, rows) in itertools.product(splits, arrays.items()):
+                split.spool(name, rows)  # an empty split has every array too
+            splits[VALID in episode.meta["masks"]].add(episode, arrays)
+        for split, file in zip(splits, FILE_NAMES, strict=True):
+            split.write(prefixed_path(output, file))

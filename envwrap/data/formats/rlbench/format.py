@@ -11,7 +11,7 @@ FORMAT = FormatSpec(
     read=reader.read,
     write=writer.write,
     variants={"peract": partial(writer.write, peract=True)},
-    holds=("infos", "text_observations", "seed", "mixed_shapes"),
+    holds=("infos", "text_observations", "seed", "meta", "mixed_shapes"),
     needs=("final_observation",),
     needs_actions=False,
     files=(layout.DEMO, *(f"{pattern}/{layout.DEMO}" for pattern in reader.EPISODE_PATTERNS)),

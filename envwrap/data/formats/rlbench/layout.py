@@ -20,6 +20,7 @@ LOW_DIM = (
     "task_low_dim_state",
 )
 DEMO, DESCRIPTIONS, VARIATION = "low_dim_obs.pkl", "variation_descriptions.pkl", "variation_number.pkl"
+DEMO_FACTS = ("random_seed", "num_reset_attempts")
 MESH_POINTS, MESH_COLORS = "mesh_points", "mesh_colors"
 JOINT_ACTION, OTHER_ACTION = "joint_position_action", "action"
 JOINT_MODE = "joint_position"

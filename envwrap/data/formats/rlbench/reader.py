@@ -1,6 +1,8 @@
 """Reading RLBench's and PerAct's demos."""
 
+import collections
 import functools
+import itertools
 import json
 import re
 from pathlib import Path
@@ -9,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from envwrap.data.episode import Dataset
-from envwrap.data.errors import error_context
+from envwrap.data.errors import Caution, error_context
+from envwrap.data.facts import ATTRIBUTES
 from envwrap.data.files import list_visible
 from envwrap.data.formats.rlbench import layout
 from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.formats.shared import messages
 from envwrap.data.formats.shared.records import stack_values, to_columns
 from envwrap.data.formats.shared.unpickling import read_pickle
 from envwrap.data.images import decode_image
@@ -33,6 +37,7 @@ EPISODE_PATTERNS = (
     "*variation*/episodes/episode*",
     "*/*variation*/episodes/episode*",
 )
+_DEMO_NAMES = ("_observations", "variation_number", *layout.DEMO_FACTS, key_maps.ATTRIBUTE)
 
 
 def episode_folders(path: Path) -> list[Path]:
@@ -50,7 +55,15 @@ def episode_folders(path: Path) -> list[Path]:
 
 
 def read(path: Path) -> Dataset:
-    return Dataset(LazyDataset(episode_folders(path), _open))
+    """Open a dataset, with a note on the gaps in each variation's episodes."""
+    folders, notes = episode_folders(path), []
+    for parent, members in itertools.groupby(
+        [] if folders == [path] else folders, lambda folder: folder.parent
+    ):
+        place = "/".join(parent.parts[-3:-1])
+        numbers = (int(folder.name.removeprefix("episode")) for folder in members)
+        notes += [Caution(f"{place}: {note}") for note in messages.missing_episodes(numbers)]
+    return Dataset(LazyDataset(folders, _open, notes=notes))
 
 
 def _check_count(folder: Path, pattern: str, count: int) -> None:
@@ -137,15 +150,25 @@ def _open(folder: Path) -> LazyEpisode:
     key_map = json.loads(demo.get(key_maps.ATTRIBUTE, "{}"))
     miscs = [dict(frame.pop("misc", None) or {}) for frame in frames]
     added = key_map.get("added", ())  # what envwrap's writer made up for PerAct
-    names = [name for name, value in frames[0].items() if value is not None and name not in added]
+    present = collections.Counter(name for frame in frames for name in frame if frame[name] is not None)
+    names = [name for name, count in present.items() if count == len(frames) and name not in added]
+    for frame, misc in zip(frames, miscs, strict=True):  # what only some frames have is an info
+        misc |= {
+            name: value for name, value in frame.items() if value is not None and present[name] < len(frames)
+        }
     low_dim = {name: LazyArray.of(stack_values([frame[name] for frame in frames])) for name in names}
-    meta = as_json({name: demo.get(name) for name in ("random_seed", "num_reset_attempts")})
+    meta = key_map.get("meta", {}) | as_json({name: demo.get(name) for name in layout.DEMO_FACTS})
+    if attributes := as_json({name: value for name, value in demo.items() if name not in _DEMO_NAMES}):
+        meta |= {ATTRIBUTES: meta.get(ATTRIBUTES, {}) | attributes, "rlbench": {}}
     notes: list[str] = []
     actions = _pop_actions(miscs, low_dim, meta, notes)
     meta["reset_info"] = as_json(miscs[0] if key_map else miscs[0] | _variation_info(folder, demo))
     meta |= {"task": folder.parent.parent.parent.name, "fps": key_map.get("fps"), "seed": key_map.get("seed")}
     named = (path for path in list_visible(folder) if layout.IMAGE_FOLDER.fullmatch(path.name))
     folders = [path for path in named if list_visible(path, "*.png")]
+    known = (layout.DEMO, layout.DESCRIPTIONS, layout.VARIATION, layout.MESH_POINTS)
+    others = (path for path in list_visible(folder) if path.name not in known and path not in folders)
+    notes += messages.left_out(path.name for path in others if path.is_file() or list_visible(path))
     stored = low_dim | {path.name: _read_images(path, len(frames)) for path in folders}
     observations, meta["images"] = key_maps.restore_observations(stored, key_map)
     if (folder / layout.MESH_POINTS).is_dir():

@@ -11,6 +11,7 @@ import numpy as np
 from envwrap.data.editing import action_mode, instructions, replace_fields, task_name
 from envwrap.data.episode import Episode, as_lazy
 from envwrap.data.errors import Notes
+from envwrap.data.facts import ATTRIBUTES, further_meta
 from envwrap.data.files import safe_name
 from envwrap.data.formats.base import Output
 from envwrap.data.formats.rlbench import layout
@@ -112,11 +113,13 @@ def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) 
     state, scene_seed = meta.get("random_seed"), meta["reset_info"].get("scene_seed")
     if state is None and isinstance(scene_seed, int):  # RLBench's `reset_to_demo` needs NumPy's state
         state = np.random.RandomState(scene_seed).get_state()
+    facts = {name: value for name, value in further_meta(episode).items() if name not in layout.DEMO_FACTS}
     attributes = {
+        **(facts.pop(ATTRIBUTES, {}) if "rlbench" in meta else {}),
         "_observations": frames,
         "random_seed": state and (state[0], np.array(state[1], np.uint32), *state[2:]),
         "num_reset_attempts": meta.get("num_reset_attempts"),
-        key_maps.ATTRIBUTE: to_json(key_map | {"seed": meta["seed"], "added": list(added)}),
+        key_maps.ATTRIBUTE: to_json(key_map | {"seed": meta["seed"], "added": list(added), "meta": facts}),
     }
     if peract:
         attributes["variation_number"] = _variation(episode)

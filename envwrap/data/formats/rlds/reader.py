@@ -20,8 +20,8 @@ from envwrap.data.formats.rlds.example import StoredList, read_example
 from envwrap.data.formats.rlds.features import STEPS, Feature
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared import messages
-from envwrap.data.formats.shared.arranging import action_columns, key_within
 from envwrap.data.formats.shared.columns import Roles, assign_roles
+from envwrap.data.formats.shared.key_map import key_within, read_actions
 from envwrap.data.images import guess_key
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy import LazyDataset, LazyEpisode
@@ -213,8 +213,8 @@ class _EpisodeReader:
     ) -> dict[str, Any]:
         """Sort the steps' arrays into an episode's fields. Images and the instruction are added to `meta`."""
         roles = self._roles
-        taken = action_columns(
-            {name: steps[name].slice(0, length) for name in roles.actions if name in steps}, layout.ACTION
+        taken = read_actions(
+            {name: steps[name].slice(0, length) for name in roles.actions if name in steps}, layout.ACTION, {}
         )
         seen = {
             key_name(key_within(name, layout.OBSERVATION)): steps[name]

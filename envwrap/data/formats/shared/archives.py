@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 
 from envwrap.data.errors import check_size, error_context
 from envwrap.data.files import begins_with
+from envwrap.data.formats.shared.hdf5_tree import plain_value
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, allocate, as_bytes
 from envwrap.data.raw import RawArray
@@ -91,7 +92,8 @@ class Archive(NamedTuple):
     others: list[str]
 
 
-def _as_texts(values: AnyArray) -> AnyArray:
+def as_texts(values: AnyArray) -> AnyArray:
+    """Return an array of NumPy's strings as one of Python's."""
     decoded = np.char.decode(values, errors="backslashreplace") if values.dtype.kind == "S" else values
     return decoded.astype(object)
 
@@ -128,18 +130,19 @@ def read_archive(path: Path) -> Archive:
             else:
                 read = _DeflatedReader(file, shape, dtype, fortran).read
                 rows = LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
-            found.arrays[name] = rows if rows.numeric else rows.map(_as_texts)
+            found.arrays[name] = rows if rows.numeric else rows.map(as_texts)
     return found
 
 
 def write_archive(
     path: Path, arrays: Mapping[str, LazyArray], deflate: bool, values: Mapping[str, Any] | None = None
 ) -> None:
-    """Write a .npz file, a block of rows at a time. `values` are numbers or texts, and get no axis."""
+    """Write a .npz file, a block of rows at a time. `values` are JSON values."""
     method = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
     with zipfile.ZipFile(path, "x", method, compresslevel=1) as archive:
         texts = {name: rows.read().astype(str) for name, rows in arrays.items() if not rows.numeric}
-        for name, value in {**(values or {}), **texts}.items():
+        plain = {name: plain_value(value) for name, value in (values or {}).items() if name not in arrays}
+        for name, value in (plain | texts).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 npy.write_array(file, np.asarray(value), allow_pickle=False)
         for name, rows in arrays.items():

@@ -1,6 +1,6 @@
-"""Observations that are stored joined into one vector or in nested groups, and the keys of such columns."""
+"""Observations that are stored joined into one vector or in nested groups."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from envwrap.data.editing import replace_fields
 from envwrap.data.errors import Notes
@@ -54,16 +54,3 @@ def store_nested(
             entry["names"] = [key_name(key)]
         stored |= dict(zip(entry["names"], arrays, strict=True))
     return stored, key_map
-
-
-def key_within(name: str, group: str) -> Key:
-    """Return the key of a column such as "group/a/b". One outside the group keeps its whole path."""
-    key = tuple(name.split("/"))
-    return key[1:] if key[0] == group else key
-
-
-def action_columns(arrays: Mapping[str, LazyArray], group: str) -> Columns:
-    """Return the columns that are actions by their keys. A single one has none, unless it is in the group."""
-    if len(arrays) == 1 and not next(iter(arrays)).startswith(f"{group}/"):
-        return {(): next(iter(arrays.values()))}
-    return {key_within(name, group) or (name,): rows for name, rows in arrays.items()}

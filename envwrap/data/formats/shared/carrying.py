@@ -19,24 +19,28 @@ _ENTRY = "meta"
 
 
 class CommonFacts:
-    """The facts that a format stores once for all episodes. The first episode's stand for the others'."""
+    """The facts that a format stores once for all episodes. One in which they differ is left out."""
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
         self._values: dict[str, Any] | None = None
 
     def add(self, episode: LazyEpisode) -> dict[str, Any]:
-        """Make a note if an episode's facts differ from the first's. Return the entry for the key map."""
+        """Return the key map's entry for the facts that all episodes so far share."""
         values = {name: value for name, value in further_meta(episode).items() if name in DATASET_FACTS}
-        self._values = first = values if self._values is None else self._values
-        if unlike := [name for name in first | values if first.get(name) != values.get(name)]:
-            self._notes.add("The episodes differ in these entries of meta, so the first's are stored", unlike)
-        return {_ENTRY: first} if first else {}
+        earlier = values if self._values is None else self._values
+        if unlike := [name for name in earlier | values if earlier.get(name) != values.get(name)]:
+            self._notes.add("The episodes differ in these entries of meta, so they are left out", unlike)
+        self._values = {name: value for name, value in earlier.items() if name not in unlike}
+        return {_ENTRY: self._values} if self._values else {}
 
 
-def stored_facts(key_map: dict[str, Any]) -> dict[str, Any]:
-    """Return the entries of `meta` that a key map holds: `fps`, and those from `CommonFacts`."""
-    return {"fps": key_map.get("fps"), **key_map.get(_ENTRY, {})}
+def stored_facts(key_map: dict[str, Any], attributes: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return the entries of `meta` that a key map holds, with the dataset's own `attributes` added."""
+    facts = {"fps": key_map.get("fps"), **key_map.get(_ENTRY, {})}
+    return facts | (
+        {DATASET_ATTRIBUTES: facts.get(DATASET_ATTRIBUTES, {}) | attributes} if attributes else {}
+    )
 
 
 def constant_rows(length: int, like: LazyArray, value: object = None) -> LazyArray:

@@ -115,6 +115,26 @@ def restore_actions(rows: LazyArray, key_map: KeyMap) -> Columns:
     return {tuple(entry["key"]): part(start, stop, entry) for entry, (start, stop) in cuts}
 
 
+def read_actions(arrays: Mapping[str, LazyArray], group: str, key_map: KeyMap) -> Columns:
+    """Return the columns that are actions by their keys. The format's usual one, `group`, is restored."""
+    if list(arrays) == [group]:
+        return restore_actions(arrays[group], key_map)
+    if len(arrays) == 1 and not next(iter(arrays)).startswith(f"{group}/"):
+        return {(): next(iter(arrays.values()))}
+    return {key_within(name, group) or (name,): rows for name, rows in arrays.items()}
+
+
+def key_within(name: str, group: str) -> Key:
+    """Return the key of a column such as "group/a/b". One outside the group keeps its whole path."""
+    key = tuple(name.split("/"))
+    return key[1:] if key[0] == group else key
+
+
+def stored_names(key_map: KeyMap) -> list[str]:
+    """Return the names under which the observations were stored."""
+    return [name for entry in key_map.get("observations", ()) for name in entry["names"]]
+
+
 def read_key_map(folder: Path) -> KeyMap:
     return read_json(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else {}
 

@@ -13,6 +13,16 @@ def left_out(names: Iterable[object], reason: str = "envwrap has no place for th
     return [Caution(f"These are left out, since {reason}: {name_list(listed)}.")] if listed else []
 
 
+def other_lengths(names: Iterable[object]) -> list[str]:
+    """Return the note for arrays that lie among the observations, but have another length."""
+    listed = list(names)
+    return (
+        [Caution(f"These do not have a row for each step, so they are extras: {name_list(listed)}.")]
+        if listed
+        else []
+    )
+
+
 def missing_video(key: str, pattern: object) -> str:
     """Return the note for an observation that is left out, since its file is not there.
 
