@@ -34,11 +34,13 @@ def check_video_path(path: str | os.PathLike[str]) -> None:
 
 
 @contextlib.contextmanager
-def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddFrame]:
+def video_file(
+    path: str | os.PathLike[str], fps: float | None, keyframe_interval: int | None = None
+) -> Iterator[AddFrame]:
     """Yield a function that adds a (height, width, 3) frame to a video.
 
     The file appears only if the block raises no error. Every frame is kept, so a fast GIF plays in slow
-    motion.
+    motion. A short `keyframe_interval` makes an MP4 file larger, and any one frame of it quicker to decode.
     """
     check_video_path(path)
     target, fps = Path(path).expanduser().absolute(), fps or _FALLBACK_FPS
@@ -52,7 +54,8 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
         if encoder is None:
             height, width = frame.shape[:2]
             source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate} -i -"
-            arguments = [*source.split(), *_ENCODINGS[suffix].split(), f"file:{partial}"]
+            keyframes = ["-g", str(keyframe_interval)] if keyframe_interval else []
+            arguments = [*source.split(), *_ENCODINGS[suffix].split(), *keyframes, f"file:{partial}"]
             command = [imageio_ffmpeg.get_ffmpeg_exe(), *arguments]
             encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
         assert encoder.stdin
@@ -77,7 +80,13 @@ def video_file(path: str | os.PathLike[str], fps: float | None) -> Iterator[AddF
             raise ffmpeg_error()
 
 
-def write_video(path: str | os.PathLike[str], frames: Iterable[NDArray[np.uint8]], fps: float) -> None:
-    with video_file(path, fps) as add:
+def write_video(
+    path: str | os.PathLike[str],
+    frames: Iterable[NDArray[np.uint8]],
+    fps: float,
+    keyframe_interval: int | None = None,
+) -> None:
+    """Write all frames to a video: see `video_file`."""
+    with video_file(path, fps, keyframe_interval) as add:
         for frame in frames:
             add(frame)

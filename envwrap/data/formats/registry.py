@@ -26,6 +26,7 @@ FOREIGN_FORMATS: tuple[FormatSpec, ...] = tuple(
         "tensordict_tree:FORMAT",
         "minari_storage:FORMAT",
         "lerobot.format:FORMAT",
+        "lerobot.format:V2_FORMAT",
         "ravens:FORMAT",
         "rlbench.format:FORMAT",
         "rlds.format:FORMAT",

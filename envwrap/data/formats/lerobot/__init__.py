@@ -1,1 +1,1 @@
-"""LeRobot v3, through PyArrow and PyAV: its library needs an older torch. Row t holds o[t], a[t], r[t]."""
+"""LeRobot v2 and v3, through PyArrow and PyAV. Row t holds o[t], a[t] and r[t]."""

@@ -1,223 +1,237 @@
 """Writing datasets that `LeRobotDataset` loads."""
 
-import collections
 import contextlib
 import itertools
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from envwrap.core.extras import import_optional
-from envwrap.data.editing import at_last_step, instructions, success_flags
+from envwrap.data.editing import action_instructions
 from envwrap.data.episode import Episode, as_lazy
-from envwrap.data.formats.base import Output
-from envwrap.data.formats.lerobot import reader
+from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES
+from envwrap.data.formats.base import VALID, Output
+from envwrap.data.formats.lerobot import layout, tables
+from envwrap.data.formats.lerobot.features import KEYFRAME_INTERVAL, EpisodeColumns
+from envwrap.data.formats.lerobot.stats import FeatureStats, has_stats
+from envwrap.data.formats.lerobot.versions import Version
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.images import encode_png
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, block_ranges
-from envwrap.data.statistics import ColumnStats
 from envwrap.data.video import write_video
 
-_FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
-_DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
-_FILES_PER_CHUNK, _FILE_MB = 1000, 100
+ENV_FACTS = ("task", "env_args", "env_spec")
+"""The entries of `meta` that have no place in LeRobot's files, and go into the key map."""
+_SHARED_FACTS = (*ENV_FACTS, "robot_type", "names", "fps", DATASET_ATTRIBUTES)
 _DEFAULT_FPS = 30
-_IMAGES = "observation.images."
-_PIXELS_COUNTED = 1 << 16  # of a block, for the mean and deviation of each colour
 
 
-def _file_indices(number: int) -> dict[str, int]:
-    """Return the chunk and the place within it of the file with this number."""
-    return dict(zip(("chunk_index", "file_index"), divmod(number, _FILES_PER_CHUNK), strict=True))
-
-
-def _feature_name(name: str, is_image: bool) -> str:
-    return _IMAGES + name if is_image else "observation." + name.replace("images.", "images_")
-
-
-def _to_arrow(values: AnyArray) -> reader.ArrowArray:
-    """Return rows as an Arrow column: a vector as a list of fixed size, more axes as nested lists."""
-    pa = import_optional("pyarrow", "lerobot")
-    array = pa.array(values.ravel())
-    if values.ndim == 2:
-        return array if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(array, values.shape[1])
-    for side in values.shape[:0:-1]:
-        array = pa.ListArray.from_arrays(np.arange(0, len(array) + 1, side, dtype=np.int32), array)
-    return array
-
-
-def _sample_colors(frames: AnyArray) -> AnyArray:
-    """Return a sample of the pixels, scaled to [0, 1], that includes each colour's extremes."""
-    pixels = frames.reshape(-1, 3)
-    sample = pixels[:: len(pixels) // _PIXELS_COUNTED | 1]
-    if len(sample) < len(pixels):
-        extremes = [[pick(pixels[:, color]) for color in range(3)] for pick in (np.min, np.max)]
-        sample = np.concatenate([sample, extremes])
-    return sample / 255
+def _blank(length: int, like: LazyArray) -> LazyArray:
+    """Return rows of zeros, or of empty texts."""
+    fill = 0 if like.numeric else ""
+    return LazyArray(length, lambda start, stop: np.full((stop - start, *like.shape), fill, like.dtype))
 
 
 class _LeRobotWriter:
     """Appends episodes to Parquet and video files, and gathers what `meta/` needs."""
 
-    def __init__(self, output: Output, as_video: bool) -> None:
+    def __init__(self, first: LazyEpisode, output: Output, version: type[Version], as_video: bool) -> None:
         self._notes, self._root, self._as_video = output.notes, output.path, as_video
-        self._pa = import_optional("pyarrow", "lerobot")
-        self._parquet = import_optional("pyarrow.parquet", "lerobot")
+        self._version, self._meta = version(output.path, output.notes), first.meta
+        fps = first.meta["fps"] or _DEFAULT_FPS
+        self._fps = int(fps) if fps == int(fps) else fps
+        if not first.meta["fps"]:
+            self._notes.add(
+                f"The source has no frame rate, so LeRobot's is {_DEFAULT_FPS}. See the option fps"
+            )
         self._file: Any = None
-        self._files = self._steps = 0
+        self._path: Path | None = None
+        self._count = self._steps = 0
         self._tasks: dict[str, int] = {}
-        self._episodes: list[dict[str, Any]] = []
-        self._features: dict[str, dict[str, Any]] = {}
-        self._totals: dict[str, ColumnStats] = collections.defaultdict(ColumnStats)
+        self._masks: dict[str, list[int]] = {}
+        self._features: dict[str, layout.Feature] = {}
+        self._optional: dict[str, LazyArray] = {}  # no rows of each column that an episode may lack
+        self._totals: dict[str, FeatureStats] = {}
 
-    def _columns(self, episode: LazyEpisode) -> dict[str, LazyArray]:
-        """Return an episode's arrays under LeRobot's names, with its counters."""
-        length, notes = len(episode), self._notes
-        stored, key_map = key_maps.store_observations(episode, _feature_name, one_camera_each=True)
-        stored["action"], parts = key_maps.store_actions(episode, notes)
-        if not self._episodes:
-            self._key_map, self._fps = key_map | parts, episode.meta["fps"] or _DEFAULT_FPS
-            self._fps = int(self._fps) if self._fps == int(self._fps) else self._fps
-            if not episode.meta["fps"]:
-                notes.add(f"The source has no frame rate, so LeRobot's is {_DEFAULT_FPS}. See the option fps")
-        if (given := instructions(episode)) is None:
-            notes.add("LeRobot needs a task text, which is empty where the source has no instruction")
-        texts = [""] * length if given is None else given[:length]
-        tasks = [self._tasks.setdefault(text, len(self._tasks)) for text in texts]
-        step = np.arange(length, dtype=np.int64)
-        known = episode.terminated is not None
-        numbers = {
-            "next.reward": episode.rewards,
-            "next.discount": episode.discounts,
-            "next.done": at_last_step(episode, True),
-            "next.terminated": at_last_step(episode, episode.terminated) if known else None,
-            "next.truncated": at_last_step(episode, episode.truncated) if known else None,
-            "next.success": success_flags(episode),
-            "timestamp": (step / self._fps).astype(np.float32),
-            "frame_index": step,
-            "episode_index": np.full(length, len(self._episodes), np.int64),
-            "index": step + self._steps,
-            "task_index": np.array(tasks, np.int64),
-        }
-        return stored | {name: LazyArray.of(values) for name, values in numbers.items() if values is not None}
+    def _task_indices(self, texts: Iterable[str]) -> AnyArray:
+        return np.array([self._tasks.setdefault(text, len(self._tasks)) for text in texts], np.int64)
 
-    def _feature(self, name: str, rows: LazyArray) -> dict[str, Any]:
-        """Return a column's entry in `info.json`."""
-        if not name.startswith(_IMAGES):
-            return {"dtype": str(rows.dtype), "shape": rows.shape or (1,), "names": None}
-        kind = "video" if self._as_video else "image"
-        if kind == "video" and (rows.shape[0] % 2 or rows.shape[1] % 2):
-            raise ValueError(f"a video needs even sides, and {name} has shape {rows.shape}.")
-        return {"dtype": kind, "shape": rows.shape, "names": ["height", "width", "channels"]}
+    def _columns(self, episode: LazyEpisode) -> tuple[dict[str, LazyArray], list[str]]:
+        """Return an episode's columns, as the first episode has them, and the tasks that they refer to."""
+        columns = EpisodeColumns(episode, self._notes, self._as_video, self._version.depth_as_images)
+        step = np.arange(len(episode), dtype=np.int64)
+        if (given := action_instructions(episode)) is None:
+            self._notes.add("LeRobot needs a task text, which is empty where the source has no instruction")
+        texts = [""] * len(episode) if given is None else given.tolist()
+        counters = (
+            (step / self._fps).astype(np.float32),
+            step,
+            np.full_like(step, self._count),
+            step + self._steps,
+        )
+        for name, values in zip(layout.COUNTERS, (*counters, self._task_indices(texts)), strict=True):
+            columns.add(name, LazyArray.of(values))
+        annotated = episode.meta.get(layout.LEFTOVERS, {}).get("tasks", {})
+        self._renumber_annotations(columns.arrays, annotated)
+        if not self._count:
+            self._features, self._key_map = columns.features, columns.key_map
+            self._optional = {name: LazyArray.of(columns.arrays[name].empty) for name in columns.optional}
+        return self._like_first(columns.arrays, len(episode)), list(
+            dict.fromkeys([*texts, *annotated.values()])
+        )
 
-    def _stats_json(self, name: str, statistics: ColumnStats, count: int) -> dict[str, Any]:
-        """Return a column's statistics in the shape that LeRobot expects."""
-        shape = (3, 1, 1) if name.startswith(_IMAGES) else self._features[name]["shape"]
-        if np.prod(shape) != len(statistics.mean):
-            shape = (1,)
-        figures = {kind: values.reshape(shape).tolist() for kind, values in statistics.arrays().items()}
-        return figures | {"count": [count]}
+    def _renumber_annotations(self, arrays: dict[str, LazyArray], texts: Mapping[str, str]) -> None:
+        """Make GR00T's annotations refer to the new table of tasks. `texts` is their part of the old one."""
+        new = dict(zip(map(int, texts), self._task_indices(texts.values()), strict=True))
+        for name, rows in arrays.items():
+            if name.startswith(layout.ANNOTATIONS) and rows.dtype.kind in "iu":
+                indices = [new.get(index, index) for index in rows.read().ravel().tolist()]
+                arrays[name] = LazyArray.of(np.array(indices, rows.dtype).reshape(len(rows), *rows.shape))
 
-    def _append(self, columns: dict[str, reader.ArrowArray]) -> None:
-        """Append rows to the current Parquet file, or start the next one."""
-        table = self._pa.table(columns)
-        if self._file is None:
-            self._path = self._root / _DATA.format(**_file_indices(self._files))
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self._parquet.ParquetWriter(self._path, table.schema)
+    def _like_first(self, arrays: dict[str, LazyArray], length: int) -> dict[str, LazyArray]:
+        """Return the first episode's columns. Only those of infos can differ between episodes."""
+        for name, like in self._optional.items():
+            rows = arrays.get(name)
+            if rows is None or (rows.shape, rows.dtype) != (like.shape, like.dtype):
+                self._notes.add(
+                    "Some episodes lack these, or have another shape, so they are 0 or empty there", [name]
+                )
+                arrays[name] = _blank(length, like)
+        if lost := [name for name in arrays if name not in self._features]:
+            self._notes.add("The first episode lacks these, so they are left out of all", lost)
+        if absent := [name for name in self._features if name not in arrays]:
+            raise ValueError(f"it has no column {absent[0]}, which the first episode has.")
+        return {name: arrays[name] for name in self._features}
+
+    def _append(self, path: Path, blocks: Mapping[str, AnyArray]) -> None:
+        """Append rows to a Parquet file, which is the open one or a new one."""
+        cells = {name: tables.to_cells(name, self._features[name], block) for name, block in blocks.items()}
+        # Hugging Face's `datasets` decodes only the images that the file's own schema declares.
+        images = {name: {"_type": "Image"} for name in cells if self._features[name]["dtype"] == "image"}
+        table = tables.arrow().table(
+            cells, metadata={"huggingface": json.dumps({"info": {"features": images}})}
+        )
+        if path != self._path:
+            self._close_file()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file, self._path = tables.parquet().ParquetWriter(path, table.schema), path
         self._file.write_table(table)
 
-    def _cells(self, name: str, block: AnyArray) -> reader.ArrowArray:
-        """Return a block as an Arrow column, with images as PNG."""
-        if not name.startswith(_IMAGES):
-            return _to_arrow(block)
-        kind = self._pa.struct([("bytes", self._pa.binary()), ("path", self._pa.string())])
-        return self._pa.array([{"bytes": encode_png(frame), "path": None} for frame in block], kind)
-
     def add(self, episode: LazyEpisode) -> None:
-        """Write an episode, and remember its row for the episodes' table."""
-        columns, length = self._columns(episode), len(episode)
-        self._features = self._features or {name: self._feature(name, rows) for name, rows in columns.items()}
-        own: dict[str, ColumnStats] = collections.defaultdict(ColumnStats)
+        """Write an episode, and list it."""
+        (columns, tasks), length, index = self._columns(episode), len(episode), self._count
+        stats = {
+            name: FeatureStats(about) for name, about in self._features.items() if has_stats(name, about)
+        }
+        self._totals = self._totals or {name: FeatureStats(self._features[name]) for name in stats}
 
         def counted(name: str, block: AnyArray) -> AnyArray:
-            """Add a block to the episode's statistics, and return it."""
-            if name.startswith(_IMAGES):
-                own[name].add(_sample_colors(block))
-            else:  # a large array, such as a depth map, gets one figure for all its values
-                own[name].add(block.ravel() if block[0].size > _PIXELS_COUNTED else block)
+            if name in stats:
+                stats[name].add(block, self._totals[name])
             return block
 
-        index, tasks = len(self._episodes), list(self._tasks)
-        texts = [tasks[task] for task in np.unique(columns["task_index"].read())]
-        entry = {"episode_index": index, "tasks": texts, "length": length}
-        for name in [name for name, feature in self._features.items() if feature["dtype"] == "video"]:
-            self._notes.add("Video is lossy, so these change a little", [name])
-            path = self._root / _VIDEO.format(video_key=name, **_file_indices(index))
-            blocks = (counted(name, block) for block in columns.pop(name).blocks())
-            write_video(path, itertools.chain.from_iterable(blocks), self._fps)
-            where = {**_file_indices(index), "from_timestamp": 0.0, "to_timestamp": length / self._fps}
-            entry |= {f"videos/{name}/{part}": value for part, value in where.items()}
-        for start, stop in block_ranges(length, columns.values()):
-            parts = ((name, counted(name, rows.read(start, stop))) for name, rows in columns.items())
-            self._append({name: self._cells(name, block) for name, block in parts})
-        for home, number in (("data", self._files), (reader.EPISODES, 0)):
-            entry |= {f"{home}/{part}": value for part, value in _file_indices(number).items()}
-        entry |= {"dataset_from_index": self._steps, "dataset_to_index": self._steps + length}
-        for name, statistics in own.items():
-            figures = self._stats_json(name, statistics, length)
-            entry |= {f"stats/{name}/{kind}": values for kind, values in figures.items()}
-            self._totals[name].merge(statistics)
-        self._episodes.append(entry)
-        self._steps += length
-        if self._path.stat().st_size > _FILE_MB << 20:
-            self.close()
-            self._files += 1
+        def frames(name: str) -> Iterator[AnyArray]:
+            for block in columns.pop(name).blocks():
+                yield from counted(name, block)
 
-    def close(self) -> None:
+        for name in self._videos:
+            write_video(self._version.video_path(index, name), frames(name), self._fps, KEYFRAME_INTERVAL)
+        path = self._version.data_path(index)
+        for start, stop in block_ranges(length, columns.values()):
+            self._append(
+                path, {name: counted(name, rows.read(start, stop)) for name, rows in columns.items()}
+            )
+        entry = {"episode_index": index, "tasks": tasks, "length": length} | self._attributes(episode)
+        figures = {name: own.as_json() for name, own in stats.items()}
+        self._version.add_episode(entry, figures, dict.fromkeys(self._videos, length / self._fps))
+        for mask in episode.meta.get("masks", ()):
+            self._masks.setdefault(mask, []).append(index)
+        if differing := [name for name in _SHARED_FACTS if episode.meta.get(name) != self._meta.get(name)]:
+            self._notes.add(
+                "These differ between episodes, and LeRobot holds only the first one's", differing
+            )
+        self._count, self._steps = index + 1, self._steps + length
+
+    @property
+    def _videos(self) -> list[str]:
+        return [name for name, feature in self._features.items() if feature["dtype"] == "video"]
+
+    def _attributes(self, episode: LazyEpisode) -> dict[str, Any]:
+        attributes = episode.meta.get(ATTRIBUTES, {})
+        return self._without(attributes, list(filter(layout.is_layout_field, attributes)))
+
+    def _without(self, attributes: Mapping[str, Any], reserved: Iterable[str]) -> dict[str, Any]:
+        """Return the attributes whose names LeRobot does not use itself, and make a note of the others."""
+        if lost := [name for name in reserved if name in attributes]:
+            self._notes.add("These attributes are left out, since LeRobot has its own of that name", lost)
+        return {name: value for name, value in attributes.items() if name not in lost}
+
+    def _splits(self) -> dict[str, str]:
+        """Return the masks that are runs of episodes, if there are several, as LeRobot's splits."""
+        runs = {
+            "val" if name == VALID else name: f"{members[0]}:{members[-1] + 1}"
+            for name, members in self._masks.items()
+            if members[-1] - members[0] == len(members) - 1
+        }
+        return runs if len(runs) == len(self._masks) > 1 else {"train": f"0:{self._count}"}
+
+    def write_meta(self) -> None:
+        """Write the rest of the folder `meta/`, after the last episode."""
+        root, meta = self._root, self._meta
+        for name in self._videos:
+            self._features[name]["info"]["video.fps"] = self._fps
+        info = self._version.finish(list(self._tasks), len(self._videos)) | {
+            "robot_type": meta.get("robot_type"),
+            "total_episodes": self._count,
+            "total_frames": self._steps,
+            "total_tasks": len(self._tasks),
+            "chunks_size": layout.FILES_PER_CHUNK,
+            "fps": self._fps,
+            "splits": self._splits(),
+            "features": self._features,
+        }
+        info |= {} if self._as_video else {"video_path": None}
+        info |= self._without(meta.get(DATASET_ATTRIBUTES, {}), layout.INFO_KEYS)
+        (root / layout.INFO).write_text(json.dumps(info, indent=2))
+        (root / layout.STATS).write_text(
+            json.dumps({name: own.as_json() for name, own in self._totals.items()})
+        )
+        if modality := meta.get(layout.LEFTOVERS, {}).get("modality"):
+            self._write_modality(modality)
+        facts = {name: meta[name] for name in ENV_FACTS if meta.get(name)}
+        key_maps.write_key_map(root / "meta", self._key_map | {"meta": facts})
+
+    def _write_modality(self, modality: Mapping[str, Any]) -> None:
+        """Write GR00T's description of the vectors' parts, unless a column that it describes has changed."""
+        if all(
+            self._features.get(name, {}).get("shape") == tuple(shape)
+            for name, shape in modality["of"].items()
+        ):
+            (self._root / layout.MODALITY).write_text(json.dumps(modality["content"], indent=2))
+        else:
+            self._notes.add(
+                f"{layout.MODALITY} is left out, since the columns that it describes have changed"
+            )
+
+    def _close_file(self) -> None:
         if self._file is not None:
             self._file.close()
         self._file = None
 
-    def write_meta(self) -> None:
-        """Write the folder `meta/`, after the last episode."""
-        root, count = self._root, len(self._episodes)
-        episodes_path = root / reader.EPISODES / f"{_FILE.format(**_file_indices(0))}.parquet"
-        episodes_path.parent.mkdir(parents=True)
-        self._parquet.write_table(self._pa.Table.from_pylist(self._episodes), episodes_path)
-        # LeRobot looks for the texts in a pandas index.
-        types = {"pandas_type": "unicode", "numpy_type": "object"}
-        index = {"name": "task", "field_name": "task", **types, "metadata": None}
-        pandas = {"pandas": json.dumps({"index_columns": ["task"], "columns": [index], "column_indexes": []})}
-        tasks = {"task_index": list(self._tasks.values()), "task": list(self._tasks)}
-        self._parquet.write_table(self._pa.table(tasks, metadata=pandas), root / reader.TASKS)
-        info = {
-            "codebase_version": "v3.0",
-            "robot_type": None,
-            "total_episodes": count,
-            "total_frames": self._steps,
-            "total_tasks": len(self._tasks),
-            "chunks_size": _FILES_PER_CHUNK,
-            "data_files_size_in_mb": _FILE_MB,
-            "video_files_size_in_mb": _FILE_MB,
-            "fps": self._fps,
-            "splits": {"train": f"0:{count}"},
-            "data_path": _DATA,
-            "video_path": _VIDEO if self._as_video else None,
-            "features": self._features,
-        }
-        (root / reader.INFO).write_text(json.dumps(info, indent=2))
-        totals = {name: self._stats_json(name, stats, self._steps) for name, stats in self._totals.items()}
-        (root / "meta/stats.json").write_text(json.dumps(totals))
-        key_maps.write_key_map(root / "meta", self._key_map)
+    def close(self) -> None:
+        self._close_file()
+        self._version.close()
 
 
-def write(episodes: Iterable[Episode], output: Output, as_video: bool = False) -> None:
+def write(
+    episodes: Iterable[Episode], output: Output, version: type[Version], as_video: bool = False
+) -> None:
     """Write a dataset, with its images as PNG in the Parquet files, or else as videos."""
-    with contextlib.closing(_LeRobotWriter(output, as_video)) as writer:
-        for episode in map(as_lazy, episodes):
+    remaining = map(as_lazy, episodes)
+    first = next(remaining)
+    with contextlib.closing(_LeRobotWriter(first, output, version, as_video)) as writer:
+        for episode in itertools.chain([first], remaining):
             writer.add(episode)
         writer.write_meta()
