@@ -8,6 +8,9 @@ FORMAT = FormatSpec(
     detect=reader.detect,
     read=reader.read,
     write=writer.write,
-    holds=("final_observation", "rewards", "terminated", "truncated", "infos", "seed", "masks"),
+    holds=(
+        *("final_observation", "rewards", "terminated", "truncated", "infos"),
+        *("seed", "recipe", "masks", "extras", "meta"),
+    ),
     single_file=True,
 )
