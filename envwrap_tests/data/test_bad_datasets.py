@@ -82,7 +82,7 @@ def replace(group, name, values):
         (lambda demo: replace(demo, "rewards", np.zeros(5)), {}, "lengths disagree.*rewards"),
         (lambda demo: replace(demo, "obs/object", np.zeros((4, 6))), {}, r"object is float64 \(6,\), not"),
         (lambda demo: demo.pop("obs/robot0_eef_quat"), {}, "no observation 'robot0_eef_quat'"),
-        (lambda demo: demo.pop("actions"), {}, "no actions"),
+        (lambda demo: demo.pop("actions"), {}, "actions cannot be found"),
         (lambda demo: demo.pop("obs/wrist_image"), {"cameras": ["wrist"]}, "no camera 'wrist'"),
         (
             lambda demo: demo["actions"].__setitem__((2, 1), np.nan),

@@ -105,6 +105,7 @@ class Catalog:
         known |= {(self.info.get(name) or "").partition("/")[0] for name in layout.V3_PATHS}
         cameras = list_visible(self.root / "videos", "chunk-*/*" if self.is_v2 else "*")
         found = [camera for camera in cameras if camera.name not in self.features]
+        known |= {"videos"}
         found += [*list_visible(self.root), *list_visible(self.root / "meta")]
         if self.is_v2:
             listed = set(map(self.data_path, self.entries))

@@ -123,7 +123,7 @@ def _common_meta(metadata: dict[str, Any], spaces: dict[str, SpaceJson]) -> dict
 
 
 def _read_hdf5_episode(handle: PerProcess[h5py.File], index: int) -> _Stored:
-    """Open an episode's arrays. The rows of an observation or action may be bytes of any length, as for JPEG."""
+    """Open an episode's arrays. An observation's rows may be bytes of any length, as for JPEG."""
 
     def byte_rows(dataset: h5py.Dataset) -> LazyArray:
         shape, _ = hdf5.checked_layout(dataset.name, dataset.id)

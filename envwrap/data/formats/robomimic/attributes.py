@@ -61,7 +61,7 @@ def env_facts(args: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def instruction(about: Mapping[str, Any], ep_meta: object) -> str:
-    """Return a demo's instruction: RoboCasa's from its `ep_meta`, or LIBERO's from the file. It may be empty."""
+    """Return a demo's instruction: RoboCasa's from its `ep_meta`, or LIBERO's from the file."""
     if isinstance(text := _json_object(ep_meta).get("lang"), str) and text:
         return text
     # LIBERO stores it as its command line gave it: perhaps as a list, and in quotes.

@@ -159,9 +159,9 @@ class _FileWriter:
 def _infos(episode: LazyEpisode) -> Columns:
     """Return the infos, without a `success` that only repeats the attribute of that name."""
     infos, succeeded = dict(episode.columns("infos")), (episode.meta.get(ATTRIBUTES) or {}).get(SUCCESS_KEY)
-    if succeeded in (True, False) and (rows := infos.get((SUCCESS_KEY,))):
-        if np.array_equal(rows.read(), at_last_step(episode, succeeded)):
-            del infos[SUCCESS_KEY,]
+    rows = infos.get((SUCCESS_KEY,)) if succeeded in (True, False) else None
+    if rows and np.array_equal(rows.read(), at_last_step(episode, succeeded)):
+        del infos[SUCCESS_KEY,]
     return infos
 
 
