@@ -129,7 +129,7 @@ class EpisodeColumns:
         if rows.shape[0] % 2 or rows.shape[1] % 2:
             raise ValueError(f"a video needs even sides, and {name} has shape {rows.shape}.")
         self._notes.add("Video is lossy, so these change a little", [name])
-        video = dict(zip(_AXES, rows.shape, strict=True))
+        video: dict[str, object] = dict(zip(_AXES, rows.shape, strict=True))
         video |= {"codec": "h264", "pix_fmt": "yuv420p", "g": KEYFRAME_INTERVAL, "is_depth_map": False}
         info = {f"video.{setting}": value for setting, value in video.items()} | {"has_audio": False}
         self.add(name, rows, key, dtype="video", names=_AXES, info=info)

@@ -258,7 +258,7 @@ class _EpisodeReader:
 
         `next.done` may mean either ending, so it stays an info unless both kinds are there.
         """
-        flags = {
+        flags: dict[str, Any] = {
             name: rows.read().reshape(self._length, -1).any(1)
             for name in (*_FLAGS, "next.done")
             if (rows := self._columns.get(name)) and rows.numeric
@@ -294,7 +294,8 @@ class _EpisodeReader:
 
     def _infos(self) -> Columns:
         """Return all the columns that are left, without the `next.` in front of their names."""
-        columns, infos = self._columns, {}
+        columns = self._columns
+        infos: Columns = {}
         if self._catalog.subtasks and "subtask_index" in columns and "subtask" not in columns:
             indices = columns["subtask_index"].read().ravel().tolist()
             texts = [self._catalog.subtasks.get(index, "") for index in indices]

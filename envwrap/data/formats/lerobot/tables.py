@@ -161,7 +161,8 @@ class EpisodeRows:
 
     def _common_shape(self, name: str) -> list[int] | None:
         """Return the shape that every row of a column has, or None if they differ or a value is absent."""
-        values, shape = self._cells(name, 0, self._length), []
+        values = self._cells(name, 0, self._length)
+        shape: list[int] = []
         while hasattr(values, "value_lengths") and not values.null_count:
             sides = np.unique(values.value_lengths().to_numpy())
             if len(sides) != 1:

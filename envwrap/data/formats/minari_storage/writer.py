@@ -36,7 +36,8 @@ def _escaped(columns: Columns) -> Columns:
 
 def _is_flag(key: Key, rows: LazyArray) -> bool:
     """Return whether an info is one of Minari's flags, which the reader keeps if it is set before the end."""
-    return key_name(key) in reader.FLAGS and (rows.dtype, rows.shape) == (bool, ()) and rows.read()[:-1].any()
+    is_named = key_name(key) in reader.FLAGS and rows.dtype.kind == "b" and not rows.shape
+    return is_named and bool(rows.read()[:-1].any())
 
 
 def _infos(episode: LazyEpisode, notes: Notes) -> Columns:
