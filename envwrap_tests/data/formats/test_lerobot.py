@@ -50,7 +50,8 @@ def written(tmp_path, observations, to="lerobot", **meta):
 
 def test_a_real_v2_dataset():
     dataset, table = envwrap.load(sample(GROOT)), table_of(sample(GROOT)).to_pydict()
-    episode = dataset[0]
+    with pytest.warns(UserWarning, match="egoview is missing"):  # its info.json lists a camera too many
+        episode = dataset[0]
     assert (dataset.format, len(dataset)) == ("lerobot-v2", 5)
     assert_same(
         [episode.actions, episode.observations["state"]], [table["action"], table["observation.state"]]
@@ -61,6 +62,7 @@ def test_a_real_v2_dataset():
     assert episode.meta["robot_type"] == about(sample(GROOT))["robot_type"]
 
 
+@pytest.mark.filterwarnings("ignore:.*egoview is missing")
 @pytest.mark.parametrize("to", ["lerobot", "lerobot-v2"])
 def test_a_real_dataset_keeps_its_columns_and_names(to, tmp_path):
     source = sample(GROOT)
@@ -114,7 +116,7 @@ def test_depth_as_video_is_in_metres(use_log, tmp_path):
     metres = np.linspace(0.5, 4.5, 4 * 32 * 32).reshape(4, 32, 32)
     share = np.log((metres + 3.5) / 3.6) / np.log(8.5 / 3.6) if use_log else (metres - 0.1) / 4.9
     with av.open(min(root.glob("videos/*/*/*.mp4")), "w") as file:
-        stream = file.add_stream("libx265", 10, options={"x265-params": "lossless=1:log-level=none"})
+        stream = file.add_stream("libx265", 10, options={"x265-params": "lossless=1:keyint=1:log-level=none"})
         stream.pix_fmt, stream.width, stream.height = "gray12le", 32, 32
         for codes in np.rint(4095 * share).astype(np.uint16):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(codes, format="gray12le")))
