@@ -17,7 +17,7 @@ from envwrap.data.formats.lerobot.leftovers import with_leftover
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.images import is_image_like
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import Columns, Key, LazyArray, concat_features, key_name
+from envwrap.data.lazy_arrays import Columns, Key, LazyArray, concat_features, key_name, presence_key
 
 KEYFRAME_INTERVAL = 2
 """As in LeRobot's own videos: a sample must decode all the frames since a keyframe."""
@@ -223,6 +223,7 @@ class EpisodeColumns:
             self.add("next.success", LazyArray.of(success))
             self.optional.append("next.success")
             kept.add(SUCCESS_KEY)
-        names = [*(key[0] for key in infos if not key[-1].startswith("_")), *episode.meta["reset_info"]]
+        marks = set(map(presence_key, episode.columns("infos")))
+        names = [*(key[0] for key in infos if key not in marks), *episode.meta["reset_info"]]
         if lost := [name for name in names if name not in kept]:
             self._notes.add("The lerobot format cannot hold these infos", lost)

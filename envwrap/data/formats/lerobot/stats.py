@@ -7,33 +7,12 @@ import numpy as np
 
 from envwrap.data.formats.lerobot import layout
 from envwrap.data.lazy_arrays import AnyArray, as_vectors
-from envwrap.data.statistics import ColumnStats
+from envwrap.data.statistics import ColumnStats, RowSample
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _MOST_DIMENSIONS = 4096  # a larger array, such as a depth map, gets one figure for all its values
 _PIXELS_COUNTED = 1 << 16  # of a block
-_SAMPLED_NUMBERS, _SAMPLED_ROWS = 1 << 21, 1 << 17
-
-
-class _RowSample:
-    """A uniform random sample of the rows seen so far, of bounded size. It has them all while they fit."""
-
-    def __init__(self) -> None:
-        self._random = np.random.default_rng(0)
-        self._blocks: list[AnyArray] = []
-        self._share, self._count = 1.0, 0
-
-    def add(self, rows: AnyArray) -> None:
-        self._blocks.append(rows[self._random.random(len(rows)) < self._share])
-        self._count += len(self._blocks[-1])
-        while self._count > min(_SAMPLED_ROWS, _SAMPLED_NUMBERS // max(rows.shape[1], 1)):
-            kept = np.concatenate(self._blocks)[self._random.random(self._count) < 0.5]
-            self._blocks, self._count, self._share = [kept], len(kept), self._share / 2
-
-    def quantiles(self) -> dict[str, AnyArray]:
-        with np.errstate(invalid="ignore"):
-            values = np.quantile(np.concatenate(self._blocks, dtype=np.float64), [*QUANTILES.values()], 0)
-        return dict(zip(QUANTILES, values, strict=True))
+_VALUES_FOR_QUANTILES = 1 << 19  # of a column
 
 
 def _sample_pixels(pixels: AnyArray) -> AnyArray:
@@ -55,7 +34,7 @@ class FeatureStats:
             self._shape, self._scale = (self._shape[-1], 1, 1), 1 if layout.is_depth(feature) else 255
         elif self._is_sampled:
             self._shape = (1,)
-        self._moments, self._sample, self._count = ColumnStats(), _RowSample(), 0
+        self._moments, self._sample, self._count = ColumnStats(), RowSample(_VALUES_FOR_QUANTILES), 0
 
     def add(self, block: AnyArray, total: "FeatureStats") -> None:
         """Take in a block of rows, here and in the dataset's `total`."""
@@ -69,7 +48,9 @@ class FeatureStats:
 
     def as_json(self) -> dict[str, Any]:
         """Return the statistics in the shapes that LeRobot expects."""
-        arrays = self._moments.arrays() | self._sample.quantiles()
+        with np.errstate(invalid="ignore"):  # a column may hold infinities
+            quantiles = self._sample.quantiles(list(QUANTILES.values()))
+        arrays = self._moments.arrays() | dict(zip(QUANTILES, quantiles, strict=True))
         return {kind: values.reshape(self._shape).tolist() for kind, values in arrays.items()} | {
             "count": [self._count]
         }

@@ -18,6 +18,7 @@ from envwrap.data.formats.lerobot.features import KEYFRAME_INTERVAL, EpisodeColu
 from envwrap.data.formats.lerobot.stats import FeatureStats, has_stats
 from envwrap.data.formats.lerobot.versions import Version
 from envwrap.data.formats.shared import key_map as key_maps
+from envwrap.data.formats.shared.carrying import constant_rows
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, block_ranges
 from envwrap.data.video import write_video
@@ -26,12 +27,6 @@ ENV_FACTS = ("task", "env_args", "env_spec")
 """The entries of `meta` that have no place in LeRobot's files, and go into the key map."""
 _SHARED_FACTS = (*ENV_FACTS, "robot_type", "names", "fps", DATASET_ATTRIBUTES)
 _DEFAULT_FPS = 30
-
-
-def _blank(length: int, like: LazyArray) -> LazyArray:
-    """Return rows of zeros, or of empty texts."""
-    fill = 0 if like.numeric else ""
-    return LazyArray(length, lambda start, stop: np.full((stop - start, *like.shape), fill, like.dtype))
 
 
 class _LeRobotWriter:
@@ -98,7 +93,7 @@ class _LeRobotWriter:
                 self._notes.add(
                     "Some episodes lack these, or have another shape, so they are 0 or empty there", [name]
                 )
-                arrays[name] = _blank(length, like)
+                arrays[name] = constant_rows(length, like)
         if lost := [name for name in arrays if name not in self._features]:
             self._notes.add("The first episode lacks these, so they are left out of all", lost)
         if absent := [name for name in self._features if name not in arrays]:

@@ -14,7 +14,7 @@ from envwrap.core.forks import PerProcess
 from envwrap.data.editing import INSTRUCTION_KEY
 from envwrap.data.episode import Dataset
 from envwrap.data.errors import error_context, join_names
-from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES, WHOLE_DATASET
+from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES, INITIAL_STATE, WHOLE_DATASET
 from envwrap.data.files import begins_with
 from envwrap.data.formats.robomimic import attributes
 from envwrap.data.formats.shared import hdf5
@@ -26,7 +26,7 @@ from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import Columns, LazyArray, key_name
 
 CORE_ARRAYS = ("obs", "next_obs", "actions", "rewards")
-_NEVER_BY_STEP = ("initial_state", "src_demo_inds")  # even if they have as many rows as the demo has steps
+_NEVER_BY_STEP = (INITIAL_STATE, "src_demo_inds")  # even if they have as many rows as the demo has steps
 _STATES = "Unlike other infos, states is from before each step"
 _OBSERVED = "Unlike other infos, those under obs are from before each step"
 
