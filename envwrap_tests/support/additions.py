@@ -201,7 +201,7 @@ def _rlds_places(file, steps):
         return content + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
     def put(is_per_step, is_declared, root, name, number):
-        """Protocol buffers that follow each other are merged, so the feature is appended to the one record."""
+        """Protocol buffers that follow each other are merged, so it is appended to the one record."""
         key, values = (
             f"steps/{name}" if is_per_step else name,
             np.full(steps if is_per_step else 1, number, "<f4"),
