@@ -1,12 +1,14 @@
 """Errors that name the faulty file or episode, and notes on what a conversion loses."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 _ALWAYS_ALLOWED = 1 << 30  # bytes
 _BEST_COMPRESSION = 10_000  # ten times what deflate can reach
 _LFS_POINTER = b"version https://git-lfs."
+_MOST_FILES_SEARCHED = 20_000
 
 
 class DatasetError(ValueError, OSError):
@@ -17,6 +19,18 @@ class Caution(str):
     """A note that `load` also gives as a warning, since something in the file does not reach the user."""
 
 
+class Origin(str):
+    """The name of a dataset or of one of its episodes in errors, with the path of that dataset."""
+
+    dataset: Path
+
+    @staticmethod
+    def of(name: str, dataset: Path) -> "Origin":
+        origin = Origin(printable(name))
+        origin.dataset = dataset
+        return origin
+
+
 def is_lfs_pointer(path: Path) -> bool:
     """Return whether a file is the few lines that Git LFS leaves in place of one that was not downloaded."""
     with contextlib.suppress(OSError):
@@ -25,11 +39,15 @@ def is_lfs_pointer(path: Path) -> bool:
     return False
 
 
-def check_not_lfs_pointer(path: Path) -> None:
-    """Raise DatasetError if a file is a Git LFS pointer."""
-    if is_lfs_pointer(path):
-        message = f"{path} is a Git LFS pointer, and not the file itself. Download it with `git lfs pull`."
-        raise DatasetError(printable(message))
+def check_not_lfs_pointer(path: Path, problem: str = "") -> None:
+    """Raise DatasetError if a file, or a file in a folder, is a Git LFS pointer.
+
+    For a folder the message begins with `problem`, since the pointer may not be its cause.
+    """
+    files = itertools.chain([path], itertools.islice(path.rglob("*"), _MOST_FILES_SEARCHED))
+    if pointer := next(filter(is_lfs_pointer, files), None):
+        message = f"{pointer} is a Git LFS pointer, and not the file itself. Download it with `git lfs pull`."
+        raise DatasetError(printable(message if pointer == path else f"{problem} {message}".lstrip()))
 
 
 @contextlib.contextmanager
@@ -37,15 +55,15 @@ def error_context(origin: object) -> Iterator[None]:
     """Turn an error inside the block into a DatasetError that names `origin`.
 
     Each library fails in its own way on a damaged file, and few of them name the file. A plain
-    ValueError keeps its words, and is not called damage. Nor is a path that is a Git LFS pointer.
+    ValueError keeps its words, and is not called damage. Nor is a dataset with a Git LFS pointer in it.
     """
     try:
         yield
     except (DatasetError, ImportError, PermissionError):
         raise
     except Exception as error:
-        if isinstance(origin, Path):
-            check_not_lfs_pointer(origin)
+        if isinstance(path := origin.dataset if isinstance(origin, Origin) else origin, Path):
+            check_not_lfs_pointer(path, f"{origin} cannot be read ({error}).")
         if type(error) is ValueError:
             raise DatasetError(printable(f"{origin}: {error}")) from error
         message = f"{origin} is damaged or incomplete ({type(error).__name__}: {error})"

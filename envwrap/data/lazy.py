@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envwrap.core.tree import flatten_dict
-from envwrap.data.errors import DatasetError, error_context, join_names, printable
+from envwrap.data.errors import DatasetError, Origin, error_context, join_names, printable
 from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name
 
 MAX_STEPS = 100_000_000
@@ -169,7 +169,8 @@ class LazyDataset:
         source = self._sources[self.indices[index]]
         name = f" ({source})" if isinstance(source, str) else ""
         path = source if isinstance(source, Path) else self.path
-        origin = printable(f"Episode {self.indices[index]}{name} in {path}{self.format_hint}")
+        origin = f"Episode {self.indices[index]}{name} in {path}{self.format_hint}"
+        origin = Origin.of(origin, self.path) if self.format else printable(origin)
         with error_context(origin):
             episode = self._open(source)
         episode.origin, episode.location = origin, next(iter(self.locations), None)

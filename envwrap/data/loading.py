@@ -2,23 +2,40 @@
 
 import contextlib
 import inspect
-import itertools
 import os
 import warnings
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from envwrap.data.episode import Dataset, as_lazy_dataset
-from envwrap.data.errors import DatasetError, check_not_lfs_pointer, error_context, join_names, printable
+from envwrap.data.errors import (
+    DatasetError,
+    Origin,
+    check_not_lfs_pointer,
+    error_context,
+    join_names,
+    printable,
+)
 from envwrap.data.files import list_visible
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import BUILT_IN, detect_format, find_format
+from envwrap.data.formats.shared.hdf5 import open_file
 from envwrap.data.lazy import LazyDataset
 
 ColumnNames: TypeAlias = str | Sequence[str] | None
 
 _MAX_ENTRIES_SEARCHED = 500
+
+
+def _members(path: Path) -> list[str] | None:
+    """Return the names at the top of a sound HDF5 file or zip archive, or None for any other file."""
+    with contextlib.suppress(OSError), open_file(path) as file:
+        return list(file)
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return list(dict.fromkeys(name.split("/")[0].removesuffix(".npy") for name in archive.namelist()))
+    return None
 
 
 def _no_dataset_error(path: Path) -> DatasetError:
@@ -29,7 +46,15 @@ def _no_dataset_error(path: Path) -> DatasetError:
             if detect_format(entry):
                 inside.append(entry.name)
     if inside:
+        for entry in filter(Path.is_file, list_visible(path)[:_MAX_ENTRIES_SEARCHED]):
+            check_not_lfs_pointer(entry)  # the folder may be one dataset, of which this file is a part
         return DatasetError(f"{path} is not a dataset, but a folder of them. Name one: {join_names(inside)}.")
+    check_not_lfs_pointer(path, f"{path} is in no format that envwrap reads.")
+    if path.is_file() and (members := _members(path)) is not None:
+        return DatasetError(
+            f"{path} is sound, but its layout is that of no format that envwrap reads. It has "
+            f"{join_names(members)}. envwrap.register_format can add a reader for it."
+        )
     end = ", or it is damaged." if path.is_file() else "."
     return DatasetError(f"{path} is not an envwrap dataset, nor in any other format that envwrap reads{end}")
 
@@ -78,19 +103,13 @@ def open_dataset(
     location = Path(path).expanduser().absolute()
     if not location.exists():
         raise FileNotFoundError(f"There is no dataset at {path}.")
-    try:
-        found = _format_of(location, wanted)
-        assert found.read
-        choice = _column_choice(found, actions=actions, observations=observations)
-        # With a user's format, a fault may lie in its reader as well as in the file.
-        hint = "" if found.name in BUILT_IN else f" (format {found.name!r})"
-        with error_context(f"{location}{hint}"):
-            dataset = as_lazy_dataset(found.read(location, **choice))
-    except DatasetError as error:
-        if "damaged" in str(error) or "not an envwrap dataset" in str(error):
-            for entry in (location, *itertools.islice(location.rglob("*"), _MAX_ENTRIES_SEARCHED)):
-                check_not_lfs_pointer(entry)
-        raise
+    found = _format_of(location, wanted)
+    assert found.read
+    choice = _column_choice(found, actions=actions, observations=observations)
+    # With a user's format, a fault may lie in its reader as well as in the file.
+    hint = "" if found.name in BUILT_IN else f" (format {found.name!r})"
+    with error_context(Origin.of(f"{location}{hint}", location)):
+        dataset = as_lazy_dataset(found.read(location, **choice))
     dataset.path, dataset.format, dataset.format_hint = location, found.name, hint
     return dataset
 
