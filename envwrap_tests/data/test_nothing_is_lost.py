@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 import envwrap
 from envwrap.data.formats.registry import BUILT_IN
 from envwrap_tests.support.additions import places
-from envwrap_tests.support.helpers import arrays_in
+from envwrap_tests.support.helpers import arrays_in, assert_same, contents
 from envwrap_tests.support.toy_datasets import counting, record
 
 STEPS = 3
@@ -111,7 +112,24 @@ def test_a_git_lfs_pointer_is_called_one(format, tmp_path):
             told = " ".join(envwrap.convert(copy, folder / "out")["notes"])
         except ValueError as error:
             told = str(error)
+        else:
+            if "Git LFS pointer" not in told:  # then the file was not needed
+                assert_same(contents(copy), contents(source))
+                continue
         assert "Git LFS pointer" in told and "damaged" not in told, replaced
+
+
+def test_only_what_is_damaged_is_called_so(tmp_path):
+    with h5py.File(tmp_path / "own.h5", "w") as file:
+        file["joints"] = np.zeros((500, 2))
+    np.savez(tmp_path / "own.npz", joints=np.zeros(3))
+    for path in (tmp_path / "own.h5", tmp_path / "own.npz"):
+        with pytest.raises(ValueError, match=r"layout .* joints") as caught:
+            envwrap.load(path)
+        assert "damaged" not in str(caught.value).replace(str(path), "")
+        path.write_bytes(path.read_bytes()[:-40])
+        with pytest.raises(ValueError, match="is damaged"):
+            envwrap.load(path)
 
 
 @pytest.mark.parametrize(

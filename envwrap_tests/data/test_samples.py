@@ -84,7 +84,7 @@ def rlds(path):
 def pusht(path):
     group = zarr.open_group(path, mode="r")
     ends = group["meta/episode_ends"][:]
-    observations = {"state": group["data/state"][: ends[0]], "pixels": group["data/img"][: ends[0]]}
+    observations = {"state": group["data/state"][: ends[0]], "img": group["data/img"][: ends[0]]}
     return Expected(len(ends), group["data/action"][: ends[0]], observations)
 
 
