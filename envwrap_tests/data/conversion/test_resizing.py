@@ -81,3 +81,23 @@ def test_stretching_and_other_planes_are_told_and_bad_sizes_refused(tmp_path):
             resized(tmp_path, size, observations)
     with pytest.raises(ValueError, match="no images to resize"):
         resized(tmp_path / "other", 8, {"state": np.ones((2, 3))})
+
+
+@pytest.mark.slow
+def test_a_tabletop_recordings_depth_still_gives_its_points(make, tmp_path):
+    options = {"cameras": ["front"], "point_cloud": True, "img_size": 96, "record": tmp_path / "recorded"}
+    env = make("tabletop_open_drawer", **options)
+    expert = envwrap.expert(env)
+    env.step(expert(*env.reset(seed=0))), env.close()
+    envwrap.convert(tmp_path / "recorded", tmp_path / "out", resize=32)  # new centres are old ones too
+    (episode,) = envwrap.load(tmp_path / "out")
+    first_step = {name: values[0] for name, values in episode.infos.items()}
+    for row, info in enumerate((episode.meta["reset_info"], first_step)):
+        pose, intrinsics, near, far = (
+            np.array(info[f"front_camera_{name}"]) for name in ("extrinsics", "intrinsics", "near", "far")
+        )
+        rows, columns = np.mgrid[:32, :32]
+        rays = np.stack([columns, rows, np.ones_like(rows)], -1) @ np.linalg.inv(intrinsics).T
+        metres = near + (far - near) * episode.observations["front_depth"][row]
+        points = rays * metres[..., None] @ pose[:3, :3].T + pose[:3, 3]
+        assert_same(points, episode.observations["front_point_cloud"][row], 1e-4)

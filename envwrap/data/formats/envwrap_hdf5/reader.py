@@ -65,6 +65,7 @@ def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
         meta = json.loads(attributes["meta"])
         added, values, unreadable = _added_arrays(file)
         values |= {name: value for name, value in attributes.items() if name not in _ATTRIBUTES}
+        values |= _added_attributes(file)
         in_header = {name: value for name, value in header.items() if name not in _HEADER_ENTRIES}
         for name, entries in ((ATTRIBUTES, values), (DATASET_ATTRIBUTES, in_header)):
             if entries:
@@ -90,6 +91,14 @@ def _added_arrays(file: h5py.File) -> tuple[list[Key], dict[str, Any], list[str]
         else:
             others.append(name)
     return arrays, values, others
+
+
+def _added_attributes(file: h5py.File) -> dict[str, Any]:
+    """Return the attributes that another program gave to an episode's arrays and groups."""
+    nodes: list[bytes] = []
+    h5py.h5o.visit(file.id, lambda name, about: nodes.append(name) if about.num_attrs else None, info=True)
+    named = ((node.decode(), file[node].attrs) for node in nodes)
+    return {f"{node}/{name}": stored[name] for node, stored in named for name in stored if name != "kind"}
 
 
 def _read_extras(path: Path, added: list[Key]) -> dict[Key, LazyArray]:
@@ -122,6 +131,8 @@ def _lazy_array(path: Path, name: str, dataset: h5py.Dataset, space: SpaceJson |
     The file is open only during a read, so that any number of episodes can be held.
     """
     shape, dtype = checked_layout(name, dataset.id)
+    if not shape:
+        raise ValueError(f"{name} is a single value, where a row for each step is needed.")
     if dtype.hasobject:
         texts = dataset.asstr()[...]
         if dataset.attrs.get("kind") == "json":
