@@ -78,6 +78,7 @@ def main() -> None:
         command, *arguments = json.loads(line)
         start = clock()
         if command == "load":
+            envs = None  # EnvPool's 256 envs take gigabytes
             envs = load(Work(*arguments[:2]), arguments[2])
         elif command == "reset":
             envs.reset()

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 import envwrap
 from envwrap.backends.dmc.names import is_compiled
-from envwrap_tests.support.helpers import arrays_in, assert_same, random_actions
+from envwrap_tests.support.helpers import arrays_in, assert_same, random_actions, sampled
 from envwrap_tests.support.toys import unchanged
 from envwrap_tests.support.vector_checks import assert_like_singles
 
@@ -27,14 +27,25 @@ def test_each_batched_task(make, domain, task):
     assert_like_singles(envs, name, 45, **options)
 
 
-@pytest.mark.parametrize("name", ["dmc_walker_lunge_pose", "dmc_stickman_run", "dmc_jaco_reach_top_left"])
-def test_the_extra_tasks_are_batched(make, name):
-    assert make(name, 2)._runner.shares_layers
+EXTRAS = ["dmc_walker_lunge_pose", "dmc_stickman_run", "dmc_jaco_reach_top_left", "dmc_quadruped_roll"]
+EXTRAS += ["dmc_cheetah_flip", "tdmpc2_fish_obstacles", "kitchen_multi"]
 
 
-@pytest.mark.parametrize(
-    "name", ["kitchen_multi", "dmc_rodent_two_touch", "dmc_manipulation_lift_brick_vision"]
-)
+@pytest.mark.parametrize("name", dict.fromkeys(EXTRAS + sampled(envwrap.names("tdmpc2_"))))
+def test_each_other_task_on_threads(make, name):
+    options = {"dtype": "float64", "time_limit": 3}
+    envs = make(name, 3, seed=3, **options)
+    assert envs._runner.shares_layers
+    assert_like_singles(envs, name, 9, **options)
+
+
+@pytest.mark.parametrize("name", ["dmc_quadruped_escape", "dmc_manipulator_insert_peg", "dmc_dog_fetch"])
+def test_each_envs_own_scenery_is_rendered(make, name):
+    options = {"obs_type": "pixels", "img_size": 24, "time_limit": 2}
+    assert_like_singles(make(name, 2, seed=3, **options), name, 4, **options)
+
+
+@pytest.mark.parametrize("name", ["dmc_rodent_two_touch", "dmc_manipulation_lift_brick_vision"])
 @pytest.mark.slow
 def test_tasks_that_run_in_workers(make, name):
     options = {"obs_type": "dict", "time_limit": 3}

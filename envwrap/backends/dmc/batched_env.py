@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from envwrap.backends.dm_control_internals import Task, set_task_random
 from envwrap.backends.dmc.compiled_env import CompiledSuiteEnv
 from envwrap.backends.dmc.edits import has_edited_reset
-from envwrap.backends.dmc.quick_resets import start_episode_unsettled
+from envwrap.backends.dmc.quick_resets import forward_without_actuation, start_episode_unsettled
 from envwrap.backends.mujoco.batched_simulator import BatchedMujocoSimulator
-from envwrap.backends.mujoco.imports import mujoco
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step, VectorBatch
 
@@ -25,6 +24,8 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
         self._domain = arguments[0]
         self._stepper = self._single.new_stepper(self._sims, self._single.substeps, exclusive=True)
         self._observations = self._stepper.observations
+        if self._single._kernels.measured:  # so that an env can be stored before its first reset
+            self._single.start_episode()
         self._original_task = self._single.task
         self._tasks = [self._new_task() for _ in self._sims.datas]
         if self._single._model_is_random:  # each env has its own, even without a seed
@@ -58,8 +59,7 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
         for env_id, _ in self.batch.each():
             self._sims.datas[env_id].time = 0.0  # the episode starts only now
             self._models.load(env_id)
-            with self._single.physics.model.disable("actuation"):  # as dm_control's `after_reset`
-                mujoco.mj_forward(self._sims.model, self._sims.datas[env_id])
+            forward_without_actuation(self._sims.model, self._sims.datas[env_id])
 
     def _step_shared(self, action: Floats, count: ArrayLike) -> Step:
         """Hold each current env's action for `count` steps, or until it terminates."""

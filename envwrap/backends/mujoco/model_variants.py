@@ -1,5 +1,6 @@
 """Gives each env of a batch its own model. They share every array that no env has changed."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,18 @@ class ModelVariants:
             self._changes.fields[name][...] = values[env_id]
 
     def store(self, env_id: int) -> None:
-        """Save the full model as an env's version."""
-        for name in self._changes.changed():
-            if name not in self._varied:
+        """Save the full model as an env's version, and make it the original again."""
+        self._take(env_id, self._varied)
+        if changed := self._changes.changed():  # which is quick when nothing differs
+            for name in changed:
                 self._vary(name)
-        for name, values in self._varied.items():
-            values[env_id : env_id + 1] = self._changes.fields[name]
+            self._take(env_id, changed)
+
+    def _take(self, env_id: int, names: Iterable[str]) -> None:
+        for name in names:
+            field = self._changes.fields[name]
+            self._varied[name][env_id : env_id + 1] = field
+            field[...] = self._changes.original[name]
 
     def _vary(self, name: str) -> None:
         """Give each env its own copy of a field, and point the kernels at the envs' own structs."""
