@@ -102,7 +102,9 @@ def test_envs_with_their_own_time_limits_equal_single_envs(make):
     assert_like_own_singles(envs, singles, 9)
 
 
-@pytest.mark.parametrize("task_kwargs", [None, [{}, {"visualize_reward": False}] * 2], ids=["one stack", "two stacks"])
+@pytest.mark.parametrize(
+    "task_kwargs", [None, [{}, {"visualize_reward": False}] * 2], ids=["one stack", "two stacks"]
+)
 def test_envs_that_differ_share_statistics_alike_on_both_paths(make, task_kwargs):
     def run(extra):
         options = {"normalize_obs": True, "normalize_reward": True, "task_kwargs": task_kwargs}
@@ -171,3 +173,75 @@ def test_only_the_chosen_envs_render(make):
 def test_pickling_points_to_snapshots(make, api, duplicate):
     with pytest.raises(TypeError, match=r"envwrap\.snapshot"):
         duplicate(make("counter", 1, workers=0, api=api))
+
+
+def assert_steps_alike(envs, singles):
+    for actions in random_actions(envs.action_space, 3):
+        expected = [single.step(action)[:2] for single, action in zip(singles, actions, strict=True)]
+        assert_same(list(zip(*envs.step(actions)[:2], strict=True)), expected)
+
+
+def started(make, name, **options):
+    envs, singles = make(name, 2, seed=3, **options), [make(name, seed=3 + env_id) for env_id in range(2)]
+    envs.reset(), [single.reset() for single in singles]
+    assert_steps_alike(envs, singles)
+    return envs, singles
+
+
+@pytest.mark.parametrize("name", [SWINGUP, "dmc_hopper_hop"])  # RK4 and Euler
+def test_dotted_names_read_call_and_set_the_live_envs_on_threads(make, name):
+    envs, singles = started(make, name)
+    assert_same(
+        envs.get_attr("physics.data.actuator_force"), [e.physics.data.actuator_force for e in singles]
+    )
+    state = singles[0].physics.get_state() * 0.9
+    envs.call("physics.set_state", state), [single.physics.set_state(state) for single in singles]
+    assert_steps_alike(envs, singles)
+    masses = [single.physics.model.body_mass * scale for single, scale in zip(singles, (2, 3), strict=True)]
+    envs.set_attr("physics.model.body_mass", masses)
+    for single, mass in zip(singles, masses, strict=True):
+        single.physics.model.body_mass[:] = mass
+    assert_steps_alike(envs, singles)
+    envs.call("task.random.seed", 5), [single.unwrapped.task.random.seed(5) for single in singles]
+    assert_same(list(envs.reset()[0]), [single.reset()[0] for single in singles])
+    assert envs.get_attr("_detached")[0] == {}
+
+
+def test_edits_that_threads_cannot_serve_stay_in_their_own_env(make):
+    envs, singles = started(make, "dmc_walker_run")
+    envs.set_attr("task._move_speed", [0.1, 8])
+    singles[0].unwrapped.task._move_speed = 0.1
+    assert_steps_alike(envs, singles)
+    textures = [single.physics.model.tex_data for single in singles]
+    envs.set_attr("physics.model.tex_data", [textures[0] // 2, textures[1]])
+    envs.reset()
+    assert_same(envs.get_attr("physics.model.tex_data"), [textures[0] // 2, textures[1]])
+
+
+def test_the_model_of_an_edited_snapshot_reaches_no_other_env(make):
+    envs, singles = started(make, "dmc_walker_run")
+    singles[1].unwrapped.task._move_speed = 0.1
+    singles[1].physics.model.body_mass[:] *= 2
+    envwrap.restore(envs, [envwrap.snapshot(single) for single in singles])
+    assert_steps_alike(envs, singles)
+
+
+def test_unwrapped_gives_each_envs_own_backend(make):
+    envs, singles = started(make, "dmc_fish_swim")
+    states = [backend.physics.get_state() for backend in envs.get_attr("unwrapped")]
+    assert_same(states, [single.physics.get_state() for single in singles])
+
+
+def test_a_task_that_measures_at_its_reset_can_be_edited_before_that(make):
+    envs = make("dmc_dog_stand", 1)
+    envs.set_attr("physics.model.opt.gravity", np.zeros(3))
+    envs.reset()
+    assert envs.get_attr("task._body_weight") == (0,)
+
+
+@pytest.mark.parametrize("name", ["dmc_fish_swim", "kitchen_kettle"])
+def test_without_workers_these_tasks_give_their_live_physics_as_in_0_1(make, name):
+    envs, singles = started(make, name, workers=0)
+    for physics in (*envs.get_attr("physics"), *(single.physics for single in singles)):
+        physics.model.dof_damping[:] *= 2
+    assert_steps_alike(envs, singles)

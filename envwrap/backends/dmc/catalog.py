@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from envwrap.backends.dmc.extras.rewards import BRICK_POSITIONS, REWARDS
-from envwrap.backends.dmc.names import COMPOSER, SUITE, is_compiled
+from envwrap.backends.dmc.names import COMPOSER, SUITE, is_compiled, was_compiled_in_0_1
 from envwrap.backends.dmc.tdmpc2 import names as tdmpc2
 from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
@@ -25,6 +25,7 @@ class DmcTaskSpec(TaskSpec):
         prefix = tdmpc2.PREFIX if task.startswith(tdmpc2.PREFIX) else "dmc_"
         self.name = f"{prefix}{domain}_{task.removeprefix(tdmpc2.PREFIX)}"
         self.time_limit = 1000 if task == "escape_bowl" else _TIME_LIMITS.get(domain, 1000)
+        self.new_to_threads = prefix == "dmc_" and not was_compiled_in_0_1(domain, task)
         self._domain, self._task = domain, task
 
     def option_names(self) -> list[str]:

@@ -18,6 +18,7 @@ class KitchenTaskSpec(TaskSpec):
     obs_type = "states"
     time_limit = 280
     endless = True
+    new_to_threads = True
 
     def __init__(self, goal: str) -> None:
         self.name, self._goal = f"kitchen_{goal}", goal

@@ -1,8 +1,9 @@
 """The base of the MuJoCo backends that step and render many envs on threads."""
 
 import abc
+import contextlib
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,7 +15,6 @@ from envwrap.backends.dm_control_internals import Physics
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.live_edits import take_edits
 from envwrap.backends.mujoco.model_variants import ModelVariants
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.arrays import Floats
@@ -197,19 +197,48 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
         self._observations[env_id] = single._current_observation()
         if env_id in self._detached:
             self._rejoin_if_possible(env_id)
-        elif self._can_share(single):
+        else:
+            self._store_or_detach(env_id)
+
+    def _store_or_detach(self, env_id: int) -> None:
+        """Make the shared single env's state that of an env, on the threads if they can step it."""
+        if self._can_share(self._single):
             self._store(env_id)
         else:
-            self._detach(env_id, single)
+            self._detach(env_id, self._single)
+            self._single.model_changes.write({})  # the other envs share this model
+
+    @contextlib.contextmanager
+    def as_single(self, assigned: str | None = None) -> Iterator[Single]:
+        """Give the current env as a single env, for a `with` block. What the block changes in it stays.
+
+        `assigned` is the dotted name of an attribute that the block sets.
+        """
+        env_id = self.batch.env_ids
+        if assigned and not self._each_env_has_its_own(assigned):
+            self._detach(env_id)
+            self._has_own_attributes.add(env_id)
+        single = self._single_for(env_id)
+        try:
+            yield single
+        finally:
+            if single is self._single:
+                if single.mj_model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4:
+                    mujoco.mj_step1(single.mj_model, single.mj_data)  # the threads' step relies on it
+                self._store_or_detach(env_id)
+
+    def _each_env_has_its_own(self, name: str) -> bool:
+        """Return whether `_store` keeps an attribute, so that it can be set in the shared single env."""
+        owner, _, member = name.rpartition(".")
+        if owner == "task":
+            return not member.startswith("__")
+        field = name.removeprefix("physics.model.")
+        return owner == "physics.data" or (field != name and field in self._single.model_changes.fields)
 
     @property
     def physics(self) -> Physics:
-        """A copy of the current env's `Physics`, as a worker process would give. Set it to keep its edits."""
+        """A copy of the current env's `Physics`, as a worker process would give."""
         return self._current_single().physics.copy()
-
-    @physics.setter
-    def physics(self, edited: Physics) -> None:
-        take_edits(self._detach(self.batch.env_ids), edited)
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -228,27 +257,32 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
         own = self._detached.get(self.batch.env_ids)
         return int(own.np_random_seed if own else self._generators[self.batch.env_ids][1])
 
-    def _is_single_attribute(self, name: str) -> bool:
-        """Return whether a name is public in the current env's single env, and unknown to the batch."""
-        if name.startswith("_") or name in vars(self) or hasattr(type(self), name):
+    def is_single_attribute(self, name: str) -> bool:
+        """Return whether a name is public in the current env's single env, and not the batch's own."""
+        if name.startswith("_") or name in vars(self) or (hasattr(type(self), name) and name != "physics"):
             return False
         return isinstance(self.batch.env_ids, int) and hasattr(self._single, name)
 
     def __getattr__(self, name: str) -> Any:
-        """Return a copy of an attribute of the current env, such as `task`. Calling a method detaches it."""
-        if not self._is_single_attribute(name):
+        """Return a copy of an attribute of the current env, such as `task`, or one of its methods."""
+        if not self.is_single_attribute(name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         env_id = self.batch.env_ids
-        if callable(value := getattr(self._single_for(env_id), name)):
-            return lambda *arguments, **keywords: getattr(self._detach(env_id), name)(*arguments, **keywords)
-        return copy.deepcopy(value)
+        if not callable(value := getattr(self._single_for(env_id), name)):
+            return copy.deepcopy(value)
+
+        def call(*arguments: object, **keywords: object) -> Any:
+            with self.batch.select(env_id), self.as_single() as single:
+                return copy.deepcopy(getattr(single, name)(*arguments, **keywords))
+
+        return call
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Set an attribute. One of a single env's, such as `task`, is set in the current env alone."""
-        if not self._is_single_attribute(name):
+        if name == "physics" or not self.is_single_attribute(name):
             return super().set_wrapper_attr(name, value, force=force)
-        setattr(self._detach(self.batch.env_ids), name, copy.deepcopy(value))
-        self._has_own_attributes.add(self.batch.env_ids)
+        with self.as_single(name) as single:
+            setattr(single, name, copy.deepcopy(value))
         return True
 
     # Rendering
