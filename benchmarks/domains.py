@@ -1,7 +1,7 @@
 """Time vector envs on every DeepMind Control domain, beside EnvPool and physics alone. Run nothing else.
 
 After a reset, the contenders take turns at stepping through an episode. A costly task takes only its first
-part. A step's cost includes its share of the reset, a thousandth.
+part. A step's cost includes its share of the reset, a thousandth. EnvPool needs about 10 GB for 256 envs.
 """
 
 import argparse
@@ -94,7 +94,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", choices=_TASKS, default=list(_TASKS), metavar="TASK")
     parser.add_argument("--envs", type=int, help="the same number of envs for every task")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=3.0, help="about how long envwrap steps each task")
+    parser.add_argument("--seconds", type=float, default=2.0, help="about how long envwrap steps each task")
     parser.add_argument("--cpu", action="store_true", help="count CPU time instead, as on a busy machine")
     parser.add_argument(
         "--python", type=Path, help="an interpreter that has EnvPool; by default, .venv-peers"
