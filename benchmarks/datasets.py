@@ -1,4 +1,4 @@
-"""Converting and sampling datasets. Run: python -m benchmarks.datasets [--memory]
+"""Converting and sampling datasets. Run: python -m benchmarks.datasets [--memory [CHAIN]]
 
 Times are CPU seconds of this process and its threads, the least of several turns, with files in the cache.
 """
@@ -26,7 +26,12 @@ CAN_MH = 300, 62_756  # episodes and steps
 STATE = {"robot0_eef_pos": 3, "robot0_eef_quat": 4, "robot0_gripper_qpos": 2, "object": 14}
 UNUSED = {"robot0_gripper_qvel": 2, "robot0_joint_pos": 7, "robot0_joint_vel": 7, "robot0_eef_vel_lin": 3}
 WINDOWS = 200
-MEMORY_CHAIN = "robomimic npz tensordict ravens minari rlbench lerobot zarr dppo dppo-padded envwrap"
+MEMORY_CHAINS = {
+    "robomimic": "robomimic npz tensordict ravens minari rlbench lerobot zarr dppo dppo-padded envwrap",
+    "dreamerv3": "rlds d4rl aloha lerobot-v2 envwrap",
+}
+"""For each format that is generated, the formats that it is converted through."""
+FRAME, EPISODES, ROWS = (512, 512, 3), 5, 1300
 
 
 def least_seconds(jobs: dict[str, Callable[[], Any]], turns: int) -> dict[str, float]:
@@ -156,19 +161,40 @@ def _sample_all(sample: Callable[[int], Any], order: list[int]) -> None:
         sample(at)
 
 
-def memory(folder: Path) -> None:
-    """Print the peak memory of converting 5 GB of frames through every format, each in a new process."""
-    frames = np.zeros((100, 512, 512, 3), np.uint8) + np.arange(100, dtype=np.uint8)[:, None, None, None]
-    with h5py.File(source := folder / "source", "w") as file:
-        for index in range(5):
+def _frames(start: int, stop: int) -> np.ndarray:
+    """Return frames of one grey each. They take no memory until they are written."""
+    greys = (np.arange(start, stop) % 100).astype(np.uint8)
+    return np.broadcast_to(greys[:, None, None, None], (len(greys), *FRAME))
+
+
+def write_large_robomimic(path: Path) -> None:
+    with h5py.File(path, "w") as file:
+        for index in range(EPISODES):
             demo = file.create_group(f"data/demo_{index}")
-            demo.update(actions=np.zeros((1300, 2)), rewards=np.zeros(1300))
-            images = demo.create_dataset("obs/front_image", (1300, *frames.shape[1:]), np.uint8)
-            for start in range(0, len(images), len(frames)):
-                images[start : start + len(frames)] = frames
-    del frames
+            demo.update(actions=np.zeros((ROWS, 2)), rewards=np.zeros(ROWS))
+            images = demo.create_dataset("obs/front_image", (ROWS, *FRAME), np.uint8)
+            for start in range(0, ROWS, 50):
+                images[start : start + 50] = _frames(start, start + 50)
+
+
+def write_large_dreamerv3(folder: Path) -> None:
+    """Write one env's steps in chunks of DreamerV3's own size, so that each episode lies in several."""
+    folder.mkdir()
+    for index, start in enumerate(range(0, EPISODES * ROWS, 1024)):
+        stop = min(start + 1024, EPISODES * ROWS)
+        step = np.arange(start, stop) % ROWS
+        flags = {"is_first": step == 0, "is_last": step == ROWS - 1, "is_terminal": step < 0}
+        numbers = {"action": np.zeros((len(step), 2), np.float32), "reward": np.zeros(len(step), np.float32)}
+        name = f"20260101T{index:06}-{index + 1:022}-{index + 2:022}-{len(step)}.npz"
+        np.savez_compressed(folder / name, image=_frames(start, stop), **flags, **numbers)
+
+
+def memory(first: str, folder: Path) -> None:
+    """Print the peak memory of converting 5 GB of frames along a chain of formats, each in a new process."""
+    write = write_large_robomimic if first == "robomimic" else write_large_dreamerv3
+    write(source := folder / "source")
     print("| From | To | Peak memory |\n|---|---|---|")
-    for earlier, to in itertools.pairwise(["robomimic", *MEMORY_CHAIN.split()]):
+    for earlier, to in itertools.pairwise([first, *MEMORY_CHAINS[first].split()]):
         command = [sys.executable, "-m", "envwrap", "convert", str(source), str(folder / to), "--to", to]
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
         assert status == 0
@@ -180,10 +206,15 @@ def memory(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--memory", action="store_true", help="instead, peak memory on 5 GB; needs 16 GB of disk"
+        "--memory",
+        nargs="?",
+        const="all",
+        choices=["all", *MEMORY_CHAINS],
+        help="instead, peak memory on 5 GB, from one generated format or from all; needs 16 GB of disk",
     )
-    with_memory = parser.parse_args().memory
-    for measure in [memory] if with_memory else [conversion, sampling]:
+    chain = parser.parse_args().memory
+    chains = [functools.partial(memory, first) for first in MEMORY_CHAINS if chain in ("all", first)]
+    for measure in chains or [conversion, sampling]:
         with tempfile.TemporaryDirectory() as folder:
             measure(Path(folder))
 
