@@ -11,6 +11,8 @@ from typing import Any
 from envwrap.data.errors import error_context
 
 PARTIAL_SUFFIX = ".partial"
+NOT_DATA = ("README*", "LICEN[CS]E*", "*summary.json", "*normalization.npz")
+"""Patterns for the files in a dataset's folder that a reader leaves out without a note."""
 
 
 def partial_path(folder: Path) -> Path:

@@ -147,8 +147,9 @@ class FormatAdapter:
             if self._keeps_success:
                 kept[_SUCCESS] = LazyArray.of(np.zeros(len(episode), bool) if success is None else success)
         marks = set(map(presence_key, infos))
-        lost = [key[0] for key in infos if key not in kept and key not in marks]
-        lost += [name for name in episode.meta["reset_info"] if (name,) not in (*kept, _INSTRUCTION)]
+        lost = [key_name(key) for key in infos if key not in kept and key not in marks]
+        named = {key[0] for key in (*infos, *kept, _INSTRUCTION)}
+        lost += [name for name in episode.meta["reset_info"] if name not in named]
         if lost:
             self._notes.add(f"The {self._format.name} format cannot hold these infos", lost)
         return replace_fields(episode, infos=kept)

@@ -177,14 +177,8 @@ def _open(
     }
     fields: dict[str, Any] = {f"{name}s": later.pop((name,), None) for name in ("reward", "discount")}
     acted = {key: now.pop(key) for key in list(now) if key_name(key) in roles.actions}
-    fields["actions"] = {
-        key[1:]
-        if key[0] == "action" and (key[1:] or len(acted) == 1)
-        else key
-        if len(acted) > 1
-        else (): rows
-        for key, rows in acted.items()
-    }
+    by_name = {key_name(key): rows for key, rows in acted.items()}
+    fields["actions"] = key_maps.read_actions(by_name, "action", {})
     seen = {key: now.pop(key) for key in list(now) if key_name(key) in roles.observations}
     has_final, notes = all(key in later for key in seen), []
     observations: Columns = {}

@@ -264,7 +264,8 @@ def _write_folder(episodes: Iterable[Episode], folder: Path, notes: Notes) -> No
         lengths.append(len(episode))
         shared = facts.add(episode)
     for name, rows in leftovers.of_dataset.items():
-        arrays[path := _path_in("meta", name)] = _ChunkWriter(root, path, rows)
+        path = _path_in("meta", name)
+        arrays[path] = _ChunkWriter(root, path, rows)
         arrays[path].extend(rows)
     for array in arrays.values():
         array.flush()

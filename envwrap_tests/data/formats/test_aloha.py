@@ -85,3 +85,21 @@ def test_joints_of_another_length_are_refused(tmp_path):
         file["observations/qpos"] = JOINTS[:2]
     with pytest.raises(ValueError, match=r"lengths disagree.*qpos"):
         envwrap.convert(path, tmp_path / "out")
+
+
+def test_with_cameras_qpos_is_only_the_robots_own_state(tmp_path):
+    observations = {"task_low_dim_state": JOINTS[:, :5], "gripper_open": JOINTS[:, 7:8], "front_rgb": FRAMES}
+    episode = envwrap.data.Episode.from_arrays(observations | {"joint_positions": JOINTS[:, :7]}, JOINTS)
+    envwrap.convert(episode, tmp_path / "out", "aloha")
+    with h5py.File(tmp_path / "out/episode_0.hdf5") as file:
+        assert np.array_equal(file["observations/qpos"], JOINTS[:, :8])
+    assert_identical(envwrap.load(tmp_path / "out")[0].observations, episode.observations)
+
+
+@pytest.mark.parametrize("through", ["envwrap", "lerobot", "rlds", "robomimic"])
+def test_a_real_robots_episode_does_not_become_simulated(through, tmp_path):
+    """The attribute decides which action ACT pairs with an observation."""
+    envwrap.convert(write_episode(tmp_path / "episode_0.hdf5"), tmp_path / "between", through)
+    envwrap.convert(tmp_path / "between", tmp_path / "out", "aloha")
+    with h5py.File(tmp_path / "out/episode_0.hdf5") as file:
+        assert not file.attrs["sim"]

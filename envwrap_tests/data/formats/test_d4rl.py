@@ -101,3 +101,18 @@ def test_columns_with_other_names_are_listed_and_can_be_chosen(tmp_path):
     with pytest.raises(ValueError, match=r"actions cannot be found.*torque.*actions="):
         envwrap.load(path)
     assert_identical(envwrap.load(path, actions="torque")[0].actions, STEPS[:, None])
+
+
+def test_observations_in_a_group_do_not_make_it_one_aloha_episode(tmp_path):
+    nested = {"observations": None, "observations/qpos": STEPS[:, None]}
+    episodes = envwrap.load(flat_file(tmp_path / "a", **nested, terminals=STEPS == 1, timeouts=STEPS == 4))
+    assert [each.observations["qpos"].ravel().tolist() for each in episodes] == [[0, 1], [2, 3, 4]]
+    assert [(each.terminated, each.truncated) for each in episodes] == [(True, False), (False, True)]
+
+
+def test_no_final_observation_is_made_up(tmp_path):
+    episode = envwrap.data.Episode.from_arrays(STEPS[:, None], STEPS[:, None], STEPS)
+    envwrap.convert([episode, episode], tmp_path / "out", "d4rl")
+    file = everything(tmp_path / "out")
+    assert "next_observations" not in file and not file["terminals"].any()
+    assert np.flatnonzero(file["timeouts"]).tolist() == [4, 9]

@@ -48,7 +48,8 @@ def test_a_missing_chunk_makes_no_false_transition(tmp_path):
     write_stream(tmp_path, "abc", [11], 4)[1].unlink()
     summary = envwrap.convert(tmp_path, tmp_path / "out")
     assert noted(summary, "lack their start") and noted(summary, "cut off")
-    assert list(map(len, episodes := envwrap.load(tmp_path / "out"))) == [3, 3]
+    episodes = envwrap.load(tmp_path / "out")
+    assert list(map(len, episodes)) == [3, 3]
     assert_true_transitions(episodes)
 
 
@@ -58,3 +59,24 @@ def test_a_renamed_chunk_is_not_taken_for_an_episode(tmp_path):
     assert (episodes.format, list(map(len, episodes))) == ("dreamerv3", [2, 3])
     with pytest.raises(ValueError, match="is_first marks several episodes"):
         envwrap.load(tmp_path, "npz")[0]
+
+
+def test_of_a_chunk_that_was_saved_twice_only_the_longer_ones_filled_rows_count(tmp_path):
+    """The first release saved chunks as they grew, with the rows that it had not yet filled."""
+    (path,) = write_stream(tmp_path, "a", [2, 3], 9)
+    for length in (2, 5):
+        path.with_name(path.name.replace("-7.npz", f"-{length}.npz")).write_bytes(path.read_bytes())
+    path.unlink()
+    with pytest.warns(UserWarning, match="cut off"):
+        episodes = envwrap.load(tmp_path)
+    assert list(map(len, episodes)) == [2, 1]
+    assert_true_transitions(episodes)
+
+
+def test_further_actions_can_be_named(tmp_path):
+    (path,) = write_stream(tmp_path, "a", [3], 9)
+    with np.load(path) as file:
+        rows = dict(file)
+    np.savez(path, **rows, camera=np.int32([7, 8, 9, 0]))
+    (episode,) = envwrap.load(tmp_path, actions=["action", "camera"])
+    assert (episode.actions["camera"].tolist(), list(episode.observations)) == ([7, 8, 9], ["position"])

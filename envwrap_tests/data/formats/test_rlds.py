@@ -111,3 +111,34 @@ def test_the_newest_version_is_read(tmp_path):
     shutil.copytree(tmp_path / "out/1.0.0", tmp_path / "out/1.0.10")
     with pytest.warns(UserWarning, match=r"version 1\.0\.10 is newer: 1\.0\.0"):
         assert len(envwrap.load(tmp_path / "out")) == 2
+
+
+def foreign(tmp_path, *episodes):
+    """A dataset without envwrap's own feature, so that only its rows say how it is to be read."""
+    summary = envwrap.convert(episodes, tmp_path / "out", "rlds")
+    path = tmp_path / "out/1.0.0/features.json"
+    del (features := json.loads(path.read_text()))["featuresDict"]["features"]["envwrap"]
+    path.write_text(json.dumps(features))
+    return summary, envwrap.load(tmp_path / "out")
+
+
+def walk(rows, actions, terminated):
+    positions, actions = np.float32(range(rows))[:, None], np.float32(actions)
+    return envwrap.data.Episode.from_arrays(positions, actions[:, None], actions, terminated=terminated)
+
+
+@pytest.mark.filterwarnings("ignore:.*lacks them")
+def test_a_blank_last_row_is_the_final_observation(tmp_path):
+    summary, (first, second) = foreign(tmp_path, walk(3, [5, 6], True), walk(3, [7, 0], False))
+    assert noted(summary, "must leave out those with is_last")
+    assert (first.observations["state"].ravel().tolist(), first.rewards.tolist()) == ([0, 1, 2], [5, 6])
+    assert (first.terminated, first.discounts.tolist()) == (True, [1, 0])
+    assert (second.actions.ravel().tolist(), second.terminated, second.truncated) == ([7, 0], False, True)
+
+
+@pytest.mark.filterwarnings("ignore:.*lacks them")
+def test_where_last_rows_are_steps_one_that_happens_to_be_0_is_a_step_too(tmp_path):
+    summary, episodes = foreign(tmp_path, walk(2, [5, 6], True), walk(2, [7, 0], False))
+    assert noted(summary, "the last row of an episode is a step")
+    assert [each.actions.ravel().tolist() for each in episodes] == [[5, 6], [7, 0]]
+    assert [len(each.observations["state"]) for each in episodes] == [2, 2]

@@ -26,6 +26,7 @@ from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray
 OBSERVATIONS, IMAGES, REWARD = "observations", "images", "reward"
 ACTIONS = ("action", "base_action")
 COMPRESSED, COMPRESSED_SIZES = "compress", "compress_len"
+SIMULATED = "sim"
 
 _NAME = re.compile(r"(.*episode_?)([0-9]+)\.(hdf5|h5)")
 _IMAGE_MAGIC = (b"\xff\xd8\xff", b"\x89PNG")
@@ -38,7 +39,9 @@ def _files(path: Path) -> list[Path]:
 def detect(path: Path) -> bool:
     """Return whether a file, or a folder's first one, has `qpos` or `images` under `observations`."""
     first = next((file for file in _files(path) if not is_lfs_pointer(file)), None)
-    return first is not None and not {"qpos", IMAGES}.isdisjoint(top_level(first).get(OBSERVATIONS) or ())
+    names = top_level(first) if first else {}
+    is_flat = "terminals" in names and ACTIONS[0] not in names  # D4RL's, with many episodes in it
+    return not is_flat and not {"qpos", IMAGES}.isdisjoint(names.get(OBSERVATIONS) or ())
 
 
 def read(
@@ -153,11 +156,11 @@ def _open(actions: Sequence[str] | None, observations: Sequence[str] | None, pat
         "rewards": rewards,
         "infos": infos,
     }
-    meta = (
-        own["meta"]
-        if own
-        else {ATTRIBUTES: values | attributes, "aloha": {"values": list(values)} if values else {}}
-    )
+    meta = own["meta"] if own else {ATTRIBUTES: {}, "aloha": {"values": list(values)} if values else {}}
+    if SIMULATED in own.get("derived", ()):
+        attributes.pop(SIMULATED, None)
+    if values or attributes:
+        meta[ATTRIBUTES] = values | attributes | meta.get(ATTRIBUTES, {})
     notes = messages.left_out(others, "they hold neither numbers nor one text a row")
     terminated, truncated = own.get("ending", (None, None))
     return LazyEpisode(

@@ -16,11 +16,12 @@ from envwrap.data.formats.aloha.reader import (
     IMAGES,
     OBSERVATIONS,
     REWARD,
+    SIMULATED,
 )
 from envwrap.data.formats.base import Output
 from envwrap.data.formats.shared import hdf5_tree
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.formats.shared.arranging import join_vectors, store_nested
+from envwrap.data.formats.shared.arranging import join_vectors, robot_state_keys, store_nested
 from envwrap.data.formats.shared.carrying import as_float32, constant_rows, storable
 from envwrap.data.formats.shared.hdf5 import hdf5_path
 from envwrap.data.json_values import to_json
@@ -31,30 +32,20 @@ _QPOS, _QVEL = f"{OBSERVATIONS}/qpos", f"{OBSERVATIONS}/qvel"
 
 
 def _observations(episode: LazyEpisode, notes: Notes) -> tuple[dict[str, LazyArray], key_maps.KeyMap]:
-    """Return the observations by their paths. Without a `qpos`, all vectors are joined into one."""
+    """Return the observations by their paths. A missing `qpos` joins the robot's vectors, or else all."""
     joined: key_maps.KeyMap = {}
     if ("qpos",) not in episode.columns("observations"):
-        episode, joined = join_vectors(episode, "qpos", notes)
+        episode, joined = join_vectors(episode, "qpos", notes, robot_state_keys(episode))
+    columns = episode.columns("observations").items()
+    depth_maps = {key[0] for key, rows in columns if not key[1:] and "depth" in key[0] and rows.shape[1:]}
 
     def name_for(name: str, is_image: bool) -> str:
         """Put a camera in the group `images`, and also a depth map that is named after one."""
-        return f"{IMAGES}/{name}" if is_image or name in planes else name
+        return f"{IMAGES}/{name}" if is_image or name in depth_maps else name
 
-    columns = episode.columns("observations")
-    planes = {
-        key[0] for key, rows in columns.items() if len(key) == 1 and "depth" in key[0] and len(rows.shape) > 1
-    }
     stored, key_map = store_nested(episode, name_for, (IMAGES,))
-    if (
-        len(
-            {
-                rows.shape
-                for name, rows in stored.items()
-                if name.startswith(f"{IMAGES}/") and name.partition("/")[2] not in planes
-            }
-        )
-        > 1
-    ):
+    cameras = [entry["names"][0] for entry in key_map["observations"] if entry["split"]]
+    if len({stored[name].shape for name in cameras}) > 1:
         notes.add("ACT's loader needs the cameras that it is given to have one size (see the option resize)")
     return {f"{OBSERVATIONS}/{name}": rows for name, rows in stored.items()}, key_map | joined
 
@@ -96,7 +87,13 @@ def _write_episode(path: Path, episode: LazyEpisode, notes: Notes) -> None:
                 own["extras"] += [name] * (field == EXTRAS)
     own["ending"] = episode.terminated, episode.truncated
     own["meta"] = {name: episode.meta[name] for name in ("seed", "reset_info")} | further_meta(episode)
-    attributes = dict(episode.meta.get(ATTRIBUTES, {})) if is_own else {}
+    in_source = episode.meta.get(ATTRIBUTES, {})
+    attributes = dict(in_source) if is_own else {}
+    if SIMULATED not in attributes:
+        # Where it is false, ACT's loader pairs an observation with the action before, for a real robot's lag.
+        stated = in_source.get(SIMULATED)
+        attributes[SIMULATED] = stated if isinstance(stated, bool) else not is_own
+        own["derived"].append(SIMULATED)
     with h5py.File(path, "x") as file:
         for name, rows in arrays.items():
             hdf5_tree.write_rows(file, name, rows)
@@ -106,9 +103,7 @@ def _write_episode(path: Path, episode: LazyEpisode, notes: Notes) -> None:
             for name in episode.meta["aloha"].get("values", ()):
                 if name in attributes and not _clashes(name, arrays):
                     file[name] = hdf5_tree.plain_value(attributes.pop(name))
-        # Without `sim`, ACT's loader pairs an observation with the action before, for a real robot's lag.
-        attributes = {"sim": not is_own} | attributes | {COMPRESSED: False, key_maps.ATTRIBUTE: to_json(own)}
-        hdf5_tree.write_attributes(file, attributes)
+        hdf5_tree.write_attributes(file, attributes | {COMPRESSED: False, key_maps.ATTRIBUTE: to_json(own)})
 
 
 def write(episodes: Iterable[Episode], output: Output) -> None:

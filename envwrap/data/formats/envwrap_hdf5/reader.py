@@ -17,7 +17,13 @@ from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES
 from envwrap.data.formats.envwrap_hdf5.amending import episode_files, open_episode_file
 from envwrap.data.formats.envwrap_hdf5.encoding import unpack_state
 from envwrap.data.formats.envwrap_hdf5.header import leaf_spaces, observation_entries, read_header
-from envwrap.data.formats.shared.hdf5 import checked_layout, dataset_keys, key_of, member_names
+from envwrap.data.formats.shared.hdf5 import (
+    checked_layout,
+    dataset_keys,
+    key_of,
+    member_attributes,
+    member_names,
+)
 from envwrap.data.formats.shared.messages import left_out, missing_episodes
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy import EXTRAS, FIELDS, LazyDataset, LazyEpisode
@@ -65,7 +71,7 @@ def lazy_episode(header: dict[str, Any], path: Path) -> LazyEpisode:
         meta = json.loads(attributes["meta"])
         added, values, unreadable = _added_arrays(file)
         values |= {name: value for name, value in attributes.items() if name not in _ATTRIBUTES}
-        values |= _added_attributes(file)
+        values |= member_attributes(file.id, skip=["kind"])
         in_header = {name: value for name, value in header.items() if name not in _HEADER_ENTRIES}
         for name, entries in ((ATTRIBUTES, values), (DATASET_ATTRIBUTES, in_header)):
             if entries:
@@ -91,14 +97,6 @@ def _added_arrays(file: h5py.File) -> tuple[list[Key], dict[str, Any], list[str]
         else:
             others.append(name)
     return arrays, values, others
-
-
-def _added_attributes(file: h5py.File) -> dict[str, Any]:
-    """Return the attributes that another program gave to an episode's arrays and groups."""
-    nodes: list[bytes] = []
-    h5py.h5o.visit(file.id, lambda name, about: nodes.append(name) if about.num_attrs else None, info=True)
-    named = ((node.decode(), file[node].attrs) for node in nodes)
-    return {f"{node}/{name}": stored[name] for node, stored in named for name in stored if name != "kind"}
 
 
 def _read_extras(path: Path, added: list[Key]) -> dict[Key, LazyArray]:

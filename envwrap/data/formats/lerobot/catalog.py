@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from envwrap.data.errors import error_context
-from envwrap.data.files import list_visible, read_json
+from envwrap.data.files import NOT_DATA, list_visible, read_json
 from envwrap.data.formats.lerobot import layout
 from envwrap.data.formats.lerobot.tables import open_parquet
 from envwrap.data.formats.shared import key_map as key_maps
@@ -17,7 +17,6 @@ Entry: TypeAlias = dict[str, Any]
 """An episode's row in the table of episodes."""
 
 _NEEDED = ("features", "fps", "data_path")
-_NOT_DATA = ("README*", "LICEN[CS]E*", "*summary.json", "*normalization.npz")
 
 
 def major_version(root: Path) -> str | None:
@@ -31,12 +30,21 @@ def _read_lines(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
-def _read_texts(path: Path, index: str) -> dict[int, str]:
-    """Return the texts of a Parquet table by their column `index`. pandas may leave the other unnamed."""
-    table = open_parquet(path).read().to_pydict()
+def _read_texts(path: Path, index: str) -> tuple[dict[int, str], list[str]]:
+    """Return the texts of a table by their column `index`, and the note for its other columns."""
+    if path.suffix == ".jsonl":
+        rows = _read_lines(path)
+        names = dict.fromkeys(name for row in rows for name in row)
+        table = {name: [row.get(name) for row in rows] for name in names}
+    else:
+        table = open_parquet(path).read().to_pydict()
+    if not table:
+        return {}, []
     numbers = table.pop(index)
-    texts = table.get(index.removesuffix("_index")) or next(iter(table.values()))
-    return dict(zip(numbers, map(str, texts), strict=True))
+    # pandas may leave the texts unnamed.
+    usual = (index.removesuffix("_index"), "__index_level_0__", *table)
+    texts = table.pop(next(name for name in usual if name in table))
+    return dict(zip(numbers, map(str, texts), strict=True)), left_out(f"{path.name}/{name}" for name in table)
 
 
 class Catalog:
@@ -59,19 +67,20 @@ class Catalog:
         self.features: dict[str, layout.Feature] = self.info["features"]
         self.key_map = key_maps.read_key_map(root / "meta")
         self.modality = self._read_modality()
-        has_subtasks = (root / layout.SUBTASKS).is_file()
-        self.subtasks = _read_texts(root / layout.SUBTASKS, "subtask_index") if has_subtasks else {}
-        if self.is_v2:
-            listed = _read_lines(root / layout.V2_EPISODES)
-            self.tasks = {row["task_index"]: row["task"] for row in _read_lines(root / layout.V2_TASKS)}
-        else:
-            listed, self.tasks = list(self._table_rows()), _read_texts(root / layout.TASKS, "task_index")
+        self.tasks, unread = _read_texts(
+            root / (layout.V2_TASKS if self.is_v2 else layout.TASKS), "task_index"
+        )
+        self.subtasks: dict[int, str] = {}
+        if (root / layout.SUBTASKS).is_file():
+            self.subtasks, of_subtasks = _read_texts(root / layout.SUBTASKS, "subtask_index")
+            unread += of_subtasks
+        listed = _read_lines(root / layout.V2_EPISODES) if self.is_v2 else list(self._table_rows())
         self.entries = [entry for entry in listed if self.data_path(entry).is_file()]
         if listed and not self.entries:
             raise ValueError(f"it has none of its episodes' files, such as {self.data_path(listed[0])}.")
         count = max([self.info.get("total_episodes", 0), *(entry["episode_index"] + 1 for entry in listed)])
         self.notes = missing_episodes((entry["episode_index"] for entry in self.entries), count=count)
-        self.notes += left_out(
+        self.notes += unread + left_out(
             relative_names(self._unread_files(), root), "envwrap does not know these files"
         )
 
@@ -114,7 +123,7 @@ class Catalog:
             path
             for path in found
             if path.relative_to(self.root).as_posix() not in known
-            and not any(map(path.match, _NOT_DATA))
+            and not any(map(path.match, NOT_DATA))
             and (path.is_file() or any(map(Path.is_file, path.rglob("*"))))
         ]
 

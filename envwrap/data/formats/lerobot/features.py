@@ -1,7 +1,6 @@
 """Choosing the columns that an episode is written as, and describing them for `info.json`."""
 
 import math
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,37 +14,21 @@ from envwrap.data.files import safe_name
 from envwrap.data.formats.lerobot import depth, layout
 from envwrap.data.formats.lerobot.leftovers import with_leftover
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.images import is_image_like
+from envwrap.data.formats.shared.arranging import robot_state_keys
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import Columns, Key, LazyArray, concat_features, key_name, presence_key
 
 KEYFRAME_INTERVAL = 2
 """As in LeRobot's own videos: a sample must decode all the frames since a keyframe."""
 _AXES = ["height", "width", "channels"]
-_ROBOT_STATES = (
-    ("joint_positions", "gripper_open"),  # RLBench and the tabletop tasks
-    (r"robot\d_eef_pos", r"robot\d_eef_quat", r"robot\d_gripper_qpos"),  # robosuite
-    ("ee_states", "gripper_states"),  # LIBERO
-    ("eef_pos", "eef_quat", "gripper_pos"),  # Isaac Lab
-)
 _ENV_STATE = ("environment_state",)
 
 
-def _state_keys(episode: LazyEpisode, has_cameras: bool) -> list[Key]:
-    """Return the observations that make up `observation.state`.
-
-    With cameras these are the robot's own, where their names are known: the rest would give away the scene.
-    """
-    vectors = [
-        key
-        for key, rows in episode.columns("observations").items()
-        if len(rows.shape) <= 1 and rows.row_bytes and key != _ENV_STATE
-    ]
-    for patterns in _ROBOT_STATES if has_cameras else ():
-        found = [[key for key in vectors if re.fullmatch(pattern, key_name(key))] for pattern in patterns]
-        if all(found) and len(set(map(len, found))) == 1:
-            return [key for arm in zip(*found, strict=True) for key in arm]
-    return vectors
+def _state_keys(episode: LazyEpisode) -> list[Key]:
+    """Return the observations that make up `observation.state`: the robot's own, or else all vectors."""
+    columns = episode.columns("observations").items()
+    vectors = [key for key, rows in columns if len(rows.shape) <= 1 and rows.row_bytes and key != _ENV_STATE]
+    return robot_state_keys(episode) or vectors
 
 
 def _joined_names(episode: LazyEpisode, field: str, keys: Iterable[Key]) -> list[str]:
@@ -156,8 +139,7 @@ class EpisodeColumns:
         episode, observations = self._episode, self._episode.columns("observations")
         if ("state",) in observations or layout.STATE in self.arrays:
             return
-        has_cameras = any(is_image_like(episode, key, rows) for key, rows in observations.items())
-        if not (keys := _state_keys(episode, has_cameras)):
+        if not (keys := _state_keys(episode)):
             self._notes.add(
                 f"There is no vector to make {layout.STATE} of, which most of LeRobot's policies need"
             )
@@ -224,6 +206,7 @@ class EpisodeColumns:
             self.optional.append("next.success")
             kept.add(SUCCESS_KEY)
         marks = set(map(presence_key, episode.columns("infos")))
-        names = [*(key[0] for key in infos if key not in marks), *episode.meta["reset_info"]]
-        if lost := [name for name in names if name not in kept]:
+        named = kept | {key[0] for key in infos}
+        lost = [key_name(key) for key in infos if key not in marks and key[0] not in kept]
+        if lost := lost + [name for name in episode.meta["reset_info"] if name not in named]:
             self._notes.add("The lerobot format cannot hold these infos", lost)

@@ -18,9 +18,9 @@ from envwrap.data.formats.lerobot.features import KEYFRAME_INTERVAL, EpisodeColu
 from envwrap.data.formats.lerobot.stats import FeatureStats, has_stats
 from envwrap.data.formats.lerobot.versions import Version
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.formats.shared.carrying import constant_rows
+from envwrap.data.formats.shared.carrying import CommonInfos
 from envwrap.data.lazy import LazyEpisode
-from envwrap.data.lazy_arrays import AnyArray, LazyArray, block_ranges
+from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, block_ranges
 from envwrap.data.video import write_video
 
 ENV_FACTS = ("task", "env_args", "env_spec")
@@ -47,7 +47,8 @@ class _LeRobotWriter:
         self._tasks: dict[str, int] = {}
         self._masks: dict[str, list[int]] = {}
         self._features: dict[str, layout.Feature] = {}
-        self._optional: dict[str, LazyArray] = {}  # no rows of each column that an episode may lack
+        self._required: list[str] = []  # the columns that are not infos
+        self._infos = CommonInfos(self._notes)
         self._totals: dict[str, FeatureStats] = {}
 
     def _task_indices(self, texts: Iterable[str]) -> AnyArray:
@@ -72,10 +73,9 @@ class _LeRobotWriter:
         self._renumber_annotations(columns.arrays, annotated)
         if not self._count:
             self._features, self._key_map = columns.features, columns.key_map
-            self._optional = {name: LazyArray.of(columns.arrays[name].empty) for name in columns.optional}
-        return self._like_first(columns.arrays, len(episode)), list(
-            dict.fromkeys([*texts, *annotated.values()])
-        )
+            self._required = [name for name in columns.arrays if name not in columns.optional]
+        tasks = list(dict.fromkeys([*texts, *annotated.values()]))
+        return self._like_first(columns.arrays, len(episode)), tasks
 
     def _renumber_annotations(self, arrays: dict[str, LazyArray], texts: Mapping[str, str]) -> None:
         """Make GR00T's annotations refer to the new table of tasks. `texts` is their part of the old one."""
@@ -87,17 +87,10 @@ class _LeRobotWriter:
 
     def _like_first(self, arrays: dict[str, LazyArray], length: int) -> dict[str, LazyArray]:
         """Return the first episode's columns. Only those of infos can differ between episodes."""
-        for name, like in self._optional.items():
-            rows = arrays.get(name)
-            if rows is None or (rows.shape, rows.dtype) != (like.shape, like.dtype):
-                self._notes.add(
-                    "Some episodes lack these, or have another shape, so they are 0 or empty there", [name]
-                )
-                arrays[name] = constant_rows(length, like)
-        if lost := [name for name in arrays if name not in self._features]:
-            self._notes.add("The first episode lacks these, so they are left out of all", lost)
-        if absent := [name for name in self._features if name not in arrays]:
+        if absent := [name for name in self._required if name not in arrays]:
             raise ValueError(f"it has no column {absent[0]}, which the first episode has.")
+        infos: Columns = {(name,): rows for name, rows in arrays.items() if name not in self._required}
+        arrays |= {name: rows for (name,), rows in self._infos.fit(infos, length).items()}
         return {name: arrays[name] for name in self._features}
 
     def _append(self, path: Path, blocks: Mapping[str, AnyArray]) -> None:

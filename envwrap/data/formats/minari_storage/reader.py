@@ -15,10 +15,10 @@ from envwrap.core.forks import PerProcess
 from envwrap.core.tree import flatten_dict, unflatten_dict
 from envwrap.data.episode import Dataset
 from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES
-from envwrap.data.files import list_visible, read_json
+from envwrap.data.files import NOT_DATA, list_visible, read_json
 from envwrap.data.formats.shared import hdf5
 from envwrap.data.formats.shared.columns import sort_leftovers
-from envwrap.data.formats.shared.hdf5_members import member_attributes, open_arrays
+from envwrap.data.formats.shared.hdf5_members import open_arrays
 from envwrap.data.formats.shared.messages import left_out, missing_episodes, relative_names
 from envwrap.data.images import decode_image, guess_images, guess_key
 from envwrap.data.json_values import as_json
@@ -38,7 +38,7 @@ LAYOUT_METADATA = (
     *("minari_version", "env_spec", *_SPACES.values()),
 )
 LAYOUT_ATTRIBUTES = ("id", "seed", "total_steps", OWN, *(f"rewards_{name}" for name in TOTALS))
-_NOT_DATA = ("README*", "LICEN[CS]E*", "*summary.json", "*normalization.npz", METADATA, MAIN_FILE)
+_KNOWN_FILES = (*NOT_DATA, METADATA, MAIN_FILE)
 
 
 class _Stored(NamedTuple):
@@ -103,7 +103,7 @@ def read(path: Path) -> Dataset:
     count = metadata["total_episodes"]
     if max(numbers, default=-1) >= count:
         raise ValueError(f"{METADATA} gives {count} episodes, but there is one numbered {max(numbers)}.")
-    unread += relative_names((file for file in files if not any(map(file.match, _NOT_DATA))), folder)
+    unread += relative_names((file for file in files if not any(map(file.match, _KNOWN_FILES))), folder)
     notes = missing_episodes(numbers, count=count) + left_out(
         sorted(unread), "they are no part of an episode"
     )
@@ -138,7 +138,7 @@ def _read_hdf5_episode(handle: PerProcess[h5py.File], index: int) -> _Stored:
     }
     arrays, notes = open_arrays(group.id, (key_name(key) for key in keys if key not in encoded))
     arrays |= {tuple(map(hdf5.key_of, key)): rows for key, rows in encoded.items()}
-    return _Stored(arrays, hdf5.attributes(group) | member_attributes(group.id), notes)
+    return _Stored(arrays, hdf5.attributes(group) | hdf5.member_attributes(group.id), notes)
 
 
 def _read_arrow_episode(handle: PerProcess[Any], index: int) -> _Stored:

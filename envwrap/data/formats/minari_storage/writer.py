@@ -22,7 +22,8 @@ from envwrap.data.files import read_json
 from envwrap.data.formats.base import Output
 from envwrap.data.formats.minari_storage import reader
 from envwrap.data.formats.shared import hdf5
-from envwrap.data.formats.shared.hdf5_members import write_arrays, write_member_attributes
+from envwrap.data.formats.shared.hdf5_members import write_arrays
+from envwrap.data.formats.shared.hdf5_tree import write_attributes
 from envwrap.data.formats.shared.spaces import space_of, without_default_key
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import EXTRAS, LazyEpisode
@@ -143,7 +144,7 @@ class _MinariWriter:
         meta, reserved = episode.meta, ("observations", "actions", "rewards", *reader.FLAGS)
         extras = write_arrays(group, episode.columns(EXTRAS), "minari", EXTRAS, self._notes, reserved)
         stored = {DATASET_ATTRIBUTES: self._about, "env_spec": self._spec}
-        if write_member_attributes(group, meta.get(ATTRIBUTES) or {}, reader.LAYOUT_ATTRIBUTES):
+        if write_attributes(group, meta.get(ATTRIBUTES) or {}, reader.LAYOUT_ATTRIBUTES):
             stored[ATTRIBUTES] = meta.get(ATTRIBUTES)
         if _env_spec(episode) != self._spec:
             self._notes.add("The episodes differ in their env, and recover_environment() gives the first's")

@@ -182,8 +182,10 @@ class _EpisodeReader:
         attributes, extras = self._episode_values(others)
         kept: dict[str, Any] = {"features": self._as_json, "split": source.shard.split}
         kept |= {} if "is_last" not in steps or _flag(steps, "is_last") else {"cut_off": True}
-        meta = {ATTRIBUTES: attributes, DATASET_ATTRIBUTES: self._attributes, "rlds": kept}
-        meta = ({} if own and not own["from_rlds"] else meta) | own.get("meta", {})
+        meta = ({"rlds": kept} if own.get("from_rlds", True) else {}) | own.get("meta", {})
+        for name, found in ((ATTRIBUTES, attributes), (DATASET_ATTRIBUTES, self._attributes)):
+            if found:
+                meta[name] = found | meta.get(name, {})
         for name in own.get("derived", ()):
             steps.pop(name, None)
         fields = self._fields(steps, count - has_final, own, meta, extras)

@@ -110,11 +110,20 @@ class _ExampleBuilder:
         if layout.REWARD in own["derived"]:
             self._notes.add("The source has no rewards, so RLDS's are 0")
         if count > length:
+            self._notes.add(
+                "The last row of an episode holds its final observation, and an action of 0 as a filler. "
+                "A trainer that learns from every row must leave out those with is_last"
+            )
             extras = episode.columns(EXTRAS)
             for key, rows in columns.items():
                 last = extras.get((layout.FINAL_ROW, *key))
                 fits = last is not None and (len(last), last.shape, last.dtype) == (1, rows.shape, rows.dtype)
                 columns[key] = rows.concat(last if last and fits else constant_rows(1, rows))
+        elif "rlds" not in episode.meta:
+            self._notes.add(
+                "The source has no final observation, so the last row of an episode is a step. "
+                "A loader that keeps to RLDS's rule ignores that row's action and reward"
+            )
         index, texts = np.arange(count), instructions(episode)
         is_last = (index == count - 1) & (not episode.meta.get("rlds", {}).get("cut_off"))
         flags = index == 0, is_last, (index == count - 1) & bool(episode.terminated)

@@ -8,7 +8,6 @@ import h5py
 
 from envwrap.data.formats.shared import hdf5
 from envwrap.data.formats.shared import key_map as key_maps
-from envwrap.data.formats.shared.hdf5_members import member_attributes
 
 OWN = "envwrap"
 """The attribute of a demo in which envwrap keeps what the format has no place for."""
@@ -25,7 +24,7 @@ def of_demo(group: h5py.h5g.GroupID, skip: Container[str]) -> dict[str, Any]:
     h5py.h5a.iterate(group, names.append)
     skipped = [name for name in map(bytes.decode, names) if name in skip]
     own = hdf5.attributes(h5py.Group(group), skipped) if len(skipped) < len(names) else {}
-    return own | member_attributes(group)
+    return own | hdf5.member_attributes(group)
 
 
 def _json_object(text: object) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from envwrap.data.formats.robomimic import attributes
 from envwrap.data.formats.shared import hdf5
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.columns import Leftovers, Roles, assign_roles, sort_leftovers
-from envwrap.data.formats.shared.hdf5_members import member_attributes, open_arrays
+from envwrap.data.formats.shared.hdf5_members import open_arrays
 from envwrap.data.formats.shared.messages import missing_episodes, unknown_layout
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import Columns, LazyArray, key_name
@@ -116,7 +116,7 @@ class _DemoReader:
         self._common = [hdf5.hdf5_path(key) for key, rows in arrays.items() if isinstance(rows, LazyArray)]
         found = hdf5.attributes(file) | sort_leftovers(arrays, -1).attributes
         for path in (*tops, *in_data):
-            within = member_attributes(file[path].id) if isinstance(file[path], h5py.Group) else {}
+            within = hdf5.member_attributes(file[path].id) if isinstance(file[path], h5py.Group) else {}
             found |= {
                 f"{path}/{name}": value for name, value in (hdf5.attributes(file[path]) | within).items()
             }

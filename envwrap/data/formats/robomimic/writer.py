@@ -17,7 +17,8 @@ from envwrap.data.formats.robomimic import attributes, reader
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.carrying import CommonExtras
 from envwrap.data.formats.shared.hdf5 import hdf5_path
-from envwrap.data.formats.shared.hdf5_members import write_arrays, write_member_attributes
+from envwrap.data.formats.shared.hdf5_members import write_arrays
+from envwrap.data.formats.shared.hdf5_tree import write_attributes
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import EXTRAS, LazyEpisode
 from envwrap.data.lazy_arrays import Columns, LazyArray
@@ -103,7 +104,7 @@ class _FileWriter:
             texts["ep_meta"], derived = to_json({"lang": said}), [*derived, "ep_meta"]  # as RoboCasa has it
         own_attributes = episode.meta.get(ATTRIBUTES) or {}
         if (
-            write_member_attributes(group, own_attributes, (*attributes.OF_DEMO, *attributes.TEXTS))
+            write_attributes(group, own_attributes, (*attributes.OF_DEMO, *attributes.TEXTS))
             and own_attributes
         ):
             stored[ATTRIBUTES] = own_attributes
@@ -151,7 +152,7 @@ class _FileWriter:
         write_arrays(self._file, self._common_extras.arrays, "robomimic", EXTRAS, self._notes, ())
         about = dict(self._common[DATASET_ATTRIBUTES] or {})
         about |= {"num_demos": self._count} if "num_demos" in about else {}  # LIBERO's
-        write_member_attributes(self._data, about, attributes.OF_DATA)
+        write_attributes(self._data, about, attributes.OF_DATA)
         if lost := [name for name in about if not name or name in attributes.OF_DATA]:
             self._notes.add("These attributes are left out, since robomimic has its own of that name", lost)
 

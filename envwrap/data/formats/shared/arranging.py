@@ -1,6 +1,7 @@
 """Observations that are stored joined into one vector or in nested groups."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
 from envwrap.data.editing import replace_fields
 from envwrap.data.errors import Notes
@@ -11,12 +12,36 @@ from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import Columns, Key, LazyArray, concat_features, key_name
 
 _JOINED = "joined"
+_ROBOT_STATES = (
+    ("joint_positions", "gripper_open"),  # RLBench and the tabletop tasks
+    (r"robot\d_eef_pos", r"robot\d_eef_quat", r"robot\d_gripper_qpos"),  # robosuite
+    ("ee_states", "gripper_states"),  # LIBERO
+    ("eef_pos", "eef_quat", "gripper_pos"),  # Isaac Lab
+)
 
 
-def join_vectors(episode: LazyEpisode, name: str, notes: Notes) -> tuple[LazyEpisode, key_maps.KeyMap]:
-    """Join all observations but the images into the one vector `name`. Also return the key map's entry."""
+def robot_state_keys(episode: LazyEpisode) -> list[Key]:
+    """Return the robot's own vectors, if the episode has cameras and their names are known.
+
+    A policy that learns from cameras takes only these, since the other vectors would give away the scene.
+    """
     columns = episode.columns("observations")
-    vectors = {key: rows for key, rows in columns.items() if not is_image_like(episode, key, rows)}
+    vectors = [key for key, rows in columns.items() if len(rows.shape) <= 1 and rows.row_bytes]
+    has_cameras = any(is_image_like(episode, key, rows) for key, rows in columns.items())
+    for patterns in _ROBOT_STATES if has_cameras else ():
+        found = [[key for key in vectors if re.fullmatch(pattern, key_name(key))] for pattern in patterns]
+        if all(found) and len(set(map(len, found))) == 1:
+            return [key for arm in zip(*found, strict=True) for key in arm]
+    return []
+
+
+def join_vectors(
+    episode: LazyEpisode, name: str, notes: Notes, keys: Sequence[Key] = ()
+) -> tuple[LazyEpisode, key_maps.KeyMap]:
+    """Join observations, by default all but the images, into the vector `name`. Also return the key map."""
+    columns = episode.columns("observations")
+    keys = keys or [key for key, rows in columns.items() if not is_image_like(episode, key, rows)]
+    vectors = {key: columns[key] for key in keys}
     if not vectors:
         return episode, {}
     if len(vectors) > 1:

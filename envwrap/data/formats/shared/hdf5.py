@@ -125,6 +125,17 @@ def attributes(node: h5py.HLObject, skip: Iterable[str] = ()) -> dict[str, Any]:
     return values
 
 
+def member_attributes(group: h5py.h5g.GroupID, skip: Iterable[str] = ()) -> dict[str, Any]:
+    """Return the attributes of all the groups and arrays within a group, as "path/name"."""
+    owners: list[bytes] = []
+    h5py.h5o.visit(group, lambda name, about: owners.append(name) if about.num_attrs else None, info=True)
+    return {
+        f"{owner.decode()}/{name}": value
+        for owner in owners
+        for name, value in attributes(h5py.Group(group)[owner], skip).items()
+    }
+
+
 def hdf5_path(keys: Iterable[object]) -> str:
     """Join keys into an HDF5 path, percent-encoding the characters that have a meaning in one."""
     escaped = (re.sub(r"[%/\0]|^\.$", lambda found: f"%{ord(found[0]):02X}", str(key)) for key in keys)

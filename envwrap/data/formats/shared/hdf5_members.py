@@ -1,27 +1,15 @@
-"""The further arrays and attributes within an HDF5 group, for formats that give each episode a group."""
+"""The further arrays within an HDF5 group, for formats that give each episode a group."""
 
-from collections.abc import Container, Iterable, Mapping
-from typing import Any
+from collections.abc import Container, Iterable
 
 import h5py
 
 from envwrap.data.errors import Notes
 from envwrap.data.formats.shared import hdf5
 from envwrap.data.formats.shared.carrying import storable
-from envwrap.data.formats.shared.hdf5_tree import plain_value, write_rows
+from envwrap.data.formats.shared.hdf5_tree import write_rows
 from envwrap.data.formats.shared.messages import left_out
 from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
-
-
-def member_attributes(group: h5py.h5g.GroupID) -> dict[str, Any]:
-    """Return the attributes of all the groups and arrays within a group, as "path/name"."""
-    owners: list[bytes] = []
-    h5py.h5o.visit(group, lambda name, about: owners.append(name) if about.num_attrs else None, info=True)
-    return {
-        f"{owner.decode()}/{name}": value
-        for owner in owners
-        for name, value in hdf5.attributes(h5py.Group(group)[owner]).items()
-    }
 
 
 def open_arrays(
@@ -51,16 +39,3 @@ def write_arrays(
             write_rows(group, hdf5.hdf5_path(key), rows)
             written.append(key_name(key))
     return written
-
-
-def write_member_attributes(group: h5py.Group, values: Mapping[str, Any], reserved: Container[str]) -> bool:
-    """Write attributes, each on the member that its name leads to, or else on the group.
-
-    Return whether all will be read back as they are. Those whose names are `reserved` are not written.
-    """
-    free = {name: plain_value(value) for name, value in values.items() if name and name not in reserved}
-    for name, value in free.items():
-        owner, slash, last = name.rpartition("/")
-        has_owner = slash and last and (owner or "/") in group
-        (group[owner or "/"] if has_owner else group).attrs[last if has_owner else name] = value
-    return free == values

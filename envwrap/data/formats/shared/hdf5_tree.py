@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,13 +56,8 @@ def _read_rows(path: Path, name: str, empty: AnyArray, start: int, stop: int) ->
 def read_tree(path: Path) -> Tree:
     """List a file's contents. Only attributes, single values and texts are read."""
     with hdf5.open_file(path) as file:
-        tree, keys = Tree({}, {}, {}, hdf5.attributes(file)), list(hdf5.dataset_keys(file.id))
-
-        def add_attributes(name: str, node: h5py.HLObject) -> None:
-            tree.attributes.update({f"{name}/{each}": value for each, value in hdf5.attributes(node).items()})
-
-        file.visititems(add_attributes)
-        for name in map(key_name, keys):
+        tree = Tree({}, {}, {}, hdf5.attributes(file) | hdf5.member_attributes(file.id))
+        for name in map(key_name, hdf5.dataset_keys(file.id)):
             if not isinstance(dataset := file[name], h5py.Dataset):  # a named type
                 continue
             if not dataset.shape:
@@ -128,9 +124,14 @@ def plain_value(value: Any) -> Any:
     return value if is_text else to_json(value)
 
 
-def write_attributes(file: h5py.File, attributes: dict[str, Any]) -> None:
-    """Write attributes that are named as in a `Tree`. One whose group or array is absent goes on the file."""
-    for name, value in attributes.items():
-        owner, _, last = name.rpartition("/")
-        node, label = (file[owner], last) if owner and last and owner in file else (file, name or "_")
-        node.attrs[label] = plain_value(value)
+def write_attributes(group: h5py.Group, values: Mapping[str, Any], reserved: Container[str] = ()) -> bool:
+    """Write attributes, each on the member that its name leads to, or else on the group.
+
+    Return whether all will be read back as they are. Those whose names are `reserved` are not written.
+    """
+    free = {name: plain_value(value) for name, value in values.items() if name and name not in reserved}
+    for name, value in free.items():
+        owner, slash, last = name.rpartition("/")
+        has_owner = slash and last and (owner or "/") in group
+        (group[owner or "/"] if has_owner else group).attrs[last if has_owner else name] = value
+    return free == values
