@@ -18,8 +18,9 @@ class MetaWorld(gymnasium.Wrapper):
     def __init__(self, task: str) -> None:
         super().__init__(ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE[f"{task}-goal-observable"](seed=0))
         self.task, self.env._freeze_rand_vec, self.env.seeded_rand_vec = task, False, True
-        w, x, y, z = self.env.model.camera("corner2").quat
-        self.env.model.camera("corner2").quat = -z, y, -x, w  # half a turn, since it is upside down
+        camera = self.env.model.camera("corner2")
+        w, x, y, z = camera.quat
+        camera.pos, camera.quat = (0.75, 0.075, 0.7), (-z, y, -x, w)  # nearer, and no longer upside down
 
     def reset(self, *, seed=None, options=None):
         if seed is not None:

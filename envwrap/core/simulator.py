@@ -187,16 +187,18 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
 
 
 class Shortcut:
-    """A simulator's method as an attribute of the env inside it. A copy of that env alone has None there."""
+    """A simulator's method as an attribute of the env inside it. In a copy of that env alone, it raises."""
 
-    def __init__(self, method: Callable[..., Any]) -> None:
+    def __init__(self, method: Callable[..., Any] | None = None) -> None:
         self._method, self.__doc__ = method, method.__doc__
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if self._method is None:
+            raise RuntimeError("This env was copied without envwrap's wrappers. Give it to envwrap.wrap.")
         return self._method(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()
+        return Shortcut, ()
 
 
 def layers(env: Env) -> Iterator[Any]:

@@ -1,15 +1,14 @@
 """Saving the state of envs and wrappers that have no `state_dict`, by pickling their attributes."""
 
 import inspect
-import io
 import pickle
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import cloudpickle
 import gymnasium
 import numpy as np
 
+from envwrap.core import pickles
 from envwrap.core.batch import EnvBatch
 from envwrap.core.simulator import GYMNASIUM_SETTINGS, Shortcut, views_native_memory
 from envwrap.wrappers.base import Wrapper
@@ -74,38 +73,21 @@ def read_attributes(stack: Sequence[Any], undeclared: Sequence[Any]) -> bytes:
     """Return the pickled attributes of the `undeclared` layers of a stack."""
     shared = list(_shared_objects(stack))
     indices = {id(each): index for index, each in enumerate(shared) if each is not None}
-
-    class Pickler(cloudpickle.Pickler):
-        """Writes an index in the place of each shared object."""
-
-        def persistent_id(self, value: Any) -> int | None:
-            return indices.get(id(value))
-
-    file = io.BytesIO()
+    states = [(_state_of(layer), layer.action_space.np_random.bit_generator.state) for layer in undeclared]
     try:
-        Pickler(file).dump(
-            [(_state_of(layer), layer.action_space.np_random.bit_generator.state) for layer in undeclared]
-        )
+        return pickles.dumps(states, lambda value: indices.get(id(value)))
     except (TypeError, ValueError, pickle.PicklingError) as error:
         names = ", ".join(type(layer).__name__ for layer in undeclared)
         raise TypeError(
             f"The attributes of {names} cannot be copied ({error}). Give the one at fault, or a subclass, "
             "state_dict() and load_state_dict(state) methods."
         ) from error
-    return file.getvalue()
 
 
 def write_attributes(stack: Sequence[Any], undeclared: Sequence[Any], pickled: bytes) -> None:
     """Set the attributes of the `undeclared` layers from what `read_attributes` returned."""
-    shared = list(_shared_objects(stack))
-
-    class Unpickler(pickle.Unpickler):
-        """Puts this stack's shared objects in the place of the indices."""
-
-        def persistent_load(self, index: int) -> Any:
-            return shared[index]
-
-    for layer, (state, sampler) in zip(undeclared, Unpickler(io.BytesIO(pickled)).load(), strict=True):
+    states = pickles.loads(pickled, list(_shared_objects(stack)).__getitem__)
+    for layer, (state, sampler) in zip(undeclared, states, strict=True):
         for name, value in _state_of(layer).items():
             # One that the snapshot lacks was set later, unless it is a pygame surface yet to be opened.
             if name not in state and value is not None:

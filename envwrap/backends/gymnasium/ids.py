@@ -20,10 +20,15 @@ PREFIX = "gym:"
 _KEYWORDS_OF_MAKE = ("max_episode_steps", "disable_env_checker")
 
 
+def module_of(name: str) -> str:
+    """Return the module that a task's name has envwrap import, as "gym:module:id" does, or an empty text."""
+    return name.removeprefix(PREFIX).rpartition(":")[0] if name.startswith(PREFIX) else ""
+
+
 def _import_module_of(name: str) -> tuple[str, str]:
     """Import the module in "gym:module:id", if there is one. Return the part before the id, and the id."""
-    module, _, env_id = name.removeprefix(PREFIX).rpartition(":")
-    if module:
+    env_id = name.rpartition(":")[2]
+    if module := module_of(name):
         if not all(part.isidentifier() for part in module.split(".")):
             raise ValueError(f'{name!r} is not of the form "gym:<id>" or "gym:<module>:<id>".')
         with warnings.catch_warnings():  # a worker has been sent the ids that this import registers

@@ -13,13 +13,12 @@ from envwrap.backends.gymnasium.own_view import OwnView
 from envwrap.backends.gymnasium.painter import DepthAndSegmentation, Painter, Request, Size
 from envwrap.backends.gymnasium.redirect import redirecting
 from envwrap.backends.gymnasium.saved_env import SavedEnv
+from envwrap.backends.gymnasium.state import viewer_module
 from envwrap.backends.mujoco.cameras import MujocoCameras
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.simulator import Env, RenderSpec, Shortcut
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
-
-_SHORTCUTS = ("draw",)  # methods of the layer that `env.unwrapped` gets too, as in a built-in task
 
 
 def find_simulation(env: Env, may_reset: bool) -> Path | None:
@@ -59,11 +58,9 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         self._gym_renderers = self._originals.of_kind(Kind.VIEWER)
         for model in self._originals.of_kind(Kind.MODEL):
             note_assets(model)
-        modes = dict.fromkeys([*self.env.metadata.get("render_modes", ()), "rgb_array"])
-        self.metadata = {**self.env.metadata, "render_modes": list(modes)}
-        for name in _SHORTCUTS:
-            if isinstance(getattr(self.unwrapped, name, None), Shortcut | None):
-                setattr(self.unwrapped, name, Shortcut(getattr(self, name)))
+        self._has_been_asked = False  # for images, by a wrapper
+        if not hasattr(self.unwrapped, "draw") or isinstance(self.unwrapped.draw, Shortcut):
+            self.unwrapped.draw = Shortcut(self.draw)  # type: ignore[attr-defined]  # as in a built-in task
 
     @property
     def mj_data(self) -> MjData:
@@ -81,8 +78,13 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         return self.renderer is None and self.env.render_mode is not None
 
     @property
+    def _renders(self) -> bool:
+        """Whether `render` gives envwrap's images. Otherwise it is the env's own, whatever that does."""
+        return bool(self.renderer or self._has_been_asked) and not self.draws_for_itself
+
+    @property
     def render_mode(self) -> str | None:  # type: ignore[override]
-        return self.env.render_mode or "rgb_array"
+        return self.env.render_mode or ("rgb_array" if self._renders else None)
 
     def set_up_rendering(self, renderer: str | None, camera: CameraId, size: Size) -> None:
         """Choose how to render. A renderer also makes the images that the env asks for in its steps."""
@@ -92,6 +94,9 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         if (self.renderer or "fast") != self._painter.renderer:
             self._painter.close()
             self._painter = Painter(self.renderer or "fast")
+        if self._renders:
+            modes = dict.fromkeys([*self.env.metadata.get("render_modes", ()), "rgb_array"])
+            self.metadata = {**self.env.metadata, "render_modes": list(modes)}
 
     def _running(self) -> contextlib.AbstractContextManager[None]:
         """Return the context in which the env's own code runs."""
@@ -123,7 +128,9 @@ class MujocoEnv(SavedEnv, MujocoCameras):
             return super().step(action)
 
     def render(self) -> Any:
-        if self.draws_for_itself or self.render_mode != "rgb_array":
+        if not self._renders or self.render_mode != "rgb_array":
+            for renderer in self._gym_renderers:
+                viewer_module().use_own_context(renderer)
             with self._running():
                 return self.env.render()
         return self._image(self._render_spec.cameras[0], self._render_spec.size)
@@ -142,6 +149,7 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         for camera in set(render_spec.cameras) - {None}:
             self.camera_index(camera)  # type: ignore[arg-type]
         self._painter.prepare(self.mj_model)
+        self._has_been_asked = True
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
         return render_spec.join([self._image(camera, render_spec.size) for camera in render_spec.cameras])
@@ -153,20 +161,24 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         raise NotImplementedError("The layer outside this one keeps the observation.")
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        with contextlib.nullcontext() if self.draws_for_itself else redirecting(self._painter):
+        with redirecting(self._painter) if self._renders else contextlib.nullcontext():
             super().load_state_dict(state)
         self._painter.expect_new_assets()
 
     def close(self) -> None:
         self._painter.close()
+        for renderer in self._gym_renderers:
+            viewer_module().free_own_context(renderer)
         super().close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"path": self._path, "rendering": self.render_settings}
+        own = {"path": self._path, "rendering": self.render_settings, "asked": self._has_been_asked}
+        return super().__getstate__() | own
 
     def __setstate__(self, saved: dict[str, Any]) -> None:  # type: ignore[override]
         SavedEnv.__init__(self, saved["env"], saved["isolated"])
         self._set_up(saved["path"])
+        self._has_been_asked = saved["asked"]
         renderer, cameras, size = saved["rendering"].values()
         self.set_up_rendering(renderer, cameras[0], size)
         if saved["state"]:

@@ -14,7 +14,14 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from envwrap.backends.gymnasium.values import pack_bytes, pack_fields, unpack_bytes, unpack_fields
+from envwrap.backends.gymnasium.values import (
+    pack_bytes,
+    pack_fields,
+    place_in,
+    unpack_bytes,
+    unpack_fields,
+    view_of,
+)
 from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
 
@@ -165,15 +172,12 @@ class Memory:
         address = view.ctypes.data
         for index in reversed(range(len(self._owners))):  # the data comes last, and is viewed most
             for name, array in self._of(index).items():
-                if 0 <= (offset := address - array.ctypes.data) < array.nbytes:
-                    return [index, name, offset, view.dtype.str, view.shape, view.strides]
+                if 0 <= address - array.ctypes.data < array.nbytes and view.dtype == array.dtype:
+                    return [index, name, *place_in(array, view)]
         return None
 
-    def view(self, index: int, name: str, offset: int, dtype: str, shape: Any, strides: Any) -> NDArray[Any]:
-        """Return a view of a part of one array. NumPy checks that it stays inside."""
-        if np.dtype(dtype).kind not in "biuf":
-            raise ValueError(f"A snapshot cannot hold a view of type {dtype}.")
-        return np.ndarray(shape, dtype, self._of(index)[name], offset, strides)
+    def view(self, index: int, name: str, *place: Any) -> NDArray[Any]:
+        return view_of(self._of(index)[name], *place)
 
 
 def read_camera(camera: Any) -> dict[str, Any] | None:

@@ -93,12 +93,12 @@ def is_named_tuple(kind: type) -> bool:
     return issubclass(kind, tuple) and hasattr(kind, "_fields")
 
 
-def kind_of(value: object) -> Kind:
-    """Return what a snapshot does with a value. A container of tools for drawing counts as one of those."""
+def kind_of(value: object, depth: int = 3) -> Kind:
+    """Return what a snapshot does with a value. A container of nothing but ignored things is ignored."""
     kind = kind_of_class(type(value))
-    if kind is Kind.CONTAINER:
-        kinds = {kind_of_class(type(part)) for _, part in parts_of(value, kind)} if value else set()
-        if Kind.IGNORED in kinds and kinds <= {Kind.IGNORED, Kind.CONTAINER}:
+    if kind is Kind.CONTAINER and value and depth:
+        parts: Any = value.values() if isinstance(value, dict) else value
+        if all(kind_of(part, depth - 1) is Kind.IGNORED for part in parts):
             return Kind.IGNORED
     return kind
 
@@ -155,18 +155,19 @@ class Originals:
 
     Attributes:
         by_name: The objects.
-        packages: The packages of their classes. A restore makes no instance of any other package's class.
+        packages: Those of the env and its wrappers. A restore may make objects of their classes.
     """
 
     def __init__(self, env: object) -> None:
         self.by_name: dict[str, Any] = {}
-        self.packages = {"gymnasium"}
+        self.packages: set[str] = set()
         for path, value, kind in walk(env):
             if kind not in (Kind.CONTAINER, Kind.IGNORED, Kind.OPAQUE):
                 self.by_name.setdefault("/".join(map(str, path)), value)
             if isinstance(value, gymnasium.Env):
                 modules = (base.__module__ for base in type(value).__mro__ if issubclass(base, gymnasium.Env))
                 self.packages.update(module.partition(".")[0] for module in modules)
+        self.packages.discard("gymnasium")  # some of its classes import or unpickle what they hold
         self._names = {id(value): name for name, value in self.by_name.items()}
 
     def of_kind(self, kind: Kind) -> list[Any]:

@@ -19,6 +19,7 @@ from envwrap.core.task import TaskSpec
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
 
 _PURE_RENDER = "gymnasium.envs.mujoco.mujoco_env"  # this module's `render` changes nothing
+_CHANGE_IMAGES = gymnasium.wrappers.AddWhiteNoise, gymnasium.wrappers.ObstructView
 
 
 def _layer_that_renders(env: Env) -> Env | None:
@@ -27,7 +28,8 @@ def _layer_that_renders(env: Env) -> Env | None:
     if modes and "rgb_array" not in modes:  # its `render` may open a window
         return None
     for layer in layers(env):
-        if not type(layer).render.__module__.startswith(("gymnasium.core", "gymnasium.wrappers")):
+        passes_on = type(layer).render.__module__.startswith(("gymnasium.core", "gymnasium.wrappers"))
+        if not passes_on or isinstance(layer, _CHANGE_IMAGES):
             return layer  # type: ignore[no-any-return]
     return None
 
@@ -80,13 +82,23 @@ class OwnView:
                 if (image := self._own_image(self._layer, painter, request.size, model, data)) is not None:
                     return image
             elif self._layer and self._redirects:
-                # If this fails or returns, it does not draw in a way that can be redirected.
-                with contextlib.suppress(Exception):
-                    self._call(self._layer, painter, request, model, data)
-                self._redirects = False
+                self._try_camera(self._layer, painter, request, model, data)
         except Finished as finished:
             return finished.args[0]
         return _plain_image(painter, request, model, data)
+
+    def _try_camera(
+        self, layer: Env, painter: Painter, request: Request, model: MjModel, data: MjData
+    ) -> None:
+        """Raise `Finished` with another camera's image of the env's own scene, or return if there is none."""
+        try:
+            self._redirects = self._call(layer, painter, request, model, data) is None
+        except Exception as error:
+            warnings.warn(
+                f"{type(layer).__name__}.render() raised {error!r}, so this image lacks what it would add to "
+                "the scene, such as a goal.",
+                stacklevel=1,
+            )
 
     def _own_image(
         self, layer: Env, painter: Painter, size: Size | None, model: MjModel, data: MjData
@@ -95,9 +107,8 @@ class OwnView:
         if size and self._redirects:
             request = Request(None, size)
             image: Any = None
-            with contextlib.suppress(
-                Exception
-            ):  # it may need its own size; any other error comes again below
+            # It may need its own size. Any other error comes again below.
+            with contextlib.suppress(Exception):
                 image = self._call(layer, painter, request, model, data)
             if any(np.array_equal(image, drawn) for drawn in request.images):
                 return image

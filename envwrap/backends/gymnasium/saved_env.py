@@ -83,12 +83,11 @@ class SavedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     @property
     def declares_state(self) -> bool:
         """Whether a recording can store its present state."""
-        reader = StateReader(self._originals)
         try:
-            reader.read(self.env)
+            StateReader(self._originals, for_recording=True).read(self.env)
         except TypeError:
             return False
-        return reader.is_plain
+        return True
 
     def state_dict(self) -> dict[str, Any]:
         """Return the env's state. Raise TypeError if it holds something that cannot be copied."""

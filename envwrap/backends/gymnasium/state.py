@@ -2,7 +2,8 @@
 
 The result is stored in recordings, so it is a file format. A number, a text or None stands for itself. Any
 other value is a list whose first item names a method of `StateWriter`, and whose others are its arguments.
-What comes from a file is never unpickled, and calls no constructor and no import.
+A file cannot name a function, a constructor or a module. A state that needs one holds it as a pickle, which
+only a snapshot can carry.
 """
 
 import collections
@@ -11,21 +12,22 @@ import functools
 import pickle
 import sys
 import types
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import cloudpickle
 import gymnasium
 import numpy as np
 
 from envwrap.backends.gymnasium import objects, values
 from envwrap.backends.gymnasium.objects import Kind, Originals, kind_of
-from envwrap.core.simulator import views_native_memory
+from envwrap.core import pickles
+from envwrap.core.simulator import Env, views_native_memory
 
 _Node: TypeAlias = Any
 _MISSING: Any = object()  # no value: leave the attribute as it is
 _BUILT_FROM_PARTS: dict[str, Any] = {"slice": slice, "range": range, "complex": complex}
+_MOST_RECORDED_BYTES = 2**25  # or an env that holds a dataset would store it with each episode
+_DEFAULT_FACTORIES = {kind.__name__: kind for kind in (list, dict, set, int, float)}
 
 
 def _mujoco_state() -> Any:
@@ -35,7 +37,8 @@ def _mujoco_state() -> Any:
     return mujoco_state
 
 
-def _viewers() -> Any:
+def viewer_module() -> Any:
+    """Return the module for Gymnasium's viewers. It is imported late, since it loads GLFW."""
     from envwrap.backends.gymnasium import viewer
 
     return viewer
@@ -46,49 +49,33 @@ def _full_name(value: Any) -> str:
 
 
 def _look_up(full_name: str, originals: Originals) -> Any:
-    """Return a class or a function of the env's own packages, or the class of an original, or else None."""
+    """Return a class of the env's own packages, a space or the class of an original, or else None."""
     module, _, name = full_name.partition(":")
-    if module.partition(".")[0] in originals.packages and "__" not in name and module in sys.modules:
+    is_known = module.partition(".")[0] in originals.packages or module.startswith("gymnasium.spaces.")
+    if is_known and module in sys.modules:
         found: Any = sys.modules[module]
         for part in name.split("."):
-            found = getattr(found, part, None)
-        if _full_name(found) == full_name:
+            found = getattr(found, "__dict__", {}).get(part)  # a module's `__getattr__` may import
+        if isinstance(found, type) and _full_name(found) == full_name:
             return found
     known = (types.SimpleNamespace, *map(type, originals.by_name.values()))
     return next((kind for kind in known if _full_name(kind) == full_name), None)
 
 
-class _Held:
-    """A function or the like that an env made after its constructor. It serves only that env's restores."""
-
-    def __init__(self, value: object = None, owner: Originals | None = None) -> None:
-        self.value, self.owner = value, owner
-
-    def __deepcopy__(self, memo: object) -> "_Held":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Held, ()
-
-
 class StateReader:
-    """Reads the state of an env, once.
+    """Reads the state of an env, once. `for_recording` refuses a state that is large or needs a pickle."""
 
-    Attributes:
-        is_plain: Whether all that was read can be stored in a recording.
-    """
-
-    def __init__(self, originals: Originals) -> None:
-        self._originals = originals
+    def __init__(self, originals: Originals, for_recording: bool = False) -> None:
+        self._originals, self._for_recording = originals, for_recording
+        self._bytes = 0
         self._indices: dict[int, int] = {}  # by id: the order in which each object was met
         self._met: list[object] = []
         self._place: list[str] = []
         self._memory: Any = None
-        self.is_plain = True
 
-    def read(self, env: object) -> dict[str, Any]:
+    def read(self, env: Env) -> dict[str, Any]:
         """Return the state, or raise a TypeError that names what cannot be copied."""
-        found = list(objects.walk(env))
+        found = [] if objects.has_state_methods(env.unwrapped) else list(objects.walk(env))
         # MuJoCo's objects go first, since other attributes may be views of them.
         owners = [value for wanted in (Kind.MODEL, Kind.DATA) for _, value, kind in found if kind is wanted]
         simulations = [self._node(owner) for owner in owners]
@@ -105,6 +92,12 @@ class StateReader:
             "state_dict() and load_state_dict(state) methods."
         )
 
+    def _count(self, size: int) -> None:
+        """Note that so many more bytes are about to be read."""
+        self._bytes += size
+        if self._for_recording and self._bytes > _MOST_RECORDED_BYTES:
+            raise self._error("it is too large")
+
     def _node(self, value: Any) -> _Node:
         if type(value) in objects.PLAIN:
             return value
@@ -114,6 +107,7 @@ class StateReader:
             return ["again", self._indices[id(value)]]
         self._indices[id(value)] = len(self._met)
         self._met.append(value)
+        self._count(64)
         return getattr(self, f"_{kind.name.lower()}")(value, self._originals.name_of(value))
 
     def _value(self, value: Any, _: None) -> _Node:
@@ -126,10 +120,16 @@ class StateReader:
                 return ["dtype", dtype.str]
             if views_native_memory(value) and self._memory and (place := self._memory.locate(value)):
                 return ["view", *place]
-            return [
-                "array" if isinstance(value, np.ndarray) else "scalar",
-                *values.pack_array(np.asarray(value)),
-            ]
+            if (
+                type(base := value.base) is np.ndarray
+                and base.flags.forc
+                and base.dtype == dtype
+                and value.size
+            ):
+                return ["part", self._node(base), *values.place_in(base, value)]
+            self._count(value.nbytes)
+            kind = "array" if isinstance(value, np.ndarray) else "scalar"
+            return [kind, *values.pack_array(np.asarray(value))]
         if isinstance(value, bytes):
             return ["bytes", values.pack_bytes(value)]
         parts = (
@@ -175,7 +175,8 @@ class StateReader:
     def _random(self, value: object, name: str | None) -> _Node:
         return ["random", name, *values.read_random(value)]
 
-    def _model(self, model: object, name: str | None) -> _Node:
+    def _model(self, model: Any, name: str | None) -> _Node:
+        self._count(0 if name else model.nbuffer)
         return ["model", name, _mujoco_state().read_model(model, whole=name is None)]
 
     def _data(self, data: Any, name: str | None) -> _Node:
@@ -192,7 +193,7 @@ class StateReader:
         return ["camera", name, _mujoco_state().read_camera(camera)]
 
     def _viewer(self, renderer: Any, name: str | None) -> _Node:
-        settings = self._node(_viewers().read_view(renderer))
+        settings = self._node(viewer_module().read_view(renderer))
         return ["viewer", name, settings]
 
     def _fixed(self, value: Any, name: str | None) -> _Node:
@@ -201,20 +202,17 @@ class StateReader:
             return ["original", name]
         if isinstance(value, enum.Enum) and _look_up(_full_name(type(value)), self._originals) is type(value):
             return ["member", _full_name(type(value)), value.name]
-        if isinstance(value, types.MethodType) and self._originals.name_of(value.__self__) is not None:
-            if getattr(type(value.__self__), value.__name__, None) is value.__func__:
-                return ["method", self._originals.name_of(value.__self__), value.__name__]
-        elif value in (list, dict, set, int, float) or _look_up(_full_name(value), self._originals) is value:
-            return ["named", _full_name(value)]
-        self.is_plain = False
-        return ["held", _Held(value, self._originals)]
+        if any(value is kind for kind in _DEFAULT_FACTORIES.values()):
+            return ["factory", value.__name__]
+        return self._opaque(value, None)
 
     def _opaque(self, value: object, _: None) -> _Node:
-        self.is_plain = False
+        if self._for_recording:
+            raise self._error("it needs a pickle")
         if type(value).__module__.startswith("pybullet"):
             raise self._error("PyBullet keeps its state elsewhere")
         try:
-            return ["pickled", cloudpickle.dumps(value)]
+            return ["pickled", pickles.dumps(value, self._originals.name_of)]
         except (TypeError, ValueError, pickle.PicklingError) as error:
             raise self._error(error) from error
 
@@ -225,7 +223,6 @@ class StateWriter:
     def __init__(self, originals: Originals) -> None:
         self._originals = originals.by_name
         self._look_up = functools.partial(_look_up, originals=originals)
-        self._owner = originals
         self._met: list[Any] = []
         self._memory: Any = None
 
@@ -256,7 +253,7 @@ class StateWriter:
 
     def _class(self, full_name: str, is_right: Callable[[Any], bool]) -> Any:
         kind = self._look_up(full_name)
-        if not isinstance(kind, type) or not is_right(kind):
+        if kind is None or not is_right(kind):
             raise ValueError(f"The snapshot holds a {full_name}, which this env does not know.")
         return kind
 
@@ -271,6 +268,9 @@ class StateWriter:
 
     def write_view(self, live: Any, *place: Any) -> Any:
         return self._memory.view(*place)
+
+    def write_part(self, live: Any, base: _Node, *place: Any) -> Any:
+        return values.view_of(self._value_of(base, _MISSING), *place)
 
     def write_bytes(self, live: Any, packed: Any) -> bytes:
         return values.unpack_bytes(packed)
@@ -304,9 +304,8 @@ class StateWriter:
         if _full_name(type(value)) != kind or kind_of(value) is not Kind.OBJECT:
             found = self._class(kind, lambda each: objects.kind_of_class(each) is Kind.OBJECT)
             value = found() if found is types.SimpleNamespace else object.__new__(found)
-            vars(value).update(
-                vars(live) if type(live) is found else {}
-            )  # for the attributes that are ignored
+            if type(live) is found:  # for the attributes that are ignored
+                vars(value).update(vars(live))
         before = objects.attributes_of(self._begun(value))
         after = {
             attribute: self._value_of(node, before.get(attribute, _MISSING)) for attribute, node in attributes
@@ -343,7 +342,7 @@ class StateWriter:
         renderer = self._begun(self._originals.get(name, live))
         view = self._value_of(settings, _MISSING)
         if kind_of(renderer) is Kind.VIEWER:
-            _viewers().write_view(renderer, view)
+            viewer_module().write_view(renderer, view)
         return renderer
 
     def write_original(self, live: Any, name: str) -> Any:
@@ -352,29 +351,8 @@ class StateWriter:
     def write_member(self, live: Any, kind: str, name: str) -> Any:
         return self._class(kind, lambda each: issubclass(each, enum.Enum))[name]
 
-    def write_method(self, live: Any, owner: str, name: str) -> Any:
-        function = getattr(type(self._originals[owner]), name)
-        if not isinstance(function, types.FunctionType) or name.startswith("__"):
-            raise ValueError(f"The snapshot holds a method {name}, which this env does not have.")
-        return types.MethodType(function, self._originals[owner])
-
-    def write_named(self, live: Any, full_name: str) -> Any:
-        built_in = {_full_name(kind): kind for kind in (list, dict, set, int, float)}
-        if (found := built_in.get(full_name) or self._look_up(full_name)) is None:
-            raise ValueError(f"The snapshot holds {full_name}, which this env does not know.")
-        return found
-
-    def write_held(self, live: Any, held: _Held) -> Any:
-        if held.owner is self._owner:
-            return held.value
-        warnings.warn(
-            "The snapshot's env held a function or a handle that it made after its constructor. That cannot "
-            "be moved to another env, so this one keeps its own, and may go on differently.",
-            stacklevel=1,
-        )
-        return live
+    def write_factory(self, live: Any, name: str) -> Any:
+        return _DEFAULT_FACTORIES[name]
 
     def write_pickled(self, live: Any, pickled: bytes) -> Any:
-        if not isinstance(pickled, bytes):  # a recording cannot hold bytes, so they came from `snapshot`
-            raise ValueError("A stored state cannot hold a pickle.")
-        return pickle.loads(pickled)
+        return pickles.loads(pickled, self._originals.__getitem__)

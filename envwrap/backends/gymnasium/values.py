@@ -29,6 +29,16 @@ def unpack_array(dtype: str, shape: tuple[int, ...], order: Any, packed: NDArray
     return np.frombuffer(unpack_bytes(packed), dtype).reshape(shape, order=order).copy(order)
 
 
+def place_in(base: NDArray[Any], view: NDArray[Any]) -> list[Any]:
+    """Return the arguments with which `view_of` makes this view of an array again."""
+    return [view.ctypes.data - base.ctypes.data, view.shape, view.strides]
+
+
+def view_of(base: NDArray[Any], offset: int, shape: Any, strides: Any) -> NDArray[Any]:
+    """Return a view of a part of an array. NumPy checks that it stays inside."""
+    return np.ndarray(shape, base.dtype, base.ravel("K"), offset, strides)
+
+
 def pack_fields(fields: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
     """Return many arrays as one block of compressed bytes, with their names and their sizes in bytes."""
     return {

@@ -102,6 +102,20 @@ def viewer_of(renderer: Any) -> PaintedViewer:
     return viewer
 
 
+def use_own_context(renderer: Any) -> None:
+    """Make a `MujocoRenderer`'s OpenGL context current. Gymnasium draws in whichever context was last."""
+    if type(viewer := renderer.viewer) is OffScreenViewer and viewer.con is not None:
+        viewer.make_context_current()  # type: ignore[no-untyped-call]
+
+
+def free_own_context(renderer: Any) -> None:
+    """Free MuJoCo's part of that context. Left to the collector, it would delete another env's objects."""
+    if type(viewer := renderer.viewer) is OffScreenViewer and viewer.con is not None:
+        use_own_context(renderer)
+        viewer.con.free()
+        viewer.con = None
+
+
 def read_view(renderer: Any) -> dict[str, Any] | None:
     """Return the camera and markers of a `MujocoRenderer`, or None if it has no offscreen viewer.
 

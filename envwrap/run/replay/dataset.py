@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +53,8 @@ class _ReplayHandler:
     changes: dict[str, Any]
     saves_episode: bool
     saves_video: bool
+    imported: frozenset[str]
+    """The modules of the user's process."""
 
     def __post_init__(self) -> None:
         self._scratch, self._as_recorded, self._changed = ScratchFolder(self.close), EnvCache(), EnvCache()
@@ -80,11 +83,7 @@ class _ReplayHandler:
 
         Only the first replay can be compared with the recorded observations.
         """
-        try:
-            recipe = recipe_for_replay(episode)
-        except ValueError as error:
-            hint = "A task of your own needs an entry point, for the command line to know it"
-            raise ValueError(f"{error} {hint}: see docs/extending.md.") from None
+        recipe = recipe_for_replay(episode, self.imported)
         options = rerender.changed_options(recipe, self.changes)
         env = self._as_recorded.get(recipe, lambda: make_for_replay(recipe))
         for _ in verify_episode(env, episode, self.exact):
@@ -148,7 +147,8 @@ def replay(
         raise FileExistsError(f"{out} is in use. Save the episodes in a new or empty folder.")
     files, outcomes = _episode_files(root)[:max_episodes], {}
     remaining, config = iter(files), ExecutorConfig("local", workers)
-    make_handler = functools.partial(_ReplayHandler, exact, changes, bool(out), bool(video))
+    imported = frozenset(sys.modules)
+    make_handler = functools.partial(_ReplayHandler, exact, changes, bool(out), bool(video), imported)
     with contextlib.closing(config.run(make_handler, lambda: next(remaining, None))) as results:
         for file, result in progress_bar(results, total=len(files)):
             if isinstance(result, Crashed):

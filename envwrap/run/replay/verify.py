@@ -1,11 +1,13 @@
 """Stepping a recorded episode again, and finding the first step that differs from the recording."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from envwrap import api, registry
+from envwrap.backends.gymnasium.ids import module_of
 from envwrap.core.batch import Step, discount_of, success_in
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import is_embedding
@@ -27,13 +29,23 @@ def is_from_first_release(episode: Episode) -> bool:
     return str(episode.meta.get("versions", {}).get("envwrap")).startswith("0.1.")
 
 
-def recipe_for_replay(episode: Episode) -> dict[str, Any]:
+def recipe_for_replay(episode: Episode, imported: Container[str] = sys.modules) -> dict[str, Any]:
     """Return the recipe of the env that recorded an episode, or raise ValueError if its task is unknown.
 
+    A file must not choose what code runs, so a module in the task's name must be one of those `imported`.
     For a user's task, version 0.1 wrote "fast" even where the env went on with a renderer of its own.
     """
     recipe: dict[str, Any] = episode.meta["recipe"]
-    is_users = registry.find_task(recipe["name"]).is_users
+    if (module := module_of(str(recipe["name"]))) and module not in imported:
+        raise ValueError(
+            f"The task {recipe['name']!r} needs the module {module!r}, and envwrap imports nothing that a "
+            f"file names. If you trust it, import it first; on the command line, add --import {module}."
+        )
+    try:
+        is_users = registry.find_task(recipe["name"]).is_users
+    except ValueError as error:
+        hint = "A task of your own must be registered first, by an entry point or with --import MODULE"
+        raise ValueError(f"{error} {hint}: see docs/extending.md.") from None
     if is_users and is_from_first_release(episode) and recipe.get("renderer") == "fast":
         return recipe | {"renderer": None}
     return recipe
