@@ -125,6 +125,60 @@ def test_wrap_leaves_an_env_to_draw_for_itself_unless_it_is_told(make):
         envwrap.wrap(Painted("rgb_array"), renderer="fast", **PIXELS).reset(seed=0)
 
 
+def test_wrap_changes_nothing_for_an_env_that_is_asked_for_no_images():
+    class Old(gym_envs.Puck):
+        draw = None
+
+        def render(self):
+            return "its own"
+
+    env = envwrap.wrap(Old())
+    env.reset(seed=0)
+    assert (env.render(), env.render_mode, env.unwrapped.draw) == ("its own", None, None)
+    assert env.metadata["render_modes"] == []
+
+
+def test_a_wrapper_that_changes_the_envs_image_is_kept():
+    def image(env):
+        return envwrap.wrap(env, renderer="fast", img_size=(48, 64), **PIXELS).reset(seed=0)[0]
+
+    hidden = image(gymnasium.wrappers.ObstructView(gym_envs.Drawn("rgb_array"), 0.5, 8))
+    clear = image(gym_envs.Drawn("rgb_array"))
+    changed = (hidden != clear).any(-1)
+    assert changed.mean() > 0.2
+    assert not hidden[changed].any()
+
+
+def test_a_render_that_fails_once_does_not_cost_later_images_their_goal(make):
+    env = make(toy("Drawn"), cameras="top", **PIXELS)
+    with pytest.warns(UserWarning, match="lacks what it would add"):
+        env.unwrapped.draw("top")  # it has no goal before its first reset
+    assert green(env.reset(seed=0)[0]) > 20
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("gl")
+def test_envs_that_draw_for_themselves_outlive_each_other():
+    code = """
+        import gc, gymnasium, envwrap
+
+        first, second = (
+            envwrap.wrap(gymnasium.make(name, render_mode="rgb_array"), obs_type="pixels")
+            for name in ("Reacher-v5", "Hopper-v5")
+        )
+        expected = first.reset(seed=0)[0]
+        second.reset(seed=0)
+        assert (first.reset(seed=0)[0] == expected).all()
+        second.close()
+        assert (first.reset(seed=0)[0] == expected).all()
+        del second
+        gc.collect()
+        assert (first.reset(seed=0)[0] == expected).all()
+        first.close()
+    """
+    run_python(code, MUJOCO_GL="egl")
+
+
 @pytest.mark.parametrize("mode", [None, "rgb_array"])
 def test_wrap_gives_what_the_id_gives(make, mode):
     env = envwrap.wrap(gymnasium.make("Hopper-v5", render_mode=mode), renderer="fast", **PIXELS)

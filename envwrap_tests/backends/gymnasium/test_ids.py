@@ -1,6 +1,7 @@
 """Gymnasium's ids as names of tasks."""
 
 import math
+import sys
 
 import gymnasium
 import numpy as np
@@ -95,6 +96,20 @@ def test_states_are_replayed_as_the_pixels_that_were_never_recorded(tmp_path, na
     flags = ["--obs-type", "pixels", "--out", str(tmp_path / "replayed"), "--workers", "0"]
     assert main(["replay", str(tmp_path / "states"), *flags]) == 0
     assert_same(contents(tmp_path / "replayed"), contents(tmp_path / "pixels"))
+
+
+@pytest.mark.parametrize("workers", ["0", pytest.param("1", marks=pytest.mark.slow)])
+def test_a_replay_imports_no_module_that_the_user_has_not(tmp_path, monkeypatch, capsys, workers):
+    (tmp_path / "suite_of_mine.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    run = {"policy": "random", "keep_failures": True, "workers": 0}
+    envwrap.collect("gym:suite_of_mine:CartPole-v1", tmp_path / "run", **run)
+    command = ["replay", str(tmp_path / "run"), "--check", "--workers", workers]
+    assert main(command) == 0
+    del sys.modules["suite_of_mine"]
+    assert main(command) == 1
+    assert "--import suite_of_mine" in capsys.readouterr().err
+    assert "suite_of_mine" not in sys.modules
 
 
 def test_evaluate_scores_as_a_loop_over_gymnasium_does():

@@ -1,5 +1,6 @@
 """Snapshots of Gymnasium envs that declare no state."""
 
+import logging
 import pickle
 import threading
 
@@ -74,6 +75,69 @@ def test_what_cannot_be_copied_is_named_and_a_lock_is_left_alone():
     env.unwrapped.moves = (step for step in range(3))
     with pytest.raises(TypeError, match="attribute moves"):
         envwrap.snapshot(env)
+
+
+class Tangled(gym_envs.Puck):
+    """Its reward depends on a view of an array, a list beside a logger, and a method that a reset chooses."""
+
+    def reset(self, *, seed=None, options=None):
+        result = super().reset(seed=seed)
+        self.table = np.zeros((3, 2), order="F")
+        self.row = self.table[1, ::-1]
+        self.parts = {"log": logging.getLogger(), "seen": []}
+        self.score = self.row_sum if seed == 0 else lambda: -1.0
+        return result
+
+    def row_sum(self):
+        return self.row @ [1, 10]
+
+    def step(self, action):
+        self.table += [1, 2]
+        self.parts["seen"].append(0)
+        return super().step(action)[0], self.score() + 1000 * len(self.parts["seen"]), False, False, {}
+
+
+def test_views_methods_and_containers_with_a_logger_are_restored():
+    env, other = envwrap.wrap(Tangled()), envwrap.wrap(Tangled())
+    env.reset(seed=0), other.reset(seed=1)
+    assert env.step([0])[1] == 1012
+    snapshot = pickle.dumps(envwrap.snapshot(env))
+    env.step([0])
+    for each in (env, other):
+        envwrap.restore(each, pickle.loads(snapshot))
+        assert each.step([0])[1] == 2024
+
+
+def test_a_dataset_in_the_env_is_not_stored_with_each_episode(tmp_path):
+    inner = gym_envs.Puck()
+    inner.motions = np.zeros(2**26, np.uint8)
+    with envwrap.wrap(inner, record=tmp_path, time_limit=1) as env:
+        env.reset(seed=0), env.step([0])
+    assert envwrap.load(tmp_path)[0].start is None
+
+
+def test_a_stored_start_cannot_hold_a_pickle(make):
+    pickled = np.bytes_(pickle.dumps([]))  # a file's arrays may claim this type
+    env = make(toy("Puck"), seed=0)
+    env.reset()
+    in_attributes, in_layer = envwrap.snapshot(env), envwrap.snapshot(env)
+    in_attributes["attributes"] = pickled
+    in_layer["layers"][-1][1]["env"] = ["pickled", pickled]
+    for start in (in_attributes, in_layer):
+        with pytest.raises(ValueError, match="holds a pickle"):
+            envwrap.restore(env, start)
+
+
+@pytest.mark.parametrize(
+    "name", ["os:getcwd", "gymnasium.envs.registration:EnvSpec", "envwrap_tests.support.gym_envs:toy"]
+)
+def test_a_stored_start_cannot_name_a_function_or_a_foreign_class(make, name):
+    env = make(toy("Puck"), seed=0)
+    env.reset()
+    start = envwrap.snapshot(env)
+    start["layers"][-1][1]["env"] = ["object", None, name, []]
+    with pytest.raises(ValueError, match="does not know"):
+        envwrap.restore(env, start)
 
 
 def test_a_recording_holds_the_start_of_an_unseeded_episode(make, tmp_path):
