@@ -11,7 +11,7 @@ import cloudpickle
 def dumps(value: object, key_of: Callable[[object], Any]) -> bytes:
     """Pickle a value. An object for which `key_of` is not None is stored as that key."""
 
-    class Pickler(cloudpickle.Pickler):
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         """Writes a key in the place of each live object."""
 
         def persistent_id(self, part: object) -> Any:

@@ -126,7 +126,7 @@ class StateReader:
                 and base.dtype == dtype
                 and value.size
             ):
-                return ["part", self._node(base), *values.place_in(base, value)]
+                return ["part", self._node(base), *values.place_in(base, np.asarray(value))]
             self._count(value.nbytes)
             kind = "array" if isinstance(value, np.ndarray) else "scalar"
             return [kind, *values.pack_array(np.asarray(value))]

@@ -105,7 +105,7 @@ def viewer_of(renderer: Any) -> PaintedViewer:
 def use_own_context(renderer: Any) -> None:
     """Make a `MujocoRenderer`'s OpenGL context current. Gymnasium draws in whichever context was last."""
     if type(viewer := renderer.viewer) is OffScreenViewer and viewer.con is not None:
-        viewer.make_context_current()  # type: ignore[no-untyped-call]
+        viewer.make_context_current()
 
 
 def free_own_context(renderer: Any) -> None:

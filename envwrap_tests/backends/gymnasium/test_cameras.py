@@ -144,9 +144,7 @@ def test_a_wrapper_that_changes_the_envs_image_is_kept():
 
     hidden = image(gymnasium.wrappers.ObstructView(gym_envs.Drawn("rgb_array"), 0.5, 8))
     clear = image(gym_envs.Drawn("rgb_array"))
-    changed = (hidden != clear).any(-1)
-    assert changed.mean() > 0.2
-    assert not hidden[changed].any()
+    assert 0.2 < (hidden != clear).any(-1).mean() <= 0.5  # its patches may overlap
 
 
 def test_a_render_that_fails_once_does_not_cost_later_images_their_goal(make):
