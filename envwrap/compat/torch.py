@@ -10,6 +10,7 @@ from envwrap.core.batch import Info, Step
 from envwrap.core.extras import require_installed
 from envwrap.core.simulator import Env
 from envwrap.core.tree import map_values
+from envwrap.wrappers.base import Wrapper
 
 require_installed("torch", "torch")
 
@@ -44,7 +45,7 @@ def _step_as_tensors(result: Step, device: torch.device) -> Step:
     return observations, rewards, terminated, truncated, info
 
 
-class _SingleToTorch(gymnasium.Wrapper[Any, Any, Any, Any]):
+class _SingleToTorch(Wrapper):
     """What `ToTorch` gives for a single env."""
 
     def __init__(self, env: Env, device: str | torch.device) -> None:
@@ -59,6 +60,9 @@ class _SingleToTorch(gymnasium.Wrapper[Any, Any, Any, Any]):
         # `[()]` makes a number of an array without axes, as envs with Discrete actions expect.
         action = map_values(lambda leaf: _as_array(leaf)[()] if torch.is_tensor(leaf) else leaf, action)
         return _step_as_tensors(self.env.step(action), self.device)
+
+    def _current_observation(self) -> Any:
+        return _to_tensors(super()._current_observation(), self.device)
 
 
 class ToTorch(gymnasium.vector.VectorWrapper[Any, Any, Any, Any, Any]):

@@ -29,7 +29,14 @@ class _Share(NamedTuple):
 
     runner: EnvRunner
     env_ids: EnvIds
-    rows: NDArray[np.intp]
+    rows: NDArray[np.intp] | slice
+
+
+def _as_slice(rows: Sequence[int]) -> NDArray[np.intp] | slice:
+    """Return rows as a slice if they are evenly spaced, as a task's are. NumPy is much quicker with that."""
+    stride = rows[1] - rows[0] if len(rows) > 1 else 1
+    is_even = list(rows) == list(range(rows[0], rows[-1] + 1, stride))
+    return slice(rows[0], rows[-1] + 1, stride) if is_even else np.array(rows)
 
 
 class JointRunner(EnvRunner):
@@ -56,7 +63,7 @@ class JointRunner(EnvRunner):
         self._runner_of = np.zeros(len(self.descriptions), int)
         for index, runner in enumerate(self._runners):
             self._runner_of[list(runner.descriptions)] = index
-        self._all = [_Share(runner, ALL, np.array(list(runner.descriptions))) for runner in self._runners]
+        self._all = [_Share(runner, ALL, _as_slice(list(runner.descriptions))) for runner in self._runners]
         self._before_waiting: Callable[[], object] | None = None
         self._offers = [(stack.batch, functools.partial(_offer_kernel, stack.batch)) for stack in stacks]
 
@@ -74,8 +81,9 @@ class JointRunner(EnvRunner):
 
     def reset(self, env_ids: EnvIds, seeds: list[int | None], options: ResetOptions) -> tuple[Any, Info]:
         def reset_share(share: _Share) -> Result:
-            own_options = [options[row] for row in share.rows] if options else None
-            return share.runner.reset(share.env_ids, [seeds[row] for row in share.rows], own_options)
+            rows = np.arange(len(seeds))[share.rows]
+            own_options = [options[row] for row in rows] if options else None
+            return share.runner.reset(share.env_ids, [seeds[row] for row in rows], own_options)
 
         observations, infos = self._run(reset_share, env_ids)
         return observations, infos

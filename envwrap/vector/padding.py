@@ -94,6 +94,9 @@ def _own_part(leaf: Space, rows: EnvIds) -> Any:
 
 def put_padded(own_space: Space, batch: Any, rows: EnvIds, value: Any) -> None:
     """Write a value of an env's own space into rows of a padded batch. Their padding stays as it is."""
+    if type(own_space) is spaces.Box:  # as in `take_unpadded`
+        batch[_own_part(own_space, rows)] = value
+        return
     map_leaves(
         lambda leaf, array, new: array.__setitem__(_own_part(leaf, rows), new), own_space, batch, value
     )
@@ -101,6 +104,8 @@ def put_padded(own_space: Space, batch: Any, rows: EnvIds, value: Any) -> None:
 
 def take_unpadded(own_space: Space, batch: Any, rows: EnvIds) -> Any:
     """Return a copy of some rows of a padded batch, in their envs' own space."""
+    if type(own_space) is spaces.Box:  # the usual case, once for each task in each step
+        return batch[_own_part(own_space, rows)].copy()
     return map_leaves(lambda leaf, array: take(leaf, array, _own_part(leaf, rows)), own_space, batch)
 
 

@@ -100,6 +100,7 @@ def test_tensors_from_a_single_env(make):
     saved, later = envwrap.snapshot(env), env.step(torch.ones(2))[0]["state"]
     assert torch.equal(envwrap.restore(env, saved)["state"], observation["state"])
     assert torch.equal(env.step(torch.ones(2))[0]["state"], later)
+    assert_same(envwrap.restore(plain, saved)["state"], observation["state"].numpy())
 
 
 def test_tensors_from_a_single_env_with_discrete_spaces():

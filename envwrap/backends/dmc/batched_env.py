@@ -79,10 +79,8 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
     def _can_share(self, single: CompiledSuiteEnv) -> bool:
         return single.uses_kernels() and not has_edited_reset(single.task)
 
-    def _detach_edited(self) -> None:
-        if self._single.edits.in_code() or has_edited_reset(self._original_task):
-            for env_id, _ in self.batch.each():
-                self._detach(env_id)
+    def _is_code_edited(self, resetting: bool) -> bool:
+        return self._single.edits.in_code() or (resetting and has_edited_reset(self._original_task))
 
     def _detach(self, env_id: int, source: CompiledSuiteEnv | None = None) -> CompiledSuiteEnv:
         if env_id not in self._detached:

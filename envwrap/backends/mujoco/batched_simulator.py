@@ -15,6 +15,7 @@ from envwrap.backends.dm_control_internals import Physics
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.live_edits import apply_pending_edits
 from envwrap.backends.mujoco.model_variants import ModelVariants
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.arrays import Floats
@@ -73,15 +74,17 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
         """Return whether the threads can step this env as it is."""
         return True
 
-    def _detach_edited(self) -> None:
-        """Detach the current envs that the threads can no longer step."""
+    def _is_code_edited(self, resetting: bool) -> bool:
+        """Return whether a class or a module has been edited, so that the threads can serve no env."""
+        return False
 
     # Resets and steps
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """Reset the current envs. `seed` has an entry for each."""
         check_reset_options(options)
-        self._detach_edited()
+        if self._is_code_edited(resetting=True):
+            self._detach_current()
         each = self.batch.each()
         seeds = {env_id: self.batch.take(seed, row) for env_id, row in each}
         infos: Info = {}
@@ -101,7 +104,8 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
 
     def _step_many(self, action: Floats, count: ArrayLike = 1) -> Step:
         """Hold each current env's action for `count` steps, or until its episode ends."""
-        self._detach_edited()
+        if self._is_code_edited(resetting=False):
+            self._detach_current()
         return self._step_with_detached(action, count) if self._detached else self._step_shared(action, count)
 
     step = _step_many
@@ -172,6 +176,10 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
             self._detached[env_id] = own
         return self._detached[env_id]
 
+    def _detach_current(self) -> None:
+        for env_id, _ in self.batch.each():
+            self._detach(env_id)
+
     def _rejoin_if_possible(self, env_id: int) -> None:
         """Put a detached env back on the threads, if they can step it again."""
         own = self._detached[env_id]
@@ -224,7 +232,7 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
         finally:
             if single is self._single:
                 if single.mj_model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4:
-                    mujoco.mj_step1(single.mj_model, single.mj_data)  # the threads' step relies on it
+                    apply_pending_edits(single.physics)  # dm_control's step would, and the threads' does not
                 self._store_or_detach(env_id)
 
     def _each_env_has_its_own(self, name: str) -> bool:
