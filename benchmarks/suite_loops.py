@@ -17,7 +17,8 @@ import numpy as np
 
 Loop = Iterator[list[np.ndarray] | None]
 COMPARED_STEPS = 10
-_GL_DRIVERS = r"/(lib(?:E?GL|GLX|GLES|OpenGL|OSMesa|gallium)[^/\s]*|\w+_dri\.so)"
+# libGL and libGLX only pass calls on to a driver. OpenCV, which robosuite imports, links them for its windows.
+_GL_DRIVERS = r"/(lib(?:EGL|GLX_|GLES|OpenGL|OSMesa|gallium)[^/\s]*|\w+_dri\.so)"
 
 
 def _gymnasium_loop(env: Any, images: Callable[[Any], list[np.ndarray]] | None = None) -> Loop:
@@ -106,10 +107,11 @@ def transfer_cube() -> Loop:
 
 
 def libero_object() -> Loop:
-    from libero.libero import benchmark
+    from libero.libero import get_libero_path
     from libero.libero.envs import OffScreenRenderEnv
 
-    task = benchmark.get_benchmark_dict()["libero_object"]().get_task_bddl_file_path(0)
+    name = "libero_object/pick_up_the_alphabet_soup_and_place_it_in_the_basket.bddl"
+    task = f"{get_libero_path('bddl_files')}/{name}"
     env = OffScreenRenderEnv(bddl_file_name=task, camera_heights=256, camera_widths=256)
     env.seed(0)
     return _robosuite_loop(env)
