@@ -55,6 +55,16 @@ def _pixel_span(a: Floats, b: Floats, c: Floats, ahead: Mask, count: int) -> tup
 
 
 @inline
+def _next_own_row(work: Ptr, row: Floats) -> Floats:
+    """Return the first row of pixels, from `row` on, that is in this view's part of the image."""
+    if work.row_step == 1:
+        return row
+    period, first = floats(TILE * work.row_step), floats(TILE * work.first_row)
+    start = first + floor((row - first + 0.5) / period) * period
+    return where(row < start + floats(TILE), row, start + period)
+
+
+@inline
 def _keep_nearest_hits(work: Ptr, hit: int, first_sample: int, geom: int, leaf: int) -> None:
     """Store hits in their tiles, where they are the nearest so far.
 
@@ -104,6 +114,7 @@ def _rasterize_leaf(work: Ptr, a: Vectors, edge1: Vectors, edge2: Vectors, geom:
     y = vector(at_a[2], at_b[2], at_c[2]) * shrink * (1.0 / work.pixel_height)
     left, right = _pixel_span(x.x, x.y, x.z, ahead, work.width)
     row, bottom = _pixel_span(y.x, y.y, y.z, ahead, work.height)
+    row = _next_own_row(work, row)
     active &= (left <= right) & (row <= bottom)
 
     # The weight of each corner is linear in a ray's direction, and a ray hits if none is negative.
@@ -129,7 +140,7 @@ def _rasterize_leaf(work: Ptr, a: Vectors, edge1: Vectors, edge2: Vectors, geom:
             _keep_nearest_hits(work, hit, 0, geom, leaf)
             _keep_nearest_hits(work, centers, SAMPLES, geom, leaf)
         wraps = column >= right
-        column, row = where(wraps, left, column + 1.0), where(wraps, row + 1.0, row)
+        column, row = where(wraps, left, column + 1.0), _next_own_row(work, where(wraps, row + 1.0, row))
         active &= row <= bottom
 
 

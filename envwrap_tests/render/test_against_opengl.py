@@ -16,7 +16,8 @@ pytestmark = [pytest.mark.usefixtures("gl"), pytest.mark.filterwarnings("error:.
 
 @pytest.mark.parametrize("seed", range(200 if os.environ.get("ALL_TASKS") else 30))
 def test_a_random_model(seed):
-    with BothWays(random_model(seed)) as both:
+    size = (128, 144) if seed % 3 == 0 else (96, 128)  # meshes are rasterized in the larger
+    with BothWays(random_model(seed), size) as both:
         vary_scene(both, seed)
         assert_alike(*both.images())
         both.set_flags(segment=True, idcolor=True)
@@ -56,55 +57,60 @@ def flex(dim, extra='rgba=".9 .6 .1 1"'):
 
 
 SKIN = """<skin vertex="-.6 0 .1 .6 0 .1 .6 .2 1 -.6 .2 1" face="0 1 2 0 2 3" texcoord="0 0 1 0 1 1 0 1"
-    material="m"><bone body="b" bindpos="0 0 0" bindquat="1 0 0 0" vertid="0 1 2 3" vertweight="1 1 1 1"/></skin>"""
-ARM = """<site name="a" pos="-.8 0 1"/><body name="b" pos="0 0 .28"><freejoint/><geom size=".3" rgba=".9 .3 .2 1"/>
-    <site name="b" pos="0 0 .3"/><body pos=".4 0 .2"><joint name="j"/><geom type="box" size=".2 .1 .1"/></body></body>
+    material="m"><bone body="b" bindpos="0 0 0" bindquat="1 0 0 0"
+    vertid="0 1 2 3" vertweight="1 1 1 1"/></skin>"""
+ARM = """<site name="a" pos="-.8 0 1"/><body name="b" pos="0 0 .28"><freejoint/>
+    <geom size=".3" rgba=".9 .3 .2 1"/><site name="b" pos="0 0 .3"/>
+    <body pos=".4 0 .2"><joint name="j"/><geom type="box" size=".2 .1 .1"/></body></body>
     <camera pos=".8 0 .8"/>"""
 MODELS = {
-    "sRGB on a floor": dict(asset=material("srgb.png"), floor='material="m"'),
-    "sRGB in a cube map, which is not decoded": dict(body=TEXTURED, asset=material("srgb.png", "cube")),
-    "four channels": dict(body=TEXTURED, asset=material("rgba.png", texture='nchannel="4"')),
-    "four channels on glass": dict(
-        body=BOX.replace('2 1"', '2 .7" material="m"'), asset=material("rgba.png", texture='nchannel="4"')
-    ),
-    "a cube map on a plane and a capsule": dict(
-        body='<geom type="capsule" size=".3 .3" pos="0 0 .5" euler="0 70 0" material="m"/>',
-        asset=material("rgb.png", "cube"),
-        floor='material="m"',
-    ),
-    "a mesh with uvs": dict(
-        body='<geom type="mesh" mesh="quad" material="m"/>',
-        asset='<mesh file="quad.obj"/>' + material("rgb.png"),
-    ),
-    "a skin": dict(
-        body='<body name="b"/>', asset=material("rgb.png"), rest=f"<deformable>{SKIN}</deformable>"
-    ),
-    "alpha below 0": dict(body=BOX + '<site size=".3" pos=".8 0 .4" rgba="0 1 0 -.5"/>'),
-    "colours above 1": dict(body=BOX.replace(".9 .3 .2 1", "3 .3 -1 2")),
-    "a spot of over 90 degrees": dict(light='pos="0 -1 1" cutoff="100" castshadow="false"'),
-    "no light": dict(light='active="false"', visual='<headlight active="0"/>'),
-    "twelve lights": dict(
-        body=BOX
+    "sRGB on a floor": {"asset": material("srgb.png"), "floor": 'material="m"'},
+    "sRGB in a cube map, which is not decoded": {"body": TEXTURED, "asset": material("srgb.png", "cube")},
+    "four channels": {"body": TEXTURED, "asset": material("rgba.png", texture='nchannel="4"')},
+    "four channels on glass": {
+        "body": BOX.replace('2 1"', '2 .7" material="m"'),
+        "asset": material("rgba.png", texture='nchannel="4"'),
+    },
+    "a cube map on a plane and a capsule": {
+        "body": '<geom type="capsule" size=".3 .3" pos="0 0 .5" euler="0 70 0" material="m"/>',
+        "asset": material("rgb.png", "cube"),
+        "floor": 'material="m"',
+    },
+    "a mesh with uvs": {
+        "body": '<geom type="mesh" mesh="quad" material="m"/>',
+        "asset": '<mesh file="quad.obj"/>' + material("rgb.png"),
+    },
+    "a skin": {
+        "body": '<body name="b"/>',
+        "asset": material("rgb.png"),
+        "rest": f"<deformable>{SKIN}</deformable>",
+    },
+    "alpha below 0": {"body": BOX + '<site size=".3" pos=".8 0 .4" rgba="0 1 0 -.5"/>'},
+    "colours above 1": {"body": BOX.replace(".9 .3 .2 1", "3 .3 -1 2")},
+    "a spot of over 90 degrees": {"light": 'pos="0 -1 1" cutoff="100" castshadow="false"'},
+    "no light": {"light": 'active="false"', "visual": '<headlight active="0"/>'},
+    "twelve lights": {
+        "body": BOX
         + "".join(f'<light pos="{x / 4} 0 2" diffuse=".05 .1 .2" castshadow="false"/>' for x in range(11))
-    ),
-    "no shadow map": dict(visual='<quality shadowsize="0"/>'),
-    "no multisampling": dict(visual='<quality offsamples="0"/>'),
-    "few slices": dict(
-        body='<geom type="cylinder" size=".4 .3" pos="0 0 .4"/>',
-        visual='<quality numslices="4" numstacks="4"/>',
-    ),
-    "a mirror on a box": dict(
-        body='<geom type="box" size="1 .8 .1" pos="0 0 .1" material="m"/><geom size=".2" pos="0 .3 .5"/>',
-        asset='<material name="m" reflectance=".6" rgba=".2 .2 .4 1"/>',
-    ),
-    "a plane from behind": dict(
-        body=BOX + '<geom type="plane" size=".5 .5 .1" pos="0 -.6 .5" zaxis="0 1 0"/>'
-    ),
-    "a camera inside a box": dict(body=BOX + '<geom type="box" size=".3 .3 .3" pos="0 -2 1.3"/>'),
-    "a rope": dict(body=flex(1)),
-    "a cloth": dict(body=flex(2)),
-    "a textured cloth": dict(body=flex(2, 'material="m"'), asset=material("rgb.png")),
-    "a soft cube": dict(body=flex(3)),
+    },
+    "no shadow map": {"visual": '<quality shadowsize="0"/>'},
+    "no multisampling": {"visual": '<quality offsamples="0"/>'},
+    "few slices": {
+        "body": '<geom type="cylinder" size=".4 .3" pos="0 0 .4"/>',
+        "visual": '<quality numslices="4" numstacks="4"/>',
+    },
+    "a mirror on a box": {
+        "body": '<geom type="box" size="1 .8 .1" pos="0 0 .1" material="m"/><geom size=".2" pos="0 .3 .5"/>',
+        "asset": '<material name="m" reflectance=".6" rgba=".2 .2 .4 1"/>',
+    },
+    "a plane from behind": {
+        "body": BOX + '<geom type="plane" size=".5 .5 .1" pos="0 -.6 .5" zaxis="0 1 0"/>'
+    },
+    "a camera inside a box": {"body": BOX + '<geom type="box" size=".3 .3 .3" pos="0 -2 1.3"/>'},
+    "a rope": {"body": flex(1)},
+    "a cloth": {"body": flex(2)},
+    "a textured cloth": {"body": flex(2, 'material="m"'), "asset": material("rgb.png")},
+    "a soft cube": {"body": flex(3)},
 }
 
 
@@ -157,9 +163,9 @@ def test_a_flag_of_the_scene(flag):
 @pytest.mark.parametrize(
     "settings",
     [
-        dict(stereo=mujoco.mjtStereo.mjSTEREO_SIDEBYSIDE),
-        dict(framewidth=3, framergb=(1, 0.5, 0)),
-        dict(enabletransform=1, translate=(0.2, 0.1, 0), rotate=(0.96, 0, 0, 0.28), scale=0.7),
+        {"stereo": mujoco.mjtStereo.mjSTEREO_SIDEBYSIDE},
+        {"framewidth": 3, "framergb": (1, 0.5, 0)},
+        {"enabletransform": 1, "translate": (0.2, 0.1, 0), "rotate": (0.96, 0, 0, 0.28), "scale": 0.7},
     ],
     ids=lambda settings: next(iter(settings)),
 )
@@ -243,10 +249,10 @@ def reshape(model, random):
 @pytest.mark.parametrize(
     ("kind", "edit", "parts"),
     [
-        ("texture", paint, dict(body=TEXTURED, asset=material("rgb.png"))),
-        ("texture", paint, dict(asset=SKY + '<material name="m"/>', floor='rgba="0 0 0 0"')),
-        ("mesh", stretch, dict(body='<geom type="mesh" mesh="quad"/>', asset='<mesh file="quad.obj"/>')),
-        ("height_field", reshape, dict(body='<geom type="hfield" hfield="h" pos="0 0 .1"/>', asset=HILLS)),
+        ("texture", paint, {"body": TEXTURED, "asset": material("rgb.png")}),
+        ("texture", paint, {"asset": SKY + '<material name="m"/>', "floor": 'rgba="0 0 0 0"'}),
+        ("mesh", stretch, {"body": '<geom type="mesh" mesh="quad"/>', "asset": '<mesh file="quad.obj"/>'}),
+        ("height_field", reshape, {"body": '<geom type="hfield" hfield="h" pos="0 0 .1"/>', "asset": HILLS}),
     ],
     ids=["texture", "sky", "mesh", "height field"],
 )

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +89,7 @@ class Frame:
             )
         image = out[::-1] if flip else out
         if _DEPTH >= 0 and self._flags[_DEPTH]:
-            image[:] = _to_bytes(self._reversed_depth())[..., None]
+            image[:] = _to_bytes(self.depth_buffer())[..., None]
             return out
         if self._flags[_SEGMENT]:
             segments = self.depth_and_ids()[1][..., 2]
@@ -126,26 +127,27 @@ class Frame:
                 depth[:, self._columns(eye)], ids[:, self._columns(eye)] = part
         return (depth if self._scale == 1 else depth * np.float32(self._scale)), ids
 
-    def _reversed_depth(self) -> NDArray[np.float32]:
-        """Return what OpenGL's depth buffer holds: 1 at the near plane, and 0 at the far one."""
-        depth = self.depth_and_ids()[0]
-        linear = (self.far - depth) / np.float32(self.far - self.near)
-        return np.asarray(linear if self.orthographic else linear * self.near / depth, np.float32)
+    def depth_buffer(self) -> NDArray[np.float32]:
+        """Return the `encode_depth` of the image, with the top row first."""
+        return encode_depth(self.depth_and_ids()[0], self.near, self.far, self.orthographic)
+
+
+def encode_depth(
+    metres: NDArray[np.float32], near: float, far: float, orthographic: bool
+) -> NDArray[np.float32]:
+    """Return depths as MuJoCo's OpenGL buffer holds them: 1 at the near plane, and 0 at the far one."""
+    linear = (np.float32(far) - metres) / np.float32(far - near)
+    return np.asarray(linear if orthographic else linear * (np.float32(near) / metres))
 
 
 def _draw_parts(views: Sequence[View], image: NDArray[np.uint8]) -> None:
     """Let each view fill its part of an image, all at once."""
-    helpers = [threading.Thread(target=view.rgb, args=(image,)) for view in views[1:]]
-    if helpers:
-        _ = render_rgb.call  # compile it before the threads would all start to
-    try:
-        for helper in helpers:
-            helper.start()
+    if len(views) == 1:
         views[0].rgb(image)
-    finally:
-        for helper in helpers:
-            if helper.ident:
-                helper.join()
+        return
+    _ = render_rgb.call  # compile it before the threads would all start to
+    with ThreadPoolExecutor(len(views)) as pool:
+        list(pool.map(lambda view: view.rgb(image), views))
 
 
 def _to_bytes(shades: NDArray[np.float32]) -> NDArray[np.uint8]:

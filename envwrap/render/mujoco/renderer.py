@@ -9,6 +9,8 @@ from envwrap.core.checks import MAX_IMAGE_SIDE, check_int, unknown_name_error
 from envwrap.render.mujoco.context import RenderContext
 from envwrap.render.mujoco.imports import MjData, MjModel, MjvOption, mujoco
 
+_MAX_THREADS = 64  # each has buffers of its own
+
 
 class Renderer:
     """Renders a MuJoCo model on the CPU. It can take the place of `mujoco.Renderer`.
@@ -25,7 +27,7 @@ class Renderer:
 
     Raises:
         TypeError: `model` is not a `mujoco.MjModel`.
-        ValueError: A side is not from 1 to 4096, or `threads` is less than 1.
+        ValueError: A side is not from 1 to 4096, or `threads` is not from 1 to 64.
     """
 
     def __init__(
@@ -46,7 +48,7 @@ class Renderer:
         self._model = model
         self._height = check_int("height", height, most=MAX_IMAGE_SIDE)
         self._width = check_int("width", width, most=MAX_IMAGE_SIDE)
-        self._threads = check_int("threads", threads)
+        self._threads = check_int("threads", threads, most=_MAX_THREADS)
         self._scene = mujoco.MjvScene(model, check_int("max_geom", max_geom, least=0))
         self._scene_option = mujoco.MjvOption()
         self._context: RenderContext | None = RenderContext(model)

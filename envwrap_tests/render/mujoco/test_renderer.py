@@ -78,9 +78,10 @@ def test_textures_change_when_they_are_updated(renderer):
     assert floor[0] > 50 and not floor[1:].any() and before[-1, 0].all()
 
 
-def test_threads_change_no_pixel():
+@pytest.mark.parametrize("size", [(90, 130), (150, 201)], ids=["rays", "rasterized"])
+def test_threads_change_no_pixel(size):
     model, data = gl_programs.load()
-    one, three = (envwrap.Renderer(model, 90, 130, threads=threads) for threads in (1, 3))
+    one, three = (envwrap.Renderer(model, *size, threads=threads) for threads in (1, 3))
     for _ in range(3):
         mujoco.mj_step(model, data, 40)
         for renderer in (one, three):
@@ -110,8 +111,9 @@ def test_mistakes_are_named(renderer):
         renderer.update_scene(data, 3)
     with pytest.raises(ValueError, match="height must be"):
         envwrap.Renderer(model, 0)
-    with pytest.raises(ValueError, match="threads must be"):
-        envwrap.Renderer(model, threads=0)
+    for threads in (0, 10**6):
+        with pytest.raises(ValueError, match="threads must be"):
+            envwrap.Renderer(model, threads=threads)
     with pytest.raises(TypeError, match=r"must be a mujoco\.MjModel"):
         envwrap.Renderer(data)
     renderer.close()

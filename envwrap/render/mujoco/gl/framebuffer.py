@@ -30,14 +30,6 @@ class Viewport(NamedTuple):
         return slice(row, row + self.height), slice(column, column + self.width)
 
 
-def _reversed_depth(frame: "Frame") -> NDArray[np.float32]:
-    """Return a frame's depth as MuJoCo's buffer holds it: 1 at the near plane, and 0 at the far one."""
-    metres = frame.depth_and_ids()[0][::-1]
-    near, far = np.float32(frame.near), np.float32(frame.far)
-    linear = (far - metres) / (far - near)
-    return np.asarray(linear if frame.orthographic else linear * (near / metres))
-
-
 class Framebuffer:
     """Holds what has been drawn. The last scene is traced only when it is read, and only for what is read."""
 
@@ -63,7 +55,7 @@ class Framebuffer:
         if self._pending:
             viewport, frame = self._pending
             self.discard()
-            self.write(viewport, frame.rgb(flip=True), _reversed_depth(frame))
+            self.write(viewport, frame.rgb(flip=True), frame.depth_buffer()[::-1])
 
     def discard(self) -> None:
         """Forget the last scene, which will not be read again."""
@@ -83,7 +75,7 @@ class Framebuffer:
             if rgb is not None:
                 self._pending[1].rgb(out=rgb, flip=True)
             if depth is not None:
-                depth[:] = _reversed_depth(self._pending[1])
+                depth[:] = self._pending[1].depth_buffer()[::-1]
             return
         self.flush()
         shared = viewport.overlap(self._whole)
