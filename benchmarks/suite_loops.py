@@ -17,7 +17,7 @@ import numpy as np
 
 Loop = Iterator[list[np.ndarray] | None]
 COMPARED_STEPS = 10
-# libGL and libGLX only pass calls on to a driver. OpenCV, which robosuite imports, links them for its windows.
+# libGL and libGLX only pass calls on to a driver. OpenCV, which robosuite imports, links them.
 _GL_DRIVERS = r"/(lib(?:EGL|GLX_|GLES|OpenGL|OSMesa|gallium)[^/\s]*|\w+_dri\.so)"
 
 

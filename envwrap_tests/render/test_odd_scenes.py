@@ -1,4 +1,4 @@
-"""Scenes that the fast renderer cannot draw as OpenGL does: it warns or refuses, and never hangs or crashes."""
+"""Scenes that the fast renderer cannot draw as OpenGL does. It warns or refuses, and never crashes."""
 
 import weakref
 
@@ -14,7 +14,8 @@ from envwrap_tests.support.odd_numbers import scene_of
 
 CUBE = """<texture name="t" type="cube" builtin="checker" width="8" height="8"/>
     <material name="m" texture="t" texuniform="true"/>"""
-MAPPED = '<mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1" texcoord="0 0 1 0 0 1 1 1" face="0 2 1 0 1 3 0 3 2 1 2 3"/>'
+MAPPED = """<mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1" texcoord="0 0 1 0 0 1 1 1"
+    face="0 2 1 0 1 3 0 3 2 1 2 3"/>"""
 
 
 @pytest.fixture(autouse=True)

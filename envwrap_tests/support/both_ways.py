@@ -108,7 +108,8 @@ def small_model(
     files=None,
 ):
     """A floor, a light and a camera, with `body` in view."""
-    xml = f"""<mujoco><statistic extent="2"/><visual><quality shadowsize="2048"/></visual><visual>{visual}</visual>
-        <asset>{asset}</asset><worldbody><light {light}/><camera pos="0 -2 1.3" xyaxes="1 0 0 0 .45 .9"/>
+    xml = f"""<mujoco><statistic extent="2"/><visual><quality shadowsize="2048"/></visual>
+        <visual>{visual}</visual><asset>{asset}</asset>
+        <worldbody><light {light}/><camera pos="0 -2 1.3" xyaxes="1 0 0 0 .45 .9"/>
         <geom type="plane" size="3 3 .1" {floor}/>{body}</worldbody>{rest}</mujoco>"""
     return mujoco.MjModel.from_xml_string(xml, files)

@@ -107,7 +107,7 @@ class _Maker:
     def flex(self):
         dim = self.pick(1, 2, 3)
         shape = {"type": "grid", "dim": dim, "count": [3] * dim + [1] * (3 - dim), "spacing": (0.25,) * 3}
-        place = {"pos": self.place() + (0, 0, 0.4), "euler": self.between(-40, 40, 3)}
+        place = {"pos": np.add(self.place(), (0, 0, 0.4)), "euler": self.between(-40, 40, 3)}
         inside = '<edge equality="true"/>'
         return _tag("flexcomp", inside, name="f", radius=0.03, rgba=self.rgba(), **shape, **place)
 

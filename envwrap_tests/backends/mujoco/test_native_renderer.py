@@ -116,13 +116,16 @@ def turn_the_free_camera(physics):
 def test_an_edit_after_the_first_image(gl, edit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.new("RGB", (8, 8), "green").save("wall.png")
-    xml = """<mujoco><statistic extent="2" center="0 0 0"/><visual><quality shadowsize="2048"/></visual><asset>
+    xml = """<mujoco><statistic extent="2" center="0 0 0"/><visual><quality shadowsize="2048"/></visual>
+        <asset>
         <texture name="t" type="2d" builtin="checker" width="8" height="8"/><material name="t" texture="t"/>
         <texture name="u" type="2d" file="wall.png" embed="false"/><material name="u" texture="u"/>
         <mesh name="m" vertex="0 0 0 .5 0 0 0 .5 0 0 0 .5"/>
         <hfield name="h" nrow="2" ncol="2" size=".3 .3 .3 .1" elevation="0 1 0 0"/></asset><worldbody>
-        <geom type="plane" size="2 2 .1" material="t"/><geom type="box" size=".3 .1 .3" pos="0 1 .3" material="u"/>
-        <geom type="mesh" mesh="m" pos=".5 0 .2" rgba="1 1 0 1"/><geom type="hfield" hfield="h" pos="-.7 0 .1" rgba="0 0 1 1"/>
+        <geom type="plane" size="2 2 .1" material="t"/>
+        <geom type="box" size=".3 .1 .3" pos="0 1 .3" material="u"/>
+        <geom type="mesh" mesh="m" pos=".5 0 .2" rgba="1 1 0 1"/>
+        <geom type="hfield" hfield="h" pos="-.7 0 .1" rgba="0 0 1 1"/>
         <flexcomp name="f" type="grid" count="3 3 1" spacing=".2 .2 .2" pos="0 0 .8" dim="2" rgba="1 0 1 1">
         <edge equality="true"/></flexcomp></worldbody></mujoco>"""
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from envwrap.render.mujoco.gl.contexts import is_for_window
 from envwrap.render.mujoco.gl.framebuffer import Framebuffer, Viewport
-from envwrap.render.mujoco.limits import warn_once
+from envwrap.render.mujoco.limits import Limit, warn_of, warn_once
 
 if TYPE_CHECKING:
     from envwrap.render.mujoco.context import RenderContext
@@ -52,6 +52,11 @@ class MjrContext:
         self.fontScale, self.ntexture = int(font_scale), model.ntex
         self.offSamples, self.shadowSize = model.vis.quality.offsamples, model.vis.quality.shadowsize
         mjr_resizeOffscreen(model.vis.global_.offwidth, model.vis.global_.offheight, self)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("lineWidth", "shadowClip", "shadowScale"):  # `mjr_render` would read these
+            raise _refusal(f"Setting MjrContext.{name}")
+        super().__setattr__(name, value)
 
     def free(self) -> None:
         self._context = None
@@ -160,7 +165,7 @@ def _refusal(what: str) -> NotImplementedError:
 
 def _not_imitated(name: str, *arguments: object, **keywords: object) -> None:
     if name in _OVERLAYS:
-        warn_once("Text and other overlays are left out of the image.")
+        warn_of(Limit.LABELS)
     elif name not in _WITHOUT_EFFECT:
         raise _refusal(name)
 

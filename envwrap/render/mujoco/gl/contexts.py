@@ -73,7 +73,7 @@ class DmControlContext:
         GLContext()
         self.lock = threading.RLock()
         self.cameras: dict[tuple[object, ...], Any] = {}
-        """dm_control's `Camera` objects, which `short_cuts` keeps for `physics.render`."""
+        """dm_control's `Camera` objects and their eyes, which `short_cuts` keeps for `physics.render`."""
         self._kept: list[object] = []
 
     @property

@@ -31,8 +31,11 @@ def keep_dm_control_cameras(engine: Any) -> None:
             if key not in cameras:
                 if len(cameras) == _MOST_CAMERAS:
                     cameras.clear()
-                cameras[key] = engine.Camera(weakref.proxy(physics), *key)
-            camera = cameras[key]
+                camera = engine.Camera(weakref.proxy(physics), *key)
+                cameras[key] = camera, [eye.pos for eye in camera.scene.ptr.camera]
+            camera, eyes = cameras[key]
+            for eye in eyes:  # as in a new scene, since an endless plane is placed under the eyes' last place
+                eye.fill(0)
             if camera_id == -1:  # its settings are in the model, and may have changed
                 engine.mujoco.mjv_defaultFreeCamera(physics.model.ptr, camera._render_camera)
             image = camera.render(**keywords).copy()

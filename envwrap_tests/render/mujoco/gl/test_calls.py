@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from envwrap.render.mujoco import limits
 from envwrap.render.mujoco.gl import calls
 from envwrap_tests.support import gl_programs
 from envwrap_tests.support.helpers import environment, run_python
@@ -48,11 +49,15 @@ def test_dm_controls_short_cut_changes_no_image_and_keeps_no_physics_alive():
         from dm_control import mujoco
         from envwrap_tests.support.gl_programs import XML
 
-        physics, images = mujoco.Physics.from_xml_string(XML), []
+        # A spotlight shows where the cells of the endless plane lie, and those depend on a scene's past.
+        xml = XML.replace('directional="true"', 'exponent="60" diffuse="1 1 1"')
+        physics, images = mujoco.Physics.from_xml_string(xml), []
         for step in range(40):
             physics.step(5)
-            physics.model.cam_pos[0, 0] += 0.4  # an endless plane follows the camera
+            physics.model.cam_pos[0, 0] += 0.4
             view = 20 + step // 2, 30, 0
+            physics.render(*view, segmentation=True)
+            physics.render(*view, render_flag_overrides={"shadow": False})
             images += [(physics.render(*view), mujoco.Camera(physics, *view).render())]
         print(all(np.array_equal(*pair) for pair in images))
         gl, gone = physics.contexts.gl, weakref.ref(physics)
@@ -74,13 +79,16 @@ def test_what_is_not_imitated_is_refused_by_name(context):
         stand_in("mjr_blitBuffer")(RECT, RECT, 1, 0, context)
     with pytest.raises(NotImplementedError, match="mjr_drawPixels with depth"):
         stand_in("mjr_drawPixels")(None, np.zeros(48, np.float32), RECT, context)
+    with pytest.raises(NotImplementedError, match=r"Setting MjrContext\.shadowClip"):
+        context.shadowClip = 5
     context.readPixelFormat = 0x1908
     with pytest.raises(NotImplementedError, match="readPixelFormat"):
         stand_in("mjr_readPixels")(np.zeros(48 * 4, np.uint8), None, RECT, context)
 
 
-def test_overlays_are_left_out_with_one_warning(context):
-    with pytest.warns(match="overlays are left out") as caught:
+def test_overlays_are_left_out_with_one_warning(context, monkeypatch):
+    monkeypatch.setattr(limits, "_warned", set())
+    with pytest.warns(match="leaves out text, such as labels and overlays") as caught:
         stand_in("mjr_overlay")(0, 0, RECT, "speed", "3", context)
         stand_in("mjr_rectangle")(RECT, 1, 0, 0, 1)
     assert len(caught) == 1
