@@ -75,18 +75,20 @@ def light_point(
     """Return the geom's colour under one pass of lights, at points with the given normals.
 
     If the surface has vertices (see `vertex_lighting.py`), a spot light is computed at those and blended.
+    So is a directional light, if the scene has `cell_highlights`.
     """
     color = vector_at(geom.rgba, 0) * eye.tint
     total = color * _emission(work.scene, geom, emits)
     while lights:
         light = work.scene.lights[simd.lowest_bit(lights)]
         lights &= lights - 1
-        if work.vertex_count and light.spot:
+        shines = light.specular[0] or light.specular[1] or light.specular[2]
+        if work.vertex_count and (light.spot or (work.scene.cell_highlights and shines and geom.specular)):
             factors = _blended_factors(work, geom, light, normal, eye)
         else:
             to_light, strength = _incoming_light(light, point)
             specular = floats(0.0)
-            if light.specular[0] or light.specular[1] or light.specular[2]:
+            if shines:
                 specular = _specular(geom, normal, to_light, normalize(vector_at(eye.position, 0) - point))
             factors = vector(1.0, maximum(dot(normal, to_light), 0.0), specular) * strength
         total += (vector_at(light.ambient, 0) * factors.x + vector_at(light.diffuse, 0) * factors.y) * color

@@ -106,6 +106,8 @@ SCENE = Struct(
     fog_end=_F,
     additive=_I,  # whether transparent geoms add their colour and hide nothing
     single_sample=_I,  # whether a pixel shows only its centre, with no multisampling
+    # Whether a directional light's highlights are blended across a geom's `lighting_cell`, as in OpenGL.
+    cell_highlights=_I,
     camera=CAMERA,
 )
 

@@ -23,7 +23,7 @@ class Eye:
     """The renderer's scene for one eye. It owns the meshes and textures that its `views` point at."""
 
     def __init__(self, uploads: Uploads) -> None:
-        self._converter = SceneConverter(uploads)
+        self._converter = SceneConverter(uploads, cell_highlights=True)
         self._state = self._converter.state.ctypes.data
         self._needs_python = self._converter.state["needs_python"]
         self.views = ViewCache(self._converter.scene)
