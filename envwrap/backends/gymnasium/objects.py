@@ -73,7 +73,8 @@ def _classify(kind: type) -> Kind:
         return Kind.RANDOM
     if issubclass(kind, _FIXED_TYPES):
         return Kind.FIXED
-    names = [f"{base.__module__}.{base.__qualname__}" for base in kind.__mro__]
+    # SWIG's classes, as in Box2D, have no module.
+    names = [f"{getattr(base, '__module__', '')}.{base.__qualname__}" for base in kind.__mro__]
     if known := next((_KIND_OF_CLASS[name] for name in names if name in _KIND_OF_CLASS), None):
         return known
     if issubclass(kind, gymnasium.Env | gymnasium.Space) or kind is types.SimpleNamespace:

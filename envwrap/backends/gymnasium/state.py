@@ -48,15 +48,23 @@ def _full_name(value: Any) -> str:
     return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', '')}"
 
 
+def _is_named(kind: object, full_name: str) -> bool:
+    """Return whether a class has this name. A script's class keeps it when the script is imported."""
+    module, _, name = full_name.partition(":")
+    if not isinstance(kind, type):
+        return False
+    return kind.__qualname__ == name if module == "__main__" else _full_name(kind) == full_name
+
+
 def _look_up(full_name: str, originals: Originals) -> Any:
     """Return a class of the env's own packages, a space or the class of an original, or else None."""
     module, _, name = full_name.partition(":")
     is_known = module.partition(".")[0] in originals.packages or module.startswith("gymnasium.spaces.")
-    if is_known and module in sys.modules:
-        found: Any = sys.modules[module]
+    for each in [module] if is_known else sorted(originals.packages):
+        found: Any = sys.modules.get(each)
         for part in name.split("."):
             found = getattr(found, "__dict__", {}).get(part)  # a module's `__getattr__` may import
-        if isinstance(found, type) and _full_name(found) == full_name:
+        if _is_named(found, full_name) and _full_name(found) == f"{each}:{name}":
             return found
     known = (types.SimpleNamespace, *map(type, originals.by_name.values()))
     return next((kind for kind in known if _full_name(kind) == full_name), None)
@@ -209,7 +217,7 @@ class StateReader:
     def _opaque(self, value: object, _: None) -> _Node:
         if self._for_recording:
             raise self._error("it needs a pickle")
-        if type(value).__module__.startswith("pybullet"):
+        if _full_name(type(value)).startswith("pybullet"):
             raise self._error("PyBullet keeps its state elsewhere")
         try:
             return ["pickled", pickles.dumps(value, self._originals.name_of)]
@@ -301,7 +309,7 @@ class StateWriter:
     def write_object(self, live: Any, name: str | None, kind: str, attributes: list[list[Any]]) -> Any:
         """Set an original's attributes in place, or make an object that came later."""
         value = self._originals.get(name or "") if name is not None else None
-        if _full_name(type(value)) != kind or kind_of(value) is not Kind.OBJECT:
+        if not _is_named(type(value), kind) or kind_of(value) is not Kind.OBJECT:
             found = self._class(kind, lambda each: objects.kind_of_class(each) is Kind.OBJECT)
             value = found() if found is types.SimpleNamespace else object.__new__(found)
             if type(live) is found:  # for the attributes that are ignored

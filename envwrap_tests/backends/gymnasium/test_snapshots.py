@@ -2,7 +2,9 @@
 
 import logging
 import pickle
+import sys
 import threading
+import types
 
 import gymnasium
 import numpy as np
@@ -75,6 +77,41 @@ def test_what_cannot_be_copied_is_named_and_a_lock_is_left_alone():
     env.unwrapped.moves = (step for step in range(3))
     with pytest.raises(TypeError, match="attribute moves"):
         envwrap.snapshot(env)
+
+
+def test_a_handle_of_a_class_with_no_module_is_named_and_does_not_stop_a_recording(tmp_path):
+    inner = gym_envs.Puck()
+    members = {"__slots__": ("address",), "__reduce__": None}
+    inner.world = eval("type('Handle', (), members)()", {"members": members})  # as Box2D's are
+    with envwrap.wrap(inner, record=tmp_path, time_limit=1) as env:
+        env.reset(seed=0), env.step([0])
+        with pytest.raises(TypeError, match="attribute world"):
+            envwrap.snapshot(env)
+    assert envwrap.load(tmp_path)[0].start is None
+
+
+def test_a_start_that_a_script_recorded_fits_the_script_as_a_module(monkeypatch):
+    script = """if True:
+        from envwrap_tests.support.gym_envs import Puck
+
+        class Goal:
+            place = 0.0
+
+        class Mine(Puck):
+            def draw_goal(self):
+                self.target = Goal()
+                self.target.place = super().draw_goal()
+                return self.target.place
+    """
+    envs = []
+    for name in ("__main__", "script"):
+        monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
+        exec(script, vars(module))
+        envs.append(envwrap.wrap(module.Mine()))
+    goal = envs[0].reset(seed=0)[0][2]
+    envwrap.restore(envs[1], envwrap.snapshot(envs[0]))
+    assert type(envs[1].unwrapped.target) is module.Goal
+    assert envs[1].unwrapped.target.place == pytest.approx(goal)
 
 
 class Tangled(gym_envs.Puck):
