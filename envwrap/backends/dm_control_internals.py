@@ -74,6 +74,13 @@ def has_gl_context(physics: Physics) -> bool:
     return bool(_read(physics, "_contexts"))
 
 
+def reclaim_gl_context(physics: Physics) -> None:
+    """Make the GL context current. dm_control assumes that no other library has made its own so."""
+    context = physics.contexts.gl
+    with context.make_current() as gl:
+        gl.call(_read(context, "_platform_make_current"))
+
+
 def free_gl_context(physics: Physics) -> None:
     if has_gl_context(physics):
         _read(physics, "_free_rendering_contexts")()

@@ -5,6 +5,7 @@ import time
 
 import envwrap
 from envwrap.cli.env_flags import flag_settings
+from envwrap.cli.flags import add_import_flag, import_modules
 from envwrap.embed.published import MODELS
 
 _KEYWORDS = ("weights", "device", "precision", "size", "stride", "batch_size")  # `make` has them as embed_*
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model", "--embed", default="viclip", help=f"the video model: {', '.join(MODELS)} (default: viclip)"
     )
+    add_import_flag(parser)
     for name in _KEYWORDS:
         flag = name.replace("_", "-")
         parser.add_argument(f"--{flag}", f"--embed-{flag}", **flag_settings(f"embed_{name}"))
@@ -27,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Embed the episodes that lack embeddings, and say how many there were."""
     options = {name: getattr(arguments, name) for name in (*_KEYWORDS, "overwrite")}
+    import_modules(arguments)
     start = time.perf_counter()
     count = envwrap.embed_dataset(arguments.dataset, arguments.model, **options)
     seconds = time.perf_counter() - start

@@ -1,6 +1,9 @@
 """Command-line flags from a table of Python keywords."""
 
 import argparse
+import importlib
+import os
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,3 +24,17 @@ def add_flags(parser: argparse._ActionsContainer, flags: Flags) -> None:
 def keywords(arguments: argparse.Namespace, flags: Flags) -> dict[str, Any]:
     """Return the parsed values of these flags, by keyword."""
     return {name: getattr(arguments, name) for name in flags}
+
+
+def add_import_flag(parser: argparse.ArgumentParser) -> None:
+    """Add `--import`, for a command that builds the env of a recording."""
+    text = "import this module first, which registers the recording's task; it may be in the working folder"
+    parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=text)
+
+
+def import_modules(arguments: argparse.Namespace) -> None:
+    """Import what `--import` names. The working folder stays on `sys.path`, for the workers."""
+    if arguments.modules and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    for module in arguments.modules:
+        importlib.import_module(module)

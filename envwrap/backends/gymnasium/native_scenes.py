@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.dm_control_internals import free_gl_context
+from envwrap.backends.dm_control_internals import free_gl_context, reclaim_gl_context
 from envwrap.backends.mujoco.imports import MjModel, dm_control_module, mujoco, without_harmless_notices
 from envwrap.backends.mujoco.native_renderer import NativeRenderer, upload_height_fields
 from envwrap.core.simulator import RenderSpec
@@ -39,6 +39,7 @@ class NativeScenes:
         self._make_room(size)
         colors, depth = np.empty((*size, 3), np.uint8), np.empty(size, np.float32)
         contexts, window = self._physics.contexts, mujoco.MjrRect(0, 0, size[1], size[0])
+        reclaim_gl_context(self._physics)
         with contexts.gl.make_current() as gl:
             gl.call(mujoco.mjr_render, window, scene, contexts.mujoco.ptr)
             gl.call(mujoco.mjr_readPixels, colors, depth, window, contexts.mujoco.ptr)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context
+from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context, reclaim_gl_context
 from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error, require_real_gl
 from envwrap.backends.mujoco.imports import MjvOption, mujoco
 from envwrap.core.cameras import Frustum
@@ -67,6 +67,7 @@ class NativeRenderer:
     def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
         """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
         require_real_gl()  # again, since dm_control makes a new context for each new model
+        reclaim_gl_context(self._physics)
         option = self._options.get(camera)
         image = self._physics.render(*self._render_spec.size, camera, scene_option=option, **kind)
         return np.array(image, order="C")
@@ -114,6 +115,7 @@ class NativeFrustumRenderer(NativeRenderer):
         scene.flags[_SEGMENTATION_FLAGS], scene.flags[_SHADOW_FLAG] = depth is not None, depth is None
         height, width = self._render_spec.size
         colors, window = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
+        reclaim_gl_context(physics)
         with physics.contexts.gl.make_current() as gl:
             gl.call(mujoco.mjr_render, window, scene, physics.contexts.mujoco.ptr)
             gl.call(mujoco.mjr_readPixels, colors, depth, window, physics.contexts.mujoco.ptr)

@@ -167,6 +167,11 @@ def test_envs_that_draw_for_themselves_outlive_each_other():
         expected = first.reset(seed=0)[0]
         second.reset(seed=0)
         assert (first.reset(seed=0)[0] == expected).all()
+        for name in ("gym:Hopper-v5", "dmc_cartpole_balance"):
+            native = envwrap.make(name, obs_type="pixels", renderer="native")
+            image = native.reset(seed=0)[0]
+            assert (first.reset(seed=0)[0] == expected).all()
+            assert (native.reset(seed=0)[0] == image).all()
         second.close()
         assert (first.reset(seed=0)[0] == expected).all()
         del second

@@ -110,6 +110,7 @@ def test_a_replay_imports_no_module_that_the_user_has_not(tmp_path, monkeypatch,
     assert main(command) == 1
     assert "--import suite_of_mine" in capsys.readouterr().err
     assert "suite_of_mine" not in sys.modules
+    assert main([*command, "--import", "suite_of_mine"]) == 0
 
 
 def test_evaluate_scores_as_a_loop_over_gymnasium_does():
