@@ -101,7 +101,7 @@ def start_envs(groups: Sequence[Group], workers: int | None, build: Callable[[En
     groups = [(config.replace(seed=None), env_ids) for config, env_ids in groups]
     # All envs of a task go the same way, since they share their running statistics.
     unbatched = {config.task.name for config, _ in groups if not _can_batch(config)}
-    if workers == 0 and len(groups) == 1 and getattr(groups[0][0].task, "new_to_threads", False):
+    if workers == 0 and len(groups) == 1 and groups[0][0].task.new_to_threads:
         unbatched.add(groups[0][0].task.name)  # as in 0.1, where `get_attr` then gives the live objects
     batched = [group for group in groups if group[0].task.name not in unbatched]
     others = [group for group in groups if group[0].task.name in unbatched]

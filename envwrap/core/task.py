@@ -45,6 +45,8 @@ class TaskSpec(abc.ABC):
     """Its options that open a window, with the value that does. A replay or a restore needs no window."""
     needs_own_process = False
     """Whether a process can hold only one env of it."""
+    new_to_threads = False
+    """Whether 0.1 gave each of a vector env's envs a stack. `workers=0` still does, for its live objects."""
     is_users = False
     """Whether its env comes from the user's code, which may have chosen how it renders."""
     listed = True
