@@ -23,6 +23,8 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 benchmarks: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.domains
+	$(BIN)/python -m benchmarks.vector
 	$(BIN)/python -m benchmarks.fidelity
 	$(BIN)/python -m benchmarks.ravens --speed
 	$(BIN)/python -m benchmarks.tabletop --speed
