@@ -109,8 +109,15 @@ def with_mjr_calls():
     draw(1, MjrRect(40, 20, 70, 36))
     yield from read("an inset that leaves the buffer")
     yield from read("a part", MjrRect(10, 5, 70, 50))
-    mujoco.mjr_drawPixels(np.full(20 * 30 * 3, 200, np.uint8), None, MjrRect(5, 8, 20, 30), context)
-    yield from read("drawn pixels")
+    camera.type, camera.distance, camera.elevation = mujoco.mjtCamera.mjCAMERA_FREE, 4, -5
+    mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, 7, scene)
+    mjr_render(whole, scene, context)
+    patch = np.full(20 * 50 * 3, 250, np.uint8), None, MjrRect(5, 8, 20, 50), context
+    mujoco.mjr_drawPixels(*patch)
+    yield read("pixels go behind the scene")[0]
+    mujoco.mjr_overlay(0, 0, whole, "", "", context)
+    mujoco.mjr_drawPixels(*patch)
+    yield read("pixels go in front after an overlay")[0]
 
     draw(0)
     model.tex_data[::3] = 255
@@ -168,6 +175,8 @@ def with_gymnasium():
 
     with gymnasium.make("Hopper-v5", render_mode="rgb_array", height=HEIGHT, width=WIDTH) as env:
         env.reset(seed=0)
+        # With multisampling, OpenGL's depth is from off the pixel's centre, which counts near the horizon.
+        env.unwrapped.model.vis.quality.offsamples = 0
         yield "rgb", env.render()
         viewer = env.unwrapped.mujoco_renderer.viewer
         yield from zip(("both rgb", "both buffer"), viewer.render("rgbd_tuple"), strict=True)

@@ -94,6 +94,7 @@ def mjr_render(viewport: Any, scn: Any, con: MjrContext) -> None:
     area = _viewport(viewport)
     if area.width and area.height:
         con.framebuffer.render(area, con.context, scn)
+        _thread.tests_depth = True
 
 
 def mjr_readPixels(rgb: object, depth: object, viewport: Any, con: MjrContext) -> None:
@@ -112,7 +113,13 @@ def mjr_drawPixels(rgb: object, depth: object, viewport: Any, con: MjrContext) -
     if depth is not None:
         raise _refusal("mjr_drawPixels with depth")
     area = _viewport(viewport)
-    con.framebuffer.write(area, *_images(rgb, None, area))
+    colors = _images(rgb, None, area)[0]
+    if colors is not None and getattr(_thread, "tests_depth", False):
+        # `mjr_render` leaves OpenGL's depth test on until an overlay, so the pixels go behind the scene.
+        drawn, depths = np.zeros_like(colors), np.zeros(colors.shape[:2], np.float32)
+        con.framebuffer.read(area, drawn, depths)
+        colors = np.where(depths[..., None] > 0, drawn, colors)
+    con.framebuffer.write(area, colors, None)
 
 
 def mjr_uploadTexture(m: Any, con: MjrContext, texid: int) -> None:
@@ -166,6 +173,7 @@ def _refusal(what: str) -> NotImplementedError:
 def _not_imitated(name: str, *arguments: object, **keywords: object) -> None:
     if name in _OVERLAYS:
         warn_of(Limit.LABELS)
+        _thread.tests_depth = False
     elif name not in _WITHOUT_EFFECT:
         raise _refusal(name)
 
