@@ -4,6 +4,8 @@ from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
 from envwrap.render.projection import center_rays, offset_rays
 from envwrap.render.sampling import (
+    cube_coordinates,
+    cube_face,
     sample_cube,
     sample_flat,
     sample_texture,
@@ -69,13 +71,30 @@ def _by_position(
 
 
 @inline
+def _pixel_area(work: Ptr, viewpoint: Ptr, point: Vectors, normal: Vectors) -> Floats:
+    """Return the square of a pixel's longer side, as it lies on a surface."""
+    depth = dot(point - vector_at(viewpoint.position, 0), vector_at(viewpoint.forward, 0))
+    width = (depth if viewpoint.perspective else floats(1.0)) * work.pixel_height
+    slant = dot(normal, center_rays(viewpoint)[1])
+    return width * width / maximum(slant * slant, 0.01)
+
+
+@inline
 def convex_texture(
     work: Ptr, viewpoint: Ptr, geom: Ptr, texture: Ptr, face: int, point: Vectors, normal: Vectors
 ) -> Vectors:
     """Return the colour of a texture at points of the world, on one face of a convex geom."""
-    if texture.cube or geom.projected:
+    rough_cube = texture.cube and work.scene.rough_cube_maps
+    if (texture.cube and not rough_cube) or geom.projected:
         return _by_position(work, viewpoint, geom, texture, face, point, normal)
     local = local_point(geom, point)
+    if rough_cube:
+        direction = _unit_point(geom, local) * vector_at(geom.texture_scale, 0)
+        side = cube_face(direction)
+        u, v = cube_coordinates(direction, side)
+        density = texture.width * 0.6 / max(geom.size[0], geom.size[1], 1e-6)
+        footprint = _pixel_area(work, viewpoint, point, normal) * (density * density)
+        return sample_texture(texture, side, u, v, footprint)
     if geom.shape == PLANE:
         u = _plane_coordinate(local.x, geom.size[0], geom.size[1], geom.texture_scale[0])
         v = _plane_coordinate(-local.y, geom.size[1], geom.size[0], geom.texture_scale[1])
@@ -83,11 +102,8 @@ def convex_texture(
         u, v = texture_coordinates(geom, face, local)
         u, v = u * geom.texture_scale[0], v * geom.texture_scale[1]
     if face == ROUND:
-        depth = dot(point - vector_at(viewpoint.position, 0), vector_at(viewpoint.forward, 0))
-        width = (depth if viewpoint.perspective else floats(1.0)) * work.pixel_height
-        slant = dot(normal, center_rays(viewpoint)[1])
         density = texture.width * geom.texture_scale[0] * 0.4 / max(geom.size[0], geom.size[1])
-        footprint = width * width / maximum(slant * slant, 0.01) * (density * density)
+        footprint = _pixel_area(work, viewpoint, point, normal) * (density * density)
     else:
         footprint = screen_footprint(texture, u, v)
     return sample_texture(texture, ints(0), u - floor(u), v - floor(v), footprint)

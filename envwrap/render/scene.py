@@ -108,6 +108,7 @@ SCENE = Struct(
     single_sample=_I,  # whether a pixel shows only its centre, with no multisampling
     # Whether a directional light's highlights are blended across a geom's `lighting_cell`, as in OpenGL.
     cell_highlights=_I,
+    rough_cube_maps=_I,  # whether a convex geom's cube map gets its mipmap level from the geom's size alone
     camera=CAMERA,
 )
 

@@ -69,6 +69,7 @@ class FastRenderer:
         options: By camera, dm_control's `MjvOption` where it is not the default.
         frustums: By camera, a frustum that replaces the model's. Give all cameras or none.
         rasterize: Whether to rasterize opaque meshes instead of casting rays at them.
+        rough_cube_maps: Whether cube maps on primitives are filtered by an estimate, as in envwrap 0.1.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class FastRenderer:
         options: Mapping[Any, MjvOption],
         frustums: Mapping[Any, Frustum] | None = None,
         rasterize: bool = False,
+        rough_cube_maps: bool = False,
     ) -> None:
         self._sims, self._render_spec, self._rasterize = sims, render_spec, rasterize
         self._uploads = Uploads(sims.model)
@@ -89,7 +91,9 @@ class FastRenderer:
             place = index % len(render_spec.cameras)
             # An env's cameras share its skins and terrain. A flex's faces depend on each camera's options.
             if place == 0 or sims.model.nflex:
-                self._converters.append(SceneConverter(self._uploads, capacity))
+                self._converters.append(
+                    SceneConverter(self._uploads, capacity, rough_cube_maps=rough_cube_maps)
+                )
             camera = render_spec.cameras[place]
             option = options[camera].ptr if camera in options else default
             self._cameras.append(_Camera(slot, sims.model, camera, option, self._converters[-1]))

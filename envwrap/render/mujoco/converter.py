@@ -21,15 +21,16 @@ class SceneConverter:
     Args:
         uploads: The model's assets.
         capacity: How many geoms the first scene holds.
-        cell_highlights: See `SCENE`. Envs on dm_control go without, so that their recordings replay exactly.
+        shading: `SCENE`'s `cell_highlights` and `rough_cube_maps`. Envs on dm_control keep the values that
+            their stored recordings were made with, so that those replay exactly.
 
     Attributes:
         scene: It is replaced when it is too small, and its views must then be made again.
         state: The `CONVERSION` struct for compiled code.
     """
 
-    def __init__(self, uploads: Uploads, capacity: int = 0, cell_highlights: bool = False) -> None:
-        self._cell_highlights = cell_highlights
+    def __init__(self, uploads: Uploads, capacity: int = 0, **shading: bool) -> None:
+        self._shading = shading
         self._uploads, self._revision = uploads, uploads.revision
         self._texture_assets, self._mesh_assets = list(uploads.textures), list(uploads.meshes)
         self._textures = TEXTURE.new(2 * len(uploads.textures))
@@ -55,7 +56,8 @@ class SceneConverter:
 
     def _new_scene(self, capacity: int) -> None:
         self.scene = Scene(capacity + 1)  # the last geom takes any overflow
-        self.scene.header["cell_highlights"] = self._cell_highlights
+        for name, value in self._shading.items():
+            self.scene.header[name] = value
         self.scene.header["textures"] = self._textures.ctypes.data
         self.state["scene"], self.state["capacity"] = self.scene.header.ctypes.data, capacity
 
