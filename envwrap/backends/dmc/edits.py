@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from envwrap.backends.dm_control_internals import Physics, Task, step_settings
 from envwrap.backends.mujoco.imports import dm_control_module
+from envwrap.backends.mujoco.live_edits import has_callbacks
 
 _STEP_METHODS = ("before_step", "after_step", "get_reward", "get_observation", "get_termination")
 _PHYSICS_METHODS = ("step", "set_control")
@@ -138,15 +139,16 @@ class TaskEdits:
         return *step_settings(physics), self._physics_members.intersection(vars(physics))
 
     def in_code(self) -> bool:
-        """Return whether the classes or the domain's module have been edited, which affects every env."""
+        """Return whether the classes, their modules or MuJoCo's callbacks have been edited, for every env."""
         if self._code_watch.changed(self._code):
             self._code_edited = self._find_edit_in_code()
-        return self._code_edited
+        return self._code_edited or has_callbacks()
 
     def _find_edit_in_code(self) -> bool:
         """Return whether a function or a constant that a step uses is not the library's own."""
-        owners = *self._types, *self._classes, self._rewards
+        owners = *self._types, *self._classes
         members = [getattr(owner, name, None) for owner in owners for name in self._attributes]
+        members += vars(self._rewards).values()
         members += [getattr(module, name, None) for module in self._modules for name in self._globals]
         if any(map(_is_replaced, members)) or self._class_constants() != self._original_class_constants:
             return True

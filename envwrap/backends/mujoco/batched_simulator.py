@@ -15,7 +15,7 @@ from envwrap.backends.dm_control_internals import Physics
 from envwrap.backends.mujoco.batch_api import SimPool
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
-from envwrap.backends.mujoco.live_edits import apply_pending_edits
+from envwrap.backends.mujoco.live_edits import apply_pending_edits, has_callbacks, without_callbacks
 from envwrap.backends.mujoco.model_variants import ModelVariants
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.arrays import Floats
@@ -72,11 +72,11 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
 
     def _can_share(self, single: Single) -> bool:
         """Return whether the threads can step this env as it is."""
-        return True
+        return not has_callbacks()
 
     def _is_code_edited(self, resetting: bool) -> bool:
-        """Return whether a class or a module has been edited, so that the threads can serve no env."""
-        return False
+        """Return whether an edit to shared code, such as a class, keeps every env off the threads."""
+        return has_callbacks()
 
     # Resets and steps
 
@@ -169,7 +169,8 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
     def _detach(self, env_id: int, source: Single | None = None) -> Single:
         """Return an env's own single env. A new one takes the state of `source`, by default the env's."""
         if env_id not in self._detached:
-            own = self._make_single()
+            with without_callbacks():
+                own = self._make_single()
             own.renderer, own._render_spec = self._single.renderer, self._single._render_spec
             own._np_random, own._np_random_seed = self._generators[env_id]
             _copy_state(own, source or self._single_for(env_id))

@@ -1,8 +1,36 @@
 """Deals with what users do to a live `Physics`: edits to its model or data, and reloads."""
 
+import contextlib
+import ctypes
+from collections.abc import Iterator
+
 from envwrap.backends.dm_control_internals import Physics
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.simulator import MujocoSimulator
+from envwrap.render.mujoco.c_api import LIBRARY
+
+_CALLBACKS = [
+    ctypes.c_size_t.in_dll(LIBRARY, f"mjcb_{name}")
+    for name in ("control", "passive", "sensor", "contactfilter", "act_dyn", "act_gain", "act_bias")
+]
+
+
+def has_callbacks() -> bool:
+    """Return whether MuJoCo has a callback for the physics. Kernels would call it at other moments."""
+    return any(_CALLBACKS)
+
+
+@contextlib.contextmanager
+def without_callbacks() -> Iterator[None]:
+    """Take those callbacks away for a `with` block. MuJoCo cannot compile a model while one is in Python."""
+    addresses = [callback.value for callback in _CALLBACKS]
+    try:
+        for callback in _CALLBACKS:
+            callback.value = 0
+        yield
+    finally:
+        for callback, address in zip(_CALLBACKS, addresses, strict=True):
+            callback.value = address
 
 
 def refuse_reloaded_physics(env: MujocoSimulator) -> None:

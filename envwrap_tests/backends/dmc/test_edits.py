@@ -2,6 +2,7 @@
 
 import types
 
+import mujoco
 import numpy as np
 import pytest
 from dm_control import suite
@@ -10,7 +11,11 @@ from dm_control.utils import rewards
 
 import envwrap
 from envwrap_tests.support.helpers import assert_same, play, random_actions, sampled
-from envwrap_tests.support.vector_checks import assert_like_singles, assert_same_results
+from envwrap_tests.support.vector_checks import (
+    assert_like_own_singles,
+    assert_like_singles,
+    assert_same_results,
+)
 
 EXACT = {"dtype": "float64", "normalize_actions": False}
 COMPILED_EXTRAS = ("dmc_stickman", "dmc_jaco", "dmc_quadruped_roll", "tdmpc2_")
@@ -96,6 +101,7 @@ PATCHES = [
     ("walker_walk", walker, "_STAND_HEIGHT", 3.0),
     ("manipulator_bring_ball", manipulator, "_CLOSE", 0.5),
     ("fish_upright", rewards, "tolerance", lambda x, **_: x),
+    ("fish_upright", rewards, "_sigmoids", lambda x, *_: x / 2),
     ("fish_swim", fish.Swim, "get_reward", lambda self, physics: physics.time()),
     ("fish_swim", fish.Physics, "upright", lambda self: np.float64(0.5)),
     ("walker_walk", base.Task, "before_step", lambda self, action, physics: physics.set_control(-action)),
@@ -111,6 +117,22 @@ def test_a_class_or_a_constant_is_patched(make, monkeypatch, name, owner, member
     monkeypatch.undo()
     assert_steps_alike(*after)
     assert after[0].unwrapped.uses_kernels()
+
+
+@pytest.mark.parametrize("name", ["dmc_walker_walk", "kitchen_kettle"])
+def test_a_callback_of_mujocos_acts_as_it_does_in_dm_control(make, name):
+    def damp(model, data):
+        data.ctrl *= 0.9  # so each further call shows
+
+    alike = pair(make, "walker_walk")
+    envs, singles = make(name, 2, seed=3), [make(name, seed=seed) for seed in (3, 4)]
+    mujoco.set_mjcb_control(damp)
+    try:
+        assert_steps_alike(*alike)
+        assert_like_own_singles(envs, singles, 3)
+    finally:
+        mujoco.set_mjcb_control(None)
+    assert alike[0].unwrapped.uses_kernels()
 
 
 def test_the_backend_itself_is_edited(make):
