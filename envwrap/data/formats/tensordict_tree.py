@@ -40,6 +40,7 @@ from envwrap.data.lazy_arrays import (
 from envwrap.data.raw import RawArray, Spool
 
 _RESERVED = ("shape", "device", "_type")
+_LAYOUT_ENTRIES = (*_RESERVED, "_class", "_format_version")
 _FLAGS = ("done", "terminated", "truncated")
 _OF_NEXT = (*_FLAGS, "reward")
 _COMPARED_BYTES = 1 << 16
@@ -76,7 +77,7 @@ def _leaves(folder: Path, batch: list[int], others: dict[str, Any], parent: Key 
                     f"{key_name(key)} claims {dtype} {shape}, but has {path.stat().st_size:,} bytes."
                 )
             leaves[key] = RawArray(path, 0, (math.prod(batch), *shape[len(batch) :]), dtype)
-        elif name in meta and name not in _RESERVED:
+        elif name in meta and name not in _LAYOUT_ENTRIES:
             others[key_name(key)] = None if isinstance(entry, dict) else entry
         elif path is not None and path.suffix == ".memmap":
             others[key_name(key)] = None
