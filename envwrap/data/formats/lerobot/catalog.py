@@ -35,7 +35,7 @@ def _read_texts(path: Path, index: str) -> tuple[dict[int, str], list[str]]:
     if path.suffix == ".jsonl":
         rows = _read_lines(path)
         names = dict.fromkeys(name for row in rows for name in row)
-        table = {name: [row.get(name) for row in rows] for name in names}
+        table: dict[str, list[Any]] = {name: [row.get(name) for row in rows] for name in names}
     else:
         table = open_parquet(path).read().to_pydict()
     if not table:

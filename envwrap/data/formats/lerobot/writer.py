@@ -61,7 +61,7 @@ class _LeRobotWriter:
         if (given := action_instructions(episode)) is None:
             self._notes.add("LeRobot needs a task text, which is empty where the source has no instruction")
         texts = [""] * len(episode) if given is None else given.tolist()
-        counters = (
+        counters: tuple[AnyArray, ...] = (
             (step / self._fps).astype(np.float32),
             step,
             np.full_like(step, self._count),
