@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _GL_RGB, _GL_BGR = 0x1907, 0x80E0
 _ZERO_NEAR = int(mujoco.mjtDepthMap.mjDEPTH_ZERONEAR)
+_STILL_OPENGL = "A window, or a context that was made before replace_gl(), still draws with OpenGL."
 
 _REAL = {name: value for name, value in vars(mujoco).items() if name.startswith(("mjr_", "MjrContext"))}
 _thread = threading.local()
@@ -191,7 +192,7 @@ def _stand_in(name: str, imitation: Callable[..., object]) -> Callable[..., obje
         if not getattr(_thread, "real", False):
             return imitation(*arguments, **keywords)
         if name == "mjr_render":
-            warn_once("A window, or a context that was made before replace_gl(), still draws with OpenGL.")
+            warn_once(_STILL_OPENGL)
         return _REAL[name](*arguments, **keywords)
 
     return call

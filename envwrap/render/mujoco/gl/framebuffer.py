@@ -38,7 +38,7 @@ class Framebuffer:
         self._pending: tuple[Viewport, Frame] | None = None
 
     @functools.cached_property
-    def _stored(self) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    def _stored(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Colours and depth. Most programs read just the viewport that they drew, and never need these."""
         size = self._whole.height, self._whole.width
         return np.zeros((*size, 3), np.uint8), np.zeros(size, np.float32)
