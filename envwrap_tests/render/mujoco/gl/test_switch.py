@@ -155,7 +155,7 @@ def test_windows_keep_opengl_or_are_refused():
 
         env = gymnasium.make("InvertedPendulum-v5", render_mode="human", height=64, width=64)
         env.reset(seed=0)
-        GL.glReadBuffer(GL.GL_FRONT)
+        GL.glReadBuffer(GL.GL_BACK)  # Xvfb gives an empty front buffer, with or without envwrap
         print(len(set(GL.glReadPixels(0, 0, 64, 64, GL.GL_RGB, GL.GL_UNSIGNED_BYTE))) > 20)
         print(type(mujoco.Renderer(model, 8, 8)._mjr_context).__module__[:7], kind())
         del sys.modules["glfw"]  # as if the window were another toolkit's
