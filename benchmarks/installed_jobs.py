@@ -152,6 +152,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "zarr": partial(_round_trip, "zarr"),
     "minari": partial(_round_trip, "minari"),
     "lerobot": partial(_round_trip, "lerobot", "lerobot-video"),
+    "rlds": partial(_round_trip, "rlds"),
     "sb3": _sb3,
 }
 

@@ -38,6 +38,15 @@ def test_a_pickled_snapshot_continues_as_it_did(name, tmp_path, monkeypatch):
     assert_same(without_pixels(results), without_pixels(stored["results"]), tolerance=1e-3)
 
 
+@pytest.mark.parametrize("name", ["dmc_walker_walk", "dmc_quadruped_fetch", "kitchen_kettle"])
+def test_frames_are_those_of_the_release(make, name):
+    """Another processor may round a pixel the other way, or move a rare sample across an edge."""
+    env = make(name, obs_type="pixels", seed=0)
+    with np.load(STORED.with_name("release_0_1_frames.npz")) as stored:
+        error = np.abs(env.reset()[0].astype(int) - stored[name])
+    assert (error > 1).mean() < 0.0005
+
+
 def test_the_snapshots_hold_every_wrapper():
     held = set()
     for name in STACKS:

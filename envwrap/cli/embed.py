@@ -5,7 +5,7 @@ import time
 
 import envwrap
 from envwrap.cli.env_flags import flag_settings
-from envwrap.cli.flags import add_import_flag, import_modules
+from envwrap.cli.flags import add_import_flag, importing_modules
 from envwrap.embed.published import MODELS
 
 _KEYWORDS = ("weights", "device", "precision", "size", "stride", "batch_size")  # `make` has them as embed_*
@@ -29,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Embed the episodes that lack embeddings, and say how many there were."""
     options = {name: getattr(arguments, name) for name in (*_KEYWORDS, "overwrite")}
-    import_modules(arguments)
     start = time.perf_counter()
-    count = envwrap.embed_dataset(arguments.dataset, arguments.model, **options)
+    with importing_modules(arguments):
+        count = envwrap.embed_dataset(arguments.dataset, arguments.model, **options)
     seconds = time.perf_counter() - start
     print(f"episodes embedded: {count}, in {seconds:.1f} s" if count else "No episode lacks embeddings.")
     return 0

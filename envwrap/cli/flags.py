@@ -1,10 +1,11 @@
 """Command-line flags from a table of Python keywords."""
 
 import argparse
+import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 Flags = Mapping[str, Mapping[str, Any]]
@@ -32,9 +33,20 @@ def add_import_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=text)
 
 
-def import_modules(arguments: argparse.Namespace) -> None:
-    """Import what `--import` names. The working folder stays on `sys.path`, for the workers."""
+@contextlib.contextmanager
+def importing_modules(arguments: argparse.Namespace) -> Iterator[None]:
+    """Import what `--import` names, and suggest that flag if the `with` block meets an unknown task.
+
+    The working folder stays on `sys.path`, for the workers.
+    """
+    from envwrap.core.errors import TaskNotRegistered  # here, so that `--help` starts at once
+
     if arguments.modules and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     for module in arguments.modules:
         importlib.import_module(module)
+    try:
+        yield
+    except TaskNotRegistered as error:
+        error.args = (f"{error} To import it, add --import {error.module or 'MODULE'}.",)
+        raise

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from envwrap.cli.env_flags import add_env_flags, env_options
-from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, add_import_flag, import_modules
+from envwrap.cli.flags import NUMBER, SWITCH, Flags, add_flags, add_import_flag, importing_modules
 from envwrap.cli.tables import table
 from envwrap.options import Stage, options_at
 
@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"{next(iter(changes))} has no effect without --out or --video.")
     if count is not None:
         check_int("--max-episodes", count)
-    import_modules(arguments)
-    found = replay(arguments.dataset, arguments.check, changes, out, video, count, arguments.workers)
+    with importing_modules(arguments):
+        found = replay(arguments.dataset, arguments.check, changes, out, video, count, arguments.workers)
     if not arguments.check:
         good = {name: each for name, each in found.items() if not each.problem}
         rows = [(name, each.steps, f"{each.total_reward:.3f}") for name, each in good.items()]

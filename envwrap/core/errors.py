@@ -31,6 +31,14 @@ class ResetNeeded(gymnasium.error.ResetNeeded, RuntimeError):
     """There is no episode to continue: call `reset` first."""
 
 
+class TaskNotRegistered(ValueError):
+    """A recording's task is unknown until the user imports `module`, which is "" if its name does not say."""
+
+    def __init__(self, message: str, module: str = "") -> None:
+        super().__init__(message)
+        self.module = module
+
+
 class RecoverableError(Exception):
     """An error that was raised before anything changed, so the episode can go on."""
 

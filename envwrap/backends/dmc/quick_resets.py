@@ -17,7 +17,8 @@ _NO_ACTUATION = int(mujoco.mjtDisableBit.mjDSBL_ACTUATION)
 @contextlib.contextmanager
 def _with_methods(physics: Physics, **methods: Callable[..., object]) -> Iterator[None]:
     """Replace some methods of a `Physics` for a while."""
-    vars(physics).update(methods)
+    for name, method in methods.items():
+        setattr(physics, name, method)
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.gymnasium.mujoco_state import read_camera, write_camera
 from envwrap.backends.gymnasium.painter import Painter, active
+from envwrap.render.mujoco.frame import encode_depth
 from envwrap.render.mujoco.imports import mujoco
 
 
@@ -72,8 +73,7 @@ class PaintedViewer(OffScreenViewer):
             return painter.rgb(self.model, self.scn, size)
         metres, ids = painter.depth_and_segmentation(self.model, self.scn, size, solid=segmentation)
         eye = self.scn.camera[0]
-        near, far = eye.frustum_near, eye.frustum_far
-        depth = (metres - near) / (far - near) if eye.orthographic else (1 - near / metres) / (1 - near / far)
+        depth = 1 - encode_depth(metres, eye.frustum_near, eye.frustum_far, eye.orthographic)
         if render_mode == "depth_array":
             return depth
         image = ids[..., ::-1] if segmentation else painter.rgb(self.model, self.scn, size)

@@ -33,6 +33,8 @@ class Kitchen(MujocoSimulator):
         noise: Scales the noise on the measured positions.
     """
 
+    rough_cube_maps = True
+
     def __init__(
         self,
         goals: Sequence[str] = _DEFAULT_GOALS,

@@ -302,7 +302,12 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
 
     def prepare_rendering(self, render_spec: RenderSpec) -> None:
         if render_spec not in self._renderers:
-            self._renderers[render_spec] = FastRenderer(self._sims, self._single.by_index(render_spec), {})
+            self._renderers[render_spec] = FastRenderer(
+                self._sims,
+                self._single.by_index(render_spec),
+                {},
+                rough_cube_maps=self._single.rough_cube_maps,
+            )
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
         """Render the current envs: on the threads, or in turn once any env is detached."""

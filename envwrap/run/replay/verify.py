@@ -9,6 +9,7 @@ import numpy as np
 from envwrap import api, registry
 from envwrap.backends.gymnasium.ids import module_of
 from envwrap.core.batch import Step, discount_of, success_in
+from envwrap.core.errors import TaskNotRegistered
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import is_embedding
 from envwrap.core.tree import get_in, leaves, map_leaves
@@ -37,15 +38,16 @@ def recipe_for_replay(episode: Episode, imported: Container[str] = sys.modules) 
     """
     recipe: dict[str, Any] = episode.meta["recipe"]
     if (module := module_of(str(recipe["name"]))) and module not in imported:
-        raise ValueError(
+        raise TaskNotRegistered(
             f"The task {recipe['name']!r} needs the module {module!r}, and envwrap imports nothing that a "
-            f"file names. If you trust it, import it first; on the command line, add --import {module}."
+            "file names. If you trust it, import it first.",
+            module,
         )
     try:
         is_users = registry.find_task(recipe["name"]).is_users
     except ValueError as error:
-        hint = "A task of your own must be registered first, by an entry point or with --import MODULE"
-        raise ValueError(f"{error} {hint}: see docs/extending.md.") from None
+        hint = "A task of your own must be registered first, by an entry point or by importing its module"
+        raise TaskNotRegistered(f"{error} {hint}: see docs/extending.md.") from None
     if is_users and is_from_first_release(episode) and recipe.get("renderer") == "fast":
         return recipe | {"renderer": None}
     return recipe

@@ -27,6 +27,8 @@ _TARGET_RADII = {"easy": 0.05, "hard": 0.015}
 
 def _start_in_the_cup(stock: Any) -> type:
     class Task(stock):  # type: ignore[misc]
+        """The stock task, with other starts."""
+
         def initialize_episode(self, physics: Physics) -> None:
             """Draw the suite's start. Nine times in ten, draw again until the ball is in the cup."""
             anywhere = self.random.uniform() < 0.1
@@ -39,6 +41,8 @@ def _start_in_the_cup(stock: Any) -> type:
 
 def _target_clear_of_walls(stock: Any) -> type:
     class Task(stock):  # type: ignore[misc]
+        """The stock task, with other targets."""
+
         def initialize_episode(self, physics: Physics) -> None:
             """Draw the suite's start, until the target is in line with no pillar along x or y."""
             positions = physics.named.data.geom_xpos

@@ -22,10 +22,10 @@ def _replace_gl() -> None:
 def _run_hidden_sitecustomize() -> None:
     """Run the `sitecustomize` that Python would have found without this one, if there is one."""
     after = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", after)
+    spec = importlib.machinery.PathFinder.find_spec(__name__, after)
     if spec and spec.loader:
-        sys.modules["sitecustomize"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["sitecustomize"])
+        module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
 
 
 if __name__ == "sitecustomize":
