@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -99,25 +98,27 @@ def _in_numpy(seconds: float) -> None:
 _LEARNERS = {"NumPy": _in_numpy, "pure Python": _in_python, "waits, as for a GPU": time.sleep}
 
 
-def overlap(name: str | list[str], num_envs: int, obs_type: str, rounds: int) -> Iterator[float]:
+def overlap(name: str | list[str], num_envs: int, obs_type: str, turns: int) -> Iterator[float]:
     """Yield, for each learner, how many times the throughput `step_async` gives with one worker."""
     with envwrap.make_vec(name, num_envs, workers=1, obs_type=obs_type, **_OPTIONS) as envs:
-        envs.reset()
         for learn in _LEARNERS.values():
-            yield statistics.median(_gain(envs, learn) for _ in range(rounds))
+            envs.reset()
+            envs.step(envs.action_space.sample())
+            in_turn, at_once = np.sum([_both_ways(envs, learn) for _ in range(turns)], axis=0)
+            yield float(in_turn / at_once)
 
 
-def _gain(envs: Any, learn: Callable[[float], None]) -> float:
-    """Time the same steps alone, which sets the learner's length, and then with it in both ways."""
-    actions, start = [envs.action_space.sample() for _ in range(_TURN)], envwrap.snapshot(envs)
-
-    def from_start(work: Callable[[Any], object]) -> float:
-        envwrap.restore(envs, start)
-        return float(_seconds(work, actions)[0])
-
-    length = from_start(envs.step) / _TURN
-    in_turn = from_start(lambda action: (envs.step(action), learn(length)))
-    return in_turn / from_start(lambda action: (envs.step_async(action), learn(length), envs.step_wait()))
+def _both_ways(envs: Any, learn: Callable[[float], None]) -> tuple[float, float]:
+    """Time a step and then the learner, and both at once. The first step sets the learner's length."""
+    first, second = envs.action_space.sample(), envs.action_space.sample()
+    start = time.perf_counter()
+    envs.step(first)
+    learn(length := time.perf_counter() - start)
+    middle = time.perf_counter()
+    envs.step_async(second)
+    learn(length)
+    envs.step_wait()
+    return middle - start, time.perf_counter() - middle
 
 
 def main() -> None:
@@ -138,7 +139,7 @@ def main() -> None:
             ("MT30, states", MT30, 120, "states"),
             ("PushT, in a process", "pusht", 32, "states"),
         ]:
-            _row(label, num_envs, *overlap(name, num_envs, obs_type, 3 if arguments.quick else 7))
+            _row(label, num_envs, *overlap(name, num_envs, obs_type, 40 if arguments.quick else 200))
 
 
 if __name__ == "__main__":
