@@ -38,6 +38,7 @@ _EXTRA_TRIALS = {
     "zarr": "import numcodecs, zarr",
     "minari": "import minari",
     "lerobot": "import av, pyarrow.parquet",
+    "rlds": "import google_crc32c, google.protobuf.message_factory",
     "sb3": "import envwrap.compat.sb3",
 }
 
