@@ -29,6 +29,14 @@ class Gated(Counter):
         return super().step(action)
 
 
+@pytest.fixture
+def interruptible():
+    """Let SIGINT raise KeyboardInterrupt. A shell's background job ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize(
     ("name", "workers"), [(SWINGUP, 0), (SWINGUP, 1), ([SWINGUP, "drift", "dmc_reacher_easy"], 1)]
 )
@@ -73,7 +81,7 @@ def test_a_step_on_threads_goes_on_beside_the_caller(make):
     assert envs.step_wait()[0].shape == (2, 5)
 
 
-def test_a_step_in_a_worker_goes_on_beside_the_caller_until_an_interrupt(make, tmp_path):
+def test_a_step_in_a_worker_goes_on_beside_the_caller_until_an_interrupt(make, tmp_path, interruptible):
     envwrap.register("gated", Gated)
     envs = make("gated", 1, workers=1, folder=tmp_path)
     envs.reset(), envs.step_async(np.zeros((1, 2)))
