@@ -123,8 +123,8 @@ def write_bound(bounds: Ptr, index: int, geom: Ptr) -> None:
 def write_outlines(viewpoint: Ptr, bounds: Ptr, count: int, outlines: Ptr) -> None:
     """Project `count` bounds to outlines.
 
-    A bound that reaches behind a perspective viewpoint covers the whole window. One that is wholly behind
-    gets a negative radius, and covers nothing.
+    A bound that reaches behind a perspective viewpoint covers the whole window. One that is wholly behind,
+    and each lane past `count`, gets a radius of -inf, which no circle meets however large it is.
     """
     for first in range(0, count, LANES):
         block = advance(bounds, first * BOUND_COLUMNS)
@@ -145,7 +145,7 @@ def write_outlines(viewpoint: Ptr, bounds: Ptr, count: int, outlines: Ptr) -> No
         simd.store(outlines, at + 2 * LANES, span.x)
         simd.store(outlines, at + 3 * LANES, span.y)
         simd.store(outlines, at + 4 * LANES, 1.0 / (span.x * span.x + span.y * span.y + 1e-20))
-        simd.store(outlines, at + 5 * LANES, where(absent, -_ENDLESS, radius))
+        simd.store(outlines, at + 5 * LANES, where(absent, -np.inf, radius))
 
 
 @inline

@@ -31,6 +31,18 @@ def test_a_plain_scene_needs_no_simulator():
     assert_same(depth, np.where(segments[..., 0] == 1, 9.0, 10.0), 1e-5)
 
 
+@pytest.mark.parametrize("half_height", [1, 1e17])
+def test_no_geom_past_the_count_is_read_however_wide_the_window(half_height):
+    scene = Scene(16)
+    scene.add_geom(Shape.BOX, (1, 1, 1), (0, 0, 20))  # behind the camera
+    scene.add_geom(Shape.PLANE, (0, 0, 0), (0, 0, 0), emission=1)
+    scene.header["geom_count"] = 1
+    scene.set_camera((0, 0, 10), (0, 0, -1), (0, 1, 0), (0, half_height), orthographic=1)
+    view = View(scene, 4, 4)
+    assert not view.rgb().any()
+    assert (view.depth_and_segmentation()[1] == -1).all()
+
+
 @pytest.mark.parametrize("faces", [1, 15, 16, 17, 255, 257, 300, 4097])
 def test_every_triangle_of_a_mesh_is_found_from_its_front(faces):
     """One triangle around each pixel's centre, in no order and at its own height."""

@@ -112,7 +112,7 @@ def environment(**variables):
 def run_python(code, *arguments, **variables):
     command = python_command(code, *arguments)
     done = subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, f"status {done.returncode} after {done.stdout[-200:]!r}\n{done.stderr}"
     return done
 
 
