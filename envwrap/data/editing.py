@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.batch import success_entry
-from envwrap.data.facts import INITIAL_STATE, facts_of_observations
+from envwrap.data.facts import ATTRIBUTES, INITIAL_STATE, facts_of_observations
 from envwrap.data.lazy import EXTRAS, NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, object_array, presence_key
 
 INSTRUCTION_KEY = "lang_goal"
+# The text observations and attributes in which others keep it. "mission" is MiniGrid's and BabyAI's.
+_INSTRUCTION_NAMES = ("language_instruction", "natural_language_instruction", "instruction", "mission")
 RECIPE_DROPPED = "The recipe would not give the changed values, so it and the starting states are left out"
 
 
@@ -21,7 +23,10 @@ def replace_fields(episode: LazyEpisode, length: int | None = None, **changes: A
     """Return a copy with these fields changed.
 
     Observations, actions, infos and extras are given as `Columns`. `meta` is merged into the old one.
+    The instructions stay, even if the observation that held them goes.
     """
+    if "observations" in changes and length is None and "infos" not in changes:
+        episode = _with_instructions_kept(episode, changes["observations"])
     new = copy.copy(episode)
     new._length = len(episode) if length is None else length
     nested = {field: changes.pop(field) for field in (*NESTED_FIELDS, EXTRAS) if field in changes}
@@ -141,6 +146,42 @@ def success_flags(episode: LazyEpisode) -> AnyArray | None:
 def instructions(episode: LazyEpisode) -> AnyArray | None:
     """Return the instruction in force at each of the T+1 observations, or None if there is never one.
 
+    It comes from the infos, or else from a text observation, or else from an attribute of the episode.
+    """
+    if (texts := _reported_instructions(episode)) is not None:
+        return texts
+    if (rows := _instruction_column(episode.columns("observations"))) is not None:
+        found = list(rows.read())
+    else:
+        stored = episode.meta.get(ATTRIBUTES) or {}
+        found = [stored[name] for name in _INSTRUCTION_NAMES if isinstance(stored.get(name), str)][:1]
+    if not all(isinstance(text, str) for text in found) or not any(found):
+        return None
+    return object_array(found + found[-1:] * (len(episode) + 1 - len(found)))
+
+
+def _instruction_column(observations: Columns) -> LazyArray | None:
+    named = (observations.get((name,)) for name in _INSTRUCTION_NAMES)
+    return next((rows for rows in named if rows is not None and not rows.numeric), None)
+
+
+def _with_instructions_kept(episode: LazyEpisode, observations: Columns) -> LazyEpisode:
+    """Copy the instructions into the infos, if they lie in an observation that `observations` lack."""
+    had, has = (
+        _instruction_column(each) is not None for each in (episode.columns("observations"), observations)
+    )
+    if has or not had or _reported_instructions(episode) is not None:
+        return episode
+    if (texts := action_instructions(episode)) is None:
+        return episode
+    infos, at_reset = instruction_entries(texts.tolist())
+    meta = {"reset_info": episode.meta["reset_info"] | at_reset}
+    return replace_fields(episode, infos=episode.columns("infos") | infos, meta=meta)
+
+
+def _reported_instructions(episode: LazyEpisode) -> AnyArray | None:
+    """Return what `instructions` does, from the infos alone.
+
     A step that reports none keeps the one before. The reset's is its `lang_goal`, or its first description.
     """
     infos, at_reset = episode.columns("infos"), episode.meta["reset_info"]
@@ -157,7 +198,8 @@ def instructions(episode: LazyEpisode) -> AnyArray | None:
         for text, reported in zip(rows.read(), is_reported, strict=True)
     ]
     if not isinstance(first, str):  # the reset's is unknown, unless all steps report the same
-        first = later[0] if len(set(later)) == 1 and later[0] else ""
+        may_change = str(task_name(episode)).startswith("ravens_")  # even in the first step
+        first = later[0] if len(set(later)) == 1 and later[0] and not may_change else ""
     texts = list(itertools.accumulate(later, lambda old, new: old if new is None else new, initial=first))
     return object_array(texts) if any(texts) else None
 

@@ -129,7 +129,12 @@ class Episode:
 
     @functools.cached_property
     def instructions(self) -> list[str] | None:
-        """T texts: the instruction that each action follows. It is None if the source has none."""
+        """T texts: the instruction that each action follows. It is None if the source has none.
+
+        They come from the format's own place for them or the info `lang_goal`, or else from a text
+        observation or attribute named `language_instruction`, `natural_language_instruction`, `instruction`
+        or `mission`. A text is empty where it is unknown.
+        """
         texts = action_instructions(self._lazy)
         return None if texts is None else texts.tolist()
 

@@ -2,6 +2,7 @@
 
 import json
 
+import h5py
 import numpy as np
 import pytest
 from torch.utils.data import DataLoader
@@ -75,3 +76,29 @@ def test_info_counts_them_and_folds_long_lists(tmp_path, capsys):
         61,
     ]
     assert len(json.loads("".join(printed("--json")))["instructions"]) == 13
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_a_text_observation_gives_them_even_after_it_is_left_out(to, tmp_path):
+    observations = {"state": np.eye(5), "mission": [*TEXTS, "done"]}
+    episode = Episode.from_arrays(observations, np.eye(4), np.ones(4), terminated=True, meta={"fps": 10})
+    assert episode.instructions == Windows([episode], 4)[0]["instruction"] == TEXTS
+    assert episode.slice(2, 4).instructions == TEXTS[2:]
+    for name, keys in (("whole", None), ("state", ["state"])):
+        summary = envwrap.convert(episode, tmp_path / name, to, keys=keys)
+        read = envwrap.load(tmp_path / name)[0].instructions
+        is_told = any("lang_goal" in note or "instruction" in note for note in summary["notes"])
+        assert read == TEXTS or (is_told and read is None), summary["notes"]
+
+
+def test_an_aloha_file_may_have_one_for_the_episode(tmp_path):
+    with h5py.File(tmp_path / "episode_0.hdf5", "w") as file:
+        file["observations/qpos"], file["action"], file["instruction"] = np.eye(3), np.eye(3), "fold it"
+    assert envwrap.load(tmp_path)[0].instructions == ["fold it"] * 3
+
+
+def test_a_goal_that_the_first_step_reached_is_not_taken_for_its_instruction():
+    """So it is in a recording that began at a restore, and has no info of a reset."""
+    arrays = {"observations": np.eye(2), "actions": np.eye(1), "infos": {"lang_goal": ["next"]}}
+    assert Episode.from_arrays(**arrays, meta={"task": "ravens_block_insertion"}).instructions == [""]
+    assert Episode.from_arrays(**arrays, meta={"task": "tabletop_reach_target"}).instructions == ["next"]

@@ -126,6 +126,10 @@ class Ravens(Simulator):
             **({"assets": self._options.assets.kind} if self._task.takes_assets else {}),
         }
 
+    def _restored_info(self) -> Info:
+        """Return what a recording that begins at a restore keeps in place of the reset's info."""
+        return {"lang_goal": self.episode.instruction}
+
     def _current_observation(self) -> Floats:
         poses = self.episode.world.pose_vectors().ravel()
         return np.pad(poses, (0, self._task.max_objects * 7 - len(poses)))
