@@ -1,69 +1,31 @@
-"""`evaluate`, and the statistics in its report."""
+"""`evaluate`: it checks the arguments, and plays each task's episodes."""
 
 import contextlib
 import inspect
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy import special  # scipy.stats has these intervals, but takes far longer to import
-
 from envwrap import api, registry
-from envwrap.config import resolve
+from envwrap.config import EnvConfig, resolve
 from envwrap.core.checks import check_bool, check_int
 from envwrap.core.progress import progress_bar
+from envwrap.data.files import safe_name
+from envwrap.run.evaluate.report import joint_report, task_report
 from envwrap.run.evaluate.vector_rollout import VectorRollout
 from envwrap.run.obs_stats import ObsStats, freeze_stats, obs_stats_state
 from envwrap.run.policies import BatchedVectorPolicy, Policy, VectorPolicy, load_policy
-from envwrap.run.rollout import EpisodeResult, check_time_limit
+from envwrap.run.rollout import check_time_limit
 from envwrap.run.seeds import reserved_seeds
+from envwrap.run.task_names import is_one_task, task_names
 from envwrap.vector.runners import available_cores
 from envwrap.vector.vector_env import runner_of
-
-_UPPER_QUANTILE = 0.975  # of a 95% interval
-
-
-def _mean_with_interval(values: Sequence[float]) -> dict[str, float | None]:
-    """Return the mean with Student's 95% interval, which one value cannot give."""
-    mean, count = float(np.mean(values)), len(values)
-    if count < 2:
-        return {"mean": mean, "low": None, "high": None}
-    radius = float(special.stdtrit(count - 1, _UPPER_QUANTILE) * np.std(values, ddof=1) / math.sqrt(count))
-    return {"mean": mean, "low": mean - radius, "high": mean + radius}
-
-
-def _rate_with_interval(successes: int, count: int) -> dict[str, float]:
-    """Return the success rate with Wilson's 95% interval, which keeps a width at 0 and at 1."""
-    z = float(special.ndtri(_UPPER_QUANTILE))
-    center = (successes + z * z / 2) / (count + z * z)
-    radius = z * math.sqrt(successes * (count - successes) / count + z * z / 4) / (count + z * z)
-    low, high = center - radius if successes else 0.0, center + radius if successes < count else 1.0
-    return {"mean": successes / count, "low": low, "high": high}
-
-
-def _report(name: str, seeds: Sequence[int], results: Sequence[EpisodeResult]) -> dict[str, Any]:
-    """Return `evaluate`'s report on these episodes."""
-    has_goal = any(result.success is not None for result in results)
-    successes = sum(bool(result.success) for result in results)
-    episodes = [
-        {"seed": seed, "return": total, "length": steps, "success": bool(success) if has_goal else None}
-        for seed, (steps, total, _, success) in zip(seeds, results, strict=True)
-    ]
-    return {
-        "task": name,
-        "episodes": episodes,
-        "return": _mean_with_interval([result.total_reward for result in results]),
-        "length": _mean_with_interval([result.steps for result in results]),
-        "success": _rate_with_interval(successes, len(results)) if has_goal else None,
-    }
 
 
 def evaluate(
     policy: str | Policy,
-    name: str,
+    name: str | Sequence[str],
     episodes: int = 10,
     *,
     seed: int = 0,
@@ -81,21 +43,22 @@ def evaluate(
     Args:
         policy: A callable `policy(obs, info)`, "module:function", "expert", "random" or "zero". If it has
             a `reset` method, each env gets a copy, which is reset before each episode.
-        name: The task.
-        episodes: How many episodes to play.
+        name: A task, a pattern such as "tabletop_*", or a list of those.
+        episodes: How many episodes to play of each task.
         seed: Episode i has `seed + i`, or the seed at that index if the benchmark has its own list.
         num_envs: How many envs play at once, by default one a core.
         workers: As in `make_vec`.
         batched: Whether the policy takes the observations of all envs at once. Its `reset` then gets a
             mask of the envs that are starting.
         obs_stats: For `normalize_obs=True`: the policy's `RunningStats`, or the path of their file.
-        video: A folder for a video of each episode.
+        video: A folder for a video of each episode. With a pattern or a list, each task gets a folder in it.
         **options: Options of `make`. Rewards are never normalised.
 
     Returns:
-        A JSON-ready dict with the `task` and its `episodes`, each with a `seed`, `return`, `length` and
-        `success`. Under those last three keys it also has a `mean`, with the `low` and `high` of its 95%
-        interval. `success` is None if the task reports none.
+        A JSON-ready dict with the `task` and its `episodes`, each with a `seed`, `return`, `length`,
+        `max_reward` and `success`. Under those last four keys it also has a `mean`, with the `low` and `high`
+        of its 95% interval. `success` is None if the task reports none. For a pattern or a list, `tasks` has
+        such a dict for each task, and the four keys have the means over all tasks.
 
     Raises:
         ValueError: If an argument is wrong, or the task has no time limit and needs one.
@@ -108,17 +71,29 @@ def evaluate(
         policy = closing.enter_context(load_policy(policy))  # first, since its module may register the task
         if inspect.isroutine(policy) and hasattr(policy, "reset") and not batched:
             num_envs = 1  # it has a memory, and a function cannot be copied
-        resolved = resolve(registry.find_task(name), options)
-        if resolved.api != "gymnasium":
-            raise ValueError("evaluate calls a policy as policy(obs, info), so it takes no api.")
-        check_time_limit(resolved)
-        seeds = reserved_seeds(resolved, seed, episodes) or range(seed, seed + episodes)
-        stats = obs_stats_state(obs_stats)
-        # Returns are in the task's own units.
-        given: dict[str, Any] = {**options, "normalize_reward": False, "workers": workers}
-        envs = closing.enter_context(api.make_vec(name, num_envs, **given))
-        freeze_stats(runner_of(envs).description.stats, stats, policy)
-        acting = (BatchedVectorPolicy if batched and callable(policy) else VectorPolicy)(policy, envs)
-        rollout = VectorRollout(envs, acting, None if video is None else Path(video))
-        results = rollout.run(seeds, closing.enter_context(progress_bar(total=episodes)).update)
-    return _report(resolved.task.name, seeds, results)
+        configs = [_checked_options(task, options) for task in task_names(name)]
+        seeds = [reserved_seeds(each, seed, episodes) or range(seed, seed + episodes) for each in configs]
+        stats, reports = obs_stats_state(obs_stats), []
+        progress = closing.enter_context(progress_bar(total=episodes * len(configs)))
+        for config, own_seeds in zip(configs, seeds, strict=True):
+            task = config.task.name
+            folder = "" if is_one_task(name) else safe_name(task)
+            # Returns are in the task's own units.
+            given: dict[str, Any] = {**options, "normalize_reward": False, "workers": workers}
+            if folder and config.record:
+                given["record"] = Path(config.record, folder)
+            with api.make_vec(task, num_envs, **given) as envs:
+                freeze_stats(runner_of(envs).description.stats, stats, policy)
+                acting = (BatchedVectorPolicy if batched and callable(policy) else VectorPolicy)(policy, envs)
+                rollout = VectorRollout(envs, acting, None if video is None else Path(video, folder))
+                reports.append(task_report(task, own_seeds, rollout.run(own_seeds, progress.update)))
+    return reports[0] if is_one_task(name) else joint_report(reports)
+
+
+def _checked_options(task: str, options: dict[str, Any]) -> EnvConfig:
+    """Resolve `make`'s options for a task, and refuse those under which it cannot be scored."""
+    config = resolve(registry.find_task(task), options)
+    if config.api != "gymnasium":
+        raise ValueError("evaluate calls a policy as policy(obs, info), so it takes no api.")
+    check_time_limit(config)
+    return config

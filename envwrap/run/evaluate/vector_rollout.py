@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from envwrap.core.batch import ALL, Info, success_in
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, layers
 from envwrap.data.video import AddFrame, video_file
 from envwrap.run.collect.folder import episode_name
+from envwrap.run.evaluate.report import Score
 from envwrap.run.policies import VectorPolicy
-from envwrap.run.rollout import EpisodeResult, set_frame_callback
+from envwrap.run.rollout import set_frame_callback
 from envwrap.vector.batches import empty_rows, put
 from envwrap.vector.vector_env import VectorEnv, runner_of
+from envwrap.wrappers.action_chunk import ActionChunk
 
 
 class _FrameBuffer:
@@ -33,6 +36,16 @@ class _FrameBuffer:
         return [*frames, self._env.render()]
 
 
+class _MaxRewardInChunks:
+    """Reads the episode's best reward for one action, which a chunk's sum hides. It lives beside the env."""
+
+    def __init__(self, env: Env) -> None:
+        self._chunks = [layer for layer in layers(env) if isinstance(layer, ActionChunk)]
+
+    def __call__(self) -> float | None:
+        return self._chunks[-1]._max_reward if self._chunks else None
+
+
 @dataclasses.dataclass
 class _RunningEpisode:
     """An episode under way. `index` is its place among the seeds, and `video` closes its video file."""
@@ -42,6 +55,7 @@ class _RunningEpisode:
     add_frame: AddFrame = lambda frame: None
     steps: int = 0
     total_reward: float = 0.0
+    max_reward: float = -math.inf
 
 
 class VectorRollout:
@@ -57,10 +71,11 @@ class VectorRollout:
         self._infos: dict[int, Info] = {}
         self._episodes: dict[int, _RunningEpisode] = {}  # by env id
         self._videos = contextlib.ExitStack()  # after an error, it discards those that are unfinished
+        self._runner.add_helpers(_MaxRewardInChunks, range(envs.num_envs))
         if video_folder:
             self._runner.add_helpers(_FrameBuffer, range(envs.num_envs))
 
-    def run(self, seeds: Sequence[int], on_end: Callable[[], object]) -> list[EpisodeResult]:
+    def run(self, seeds: Sequence[int], on_end: Callable[[], object]) -> list[Score]:
         """Return the result of each seed's episode. `on_end` is called as each one ends."""
         waiting, results = enumerate(seeds), {}
         with self._videos:
@@ -91,7 +106,7 @@ class VectorRollout:
             self._observe(list(seeds), observations, infos)
             self._policy.start(seeds)
 
-    def _step(self) -> dict[int, EpisodeResult]:
+    def _step(self) -> dict[int, Score]:
         """Step the running episodes, and return the results of those that ended, by env id."""
         env_ids = sorted(self._episodes)
         actions = self._policy.actions(env_ids, self._observations, self._infos)
@@ -103,9 +118,12 @@ class VectorRollout:
             episode = self._episodes[env_id]
             episode.steps += 1
             episode.total_reward += float(rewards[row])
+            episode.max_reward = max(episode.max_reward, float(rewards[row]))
             if terminated[row] or truncated[row]:
-                ending = bool(terminated[row]), success_in(self._infos[env_id])
-                ended[env_id] = EpisodeResult(episode.steps, episode.total_reward, *ending)
+                (in_chunks,) = self._runner.call_helpers(_MaxRewardInChunks, [env_id])
+                best = episode.max_reward if in_chunks is None else in_chunks
+                success = success_in(self._infos[env_id])
+                ended[env_id] = Score(episode.total_reward, episode.steps, best, success)
         return ended
 
     def _observe(self, env_ids: list[int], observations: Any, infos: Info) -> None:

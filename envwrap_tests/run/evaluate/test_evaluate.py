@@ -9,7 +9,7 @@ from scipy import stats
 
 import envwrap
 from envwrap.cli.main import main
-from envwrap_tests.support import faulty_envs
+from envwrap_tests.support import faulty_envs, toys
 from envwrap_tests.support.helpers import assert_same, mp4_frames, play, random_actions, running_total
 
 
@@ -50,6 +50,7 @@ def by_hand(env, policy, seeds):
             rewards.append(reward)
         earned = running_total(rewards)
         found.append({"seed": seed, "return": earned, "length": len(rewards), "success": info.get("success")})
+        found[-1]["max_reward"] = max(rewards)
     return found
 
 
@@ -116,7 +117,12 @@ def test_the_command_with_the_expert_in_workers_and_with_videos(make, tmp_path, 
     line = "evaluate counter --end 3 --policy zero --episodes 2 --workers 0"
     assert main(line.split()) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["1", "1", "6.000", "3", "yes"] in lines and ["success", "1.000", "0.342", "1.000"] in lines
+    assert ["1", "1", "6.000", "3", "yes", "3.000"] in lines and [
+        "success",
+        "1.000",
+        "0.342",
+        "1.000",
+    ] in lines
 
 
 def test_a_failing_policy_shows_its_traceback_and_leaves_no_video(tmp_path):
@@ -186,3 +192,37 @@ def test_chunks_of_nested_spaces_snapshots_and_videos(make, tmp_path):
     options = {"time_limit": 20, "render_size": 32, "workers": 0, "video": tmp_path}
     assert envwrap.evaluate("random", "pusht", 1, wrappers=chunks(2, 8), **options)["length"]["mean"] == 3
     assert len(mp4_frames(tmp_path / "episode0000000.mp4")[1]) == 21
+
+
+def test_the_best_reward_is_that_of_one_action_even_in_chunks():
+    plain, chunked = (
+        envwrap.evaluate("zero", "counter", 3, end=7, num_envs=2, workers=0, wrappers=wrappers)
+        for wrappers in ([], chunks(2, 5))
+    )
+    assert plain["max_reward"] == chunked["max_reward"] == {"mean": 7, "low": 7, "high": 7}
+
+
+def test_several_tasks_have_a_row_each_and_a_mean(tmp_path, capsys):
+    names, options = ["dmc_pendulum_swingup", "dmc_cartpole_balance*"], {"time_limit": 6, "workers": 0}
+    report = envwrap.evaluate("random", names, 4, record=tmp_path, **options)
+    rows = [names[0], "dmc_cartpole_balance", "dmc_cartpole_balance_sparse"]
+    assert report["tasks"] == [envwrap.evaluate("random", name, 4, **options) for name in rows]
+    assert [len(envwrap.load(tmp_path / name)) for name in rows] == [4] * 3
+    returns = np.array([[each["return"] for each in task["episodes"]] for task in report["tasks"]])
+    student = stats.ttest_1samp(returns.mean(axis=0), 0).confidence_interval()
+    assert list(report["return"].values()) == pytest.approx([returns.mean(), *student])
+    assert report["success"] is None
+
+    envwrap.register("short", lambda: toys.Counter(end=2), time_limit=4)
+    envwrap.register("long", lambda: toys.Counter(end=9), time_limit=4)
+    assert (
+        main(f"evaluate short long --policy zero --episodes 2 --workers 0 --video {tmp_path}/v".split()) == 0
+    )
+    assert [line.split() for line in capsys.readouterr().out.splitlines()[1:4]] == [
+        ["short", "3.000", "2.000", "1.000", "2.000"],
+        ["long", "10.000", "4.000", "0.000", "4.000"],
+        ["mean", "6.500", "3.000", "0.500", "3.000"],
+    ]
+    assert len(list(tmp_path.glob("v/*/*.mp4"))) == 4
+    with pytest.raises(ValueError, match="Unknown option 'end'"):  # before the first task is played
+        envwrap.evaluate(faulty_envs.mistaken, ["counter", "drift"], end=3)
