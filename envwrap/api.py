@@ -34,11 +34,11 @@ def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> 
     return config
 
 
-def _build(config: EnvConfig) -> Env:
-    """Load a task's backend, and wrap it."""
+def _build(config: EnvConfig, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
+    """Load a task's backend, and wrap it as `stack.build` does."""
     backend = config.task.load_for(config.task_options, config.renderer)
     try:
-        return stack.build(backend, config)
+        return stack.build(backend, config, around_dynamics)
     except BaseException:
         if config.task.needs_own_process:  # or the next attempt would find its place taken
             backend.close()

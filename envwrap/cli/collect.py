@@ -1,6 +1,7 @@
 """Collect demonstrations, or resume a collection."""
 
 import argparse
+import json
 from typing import Any
 
 import envwrap
@@ -25,6 +26,11 @@ _FLAGS: Flags = {
     "offset": {**NUMBER, "default": 0, "help": "the first variation to collect"},
     "attempts": {**NUMBER, "default": 3, "help": "attempts allowed for each episode wanted"},
     "keep_failures": {**SWITCH, "help": "keep the episodes that miss the goal too"},
+    "expert_noise": {
+        "type": json.loads,
+        "metavar": "STD",
+        "help": "add Gaussian noise to the actions, in their units: a number, or a list or a dict as JSON",
+    },
     "obs_stats": OBS_STATS_FLAG,
     "video": {**SWITCH, "help": "save a video of each episode"},
     "format": {"default": "envwrap", "help": "the format to save in: any that convert writes"},

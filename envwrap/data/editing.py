@@ -16,6 +16,7 @@ from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, obj
 INSTRUCTION_KEY = "lang_goal"
 # The text observations and attributes in which others keep it. "mission" is MiniGrid's and BabyAI's.
 _INSTRUCTION_NAMES = ("language_instruction", "natural_language_instruction", "instruction", "mission")
+EXPERT_ACTION_KEY = "expert_action"  # the info that holds an action as it was before noise was added
 RECIPE_DROPPED = "The recipe would not give the changed values, so it and the starting states are left out"
 
 

@@ -102,3 +102,12 @@ def test_a_goal_that_the_first_step_reached_is_not_taken_for_its_instruction():
     arrays = {"observations": np.eye(2), "actions": np.eye(1), "infos": {"lang_goal": ["next"]}}
     assert Episode.from_arrays(**arrays, meta={"task": "ravens_block_insertion"}).instructions == [""]
     assert Episode.from_arrays(**arrays, meta={"task": "tabletop_reach_target"}).instructions == ["next"]
+
+
+def test_a_recording_that_began_at_a_restore_has_its_first_goal(make, tmp_path):
+    env = make("ravens_stack_block_pyramid_seq_seen_colors", obs_type="states", record=tmp_path)
+    goal = env.reset(seed=0)[1]["lang_goal"]
+    envwrap.restore(env, envwrap.snapshot(env))
+    assert env.step(envwrap.expert(env)())[4]["lang_goal"] != goal
+    env.close()
+    assert envwrap.load(tmp_path)[0].instructions == [goal]

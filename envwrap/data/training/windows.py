@@ -21,7 +21,7 @@ from envwrap.core.stacking import history_steps, join_history
 from envwrap.core.tree import unflatten_dict
 from envwrap.data.conversion.selection import select_observations
 from envwrap.data.conversion.sidecars import common_ranges
-from envwrap.data.editing import action_instructions, all_columns, has_final_obs
+from envwrap.data.editing import EXPERT_ACTION_KEY, action_instructions, all_columns, has_final_obs
 from envwrap.data.errors import Caution, DatasetError, Notes, error_context, join_names, printable
 from envwrap.data.files import partial_path
 from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
@@ -29,6 +29,7 @@ from envwrap.data.lazy_arrays import AnyArray, Columns, Key, LazyArray, key_name
 from envwrap.data.merging import Source, check_same_meaning, open_source
 from envwrap.data.raw import RawArray, Spool
 
+_EXPERT_ACTIONS = "expert_actions"
 _HELD_BYTES = 512 << 20
 _VECTOR_BYTES = 2048  # an array with rows up to this size is worth holding in memory
 
@@ -49,7 +50,8 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
     An item is a dict of tensors with `length` rows: `observations` (a dict), `actions`, `rewards`,
     `discounts`, `terminated` and `truncated`, each if the source has it, then `mask` (false in padding) and
     `step`. `episode` is one number. If any episode has instructions, `instruction` is a list of `length`
-    texts, the one for each action.
+    texts, the one for each action. If any was collected with `expert_noise`, `expert_actions` has the actions
+    without the noise.
 
     Args:
         dataset: A path, a `Dataset`, or episodes with any changes that you made to them. A list of those is
@@ -94,6 +96,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         self._axes: dict[Key, int | None] = {}  # the channel axis of each entry that is stacked
         self._episodes = self._index_episodes()
         self._has_instructions = any(episode.instructions is not None for episode in self._episodes)
+        self._has_expert = any(key[0] == _EXPERT_ACTIONS for each in self._episodes for key in each.arrays)
         self._has_ends = all(None not in episode.ends for episode in self._episodes)
         spare = self._before + after - self._length + 1
         counts = (max(episode.length + spare, 0) if episode.length else 0 for episode in self._episodes)
@@ -107,6 +110,10 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         with error_context(episode.origin):
             episode = select_observations(episode, self._keys, None, Notes())
         columns = all_columns(episode, ("observations", "actions", *NUMBER_FIELDS))
+        infos = episode.columns("infos")
+        for key in episode.columns("actions"):
+            if (clean := infos.get((EXPERT_ACTION_KEY, *key))) is not None:
+                columns[_EXPERT_ACTIONS, *key] = clean
         return {key: rows for key, rows in columns.items() if rows.numeric}
 
     def _index_episodes(self) -> list[_IndexedEpisode]:
@@ -129,7 +136,10 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         if not len(episode):
             return _IndexedEpisode(0, {}, (False, False))
         columns = self._columns(episode)
-        layout: dict[Key, object] = {key: f"{rows.dtype.name} {rows.shape}" for key, rows in columns.items()}
+        clean = [key for key in columns if key[0] == _EXPERT_ACTIONS]  # only some episodes may have them
+        layout: dict[Key, object] = {
+            key: f"{rows.dtype.name} {rows.shape}" for key, rows in columns.items() if key not in clean
+        }
         if self._layout is None:
             self._layout = layout
             self._axes = {
@@ -145,7 +155,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
                 f"{key_name(unlike[0])} is {ours}, not {theirs}. Choose with keys=..., or make them alike "
                 "with convert."
             )
-        arrays = {key: self._preload(columns[key]) for key in self._layout}
+        arrays = {key: self._preload(columns[key]) for key in (*self._layout, *clean)}
         texts = action_instructions(episode)
         if self._with_next and not has_final_obs(episode):  # the last step has no outcome to give
             ends = (None, None) if episode.terminated is None else (False, True)
@@ -199,6 +209,8 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
             arrays[key] = self._read_observations(number, key, steps)
             if self._with_next:
                 arrays["next_observations", *key[1:]] = self._read_observations(number, key, steps + 1)
+        for key in [key for key in arrays if self._has_expert and key[0] == "actions"]:
+            arrays.setdefault((_EXPERT_ACTIONS, *key[1:]), arrays[key].copy())
         if ("rewards",) in arrays:
             arrays["rewards",][~real] = 0
         if self._has_ends:

@@ -12,6 +12,7 @@ from envwrap import api, registry
 from envwrap.core.errors import DemonstrationError, PhysicsError
 from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env
+from envwrap.run.collect.noise import NoiseScale, make_with_noise
 from envwrap.run.jobs import EnvCache, deadline
 from envwrap.run.obs_stats import freeze_stats
 from envwrap.run.policies import Policy, load_policy, start_policy
@@ -55,9 +56,10 @@ def _seed_everything(env: Env, seed: int) -> None:
 
 @dataclasses.dataclass
 class AttemptHandler:
-    """The handler that makes attempts. `options` has `make`'s keywords for each task."""
+    """The handler that makes attempts. `options` and `noises` have an entry for each task."""
 
     options: dict[str, dict[str, Any]]
+    noises: dict[str, NoiseScale | None]
     policy: str | Policy
     obs_stats: dict[str, Any] | None
     keep_failures: bool
@@ -81,7 +83,10 @@ class AttemptHandler:
         options = {**self.options[attempt.task], "record": self._scratch.path if self.saves_episode else None}
         if attempt.variation is not None:
             options["variation"] = attempt.variation
-        env: Env = api.make(attempt.task, **options)
+        if (noise := self.noises[attempt.task]) is None:
+            env: Env = api.make(attempt.task, **options)
+        else:
+            env = make_with_noise(attempt.task, options, noise)
         with contextlib.ExitStack() as on_error:
             on_error.callback(env.close)
             freeze_stats(running_stats(env), self.obs_stats, self.policy)

@@ -16,12 +16,14 @@ from envwrap.run.collect import planning
 from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, AttemptHandler, AttemptResult
 from envwrap.run.collect.export import Destination
 from envwrap.run.collect.folder import CollectionFolder, lock_folder
+from envwrap.run.collect.noise import NoiseScale, split_noise
 from envwrap.run.collect.scheduler import AttemptScheduler
 from envwrap.run.executors import ExecutorConfig
 from envwrap.run.jobs import Crashed
 from envwrap.run.obs_stats import ObsStats, obs_stats_state
 from envwrap.run.policies import Policy, policy_name
 from envwrap.run.seeds import attempt_seeds
+from envwrap.run.task_names import is_one_task, task_names
 from envwrap.workers.commands import MakeHandler
 
 _MOST_EPISODES = 10_000_000  # their names have seven digits
@@ -38,6 +40,7 @@ def collect(
     offset: int = 0,
     attempts: int = 3,
     keep_failures: bool = False,
+    expert_noise: NoiseScale | None = None,
     obs_stats: ObsStats | None = None,
     video: bool = False,
     format: str = "envwrap",
@@ -64,6 +67,9 @@ def collect(
         offset: The first variation.
         attempts: How many attempts are allowed for each episode wanted.
         keep_failures: Whether to keep episodes that end without success.
+        expert_noise: The standard deviation of Gaussian noise that is added to each action, in the action's
+            units: one number, one for each dimension, or a dict of those for a dict of actions. The noisy
+            action is taken and recorded, and the policy's own is the info `expert_action`.
         obs_stats: For `normalize_obs=True`: the policy's `RunningStats`, or the path of their file.
         video: Whether to save a video of each episode, in the folder `videos`.
         format: The format of `out`: any that `convert` writes.
@@ -100,7 +106,7 @@ def collect(
     if not out and not dry_run:
         raise ValueError("Say where the episodes go, with out.")
     config, stats = ExecutorConfig(executor, workers, address), obs_stats_state(obs_stats)
-    destination = Destination(Path(out or ""), format, planning.is_one_task(name), overwrite)
+    destination = Destination(Path(out or ""), format, is_one_task(name), overwrite)
     run_settings = {
         "policy": policy_name(policy),
         "seed": seed,
@@ -111,12 +117,14 @@ def collect(
     }
 
     with contextlib.nullcontext() if dry_run else lock_folder(destination.root):
-        schedulers, keywords, to_export = [], {}, []
-        for task in planning.task_names(name):
-            keywords[task], resolved = planning.task_options(task, options, policy)
+        schedulers, keywords, noises, to_export = [], {}, {}, []
+        for task in sorted(task_names(name)):
+            own_options, noises[task] = split_noise(task, options, expert_noise, policy)
+            keywords[task], resolved = planning.task_options(task, own_options, policy)
             chosen, folder = planning.chosen_variations(resolved, variations, offset), None
             if chosen and not dry_run:
                 settings = planning.env_settings(resolved, stats) | run_settings
+                settings.setdefault("expert_noise", noises[task])
                 settings = {key: value for key, value in settings.items() if value is not None}
                 folder = CollectionFolder(destination.folder_for(resolved), settings, overwrite)
                 to_export.append((resolved, folder.path))
@@ -127,7 +135,7 @@ def collect(
             raise ValueError(f"The offset {offset} lies past the last variation of every task.")
         saves = not dry_run
         make_handler = functools.partial(
-            AttemptHandler, keywords, policy, stats, keep_failures, saves, saves and video, timeout
+            AttemptHandler, keywords, noises, policy, stats, keep_failures, saves, saves and video, timeout
         )
         _make_attempts(schedulers, config, make_handler)
         notes = {each.task.name: destination.export(each, path) for each, path in to_export}

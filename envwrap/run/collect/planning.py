@@ -1,8 +1,6 @@
 """Working out a collection's tasks, variations and settings from `collect`'s arguments."""
 
-import fnmatch
 import hashlib
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,34 +8,12 @@ import numpy as np
 
 from envwrap import registry
 from envwrap.config import EnvConfig, resolve
-from envwrap.core.checks import check_int, unknown_name_error
+from envwrap.core.checks import check_int
 from envwrap.run.rollout import check_time_limit
 from envwrap.wrappers.recipes import NoRecipeError
 
 RANDOM_VARIATION = "random"
-_PATTERN = re.compile(r"[*?\[]")
 _REFUSED_OPTIONS = ("record", "record_every", "api")
-
-
-def is_one_task(name: str | Sequence[str]) -> bool:
-    """Return whether `name` is one plain name. A list or a pattern gets a folder for each of its tasks."""
-    return isinstance(name, str) and not _PATTERN.search(name)
-
-
-def task_names(name: str | Sequence[str]) -> list[str]:
-    """Return the sorted names of the tasks that a name, a pattern or a list of those stands for."""
-    found = set()
-    for entry in [name] if isinstance(name, str) else name:
-        if isinstance(entry, str) and _PATTERN.search(entry):
-            candidates = registry.names(_PATTERN.split(entry)[0])  # only a prefix lists Gymnasium's ids
-            if not (matches := [known for known in candidates if fnmatch.fnmatchcase(known, entry)]):
-                raise unknown_name_error("tasks", entry, registry.names())
-            found.update(matches)
-        else:
-            found.add(registry.find_task(entry).name)
-    if not found:
-        raise ValueError("Name at least one task.")
-    return sorted(found)
 
 
 def task_options(name: str, given: dict[str, Any], policy: object) -> tuple[dict[str, Any], EnvConfig]:
