@@ -39,6 +39,7 @@ _EXTRA_TRIALS = {
     "minari": "import minari",
     "lerobot": "import av, pyarrow.parquet",
     "rlds": "import google_crc32c, google.protobuf.message_factory",
+    "gltf": "import pygltflib",
     "sb3": "import envwrap.compat.sb3",
 }
 

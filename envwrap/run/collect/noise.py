@@ -1,5 +1,6 @@
 """Noise on a demonstrator's actions, as in DART: the noisy one is taken, and the clean one is the label."""
 
+import collections
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -89,14 +90,13 @@ class _AddNoise(Wrapper):
 class _ReportCleanAction(Wrapper):
     """Lies inside the recorder, and adds the latest of `actions` to each step's info."""
 
-    def __init__(self, env: Env, actions: list[Any]) -> None:
+    def __init__(self, env: Env, actions: Sequence[Any]) -> None:
         super().__init__(env)
         self._actions = actions
 
     def step(self, action: Any) -> Step:
-        clean = self._actions.pop()
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return observation, reward, terminated, truncated, {**info, EXPERT_ACTION_KEY: clean}
+        return observation, reward, terminated, truncated, {**info, EXPERT_ACTION_KEY: self._actions[-1]}
 
 
 def make_with_noise(name: str, options: dict[str, Any], scale: NoiseScale) -> Env:
@@ -109,7 +109,7 @@ def make_with_noise(name: str, options: dict[str, Any], scale: NoiseScale) -> En
         raise ValueError(
             f"{_OPTION} is in the recorded actions' units, so normalize_actions cannot be a path."
         )
-    clean: list[Any] = []
+    clean: collections.deque[Any] = collections.deque(maxlen=1)
     noise = WrapperSpec(None, _AddNoise, {"scale": scale, "report": clean.append})
     inner = functools.partial(_ReportCleanAction, actions=clean)
     return api._build(config.replace(wrappers=(noise, *config.wrappers)), inner)

@@ -1,98 +1,30 @@
-"""Replaying every episode of a recording: to check it, to make videos, or to save other observations."""
+"""The parent's side of `replay`: it checks the arguments, hands out episodes, and saves what comes back."""
 
 import contextlib
-import dataclasses
 import functools
+import os
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import envwrap
-from envwrap.core.errors import ActionError, PhysicsError
-from envwrap.core.extras import installed_version
+from envwrap import registry
+from envwrap.core.checks import check_bool, check_int, check_path
+from envwrap.core.extras import require_installed
 from envwrap.core.progress import progress_bar
-from envwrap.data.episode import Episode
 from envwrap.data.formats.envwrap_hdf5 import header
-from envwrap.data.formats.envwrap_hdf5.reader import open_episode
+from envwrap.options import OPTIONS
 from envwrap.run.executors import ExecutorConfig
-from envwrap.run.jobs import Crashed, EnvCache
-from envwrap.run.replay import rerender
-from envwrap.run.replay.verify import ReplayMismatch, make_for_replay, recipe_for_replay, verify_episode
-from envwrap.run.rollout import record_video
-from envwrap.run.scratch import EpisodeFiles, ScratchFolder, write_atomically
-from envwrap.workers.errors import noting_errors
+from envwrap.run.jobs import Crashed
+from envwrap.run.replay.handler import ReplayHandler, ReplayJob, ReplayResult
+from envwrap.run.scratch import EpisodeFiles, write_atomically
 
 
-class ReplayResult(NamedTuple):
-    """What the replay of one episode found. `problem` is None if it went as recorded."""
+class ReplayError(ValueError):
+    """Some episodes do not replay as recorded. `report` is what `replay` would have returned."""
 
-    steps: int = 0
-    total_reward: float = 0.0
-    problem: str | None = None
-    versions: tuple[str, ...] = ()
-    """How the libraries here differ from those that recorded it."""
-
-
-def _installed_version(library: str) -> str:
-    """Return a library's version, or "not installed"."""
-    return envwrap.__version__ if library == "envwrap" else installed_version(library) or "not installed"
-
-
-def _version_changes(episode: Episode) -> tuple[str, ...]:
-    """Return a phrase for each library whose version is not the one that recorded the episode."""
-    recorded = episode.meta.get("versions", {})
-    versions = [(name, was, _installed_version(name)) for name, was in recorded.items()]
-    return tuple(f"{name} was {was}, and is now {now}" for name, was, now in versions if was != now)
-
-
-@dataclasses.dataclass
-class _ReplayHandler:
-    """The handler that replays one episode file. `changes` are options that replace the recorded ones."""
-
-    exact: bool
-    changes: dict[str, Any]
-    saves_episode: bool
-    saves_video: bool
-    imported: frozenset[str]
-    """The modules of the user's process."""
-
-    def __post_init__(self) -> None:
-        self._scratch, self._as_recorded, self._changed = ScratchFolder(self.close), EnvCache(), EnvCache()
-
-    def close(self) -> None:
-        self._changed.close()
-        self._as_recorded.close()
-
-    def __call__(self, file: Path) -> tuple[ReplayResult, EpisodeFiles]:
-        episode = open_episode(header.read_header(file.parent), file)
-        total = 0.0 if episode.rewards is None else float(episode.rewards.sum())
-        result = ReplayResult(len(episode), total, None, _version_changes(episode))
-        if not episode.meta.get("recipe"):
-            return result._replace(problem="it has no recipe, so its env cannot be built"), EpisodeFiles()
-        if episode.start is None and episode.meta.get("seed") is None:
-            return result._replace(problem="it has neither a starting state nor a seed"), EpisodeFiles()
-        try:
-            with noting_errors(f"In the replay of {file}."), self._scratch:
-                self._replay(episode)
-                return result, self._scratch.read_files()
-        except (ReplayMismatch, ActionError, PhysicsError) as error:
-            return result._replace(problem=str(error)), EpisodeFiles()
-
-    def _replay(self, episode: Episode) -> None:
-        """Replay an episode as recorded, and then with the changes if anything is to be saved.
-
-        Only the first replay can be compared with the recorded observations.
-        """
-        recipe = recipe_for_replay(episode, self.imported)
-        options = rerender.changed_options(recipe, self.changes)
-        env = self._as_recorded.get(recipe, lambda: make_for_replay(recipe))
-        for _ in verify_episode(env, episode, self.exact):
-            pass
-        if self.saves_episode or self.saves_video:
-            options = options.replace(record=str(self._scratch.path) if self.saves_episode else None)
-            env = self._changed.get(recipe, lambda: rerender.build_env(options))
-            with record_video(env, self._scratch.video if self.saves_video else None) as capture_frame:
-                rerender.rerender_episode(env, episode, capture_frame)
+    def __init__(self, message: str, report: list[dict[str, Any]] | None = None) -> None:
+        super().__init__(message)
+        self.report = report or []
 
 
 def _episode_files(root: Path) -> list[Path]:
@@ -109,8 +41,13 @@ def _episode_files(root: Path) -> list[Path]:
     return files
 
 
-def _save(files: EpisodeFiles, name: Path, out: Path | None, video: Path | None) -> None:
-    """Write a replayed episode and its video, under the original's `name`."""
+def _job_with_contents(file: Path) -> ReplayJob:
+    return ReplayJob(file, EpisodeFiles(file.with_name(header.NAME).read_bytes(), file.read_bytes()))
+
+
+def _save(result: ReplayResult, name: Path, out: Path | None, video: Path | None, gltf: Path | None) -> None:
+    """Write a replayed episode, its video and its glTF file, under the original's `name`."""
+    files = result.files
     if out and files.header and files.episode:
         header_path = out / name.with_name(header.NAME)
         if header_path.exists() and header_path.read_bytes() != files.header:
@@ -119,41 +56,100 @@ def _save(files: EpisodeFiles, name: Path, out: Path | None, video: Path | None)
         write_atomically(out / name, files.episode)
     if video and files.video:
         write_atomically(video / name.with_suffix(".mp4"), files.video)
+    if gltf and result.gltf:
+        write_atomically(gltf / name.with_suffix(".glb"), result.gltf)
+
+
+def _absolute(name: str, path: object) -> Path:
+    return Path(check_path(name, path)).expanduser().absolute()
+
+
+def _split_options(options: dict[str, Any], task: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the changes to what is observed, and the options that are a sibling task's own."""
+    changes = {name: value for name, value in options.items() if value is not None}
+    if task is None:
+        return changes, {}
+    shown = (*OPTIONS, *registry.find_task(task).observation_options)
+    own = {name: changes.pop(name) for name in list(changes) if name not in shown}
+    return changes, own
 
 
 def replay(
-    root: Path,
-    exact: bool,
-    changes: dict[str, Any],
-    out: Path | None,
-    video: Path | None,
-    max_episodes: int | None,
-    workers: int | None,
-) -> dict[Path, ReplayResult]:
-    """Replay a dataset, and return each episode's result by its path within `root`.
+    path: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    task: str | None = None,
+    check: bool = False,
+    video: str | os.PathLike[str] | None = None,
+    gltf: str | os.PathLike[str] | None = None,
+    max_episodes: int | None = None,
+    workers: int | None = None,
+    executor: str = "local",
+    address: str | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Step a recording's actions again: to check it, or to save it with other observations or rewards.
 
-    An episode that differs from its recording is not saved, and gets no video.
+    Each episode is first replayed with its recorded settings. If the result differs, nothing is saved of it.
+    See docs/collecting.md.
 
     Args:
-        root: A recording, or a collection with a folder for each task.
-        exact: Whether differences as small as rounding count too.
-        changes: Options of `make` that change what is observed.
-        out: A new or empty folder for the episodes with those observations.
+        path: A recording, or a collection with a folder for each task.
+        out: A new or empty folder for the replayed episodes.
+        task: A task with the same physics, whose rewards the episodes get.
+        check: Whether differences as small as rounding count too.
         video: A folder for a video of each episode.
-        max_episodes: How many episodes to replay, or None for all.
-        workers: How many processes, or None for one a core. 0 replays in this process.
+        gltf: A folder for an animated glTF file of each episode, which Blender imports.
+        max_episodes: Replay only so many episodes, from the first.
+        workers: How many processes, by default one a core. 0 replays in this process. On Ray, the most
+            episodes under way.
+        executor: "local" or "ray".
+        address: The address of a Ray cluster. Without it, one is started on this machine.
+        **options: Options of `make` that change only what is observed, and the options of `task`.
+
+    Returns:
+        A dict for each episode: `episode` (its file, within `path`), `length`, `return`, `problem` (None if
+        it replayed as recorded) and `versions` (a phrase for each library whose version has changed).
+
+    Raises:
+        ValueError: If an argument is wrong, or `task` is no sibling. Also if any episode has a problem: the
+            others are then saved, and the error's attribute `report` is the list above.
+        OSError: If there is no recording at `path`, or `out` is in use.
     """
+    root, check = _absolute("path", path), check_bool("check", check)
+    folders = {"out": out, "video": video, "gltf": gltf}
+    out, video, gltf = (None if each is None else _absolute(name, each) for name, each in folders.items())
+    count = None if max_episodes is None else check_int("max_episodes", max_episodes)
+    config, (changes, task_options) = (
+        ExecutorConfig(executor, workers, address),
+        _split_options(options, task),
+    )
+    saves = bool(out), bool(video), bool(gltf)
+    if changes and not any(saves):
+        raise ValueError(f"{next(iter(changes))} has no effect without --out, --video or --gltf.")
+    if gltf:
+        require_installed("pygltflib", "gltf")
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise FileExistsError(f"{out} is in use. Save the episodes in a new or empty folder.")
-    files, outcomes = _episode_files(root)[:max_episodes], {}
-    remaining, config = iter(files), ExecutorConfig("local", workers)
+
+    files, rows = _episode_files(root)[:count], {}
+    jobs = map(_job_with_contents if executor == "ray" else ReplayJob, files)
     imported = frozenset(sys.modules)
-    make_handler = functools.partial(_ReplayHandler, exact, changes, bool(out), bool(video), imported)
-    with contextlib.closing(config.run(make_handler, lambda: next(remaining, None))) as results:
-        for file, result in progress_bar(results, total=len(files)):
-            if isinstance(result, Crashed):
-                outcomes[file] = ReplayResult(problem=result.reason)
-            else:
-                outcomes[file], made = result
-                _save(made, file.relative_to(root), out, video)
-    return {file.relative_to(root): outcomes[file] for file in files}
+    make_handler = functools.partial(ReplayHandler, check, changes, task, task_options, *saves, imported)
+    with contextlib.closing(config.run(make_handler, lambda: next(jobs, None))) as results:
+        for job, outcome in progress_bar(results, total=len(files)):
+            result = ReplayResult(problem=outcome.reason) if isinstance(outcome, Crashed) else outcome
+            _save(result, name := job.file.relative_to(root), out, video, gltf)
+            rows[job.file] = {
+                "episode": str(name),
+                "length": result.steps,
+                "return": result.total_reward,
+                "problem": result.problem,
+                "versions": list(result.versions),
+            }
+    report = [rows[file] for file in files]
+    if failed := [row for row in report if row["problem"]]:
+        left_out = ", and were left out" if any(saves) else ""
+        message = f"{len(failed):,} of {len(files):,} episodes do not replay as recorded{left_out}."
+        raise ReplayError(f"{message} The first is {failed[0]['episode']}: {failed[0]['problem']}.", report)
+    return report

@@ -162,3 +162,24 @@ def test_ray_starts_its_own_cluster_and_gives_up_on_an_attempt_that_always_hangs
     envwrap.register("lottery", "envwrap_tests.support.faulty_envs:Lottery")
     first = attempt_seeds(resolve(find_task("lottery"), {}), 0, None, 1)(0)
     run_python(code, tmp_path / "out", os.environ["HOME"], first)
+
+
+def test_a_replay_on_a_ray_cluster_needs_no_shared_disk(tmp_path, cluster):
+    code = """
+        import sys, envwrap
+        from envwrap.run.replay import dataset
+
+        def then_delete(file, read=dataset._job_with_contents):
+            job = read(file)
+            file.unlink()
+            return job
+
+        dataset._job_with_contents = then_delete
+        source, out, address = sys.argv[1:]
+        envwrap.replay(source, out, task="pusht", goal=[200, 200, 1], executor="ray", address=address)
+    """
+    envwrap.collect("pusht", tmp_path / "source", 3, workers=0)
+    envwrap.replay(tmp_path / "source", tmp_path / "here", task="pusht", goal=[200, 200, 1], workers=0)
+    command = python_command(code, tmp_path / "source", tmp_path / "there", cluster[0])
+    subprocess.run(command, env=environment(**cluster[1]), check=True, timeout=300)
+    assert_same(contents(tmp_path / "there"), contents(tmp_path / "here"))

@@ -37,14 +37,14 @@ def _render_mesh(mesh: TriangleMesh) -> Mesh:
     return _meshes[mesh]
 
 
-def _body_poses(world: RavensWorld) -> list[Pose]:
+def body_poses(world: RavensWorld) -> list[Pose]:
     """Return the poses of the arm's links, the tool, its sensor if it has one, and then the objects."""
     tool = [world.pose(world.tool)] * (2 if world.tool_def.sensor else 1)
     return [*link_poses(world.angles), *tool, *map(pose_from_vector, world.pose_vectors().tolist())]
 
 
-def _moving_geoms(world: RavensWorld) -> list[tuple[Geom, Color, int, int]]:
-    """Return each visual geom with its colour, its body's id, and its index into `_body_poses`."""
+def moving_geoms(world: RavensWorld) -> list[tuple[Geom, Color, int, int]]:
+    """Return each visual geom with its colour, its body's id, and its index into `body_poses`."""
     tool = world.tool_def
     owners: list[tuple[Link | Tool | Body, int]] = [(link, world.arm) for link in world.links]
     owners += [(piece, world.tool) for piece in (tool, tool.sensor) if piece]
@@ -69,7 +69,7 @@ class RavensFastRenderer:
         """Copy the world's current state into the scene."""
         if world is not self._world:
             self._load_world(world)
-        poses = _body_poses(world)
+        poses = body_poses(world)
         positions = np.array([pose.position for pose in poses])[self._owners]
         rotations = np.array([pose.rotation for pose in poses])[self._owners]
         self._moving["position"] = positions + np.einsum("nij,nj->ni", rotations, self._offsets)
@@ -77,7 +77,7 @@ class RavensFastRenderer:
 
     def _load_world(self, world: RavensWorld) -> None:
         """Replace the scene's geoms with those of a new episode."""
-        geoms = _moving_geoms(world)
+        geoms = moving_geoms(world)
         meshes = [geom.mesh for geom, *_ in geoms if geom.mesh]
         textures = [mesh.texture for mesh in meshes if mesh.texture is not None]
         if textures or len(geoms) + 2 > len(self._scene.geoms):

@@ -1,0 +1,1 @@
+"""Saving an episode as an animated glTF file."""
