@@ -96,6 +96,7 @@ class Sibling:
                 raise self._refusal("it has other observations, so its states cannot be compared")
             return
         self._ours, self._theirs = _first_states(recorded), _first_states(self._env)
+        self._reset_infos = [_backend(env).reset(seed=0)[1] for env in (recorded, self._env)]
         self._originals = [_backend(env).model_changes.original for env in (recorded, self._env)]
         for part in ("integration", "sensors"):
             if self._ours[0][part].shape != self._theirs[0][part].shape:
@@ -110,8 +111,8 @@ class Sibling:
             except ValueError as error:
                 raise self._refusal(error) from None
             episode.start = episode.start | {"layers": [*outer, [name, moved]]}
-            if "done" in moved:  # the kitchen's info is about its goals
-                episode.meta["reset_info"] = self._env.reset(seed=0)[1]
+            (ours, theirs), info = self._reset_infos, episode.meta["reset_info"]
+            episode.meta["reset_info"] = {key: info[key] for key in info if key not in ours} | theirs
         elif self._names != ("pusht", "pusht"):  # its start holds no goal, and its physics depend on none
             self._check_from_seed(episode)
             episode.start = None
