@@ -12,7 +12,7 @@ from envwrap.cli.tables import table
 _MEASURES = ("return", "length", "success", "max_reward")
 _FLAGS: Flags = {
     "policy": {"required": True, "help": POLICY_HELP},
-    "episodes": {**NUMBER, "default": 10, "help": "how many episodes to play of each task"},
+    "episodes": {**NUMBER, "default": 10, "help": "how many episodes of each task to play"},
     "seed": {"type": int, "default": 0, "help": "the first episode's seed; the others count up"},
     "num_envs": {**NUMBER, "help": "how many envs play at once (default: one a core)"},
     "workers": {**NUMBER, "help": "how many threads or processes run the envs (default: one a core)"},

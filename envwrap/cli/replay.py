@@ -49,11 +49,13 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that `--help` and `list` start at once.
     from envwrap.run.replay.dataset import ReplayError, replay
 
-    options = env_options(arguments) | keywords(arguments, _FLAGS)
+    changes = {name: value for name, value in env_options(arguments).items() if value is not None}
+    if changes and not (arguments.out or arguments.video or arguments.gltf or arguments.task):
+        raise ValueError(f"{next(iter(changes))} has no effect without --out, --video or --gltf.")
     with_table = bool(arguments.task) or not arguments.check
     try:
         with importing_modules(arguments):
-            report = replay(arguments.dataset, **options)
+            report = replay(arguments.dataset, **changes | keywords(arguments, _FLAGS))
     except ReplayError as error:
         _print_report(error.report, with_table)
         raise

@@ -126,7 +126,7 @@ def replay(
     )
     saves = bool(out), bool(video), bool(gltf)
     if changes and not any(saves):
-        raise ValueError(f"{next(iter(changes))} has no effect without --out, --video or --gltf.")
+        raise ValueError(f"{next(iter(changes))} has no effect without out, video or gltf.")
     if gltf:
         require_installed("pygltflib", "gltf")
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
