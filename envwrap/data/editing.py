@@ -136,6 +136,16 @@ def slice_steps(episode: LazyEpisode, start: int, stop: int) -> LazyEpisode:
     return replace_fields(episode, stop - start, **changes)
 
 
+def expert_actions(episode: LazyEpisode) -> Columns:
+    """Return the actions as they were before noise was added, by the actions' keys. Most have none."""
+    infos = episode.columns("infos")
+    return {
+        key: clean
+        for key, rows in episode.columns("actions").items()
+        if (clean := infos.get((EXPERT_ACTION_KEY, *key))) is not None and clean.shape == rows.shape
+    }
+
+
 def success_flags(episode: LazyEpisode) -> AnyArray | None:
     """Return whether each step reported success, or None if the infos do not say."""
     rows = success_entry({key_name(key): rows for key, rows in episode.columns("infos").items()})

@@ -21,7 +21,7 @@ from envwrap.core.stacking import history_steps, join_history
 from envwrap.core.tree import unflatten_dict
 from envwrap.data.conversion.selection import select_observations
 from envwrap.data.conversion.sidecars import common_ranges
-from envwrap.data.editing import EXPERT_ACTION_KEY, action_instructions, all_columns, has_final_obs
+from envwrap.data.editing import action_instructions, all_columns, expert_actions, has_final_obs
 from envwrap.data.errors import Caution, DatasetError, Notes, error_context, join_names, printable
 from envwrap.data.files import partial_path
 from envwrap.data.lazy import NUMBER_FIELDS, LazyEpisode
@@ -110,10 +110,7 @@ class Windows(torch.utils.data.Dataset[dict[str, Any]]):
         with error_context(episode.origin):
             episode = select_observations(episode, self._keys, None, Notes())
         columns = all_columns(episode, ("observations", "actions", *NUMBER_FIELDS))
-        infos = episode.columns("infos")
-        for key in episode.columns("actions"):
-            if (clean := infos.get((EXPERT_ACTION_KEY, *key))) is not None:
-                columns[_EXPERT_ACTIONS, *key] = clean
+        columns |= {(_EXPERT_ACTIONS, *key): rows for key, rows in expert_actions(episode).items()}
         return {key: rows for key, rows in columns.items() if rows.numeric}
 
     def _index_episodes(self) -> list[_IndexedEpisode]:

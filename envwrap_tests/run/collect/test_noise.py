@@ -44,6 +44,17 @@ def test_it_follows_from_the_seed_and_is_a_setting_of_the_collection(tmp_path):
         collect(tmp_path / "whole", end=9)
 
 
+def test_normalising_scales_the_labels_as_it_does_the_actions(tmp_path):
+    collect(tmp_path / "raw", end=9, expert_noise=[1, 0])
+    envwrap.convert(tmp_path / "raw", tmp_path / "scaled", normalize=True)
+    window = Windows(tmp_path / "scaled", 9)[0]
+    assert (
+        window["expert_actions"][:, 1].tolist()
+        == window["actions"][:, 1].tolist()
+        == list(np.linspace(-1, 1, 9))
+    )
+
+
 def test_each_action_of_a_chunk_gets_its_own(tmp_path):
     chunk, wrappers = np.arange(6.0).reshape(3, 2), [("action_chunk", {"action_steps": 3})]
     (episode,) = collect(tmp_path, lambda *_: chunk, 1, end=6, wrappers=wrappers, expert_noise=[0, 1])
