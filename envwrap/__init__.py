@@ -17,6 +17,7 @@ _NAMES_BY_MODULE = {
     "run.convert": ("convert",),
     "run.embed_dataset": ("embed_dataset",),
     "run.evaluate.evaluation": ("evaluate",),
+    "run.replay.dataset": ("replay",),
 }
 _HOMES = {name: f"envwrap.{module}" for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBPACKAGES = ("compat", "data", "embed", "wrappers")
@@ -43,6 +44,7 @@ __all__ = [
     "register_format",
     "register_wrapper",
     "replace_gl",
+    "replay",
     "restore",
     "snapshot",
     "wrap",
@@ -62,6 +64,7 @@ if TYPE_CHECKING:
     from envwrap.run.convert import convert
     from envwrap.run.embed_dataset import embed_dataset
     from envwrap.run.evaluate.evaluation import evaluate
+    from envwrap.run.replay.dataset import replay
 else:
 
     def __getattr__(name: str) -> object:

@@ -89,7 +89,8 @@ class Recorder(Wrapper):
     def _after_restore(self, ended: bool) -> None:
         self._truncate_episode()
         for env_id, _ in self.env_batch.each(not ended):
-            self._begin(env_id, (self._observer or self)._current_observation(), None, {})
+            info: Info = getattr(self.unwrapped, "_restored_info", dict)()  # such as the instruction
+            self._begin(env_id, (self._observer or self)._current_observation(), None, info)
 
     def _begin(self, env_id: EnvId, observation: Any, seed: int | None, info: Info) -> None:
         """Count an env's new episode, and open a file for it if it is one of those to be saved."""

@@ -18,7 +18,7 @@ class PushTTaskSpec(TaskSpec):
     render_size = (512, 512)
 
     def option_names(self) -> list[str]:
-        return ["goal"]
+        return ["goal", "expert_speed"]
 
     def load(self, options: dict[str, Any]) -> Simulator:
         version = import_optional("pymunk", "pusht").version

@@ -17,7 +17,7 @@ from envwrap.backends.pusht.physics import SUBSTEPS, TIMESTEP, PushTPhysics
 from envwrap.backends.pusht.renderer import PushTRenderer
 from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
-from envwrap.core.checks import CameraId
+from envwrap.core.checks import CameraId, check_float
 from envwrap.core.simulator import RenderSpec, Simulator
 from envwrap.core.spaces import unbounded
 
@@ -56,12 +56,13 @@ class PushTEnv(Simulator):
     """PushT, with gym-pusht's physics and seeds.
 
     An action is the point that the agent is pulled towards. The state is the agent's x and y, and the block's
-    x, y and angle. `goal` is the pose that the block must cover.
+    x, y and angle. `goal` is the pose that the block must cover. `expert_speed` scales the expert's speed.
     """
 
     dict_has_pixels = True
 
-    def __init__(self, goal: Sequence[float] = GOAL) -> None:
+    def __init__(self, goal: Sequence[float] = GOAL, expert_speed: float = 1.0) -> None:
+        self._expert_speed = check_float("expert_speed", expert_speed, 0.1, 2)
         self.goal = tuple(_check_positions("goal", goal, ("x", "y", "angle")))
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / (SUBSTEPS * TIMESTEP))}
         self.render_mode = "rgb_array"
@@ -145,7 +146,7 @@ class PushTEnv(Simulator):
         return self._renderers[render_spec].render(self.physics.position, self.block_pose)
 
     def expert(self, repeat: int) -> Callable[[], Floats]:
-        return PushTExpert(self, repeat)
+        return PushTExpert(self, repeat, self._expert_speed)
 
     def state_dict(self) -> dict[str, Any]:
         """Return the episode's start and actions: pymunk hides its caches, so only a replay is exact."""
@@ -157,7 +158,7 @@ class PushTEnv(Simulator):
             self.step(target)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return self._reduce_by_rebuilding((self.goal,))
+        return self._reduce_by_rebuilding((self.goal, self._expert_speed))
 
     def __str__(self) -> str:
         return "<PushT>"

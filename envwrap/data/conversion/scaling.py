@@ -9,7 +9,7 @@ import numpy as np
 
 from envwrap.core.spaces import is_embedding
 from envwrap.core.tree import map_values
-from envwrap.data.editing import replace_fields, without_recipe
+from envwrap.data.editing import EXPERT_ACTION_KEY, expert_actions, replace_fields, without_recipe
 from envwrap.data.errors import Notes
 from envwrap.data.images import is_image_like
 from envwrap.data.lazy import LazyEpisode
@@ -143,6 +143,11 @@ class TrainingStats:
             fields[field] = dict(episode.columns(field))
             for key, rows in _scaled_columns(episode, field).items():
                 fields[field][key] = _scaled_array(rows, self._ranges[field, *key])
+        fields["infos"] = episode.columns("infos") | {
+            (EXPERT_ACTION_KEY, *key): _scaled_array(rows, self._ranges["actions", *key])
+            for key, rows in expert_actions(episode).items()
+            if ("actions", *key) in self._ranges
+        }
         meta: dict[str, Any] = {"action_mode": None}
         if depth := episode.meta.get("depth"):  # scaled depth has no unit
             scaled = set(map(key_name, _scaled_columns(episode, "observations")))
