@@ -1,4 +1,4 @@
-"""The action modes of `rlbench_*` and `tabletop_*`: seven values for the arm, then one for the gripper."""
+"""The action modes of `rlbench_*` and `tabletop_*`: the arm's values, then one for the gripper."""
 
 import numpy as np
 from gymnasium import spaces
@@ -6,7 +6,8 @@ from gymnasium import spaces
 from envwrap.core.arrays import Floats
 
 VELOCITY, POSITION, IK, PLANNING = "joint_velocity", "joint_position", "ee_pose_ik", "ee_pose_planning"
-ACTION_MODES = (VELOCITY, POSITION, IK, PLANNING)
+DELTA = "ee_pose_delta"
+ACTION_MODES = (VELOCITY, POSITION, IK, PLANNING, DELTA)
 BY_ACTION = "action"  # for `collision_checking`: each action's ninth value decides, as in PerAct
 
 CONTROL_STEP = 0.05  # seconds
@@ -16,13 +17,18 @@ JOINT_LOW = np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8
 JOINT_HIGH = np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973])
 # Wider than the workspace, so that clipping does not turn a target outside it into one inside.
 _POSE_BOUNDS = np.array([-0.35, -0.7, 0.7, -1, -1, -1, -1]), np.array([0.85, 0.7, 1.8, 1, 1, 1, 1])
+LARGEST_DELTA = np.array([0.1, 0.1, 0.1, 0.5, 0.5, 0.5])  # metres, then radians
 _SHORTEST_QUATERNION = 1e-6
 
 
 def action_space(mode: str, collision_checking: bool | str) -> spaces.Box:
     """Return a mode's action space, which has a ninth value if `collision_checking` is "action"."""
     speeds = np.full(7, TOP_SPEED)
-    low, high = {VELOCITY: (-speeds, speeds), POSITION: (JOINT_LOW, JOINT_HIGH)}.get(mode, _POSE_BOUNDS)
+    low, high = {
+        VELOCITY: (-speeds, speeds),
+        POSITION: (JOINT_LOW, JOINT_HIGH),
+        DELTA: (-LARGEST_DELTA, LARGEST_DELTA),
+    }.get(mode, _POSE_BOUNDS)
     flags = 2 if collision_checking == BY_ACTION else 1
     return spaces.Box(np.append(low, [0.0] * flags), np.append(high, [1.0] * flags), dtype=np.float64)
 

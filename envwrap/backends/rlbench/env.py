@@ -11,7 +11,8 @@ from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.cameras import Size, camera_names
 from envwrap.backends.rlbench.demonstration import Demonstration, StoredReadings
 from envwrap.backends.rlbench.installation import require_native
-from envwrap.backends.rlbench.observer import ArmObserver, state_vector
+from envwrap.backends.rlbench.keyframes import KeyframeSimulator, is_keyframe
+from envwrap.backends.rlbench.observer import ArmObserver, Arrays, state_vector
 from envwrap.backends.rlbench.options import ArmOptions, Variations
 from envwrap.backends.rlbench.sensors import CoppeliaSensors
 from envwrap.backends.rlbench.session import CoppeliaSession, PrivateRandomState
@@ -19,11 +20,11 @@ from envwrap.core.arrays import Floats
 from envwrap.core.batch import Info, Step
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import DemonstrationError, ResetNeeded
-from envwrap.core.simulator import RenderSpec, Sensors, Simulator
+from envwrap.core.simulator import RenderSpec, Sensors
 from envwrap.core.spaces import unbounded
 
 
-class RLBench(Simulator):
+class RLBench(KeyframeSimulator):
     """An RLBench task on CoppeliaSim. Its observation is the state vector, and `sensors` gives the dict."""
 
     declares_state = False
@@ -91,32 +92,40 @@ class RLBench(Simulator):
 
     def step(self, action: Floats) -> Step:
         """Carry out an action, or go to the next step of the demonstration that is being played back."""
+        before = self._source.low_dim()
         if self._demonstration:
             self._demonstration.advance(action)
             self._observer.source = self._source
             ended = self._demonstration.over
-            return self._result(float(ended), ended, ended)
-        session = self._session
-        if self._options.action_mode in (actions.IK, actions.PLANNING):
+            return self._result(before, float(ended), ended, ended)
+        session, mode = self._session, self._options.action_mode
+        if mode in (actions.IK, actions.PLANNING):
             if (pose := actions.unit_pose(action)) is None:
-                return self._result(unreachable=True)
+                return self._result(before, unreachable=True)
             action = np.append(pose, action[7:])
+        if mode in (actions.IK, actions.PLANNING, actions.DELTA):
             session.scene.register_step_callback(self._emit_frame)
         try:
             with session.random.installed():
                 observation, reward, ended = session.task.step(action)
                 success = ended and session.scene.task.success()[0]  # a failure ends an episode too
         except self._errors.InvalidActionError:
-            return self._result(unreachable=True)
+            return self._result(before, unreachable=True)
         self._live.update(observation)
-        return self._result(float(reward), bool(ended), bool(success))
+        return self._result(before, float(reward), bool(ended), bool(success))
 
     def _result(
-        self, reward: float = 0.0, ended: bool = False, success: bool = False, unreachable: bool = False
+        self,
+        before: Arrays,
+        reward: float = 0.0,
+        ended: bool = False,
+        success: bool = False,
+        unreachable: bool = False,
     ) -> Step:
-        """Return what `step` returns for the current state."""
-        info = self._observer.info(self._descriptions, success, unreachable) | self._source.extras
-        return self._current_observation(), reward, ended, False, info
+        """Return what `step` returns for the current state. `before` has the fields at the step's start."""
+        after = self._source.low_dim()
+        info = self._observer.info(self._descriptions, success, unreachable, is_keyframe(before, after))
+        return state_vector(after), reward, ended, False, info | self._source.extras
 
     def _current_observation(self) -> Floats:
         return state_vector(self._source.low_dim())

@@ -98,9 +98,13 @@ class ArmObserver:
             entries["mesh_points"] = source.mesh_points()
         return entries
 
-    def info(self, descriptions: Sequence[str], success: bool, unreachable: bool = False) -> Info:
+    def info(
+        self, descriptions: Sequence[str], success: bool, unreachable: bool = False, keyframe: bool = False
+    ) -> Info:
         """Return a step's `info`."""
         info: Info = {"success": success, "lang_goal": descriptions[0], "unreachable": unreachable}
+        if self._options.keyframes:
+            info["keyframe"] = keyframe
         return self.with_camera_info(info)
 
     def with_camera_info(self, info: Info) -> Info:

@@ -41,6 +41,7 @@ class ArmOptions:
     low_dim: tuple[str, ...] = LOW_DIM_FIELDS
     shading: str = "opengl3"
     headless: bool = True
+    keyframes: bool = True
 
     @property
     def image_types(self) -> tuple[str, ...]:

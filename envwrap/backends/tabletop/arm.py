@@ -27,6 +27,7 @@ class ArmController:
     def __init__(self, data: MjData, advance: Callable[[], None]) -> None:
         self._data, self._advance = data, advance
         self.joints: Floats = data.qpos[:7]
+        self.speeds: Floats = data.qvel[:7]
         self.fingers: Floats = data.qpos[7:9]
         self._setpoints: Floats = data.act
 

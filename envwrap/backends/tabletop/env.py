@@ -4,11 +4,15 @@ import functools
 import weakref
 from typing import Any
 
+import numpy as np
+
 from envwrap.backends.mujoco.simulator import MujocoSimulator, physics_for
 from envwrap.backends.rlbench import actions
 from envwrap.backends.rlbench.cameras import CAMERAS, Size, camera_names
+from envwrap.backends.rlbench.keyframes import KeyframeSimulator, is_keyframe
 from envwrap.backends.rlbench.observer import ArmObserver, state_vector
 from envwrap.backends.rlbench.options import ArmOptions, Variations
+from envwrap.backends.rlbench.pose_deltas import apply_delta
 from envwrap.backends.tabletop.arena import SUBSTEPS, build_model
 from envwrap.backends.tabletop.arm import ArmController
 from envwrap.backends.tabletop.expert import WaypointExpert
@@ -34,7 +38,7 @@ def _shared_model(task: type[TabletopTaskDef], shading: str) -> MjModel:
     return build_model(task().build, shadows=shading == "opengl3")
 
 
-class Tabletop(MujocoSimulator):
+class Tabletop(KeyframeSimulator, MujocoSimulator):
     """A tabletop task on MuJoCo. Its observation is the state vector, and `sensors` gives the dict."""
 
     meshes_move = True
@@ -63,6 +67,14 @@ class Tabletop(MujocoSimulator):
     def _kinematics(self) -> PandaKinematics:
         return PandaKinematics(self.world)
 
+    @property
+    def _planner_remembers(self) -> bool:
+        """Whether the fingers' positions in the kinematics are part of the state.
+
+        A path that avoids collisions sets them, and they change the last bits of later paths that do not.
+        """
+        return self._options.collision_checking == actions.BY_ACTION
+
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         """Choose a variation, put the arm at home, and lay out the task's scene."""
         super().reset(seed=seed)
@@ -71,6 +83,8 @@ class Tabletop(MujocoSimulator):
         world.restarts += 1
         self.physics.reset()
         self._arm.reset()
+        if self._planner_remembers:
+            self._kinematics.fingers[:] = 0
         self._task.reset_scene(world, self.np_random)
         self._task.show_outcome(world, False)
         self.physics.forward()
@@ -81,15 +95,18 @@ class Tabletop(MujocoSimulator):
 
     def step(self, action: Floats) -> Step:
         """Move the arm and then the gripper. If the arm's target is unreachable, neither moves."""
-        self._moved = False
+        self._moved, before = False, self.sensor_source.low_dim()
+        if self._options.action_mode == actions.DELTA:
+            action = np.append(apply_delta(before["gripper_pose"], action[:6]), action[6])
         reachable = self._move_arm(action)
         if reachable:
             self._arm.grip(action[7] > 0.5)
         success = self._task.succeeded(self.world)
         self._task.show_outcome(self.world, success)
         self._update_window()
-        info = self._observer.info(self._task.descriptions(self.world.variation), success, not reachable)
-        return self._current_observation(), float(success), success, False, info
+        after, descriptions = self.sensor_source.low_dim(), self._task.descriptions(self.world.variation)
+        info = self._observer.info(descriptions, success, not reachable, is_keyframe(before, after))
+        return state_vector(after), float(success), success, False, info
 
     def _move_arm(self, action: Floats) -> bool:
         """Carry out an action's first seven values, and return whether its target was reachable."""
@@ -102,7 +119,7 @@ class Tabletop(MujocoSimulator):
             return False
         goal = mujoco_pose(pose[:3], pose[[6, 3, 4, 5]])
         start, kinematics = self._arm.setpoint(), self._kinematics
-        if mode == actions.IK:
+        if mode in (actions.IK, actions.DELTA):
             if (joints := kinematics.solve_nearby(goal, start)) is not None:
                 self._arm.move_to(joints)
             return joints is not None
@@ -146,11 +163,14 @@ class Tabletop(MujocoSimulator):
         return WaypointExpert(self._task, self.world, self._arm, self._options, repeat)
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "variation": self.world.variation}
+        planner = {"planner_fingers": self._kinematics.fingers.copy()} if self._planner_remembers else {}
+        return {**super().state_dict(), "variation": self.world.variation, **planner}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self.world.variation = state["variation"]
+        if "planner_fingers" in state:  # versions up to 0.2 did not store it
+            self._kinematics.fingers[:] = state["planner_fingers"]
         self.world.restarts += 1
 
     def close(self) -> None:

@@ -31,6 +31,7 @@ class PandaKinematics:
     def __init__(self, world: TabletopWorld) -> None:
         self._model, self._site = world.model, world.tip_site
         self.data = mujoco.MjData(world.model)
+        self.fingers: Floats = self.data.qpos[7:9]
         self._jacobian = np.zeros((6, world.model.nv))
 
     def tip(self, joints: Floats) -> Pose:
