@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from envwrap.backends.rlbench import session
+from envwrap.data.formats.rlbench import layout
+from envwrap.data.formats.shared.unpickling import read_pickle
 
 NAME = "rlbench_reach_target"
 INSTALLED = importlib.util.find_spec("rlbench") is not None
@@ -35,6 +37,12 @@ def standin(request, monkeypatch, tmp_path):
 def make(standin, make):
     """So that envs close before the stand-in goes."""
     return make
+
+
+def peract_labels(folder):
+    """For each demo in a folder, each frame's `ignore_collisions`, from where PerAct reads it."""
+    demos = (read_pickle(path, layout.Demo, layout.Observation) for path in sorted(folder.rglob(layout.DEMO)))
+    return [[frame.ignore_collisions for frame in demo._observations] for demo in demos]
 
 
 def simulation():

@@ -72,7 +72,7 @@ class RLBench(KeyframeSimulator):
         except self._errors.TaskEnvironmentError as error:
             raise DemonstrationError(f"RLBench found no place for {self._name} with this seed.") from error
         self._descriptions = [descriptions] if isinstance(descriptions, str) else list(descriptions)
-        self._live.update(observation)
+        self._live.update(observation, at_reset=True)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         """Start an episode. After `play_demonstrations`, this also runs its whole demonstration."""

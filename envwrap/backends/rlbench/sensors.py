@@ -1,5 +1,6 @@
 """Reading measurements and images from CoppeliaSim."""
 
+import itertools
 from collections.abc import Collection
 from importlib import import_module
 from typing import Any, TypeAlias
@@ -11,10 +12,13 @@ from envwrap.backends.rlbench.installation import RLBenchObservation, require_ca
 from envwrap.backends.rlbench.observer import Arrays
 from envwrap.backends.rlbench.options import LOW_DIM_FIELDS, ArmOptions
 from envwrap.backends.rlbench.session import CoppeliaSession, render_mode
+from envwrap.core.arrays import Floats
 from envwrap.core.cameras import Camera
 from envwrap.core.poses import Pose
 
-_VisionSensor: TypeAlias = Any  # PyRep's
+# PyRep has no type information.
+_Shape: TypeAlias = Any
+_VisionSensor: TypeAlias = Any
 
 _SENSORS = {
     "left_shoulder": "cam_over_shoulder_left",
@@ -24,6 +28,15 @@ _SENSORS = {
     "front": "cam_front",
 }
 _HANDLE_DIGITS = np.array([1, 1 << 8, 1 << 16], np.int32)  # a mask's red, green and blue spell a handle
+
+
+def _vertices(shape: _Shape) -> Floats:
+    """Return the vertices of all parts of a shape, in its own frame.
+
+    PyRep's `get_mesh_data` is not safe: it reads normals out of the indices' buffer, and so past its end.
+    """
+    parts = (shape.get_shape_viz(index).vertices for index in itertools.count())
+    return np.concatenate([np.empty((0, 3)), *itertools.takewhile(len, parts)])  # past the last, it is empty
 
 
 class CoppeliaSensors:
@@ -39,19 +52,21 @@ class CoppeliaSensors:
         self._mounted = {name: self._sensor_class(name) for name in names} if session.has_cameras else {}
         self._sized: dict[tuple[str, Size], _VisionSensor] = {}
         scene, object_types = session.scene, import_module("pyrep.const").ObjectType
+        robot = scene.robot.arm.get_objects_in_tree(object_type=object_types.SHAPE, exclude_base=False)
         shapes = [
-            *scene.robot.arm.get_visuals(),
+            # PyRep's `get_visuals` misses the left finger, which is named Panda_leftfinger_visible.
+            *(shape for shape in robot if "visual" in shape.get_name() or "visible" in shape.get_name()),
             import_module("pyrep.objects.shape").Shape("diningTable_visible"),
             *scene.task.get_base().get_objects_in_tree(object_type=object_types.SHAPE),
         ]
         self._shapes = {shape.get_name(): shape for shape in shapes}
         self.handles: dict[str, int] = {name: shape.get_handle() for name, shape in self._shapes.items()}
         measured = self._shapes if options.mesh_points else {}
-        self._vertices = {name: shape.get_mesh_data()[0] for name, shape in measured.items()}
+        self._vertices = {name: _vertices(shape) for name, shape in measured.items()}
         self._fields: Arrays = {}
         self.extras: dict[str, bool] = {}  # further entries for `info`
 
-    def update(self, observation: RLBenchObservation) -> None:
+    def update(self, observation: RLBenchObservation, at_reset: bool = False) -> None:
         """Store the low-dimensional fields of RLBench's latest `Observation`."""
         fields = {name: np.array(getattr(observation, name), float, ndmin=1) for name in LOW_DIM_FIELDS}
         for name, before in self._fields.items():
@@ -60,8 +75,10 @@ class CoppeliaSensors:
                     f"The task's {name} changed its shape from {before.shape} to {fields[name].shape}, "
                     "which an observation space cannot hold."
                 )
-        flag = getattr(observation, "ignore_collisions", None)  # PerAct's fork has it
-        self._fields, self.extras = fields, {} if flag is None else {"ignore_collisions": bool(flag)}
+        self._fields = fields
+        # PerAct's fork has this flag. It is false in a new scene, but a reset leaves the last demo's value.
+        if (flag := getattr(observation, "ignore_collisions", None)) is not None:
+            self.extras = {"ignore_collisions": bool(flag) and not at_reset}
 
     def low_dim(self) -> Arrays:
         return {name: values.copy() for name, values in self._fields.items()}

@@ -97,7 +97,8 @@ def test_images_point_clouds_and_mesh_points(make):
     assert_same(
         observation["mesh_points"]["target"], np.add(target, [[0, 1, 0], [-1, 0, 0], [0, 0, 1]]), 1e-6
     )
-    assert list(observation["mesh_points"]) == ["Panda_link0_visual", "diningTable_visible", "target"]
+    shapes = ["Panda_link0_visual", "Panda_leftfinger_visible", "diningTable_visible", "target"]
+    assert list(observation["mesh_points"]) == list(env.unwrapped.handles) == shapes
     assert simulation().sensors["cam_front"].name == "OPENGL"
 
 
@@ -186,6 +187,18 @@ def test_poses_success_failure_and_the_frame_callback(make, mode):
 
 
 @both_versions
+def test_a_delta_moves_and_turns_the_tip_along_the_worlds_axes(make):
+    env, moments = make(NAME, obs_type="states", action_mode="ee_pose_delta"), []
+    env.unwrapped.frame_callback = lambda: moments.append(simulation().time)
+    env.reset(seed=0)
+    state, *_, info = env.step([0.1, -0.05, 0.02, 0, 0, 0.4, 0])
+    assert_same(simulation().goal, np.array([0.1, -0.05, 1.02, -np.sin(0.2), np.cos(0.2), 0, 0]), 1e-6)
+    assert state[0] == 0 and info["keyframe"] and moments == [1, 2, 3, 4]
+    refused = [env.step([0.1, 0, 0, 0, 0, 0, 0])[4]["unreachable"] for _ in range(7)]
+    assert refused == [False] * 6 + [True]  # its reach ends at 0.75
+
+
+@both_versions
 def test_joint_modes(make):
     for mode, expected in [("joint_velocity", 0.024), ("joint_position", 0.499)]:
         env = make(NAME, action_mode=mode, cameras="front", img_size=4)
@@ -251,6 +264,7 @@ def test_on_coppeliasim():
         assert env.observation_space.contains(start) and "blue" in info["lang_goal"]
         table = start["front_mask"] == env.unwrapped.handles["diningTable_visible"]
         assert abs(np.median(start["front_point_cloud"][table, 2]) - 0.752) < 0.01
+        assert len(start["mesh_points"]["Panda_leftfinger_visible"]) > 10
         assert env.render().shape == (256, 256, 3) and env.render().std() > 5
         moved = env.step(np.append(start["joint_positions"] + 0.03, 1))[0]
         assert (moved["joint_positions"] - start["joint_positions"]).min() > 0.005

@@ -8,7 +8,7 @@ from envwrap import registry
 from envwrap.core.errors import ActionError, DemonstrationError
 from envwrap_tests.support import rlbench_fixtures
 from envwrap_tests.support.helpers import arrays_in, assert_same
-from envwrap_tests.support.rlbench_fixtures import NAME, both_versions
+from envwrap_tests.support.rlbench_fixtures import NAME, both_versions, peract_labels
 
 standin, make = rlbench_fixtures.standin, rlbench_fixtures.make
 
@@ -46,6 +46,17 @@ def test_demonstrations_are_recorded_in_step(make, standin, tmp_path):
         assert_same(wrist, 3 + seen["joint_positions"][1:, 0] / 10, 1e-6)
         assert episode.meta["reset_info"]["descriptions"][1] == "get there"
         assert ("ignore_collisions" in episode.infos) == standin.FORK
+        assert_same(episode.infos["keyframe"][:], episode.actions[:, 7] == 0)
+
+
+@pytest.mark.parametrize("standin", ["fork"], indirect=True)
+def test_peract_gets_the_forks_ignore_collisions_in_each_frame(standin, tmp_path):
+    options = {"variations": "random", "img_size": 4, "workers": 0}
+    (report,) = envwrap.collect(NAME, tmp_path / "out", 2, format="peract", **options)
+    envwrap.convert(tmp_path / "out", tmp_path / "again", "peract")
+    for folder in ("out", "again"):
+        assert peract_labels(tmp_path / folder) == [[0, 0, 0, 0, 1, 1, 1]] * 2
+    assert not any("ignore_collisions" in note for note in report["notes"])
 
 
 def test_a_demonstration_takes_only_its_own_actions(make):

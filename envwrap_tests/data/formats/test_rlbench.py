@@ -94,7 +94,7 @@ def test_rlbench_folders(tmp_path):
 
 @pytest.mark.usefixtures("rlbench_classes")
 def test_peract_folders_and_actions_that_are_no_joint_targets(tmp_path):
-    envwrap.convert(record_reaching(tmp_path / "source"), tmp_path / "out", "peract")
+    envwrap.convert(record_reaching(tmp_path / "source", "rlbench_reach"), tmp_path / "out", "peract")
     folders = sorted(tmp_path.glob("out/reach/all_variations/episodes/episode*"))
     assert [unpickled(folder / "variation_number.pkl") for folder in folders] == [2, 0, 2]
     assert unpickled(folders[1] / "variation_descriptions.pkl") == ["reach 0", "go"]

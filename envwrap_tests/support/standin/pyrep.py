@@ -4,6 +4,7 @@ import enum
 import math
 import os
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -13,7 +14,8 @@ for _part in ("const", "errors", "objects.shape", "objects.vision_sensor"):
 RenderMode = enum.Enum("RenderMode", ["OPENGL", "OPENGL3"])
 ObjectType = enum.Enum("ObjectType", ["SHAPE"])
 SENSORS = ("cam_over_shoulder_left", "cam_over_shoulder_right", "cam_overhead", "cam_wrist", "cam_front")
-HANDLES = {"Panda_link0_visual": 12, "diningTable_visible": 48, "target": 70_000}
+ARM = {"Panda": 10, "Panda_link0_visual": 12, "Panda_link1_respondable": 13, "Panda_leftfinger_visible": 34}
+HANDLES = {**ARM, "diningTable_visible": 48, "target": 70_000}
 
 simulations = []  # all that were launched in this process, the latest last
 
@@ -46,7 +48,11 @@ class Shape:
         return True
 
     def get_mesh_data(self):
-        return np.eye(3), np.array([[0, 1, 2]]), np.ones((3, 3))
+        raise SystemExit("PyRep would read past the end of the indices, and might crash")
+
+    def get_shape_viz(self, index):
+        """The shape has two parts. Past those, CoppeliaSim gives no error and no vertices."""
+        return SimpleNamespace(vertices=np.eye(3)[2 * index : 2 * index + 2])
 
     def get_matrix(self):
         """A quarter turn about z."""

@@ -91,6 +91,7 @@ class EndEffectorPoseViaIK:
     def action(self, scene, action):
         if not np.isclose(np.linalg.norm(action[3:]), 1) or action[0] > 0.75:
             raise InvalidActionError
+        scene.simulation.goal = action
         for tip in np.linspace(scene.simulation.joints[:3], action[:3], 5)[1:]:
             scene.move(np.append(tip, START[3:]))
 
@@ -119,14 +120,21 @@ class Scene:
     def __init__(self, simulation, config):
         self.simulation, self._config, self._callback = simulation, config, None
         self.open, self.targets, self._command = 1.0, START, None
-        visuals = [pyrep.Shape("Panda_link0_visual")]
+        self._ignores_collisions = False  # as in the fork, a reset leaves it as it is
+        shapes = [pyrep.Shape(name) for name in pyrep.ARM]
         arm = SimpleNamespace(
-            get_visuals=lambda: visuals, get_joint_target_positions=lambda: list(self.targets)
+            get_objects_in_tree=lambda object_type, exclude_base: shapes[exclude_base:],
+            get_visuals=lambda: [shape for shape in shapes if "visual" in shape.get_name()],
+            get_joint_target_positions=lambda: list(self.targets),
+            get_tip=lambda: SimpleNamespace(get_pose=self._tip_pose),
         )
         self.robot = SimpleNamespace(arm=arm)
         for name, camera in zip(pyrep.SENSORS, config.cameras, strict=True):
             if camera.on:
                 simulation.sensors |= {name: camera.render_mode, f"{name}_mask": None}
+
+    def _tip_pose(self):
+        return np.append(self.simulation.joints[:3], (0, 1, 0, 0))
 
     def register_step_callback(self, func):
         self._callback = func
@@ -149,21 +157,24 @@ class Scene:
             joint_velocities=np.full(7, self.simulation.time),
             joint_positions=joints,
             joint_forces=-joints,
-            gripper_pose=np.append(joints[:3], (0, 1, 0, 0)),
+            gripper_pose=self._tip_pose(),
             gripper_matrix=np.eye(4),
             gripper_joint_positions=np.full(2, 0.04 * self.open),
             gripper_touch_forces=np.zeros(6),
             task_low_dim_state=self.task.get_low_dim_state(),
             misc={} if FORK or self._command is None else {"joint_position_action": self._command},
-            **({"ignore_collisions": np.array(1.0)} if FORK else {}),
+            **({"ignore_collisions": np.array(float(self._ignores_collisions))} if FORK else {}),
         )
 
     def get_demo(self, callable_each_step):
-        """Five steps to the waypoint, and one to close the gripper. The first frame is not announced."""
+        """Five steps to the waypoint, and one to close the gripper. The first frame is not announced.
+
+        From the fourth step on, it ignores collisions.
+        """
         for index, tip in enumerate(
             [*np.linspace(START[:3], self.task.waypoint(), 6)[1:], self.task.waypoint()]
         ):
-            self.open = float(index < 5)
+            self.open, self._ignores_collisions = float(index < 5), index >= 3
             self.move(np.append(tip, START[3:]))
             self._command = np.append(self.targets, self.open)
             callable_each_step(self.get_observation())

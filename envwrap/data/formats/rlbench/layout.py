@@ -23,7 +23,7 @@ DEMO, DESCRIPTIONS, VARIATION = "low_dim_obs.pkl", "variation_descriptions.pkl",
 DEMO_FACTS = ("random_seed", "num_reset_attempts")
 MESH_POINTS, MESH_COLORS = "mesh_points", "mesh_colors"
 JOINT_ACTION, OTHER_ACTION = "joint_position_action", "action"
-JOINT_MODE = "joint_position"
+JOINT_MODE, PLANNING_MODE = "joint_position", "ee_pose_planning"
 COLLISIONS = "ignore_collisions"
 IMAGE_FOLDER = re.compile(r".+_(rgb|depth|mask)")
 

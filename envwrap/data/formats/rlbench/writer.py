@@ -84,6 +84,27 @@ def _stored_name(name: str, is_image: bool) -> str:
     return f"{name.removesuffix('_rgb')}_rgb" if is_image else name
 
 
+def _ignore_collisions(episode: LazyEpisode, notes: Notes) -> LazyArray:
+    """Return PerAct's label for each frame: whether the motion that led to it ignored obstacles."""
+    recipe, infos = episode.meta["recipe"] or {}, episode.columns("infos")
+    first, checking = (
+        episode.meta["reset_info"].get(layout.COLLISIONS, False),
+        recipe.get("collision_checking"),
+    )
+    never_plans = action_mode(episode) not in (None, layout.PLANNING_MODE)
+    if checking == "action":
+        middle = 0 if recipe.get("normalize_actions") else 0.5
+        steps = episode.columns("actions")[()].read(0, len(episode))[:, -1] > middle
+    elif (layout.COLLISIONS,) in infos:
+        steps = infos[layout.COLLISIONS,].read(0, len(episode))
+    elif str(task_name(episode)).startswith("tabletop_") and (recipe or never_plans):
+        steps = np.full(len(episode), not checking)  # a tabletop's arm avoids obstacles only if asked to
+    else:
+        notes.add(f"PerAct needs {layout.COLLISIONS}, which the source lacks, so it is 0 throughout")
+        steps = np.zeros(len(episode))
+    return LazyArray.of(np.append(first, steps).astype(np.float64))
+
+
 def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) -> None:
     """Write one episode's folder: its images, its meshes, and a pickle of all the rest."""
     columns, count, meta = episode.columns("observations"), len(episode) + 1, episode.meta
@@ -101,10 +122,10 @@ def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) 
     for name in ("gripper_open", layout.COLLISIONS):  # plain numbers in RLBench
         if name in stored and stored[name].shape == (1,):
             stored[name] = stored[name].map(np.ravel)
-    added = {layout.COLLISIONS: 0.0} if peract and layout.COLLISIONS not in stored else {}
+    added = [layout.COLLISIONS] if peract and layout.COLLISIONS not in stored else []
     if added:
-        notes.add(f"PerAct needs {layout.COLLISIONS}, which the source lacks, so it is 0 throughout")
-    blank = dict.fromkeys([*_STREAMS, *layout.LOW_DIM]) | added
+        stored[layout.COLLISIONS] = _ignore_collisions(episode, notes)
+    blank = dict.fromkeys([*_STREAMS, *layout.LOW_DIM])
     records = to_records({(name,): rows for name, rows in stored.items()}, count)
     frames = (
         layout.Observation(blank | record | {"misc": misc})
@@ -119,7 +140,7 @@ def _write_demo(folder: Path, episode: LazyEpisode, peract: bool, notes: Notes) 
         "_observations": frames,
         "random_seed": state and (state[0], np.array(state[1], np.uint32), *state[2:]),
         "num_reset_attempts": meta.get("num_reset_attempts"),
-        key_maps.ATTRIBUTE: to_json(key_map | {"seed": meta["seed"], "added": list(added), "meta": facts}),
+        key_maps.ATTRIBUTE: to_json(key_map | {"seed": meta["seed"], "added": added, "meta": facts}),
     }
     if peract:
         attributes["variation_number"] = _variation(episode)
