@@ -43,6 +43,8 @@ class TaskSpec(abc.ABC):
     """Its options that change only what is observed, so that a replay may change them."""
     window_options: Mapping[str, bool] = {"headless": False}
     """Its options that open a window, with the value that does. A replay or a restore needs no window."""
+    changed_defaults: Mapping[str, tuple[Any, Any]] = {}
+    """For its options whose default is not how version 0.2 behaved: that value, and then the default."""
     needs_own_process = False
     """Whether a process can hold only one env of it."""
     new_to_threads = False

@@ -6,7 +6,7 @@ from typing import Any
 from envwrap.backends.rlbench import installation
 from envwrap.backends.rlbench.actions import LONGEST_DEMONSTRATION, PLANNING, POSITION
 from envwrap.backends.rlbench.names import PERACT_ONLY, UPSTREAM
-from envwrap.backends.rlbench.options import IMAGE_TYPES, OPTION_NAMES, Variations, parse_options
+from envwrap.backends.rlbench.options import IMAGE_TYPES, OPTION_NAMES, ArmOptions, Variations, parse_options
 from envwrap.core.simulator import Simulator
 from envwrap.core.task import TaskSpec
 
@@ -21,6 +21,7 @@ class ArmTaskSpec(TaskSpec):
     img_size = (128, 128)
     render_size = (256, 256)  # square, so that it shows as much as the observed images
     observation_options = (*IMAGE_TYPES, "mesh_points", "low_dim", "shading")
+    changed_defaults = {"keyframes": (False, ArmOptions.keyframes)}  # noqa: RUF012
     planning_time_limit: int  # for ee_pose_planning, where a step is a whole motion
 
     def option_names(self) -> list[str]:

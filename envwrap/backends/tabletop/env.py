@@ -97,7 +97,9 @@ class Tabletop(KeyframeSimulator, MujocoSimulator):
         """Move the arm and then the gripper. If the arm's target is unreachable, neither moves."""
         self._moved, before = False, self.sensor_source.low_dim()
         if self._options.action_mode == actions.DELTA:
-            action = np.append(apply_delta(before["gripper_pose"], action[:6]), action[6])
+            # From the measured pose, an arm that sags under a load would sink further with each step.
+            held = self._kinematics.tip(self._arm.setpoint()).vector()
+            action = np.append(apply_delta(held, action[:6]), action[6])
         reachable = self._move_arm(action)
         if reachable:
             self._arm.grip(action[7] > 0.5)

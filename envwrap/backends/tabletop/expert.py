@@ -95,10 +95,10 @@ class WaypointExpert:
         mode, goal, start = self._options.action_mode, self._waypoint.pose, self._arm.setpoint()
         if mode == PLANNING:
             return goal.vector(), True
+        tip = self._kinematics.tip(start)
+        pose = self._next_tip_pose(tip)
         if mode == DELTA:
-            tip = self._world.tip()
-            return delta_between(tip.vector(), self._next_tip_pose(tip).vector()) / self._repeat, False
-        pose = self._next_tip_pose(self._kinematics.tip(start))
+            return delta_between(tip.vector(), pose.vector()) / self._repeat, False
         if mode == IK:
             return pose.vector(), False
         joints = self._kinematics.solve(pose, start)

@@ -129,7 +129,7 @@ def test_a_light_that_came_on_is_off_again_after_reset(make):
     assert brightness(results[-1][0]) == 255 and brightness(env.reset(seed=1)[0]) < 100
 
 
-@pytest.mark.parametrize("mode", ["joint_velocity", "joint_position"])
+@pytest.mark.parametrize("mode", ["joint_velocity", "joint_position", "ee_pose_delta"])
 def test_the_expert_acts_through_repeat_and_scaling(make, mode):
     env = make(
         "tabletop_pick_and_lift", obs_type="states", action_mode=mode, action_repeat=4, normalize_actions=True
@@ -237,6 +237,41 @@ def test_poses_are_reached_or_reported(make, mode):
     assert_same(abs(observation["gripper_pose"]), np.array([0.2, 0.25, 1.0, 0.6, 0.8, 0, 0]), 2e-3)
     assert len(moments) > 10 and env.metadata["render_fps"] == 20
     assert np.allclose(np.diff([began, *moments, env.physics.data.time]), 0.05)
+
+
+def test_a_delta_moves_and_turns_the_tip_along_the_worlds_axes(make):
+    env = make("tabletop_push_button", action_mode="ee_pose_delta", **BLIND)
+    start = env.reset(seed=0)[0]["gripper_matrix"]
+    observation, *_, info = env.step([0.03, -0.05, -0.08, 0, 0, 0.3, 0])
+    cos, sin = math.cos(0.3), math.sin(0.3)
+    turned = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]) @ start[:3, :3]
+    assert_same(observation["gripper_matrix"][:3, :3], turned, 2e-3)
+    assert_same(observation["gripper_pose"][:3], start[:3, 3] + (0.03, -0.05, -0.08), 1e-3)
+    assert observation["gripper_open"] == 0 and not info["unreachable"]
+    assert play(env, [[0.1, 0, 0.1, 0, 0, 0, 0]] * 10)[-1][4]["unreachable"]
+
+
+def test_a_delta_of_zero_holds_a_load_still(make):
+    env = make("tabletop_take_lid_off_saucepan", action_mode="ee_pose_delta", **BLIND)
+    actions, _ = demonstrate(env, envwrap.expert(env), seed=0)
+    env.reset(seed=0)
+    start = play(env, [*actions[:-2], *[np.zeros(7)] * 5])[-1][0]
+    later = play(env, [np.zeros(7)] * 200)[-1][0]
+    assert env.unwrapped.world.holds("lid")
+    assert_same(later["gripper_pose"], start["gripper_pose"], 1e-3)
+
+
+def test_paths_that_ignore_collisions_repeat_exactly_after_paths_that_do_not(make):
+    options = {"action_mode": "ee_pose_planning", "collision_checking": "action", "dtype": "float64"}
+    env, other = (make("tabletop_pick_and_lift", obs_type="states", **options) for _ in range(2))
+    careful, careless = [0.3, 0.1, 1.2, *DOWN, 1, 0], [[0.2, y, 1.0, *DOWN, 1, 1] for y in (-0.2, 0.2)]
+    env.reset(seed=0)
+    from_start = play(env, careless)
+    env.step(careful)
+    envwrap.restore(other, envwrap.snapshot(env))
+    assert_same(play(other, careless), play(env, careless))
+    env.reset(seed=0)
+    assert_same(play(env, careless), from_start)
 
 
 def test_only_planning_turns_the_hand_right_round(make):
