@@ -35,6 +35,9 @@ def test_a_pickled_snapshot_continues_as_it_did(name, tmp_path, monkeypatch):
     with STACKS[name](tmp_path) as env:
         results = [envwrap.restore(env, stored["snapshot"])]
         results += map(env.step, stored["actions"]) if name == "vector" else play(env, stored["actions"])
+    if name == "tabletop":
+        for result in results[1:]:
+            del result[-1]["keyframe"]  # 0.1 did not have this info
     assert_same(without_pixels(results), without_pixels(stored["results"]), tolerance=1e-3)
 
 
