@@ -22,7 +22,7 @@ _ACCELERATION = 2.0  # of the tip, in metres a second squared
 _LONGEST_HOP = 0.06  # the tip's travel in one action; over more, joint motion would curve its path
 _ARRIVED = 0.002  # metres from a waypoint
 _PROGRESS, _PATIENCE = 5e-4, 0.4  # a waypoint is given up if the tip comes no nearer in these seconds
-_STEPS_BETWEEN_RESTS = 5  # PerAct's rule overlooks a rest that comes sooner after another
+_STEPS_BETWEEN_RESTS = 5  # control steps; PerAct's rule overlooks a rest that comes sooner after another
 
 
 class WaypointExpert:
@@ -72,7 +72,7 @@ class WaypointExpert:
     def _has_rested(self) -> bool:
         """Return whether the arm is at a rest that PerAct's rule finds, or has tried for long enough."""
         now = self._world.data.time
-        if len(self._step_times - {now}) < _STEPS_BETWEEN_RESTS:
+        if len(self._step_times - {now}) * self._repeat < _STEPS_BETWEEN_RESTS:
             return False
         return is_at_rest(self._arm.speeds) or bool(now - self._since > _PATIENCE)
 
