@@ -101,6 +101,29 @@ def test_the_clone_opens_drawers_that_it_was_not_shown(tmp_path):
     assert reports["cloned"]["success"]["mean"] > reports["random"]["success"]["mean"]
 
 
+def test_the_instruction_decides_how_far_down_the_policy_reaches(tmp_path, make):
+    import torch
+
+    _, reports, out = run("follow_instructions", tmp_path)
+    seeds = column(reports["with_instruction"], "seed")
+    assert seeds == column(reports["without_instruction"], "seed")
+    assert {episode.meta["seed"] for episode in envwrap.load(out / "demonstrations")}.isdisjoint(seeds)
+
+    example = runpy.run_path(str(EXAMPLES / "follow_instructions.py"))
+    _, arm, _, actions = example["read"](out / "demonstrations")
+    env, heights = make(example["TASK"], wrappers=example["HORIZON"], **example["OPTIONS"]), {}
+    for name in reports:
+        policy = example["Policy"](arm, actions, reads_words=name == "with_instruction")
+        policy.load_state_dict(torch.load(out / f"{name}.pt"))
+        for variation in range(3):  # one scene, with the instruction for the bottom, middle and top drawer
+            obs, info = env.reset(seed=0, options={"variation": variation})
+            for _ in range(4):
+                obs, *_, info = env.step(policy.act(obs, info))
+            heights.setdefault(name, []).append(obs["gripper_pose"][0, 2])
+    assert np.diff(heights["with_instruction"]).min() > 0.04  # the drawers are 0.1 m apart
+    assert np.ptp(heights["without_instruction"]) == 0
+
+
 def test_the_own_task_is_recorded_without_its_noise_and_solved(tmp_path):
     _, reports, out = run("own_task", tmp_path)
     episodes = envwrap.load(out / "episodes")

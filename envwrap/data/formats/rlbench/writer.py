@@ -101,7 +101,7 @@ def _ignore_collisions(episode: LazyEpisode, notes: Notes) -> LazyArray:
         steps = np.full(len(episode), not checking)  # a tabletop's arm avoids obstacles only if asked to
     else:
         notes.add(f"PerAct needs {layout.COLLISIONS}, which the source lacks, so it is 0 throughout")
-        steps = np.zeros(len(episode))
+        steps = np.zeros(len(episode), bool)
     return LazyArray.of(np.append(first, steps).astype(np.float64))
 
 
