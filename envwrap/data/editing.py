@@ -16,6 +16,7 @@ from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name, obj
 INSTRUCTION_KEY = "lang_goal"
 # The text observations and attributes in which others keep it. "mission" is MiniGrid's and BabyAI's.
 _INSTRUCTION_NAMES = ("language_instruction", "natural_language_instruction", "instruction", "mission")
+EXPERT_ACTION_KEY = "expert_action"  # the info that holds an action as it was before noise was added
 RECIPE_DROPPED = "The recipe would not give the changed values, so it and the starting states are left out"
 
 
@@ -133,6 +134,16 @@ def slice_steps(episode: LazyEpisode, start: int, stop: int) -> LazyEpisode:
     if stop < len(episode):
         changes.update(terminated=False, truncated=True)
     return replace_fields(episode, stop - start, **changes)
+
+
+def expert_actions(episode: LazyEpisode) -> Columns:
+    """Return the actions as they were before noise was added, by the actions' keys. Most have none."""
+    infos = episode.columns("infos")
+    return {
+        key: clean
+        for key, rows in episode.columns("actions").items()
+        if (clean := infos.get((EXPERT_ACTION_KEY, *key))) is not None and clean.shape == rows.shape
+    }
 
 
 def success_flags(episode: LazyEpisode) -> AnyArray | None:
