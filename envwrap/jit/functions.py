@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
+from envwrap.jit import checked
 from envwrap.jit.numba_internals import Context, Signature, Translation, emit_call, translate
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -40,9 +41,18 @@ def declare_callable(
 ) -> None:
     """Let compiled code call `function`, whose parameters are `names`.
 
-    `result_type` maps the arguments' types to the result's, and `lower` emits the instructions.
+    `result_type` maps the arguments' types to the result's, and `lower` emits the instructions. It gets
+    plain pointers, and in the checked mode its `builder.load` and `builder.store` check their bounds.
     """
+    _declare(function, names, result_type, checked.with_checks(lower))
 
+
+def _declare(
+    function: Callable[..., Any],
+    names: list[str],
+    result_type: Callable[[Sequence[types.Type]], types.Type],
+    lower: Callable[..., ir.Value],
+) -> None:
     def typer(*given: types.Type) -> types.Type:
         return result_type(given)
 
@@ -72,6 +82,6 @@ def _declare_helper(function: _Function, force_inline: bool) -> _Function:
         return emit_call(context, builder, called, [context.cast(builder, *cast) for cast in casts])
 
     names = list(inspect.signature(function).parameters)
-    declare_callable(function, names, lambda given: translation(given).signature.return_type, lower)
+    _declare(function, names, lambda given: translation(given).signature.return_type, lower)
     modules_with_helpers.add(function.__module__)
     return function

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import hashlib
 import importlib.util
+import inspect
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -16,9 +17,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from envwrap.jit.functions import modules_with_helpers
-from envwrap.jit.numba_internals import Context, Signature, cgutils, compile_c_function
-from envwrap.jit.structs import CType, numba_type
+from envwrap.jit import checked
+from envwrap.jit.functions import declare_callable, modules_with_helpers
+from envwrap.jit.numba_internals import Context, Signature, cgutils, compile_c_function, emit_call, translate
+from envwrap.jit.structs import CType, Pointer, Struct, numba_type
 
 Ptr: TypeAlias = Any
 """In compiled code, a pointer to numbers or to a `Struct`."""
@@ -42,8 +44,16 @@ class Kernel:
         """Numba's object for the machine code, which must be kept for as long as its address is used."""
         inputs = f"{self.version} {numba.__version__} {_source_digest(self.function.__module__)}"
         stamp = hashlib.sha256(inputs.encode()).hexdigest()[:16]
-        signature = tuple(map(numba_type, self.arguments)), numba_type(self.result)
-        return compile_c_function(self.function, signature, stamp, self.title)
+        arguments, result = tuple(map(numba_type, self.arguments)), numba_type(self.result)
+        if not checked.ENABLED:
+            return compile_c_function(self.function, (arguments, result), stamp, self.title)
+        pairs = zip(self.arguments, arguments, strict=True)
+        in_c = tuple(types.voidptr if isinstance(given, Pointer | Struct) else own for given, own in pairs)
+        entry, title = (
+            _checked_entry(self.function, arguments, result),
+            self.title and f"{self.title}, checked",
+        )
+        return compile_c_function(self.function, (in_c, result), f"{stamp}.checked", title, entry)
 
     @functools.cached_property
     def address(self) -> int:
@@ -64,6 +74,30 @@ def kernel(
     (see `_source_digest`). If there is a `title`, it is announced while the kernel is compiled.
     """
     return lambda function: Kernel(function, arguments, result, version, title)
+
+
+def _checked_entry(
+    function: Callable[..., Any], arguments: Sequence[types.Type], result: types.Type
+) -> Callable[..., Any]:
+    """Return a function that takes C's plain pointers, finds their bounds, and calls `function`."""
+    names = list(inspect.signature(function).parameters)
+
+    def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
+        called, given = translate(function, arguments, inline=True), zip(args, arguments, names, strict=True)
+        value = emit_call(
+            context, builder, called, [checked.from_memory(context, builder, *g) for g in given]
+        )
+        return context.cast(builder, value, called.signature.return_type, result)
+
+    def call() -> None: ...
+
+    declare_callable(call, names, lambda _: result, lower)
+    listed = ", ".join(
+        f"argument_{index}" for index in range(len(names))
+    )  # Numba's C functions take no *args
+    entry: Callable[..., Any] = eval(f"lambda {listed}: call({listed})", {"call": call, "__name__": __name__})
+    entry.__qualname__ = f"{function.__module__}.{function.__qualname__}"  # for a symbol of its own
+    return entry
 
 
 def _source_digest(module: str) -> str:
@@ -110,17 +144,19 @@ def c_function(result: CType | None, name: str = "") -> Any:
 
         def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
             """Emit the instructions of the call."""
-            values = [builder.extract_value(args[0], index) for index in range(len(arguments))]
+            values = [checked.bare(builder, builder.extract_value(args[0], i)) for i in range(len(arguments))]
             address = None if name else values.pop(0)
             values = [builder.trunc(v, ir.IntType(32)) if v.type == ir.IntType(64) else v for v in values]
-            returned = ir.VoidType() if result is None else context.get_value_type(result_type)
+            returned = ir.VoidType() if result is None else checked.stored_type(context, result_type)
             prototype = ir.FunctionType(returned, [value.type for value in values])
             if name:
                 function = cgutils.get_or_insert_function(builder.module, prototype, name)
             else:
                 function = builder.inttoptr(address, prototype.as_pointer())
             value = builder.call(function, values)
-            return context.get_dummy_value() if result is None else value
+            if result is None:
+                return context.get_dummy_value()
+            return checked.from_memory(context, builder, value, result_type, "a C function's result")
 
         return result_type(types.StarArgTuple.from_types(arguments)), lower
 

@@ -4,8 +4,11 @@ To support a new version of either, make this module work with it, and raise the
 """
 
 import contextlib
+import hashlib
+import pickle
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -48,18 +51,32 @@ def _version_error(missing: str) -> ImportError:
 
 
 cgutils = _require(
-    "numba.core.cgutils", "alloca_once", "alloca_once_value", "get_or_insert_function", "pack_array"
+    "numba.core.cgutils",
+    "alloca_once",
+    "alloca_once_value",
+    "get_or_insert_function",
+    "make_anonymous_struct",
+    "pack_array",
 )
 _compiler = _require("numba.core.compiler", "compile_extra")
 _Flags = _require("numba.core.compiler:Flags", "no_compile", "no_cpython_wrapper", "no_cfunc_wrapper", "nrt")
 _cpu = _require("numba.core.registry:cpu_target", "typing_context", "target_context")
-_require("numba.core.base:BaseContext", "add_linking_libs", "call_internal_no_propagate")
+_require(
+    "numba.core.base:BaseContext",
+    "add_linking_libs",
+    "call_internal_no_propagate",
+    "get_abi_sizeof",
+    "insert_const_string",
+)
+_Lower = _require("numba.core.lowering:BaseLower")
 _require("numba.core.codegen:JITCPUCodegen", "magic_tuple")
 _Library: Any = _require(
     "numba.core.codegen:JITCodeLibrary", "_optimize_final_module", "_finalize_final_module"
 )
 _CFunc = _require("numba.core.ccallback:CFunc", "_cache")
-_CacheFile = _require("numba.core.caching:IndexDataCacheFile")
+_CacheFile: Any = _require(
+    "numba.core.caching:IndexDataCacheFile", "load", "save", "_load_index", "_data_name", "_dump"
+)
 _CacheLocator: Any = _require("numba.core.caching:InTreeCacheLocator", "ensure_cache_path")
 _CacheImpl: Any = _require("numba.core.caching:CompileResultCacheImpl", "_locator_classes", "filename_base")
 _FunctionCache: Any = _require(
@@ -126,6 +143,38 @@ def emit_call(context: Context, builder: ir.IRBuilder, called: Translation, args
     return context.call_internal_no_propagate(builder, called.fndesc, called.signature, args)[1]
 
 
+def line_being_compiled() -> str:
+    """Return the file and the line whose instructions are being emitted."""
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(sys._getframe()))
+    place = next(caller for caller in callers if isinstance(caller, _Lower)).loc
+    return f"{place.filename}:{place.line}"
+
+
+class _VerifiedCacheFile(_CacheFile):
+    """Numba's index and code files. A damaged one counts as missing, and is written again."""
+
+    def save(self, key: object, data: object) -> None:
+        pickled = self._dump((key, data))
+        super().save(key, (hashlib.sha256(pickled).digest(), pickled))
+
+    def load(self, key: object) -> object:
+        """Return the code, or None. Without the digest, damaged machine code would be run."""
+        with contextlib.suppress(Exception):  # a damaged pickle can raise nearly anything
+            digest, pickled = super().load(key)
+            if hashlib.sha256(pickled).digest() == digest:
+                saved_key, data = pickle.loads(pickled)
+                return data if saved_key == key else None  # another machine may have taken the file's name
+        return None
+
+    def _load_index(self) -> dict[object, str]:
+        """Return the name of each key's file, less any entry that `save` would not have made."""
+        with contextlib.suppress(Exception):
+            names = super()._load_index()
+            known = {self._data_name(number + 1) for number in range(len(names))}
+            return {key: name for key, name in names.items() if name in known}
+        return {}
+
+
 class _ReadOnlyLocator(_CacheLocator):
     """Finds a cache that cannot be written, such as one in a container's image. Numba would ignore it."""
 
@@ -150,7 +199,7 @@ class _StampedCache(_FunctionCache):
     def __init__(self, function: Callable[..., Any], stamp: str, title: str) -> None:
         super().__init__(function)
         # In the name, since Numba writes its index before the code: a failed write would revive older code.
-        self._cache_file = _CacheFile(self.cache_path, f"{self._impl.filename_base}.{stamp}", stamp)
+        self._cache_file = _VerifiedCacheFile(self.cache_path, f"{self._impl.filename_base}.{stamp}", stamp)
         self._title = title
 
     def _index_key(self, signature: Signature, codegen: Any) -> object:
@@ -170,9 +219,20 @@ class _StampedCache(_FunctionCache):
         return contextlib.suppress(OSError)  # a read-only or full disk only costs compiling again
 
 
-def compile_c_function(function: Callable[..., Any], signature: Signature, stamp: str, title: str) -> Any:
-    """Return what `numba.cfunc` would, read from the cache if that holds code with this `stamp`."""
-    compiled = _CFunc(function, signature, {}, {"nopython": True, "error_model": "numpy", "_nrt": False})
+def compile_c_function(
+    function: Callable[..., Any],
+    signature: Signature,
+    stamp: str,
+    title: str,
+    entry: Callable[..., Any] | None = None,
+) -> Any:
+    """Return what `numba.cfunc` would, read from the cache if that holds code with this `stamp`.
+
+    An `entry` is compiled in the function's place, and is cached beside the function's file.
+    """
+    compiled = _CFunc(
+        entry or function, signature, {}, {"nopython": True, "error_model": "numpy", "_nrt": False}
+    )
     compiled._cache = _StampedCache(function, stamp, title)
     compiled.compile()
     return compiled

@@ -1,7 +1,8 @@
 """C structs that NumPy fills and compiled code reads.
 
 Numba's own records cannot hold pointers, which MuJoCo's structs are made of. In compiled code a `Struct` is
-a pointer to one: `geom.size[0]` reads a member and `geoms[i]` steps along an array. Nothing is checked.
+a pointer to one: `geom.size[0]` reads a member and `geoms[i]` steps along an array. Bounds are
+checked only in the mode of `checked.py`.
 """
 
 import operator
@@ -16,6 +17,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
+from envwrap.jit import checked
 from envwrap.jit.numba_internals import Context, Signature, cgutils, declare_attributes
 
 CACHE_LINE = 64  # bytes
@@ -91,7 +93,18 @@ def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
     """Return an array of zeros that starts on a cache line."""
     size = count * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype)
+    aligned = memory[-memory.__array_interface__["data"][0] % CACHE_LINE :][:size].view(dtype)
+    checked.watch(aligned, memory)
+    return aligned
+
+
+def watch_members(struct: Struct, wrapper: object) -> None:
+    """Tell the checked mode the sizes of a C library's arrays, from the Python object for their struct."""
+    if checked.ENABLED:
+        for name, member in struct.members.items():
+            array = getattr(wrapper, name, None) if isinstance(member, Pointer) else None
+            if isinstance(array, np.ndarray) and array.size:
+                checked.watch(array, array)
 
 
 def _alignment(member: CType) -> int:
@@ -119,7 +132,7 @@ def numba_type(member: CType | None) -> types.Type:
         return types.void
     if isinstance(member, Pointer | InlineArray):
         target = numba_type(member.target)
-        return target if isinstance(member.target, Struct) else types.CPointer(target)
+        return target if isinstance(member.target, Struct) else checked.pointer_to(target)
     return member if isinstance(member, Struct) else numba.from_dtype(np.dtype(member))
 
 
@@ -128,7 +141,7 @@ class _StructModel(models.PrimitiveModel):
     """Tells Numba to pass a struct as a pointer to its bytes."""
 
     def __init__(self, manager: object, struct: Struct) -> None:
-        super().__init__(manager, struct, ir.IntType(8).as_pointer())
+        super().__init__(manager, struct, checked.POINTER)
 
 
 def _declared_name(struct: Struct, name: str) -> str:
@@ -141,15 +154,27 @@ def _member_type(struct: Struct, name: str) -> types.Type | None:
     return numba_type(struct.members[name]) if name in struct.members else None
 
 
+def _member_address(
+    context: Context, builder: ir.IRBuilder, struct: Struct, base: ir.Value, name: str
+) -> ir.Value:
+    """Emit the address of a member, or of its first item."""
+    member = struct.members[name]
+    stored = checked.stored_type(context, numba_type(member))
+    address = builder.gep(checked.bare(builder, base), [ir.IntType(64)(struct.offset(name))], inbounds=True)
+    return builder.bitcast(
+        address, stored if isinstance(member, InlineArray | Struct) else stored.as_pointer()
+    )
+
+
 def _read(context: Context, builder: ir.IRBuilder, struct: Struct, base: ir.Value, name: str) -> ir.Value:
     """Emit `struct.name`. An array or a struct that lies in place gives its address."""
     name = _declared_name(struct, name)
-    member = struct.members[name]
-    value_type = context.get_value_type(numba_type(member))
-    address = builder.gep(base, [ir.IntType(64)(struct.offset(name))], inbounds=True)
+    member, title = struct.members[name], f"{struct.name}.{name}"
+    address = _member_address(context, builder, struct, base, name)
     if isinstance(member, InlineArray | Struct):
-        return builder.bitcast(address, value_type)
-    return builder.load(builder.bitcast(address, value_type.as_pointer()))
+        return checked.bounded(context, builder, address, _numpy_type(member).itemsize, title, outer=base)
+    checked.check(context, builder, base, address, "reads")
+    return checked.from_memory(context, builder, builder.load(address), numba_type(member), title)
 
 
 def _write(context: Context, builder: ir.IRBuilder, call: Signature, args: list[ir.Value], name: str) -> None:
@@ -157,8 +182,9 @@ def _write(context: Context, builder: ir.IRBuilder, call: Signature, args: list[
     struct, given = call.args
     name = _declared_name(struct, name)
     value = context.cast(builder, args[1], given, numba_type(struct.members[name]))
-    address = builder.gep(args[0], [ir.IntType(64)(struct.offset(name))], inbounds=True)
-    builder.store(value, builder.bitcast(address, value.type.as_pointer()))
+    address = _member_address(context, builder, struct, args[0], name)
+    checked.check(context, builder, args[0], address, "writes")
+    builder.store(builder.bitcast(checked.bare(builder, value), address.type.pointee), address)
 
 
 declare_attributes(Struct, _member_type, _read, _write)
@@ -174,7 +200,8 @@ def _item(context: Context, builder: ir.IRBuilder, call: Signature, args: list[i
     """Emit `structs[index]`."""
     index = context.cast(builder, args[1], call.args[1], types.int64)
     size = ir.IntType(64)(call.args[0].record.itemsize)
-    return builder.gep(args[0], [builder.mul(index, size)], inbounds=True)
+    address = builder.gep(checked.bare(builder, args[0]), [builder.mul(index, size)], inbounds=True)
+    return checked.moved(builder, args[0], address)
 
 
 @intrinsic
@@ -182,7 +209,8 @@ def advance(typing: Context, pointer: types.Type, count: types.Type) -> _Intrins
     """In compiled code, `advance(pointer, count)` returns the pointer moved on by `count` items."""
 
     def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
-        return builder.gep(args[0], [args[1]], inbounds=True)
+        first = builder.bitcast(checked.bare(builder, args[0]), checked.stored_type(context, pointer))
+        return checked.moved(builder, args[0], builder.gep(first, [args[1]], inbounds=True))
 
     return pointer(pointer, types.int64), lower
 
@@ -192,9 +220,10 @@ def as_words(typing: Context, struct: Struct) -> _Intrinsic:
     """In compiled code, `as_words(struct)` returns its memory as 32-bit words, to compare or copy it."""
 
     def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
-        return builder.bitcast(args[0], ir.IntType(32).as_pointer())
+        return builder.bitcast(args[0], context.get_value_type(words))
 
-    return types.CPointer(types.int32)(struct), lower
+    words = checked.pointer_to(types.int32)
+    return words(struct), lower
 
 
 @intrinsic
@@ -205,6 +234,6 @@ def on_stack(typing: Context, layout: types.TypeRef) -> _Intrinsic:
     def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
         memory = cgutils.alloca_once(builder, ir.IntType(8), struct.record.itemsize)
         memory.align = struct.alignment
-        return memory
+        return checked.bounded(context, builder, memory, struct.record.itemsize, struct.name)
 
     return struct(layout), lower

@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import itertools
 import sys
 
 import pytest
@@ -81,6 +82,31 @@ def test_a_failed_write_does_not_bring_back_older_code(run_kernel, monkeypatch):
     run_kernel(7)
     monkeypatch.setattr(caching.IndexDataCacheFile, "_save_data", refuse)
     assert [run_kernel(8)[0] for _ in range(2)] == [8, 8]
+
+
+def with_other_code(data):
+    """Machine code that still loads, but returns 123456790."""
+    before, after = (number.to_bytes(4, "little") for number in (123456789, 123456790))
+    return data.replace(before, after)
+
+
+@pytest.mark.parametrize(
+    ("files", "damage"),
+    [
+        *itertools.product(
+            ["*.nbi", "*.nbc"],
+            [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: bytes(len(data))],
+        ),
+        ("*.nbi", lambda data: data.replace(b".nbc", b"/\0bc")),
+        ("*.nbc", with_other_code),
+    ],
+)
+def test_a_damaged_cache_is_compiled_again_and_mended(run_kernel, tmp_path, files, damage):
+    run_kernel(123456789)
+    (file,) = tmp_path.rglob(files)
+    file.write_bytes(damage(file.read_bytes()))
+    assert run_kernel(123456789) == (123456789, "envwrap: compiling it; later runs read it from a cache\n")
+    assert run_kernel(123456789) == (123456789, "")
 
 
 @pytest.mark.parametrize(
