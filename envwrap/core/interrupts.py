@@ -1,16 +1,21 @@
-"""Holding back Ctrl-C until code that must not stop halfway has ended."""
+"""Ctrl-C: holding it back while code must not stop halfway, and raising it again where Python drops it."""
 
 # The `signal` module wraps these functions in conversions to enums, which take 20 times as long.
 import _signal  # type: ignore[import-not-found]
+import _thread
+import functools
 import itertools
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
 _SIGNALS: list[int] = sorted(_signal.valid_signals())
 _PRESSES_TO_INSIST = 3
+_RESEND_SECONDS = 0.005  # for the finalisers that are under way to end
 
 
 class HeldInterrupts:
@@ -42,8 +47,14 @@ class HeldInterrupts:
                 if _signal.getsignal(number) == self._receive:  # unless the block has set another
                     _signal.signal(number, handler)
         finally:
-            if self._arrived and holding_process == os.getpid():
-                self._run_handlers(list(dict.fromkeys(self._arrived)))
+            if holding_process == os.getpid():
+                self.let_through()
+
+    def let_through(self) -> None:
+        """Inside a long block, at a point where it may stop, run the handlers that have waited so far."""
+        arrived, self._arrived = self._arrived, []
+        if arrived:
+            self._run_handlers(list(dict.fromkeys(arrived)))
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         """Note a signal. Outside the block, and in a fork, pass it on."""
@@ -61,3 +72,36 @@ class HeldInterrupts:
         finally:
             if numbers[1:]:
                 self._run_handlers(numbers[1:])
+
+
+@functools.cache
+def resend_dropped_interrupts() -> None:
+    """From now on, if a finaliser or a C library's callback is hit by Ctrl-C, send the signal again.
+
+    Python cannot raise out of such code, so it prints the KeyboardInterrupt and goes on. Garbage is collected
+    at any time, so no `HeldInterrupts` can cover all finalisers. Other errors go to the earlier hook.
+    """
+    earlier = sys.unraisablehook
+
+    def hook(dropped: Any) -> None:
+        number = _interrupting_signal() if dropped.exc_type is KeyboardInterrupt else None
+        # With no frame below this one, the interpreter is exiting.
+        if number and threading.current_thread() is threading.main_thread() and sys._getframe().f_back:
+            _thread.start_new_thread(_resend, (number,))  # a `Thread` takes locks that this one may hold
+        else:
+            earlier(dropped)
+
+    if hasattr(_signal, "pthread_kill"):
+        sys.unraisablehook = hook
+
+
+def _interrupting_signal() -> int | None:
+    """Return a signal whose handler is Python's own for Ctrl-C, or else SIGINT if that has a handler."""
+    plain = (number for number in _SIGNALS if _signal.getsignal(number) is _signal.default_int_handler)
+    return next(plain, _signal.SIGINT if callable(_signal.getsignal(_signal.SIGINT)) else None)
+
+
+def _resend(number: int) -> None:
+    time.sleep(_RESEND_SECONDS)
+    if (main := threading.main_thread()).is_alive():
+        _signal.pthread_kill(main.ident, number)

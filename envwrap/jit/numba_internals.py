@@ -4,6 +4,7 @@ To support a new version of either, make this module work with it, and raise the
 """
 
 import contextlib
+import contextvars
 import hashlib
 import pickle
 import pkgutil
@@ -17,6 +18,8 @@ import numba
 from llvmlite import ir
 from numba import types
 
+from envwrap.core.interrupts import HeldInterrupts, resend_dropped_interrupts
+
 SUPPORTED = ("numba>=0.68,<0.69", "llvmlite>=0.50,<0.51")
 
 Context: TypeAlias = Any
@@ -25,6 +28,8 @@ Signature: TypeAlias = Any
 """The Numba types of a call: `args` and `return_type`."""
 Translation: TypeAlias = Any
 """A function as LLVM instructions, with its `signature`."""
+
+_held: contextvars.ContextVar[HeldInterrupts] = contextvars.ContextVar("held")  # while a kernel is compiled
 
 
 def _require(name: str, *members: str) -> Any:
@@ -129,6 +134,8 @@ class _UnoptimisedLibrary(_Library):
 
 def translate(function: Callable[..., Any], arguments: Sequence[types.Type], inline: bool) -> Translation:
     """Turn a Python function into LLVM instructions, for arguments of the given types."""
+    if held := _held.get(None):
+        held.let_through()  # or Ctrl-C would wait for the whole kernel
     flags = _Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
@@ -234,5 +241,10 @@ def compile_c_function(
         entry or function, signature, {}, {"nopython": True, "error_model": "numpy", "_nrt": False}
     )
     compiled._cache = _StampedCache(function, stamp, title)
-    compiled.compile()
+    resend_dropped_interrupts()  # llvmlite's objects have finalisers
+    # LLVM calls back into Python to store and fetch machine code, and an interrupt there would lose it.
+    context, held = contextvars.copy_context(), HeldInterrupts()
+    context.run(_held.set, held)
+    with held:
+        context.run(compiled.compile)
     return compiled

@@ -1,9 +1,16 @@
+import ctypes
+import functools
 import signal
+import sys
 import threading
+import time
 
 import pytest
 
-from envwrap.core.interrupts import HeldInterrupts
+from envwrap.backends.mujoco.batch_api import _TIMER
+from envwrap.backends.mujoco.imports import mujoco
+from envwrap.core.interrupts import HeldInterrupts, resend_dropped_interrupts
+from envwrap_tests.support.helpers import run_python
 
 
 @pytest.fixture(autouse=True)
@@ -70,3 +77,65 @@ def test_another_thread_changes_no_handler():
     thread.start()
     thread.join()
     assert seen == [signal.default_int_handler]
+
+
+class Finalised:
+    def __init__(self, call):
+        self.call = call
+
+    def __del__(self):
+        self.call()
+
+
+def test_ctrl_c_in_a_finaliser_or_a_callback_arrives_afterwards(monkeypatch):
+    dropped, press = [], functools.partial(signal.raise_signal, signal.SIGINT)
+    monkeypatch.setattr(sys, "unraisablehook", lambda error: dropped.append(error.exc_type))
+    resend_dropped_interrupts.__wrapped__()
+    for call in (lambda: Finalised(press), ctypes.CFUNCTYPE(None)(lambda: press())):
+        with pytest.raises(KeyboardInterrupt):
+            call()
+            time.sleep(60)
+    Finalised(lambda: 1 / 0)
+    assert dropped == [ZeroDivisionError]
+
+
+def test_ctrl_c_in_mujocos_timer_arrives_as_itself(make):
+    env = make("dmc_cartpole_swingup")
+    env.reset()
+    before = _TIMER.value
+    mujoco.set_mjcb_time(lambda: signal.raise_signal(signal.SIGINT))
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            env.step([0.0])
+    finally:
+        mujoco.set_mjcb_time(None)
+        _TIMER.value = before
+
+
+@pytest.mark.slow
+def test_ctrl_c_in_any_of_pymunks_finalisers_arrives_and_corrupts_nothing():
+    """Ctrl-C hits each call in turn, as an episode's bodies are freed. Freed memory is overwritten."""
+    code = """
+        import gc, itertools, signal, sys, time, envwrap
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        env = envwrap.make("pusht", seed=0)
+        gc.collect(), gc.freeze(), gc.disable(), env.reset()
+        for target in itertools.count():
+            old = [env.unwrapped.physics]
+            env.reset()
+            calls = itertools.count()
+            def press(frame, event, argument):
+                if event == "call" and next(calls) == target:
+                    signal.raise_signal(signal.SIGINT)
+            try:
+                sys.setprofile(press), old.clear(), gc.collect(), sys.setprofile(None)
+                if next(calls) <= target:
+                    break
+                time.sleep(60)
+                sys.exit("lost")
+            except KeyboardInterrupt:
+                pass
+        print(target)
+    """
+    done = run_python(code, MALLOC_PERTURB_=77)
+    assert int(done.stdout) >= 10 and "KeyboardInterrupt" not in done.stderr

@@ -3,10 +3,11 @@
 import errno
 import importlib
 import itertools
+import signal
 import sys
 
 import pytest
-from numba.core import caching
+from numba.core import caching, codegen
 
 from envwrap.jit import kernels
 
@@ -82,6 +83,28 @@ def test_a_failed_write_does_not_bring_back_older_code(run_kernel, monkeypatch):
     run_kernel(7)
     monkeypatch.setattr(caching.IndexDataCacheFile, "_save_data", refuse)
     assert [run_kernel(8)[0] for _ in range(2)] == [8, 8]
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_ctrl_c_in_llvms_callback_arrives_and_loses_no_code(run_kernel, monkeypatch, capsys, is_cached):
+    if is_cached:
+        run_kernel(7)
+    fetch = codegen.ll.ExecutionEngine._find_module_ptr  # both callbacks begin with it
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(codegen.ll.ExecutionEngine, "_find_module_ptr", fetch)
+        signal.raise_signal(signal.SIGINT)
+        return fetch(*arguments)
+
+    monkeypatch.setattr(codegen.ll.ExecutionEngine, "_find_module_ptr", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_kernel(7)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    capsys.readouterr()
+    assert run_kernel(7) == (7, "")
 
 
 def with_other_code(data):

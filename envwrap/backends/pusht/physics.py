@@ -1,7 +1,8 @@
 """PushT's bodies, in pymunk."""
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import pymunk
@@ -9,6 +10,7 @@ import pymunk
 from envwrap.backends.pusht import geometry
 from envwrap.backends.pusht.contacts import ContactCounter
 from envwrap.backends.pusht.geometry import AGENT_RADIUS, BAR, CENTER_OF_GRAVITY, STEM, WALL_RADIUS, Points
+from envwrap.core.interrupts import HeldInterrupts
 
 TIMESTEP = 0.01  # seconds
 SUBSTEPS = 10  # in a step
@@ -61,6 +63,12 @@ class PushTPhysics:
         self._contacts = ContactCounter(self.block)  # nothing else collides
         self.space.step(TIMESTEP)  # moves nothing, but finds any overlap to undo in the first step
         self.position, self.velocity = complex(state[0], state[1]), 0j
+
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # pymunk frees a space by callbacks, and Ctrl-C in one of those would leave pointers to freed memory.
+        if not is_exiting():  # or this module's names may be gone
+            with HeldInterrupts():
+                vars(self).pop("space", None)
 
     def step(self, target: complex) -> int:
         """Pull the agent towards `target`, and return the mean contact points in a substep, rounded up."""
