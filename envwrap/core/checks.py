@@ -9,10 +9,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from envwrap.core.limits import LIMITS
+
 CameraId: TypeAlias = int | str | None
 """A camera's name or index. None stands for the task's default camera."""
 
-MAX_IMAGE_SIDE = 4096
+MAX_IMAGE_SIDE = LIMITS["image_side"]
 
 
 def unknown_name_error(kind: str, name: object, known: Iterable[str]) -> ValueError:
@@ -39,9 +41,14 @@ def check_bool(name: str, value: object) -> bool:
 
 
 def check_int(name: str, value: object, least: int = 1, most: int | None = None) -> int:
-    """Return `value` if it is an integer from `least` to `most`. A bool does not count as one."""
+    """Return `value` if it is an integer from `least` to `most`. A bool does not count as one.
+
+    By default `most` is the entry in `LIMITS`, if any, for the argument or flag with which `name` ends.
+    """
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         number = int(value)
+        if most is None and number >= least:
+            most = LIMITS.get(name.rpartition(" ")[2].lstrip("-").replace("-", "_"))
         if least <= number and (most is None or number <= most):
             return number
     limits = f"at least {least}" if most is None else f"from {least} to {most}"
@@ -86,6 +93,7 @@ def check_cameras(cameras: object) -> tuple[CameraId, ...]:
     listed = cameras if isinstance(cameras, list | tuple) else [cameras]
     if not listed:
         raise ValueError("cameras must name at least one camera.")
+    check_int("The number of cameras", len(listed))
     return tuple(
         camera if camera is None or isinstance(camera, str) else check_int("A camera's index", camera, -1)
         for camera in listed
