@@ -1,10 +1,11 @@
 """Gymnasium's vector interface over an `EnvRunner`."""
 
+import contextlib
 import copy
 import functools
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 import gymnasium
 import numpy as np
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 from envwrap.core.batch import Info, Step
 from envwrap.core.errors import ResetNeeded
 from envwrap.core.forks import ForkGuard
+from envwrap.core.interrupts import resend_dropped_interrupts
+from envwrap.core.locks import lock_of
 from envwrap.core.seeds import policy_seed
 from envwrap.vector.arguments import check_indices, check_reset_options, check_seeds, one_for_each
 from envwrap.vector.attributes import call_attribute, has_attribute
@@ -28,12 +31,26 @@ from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.running_stats import RunningStats
 from envwrap.wrappers.validate import check_action
 
+_Call = TypeVar("_Call", bound=Callable[..., Any])
+
+
+def _in_turn(call: _Call) -> _Call:
+    """Make a call, whose first argument is a vector env, wait for other threads' calls on that."""
+
+    @functools.wraps(call)
+    def locked(envs: "VectorEnv", /, *arguments: Any, **keywords: Any) -> Any:
+        with envs._turns:
+            return call(envs, *arguments, **keywords)
+
+    return cast(_Call, locked)
+
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Many envs that step together, as `envwrap.make_vec` returns them. See docs/vector.md.
 
     An env's exception reaches the caller with its own type and message. From a worker, its notes hold the
-    env's id and the worker's traceback. Afterwards, reset all envs or restore a snapshot.
+    env's id and the worker's traceback. Afterwards, reset all envs or restore a snapshot. Calls from several
+    threads wait for each other.
 
     Attributes:
         num_envs: The number of envs.
@@ -68,6 +85,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._first_seed, self._fork_guard = seed, ForkGuard()
         self._autoreset = Autoreset(runner, autoreset_mode)
         self._background = BackgroundStep(runner, use_thread)
+        self._turns = lock_of(self)
+        resend_dropped_interrupts()
 
     @functools.cached_property
     def observation_masks(self) -> Any:
@@ -81,6 +100,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         own = [each.action_space for each in self._runner.descriptions.values()]
         return padding_masks(self._runner.description.action_space, own)
 
+    @_in_turn
     def reset(
         self,
         *,
@@ -110,6 +130,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._first_seed = None
         return result
 
+    @_in_turn
     def step(self, actions: Any) -> Step:
         """Step every env, and reset those whose episode has ended as `autoreset_mode` says.
 
@@ -134,6 +155,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._autoreset.check_can_step()
         return check_action(self.single_action_space, actions, (self.num_envs,))
 
+    @_in_turn
     def step_async(self, actions: Any) -> None:
         """Start a step, which goes on while the caller works. `step_wait` gives its result.
 
@@ -148,6 +170,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """
         self._background.start(functools.partial(self._autoreset.step, self._check_step(actions)))
 
+    @_in_turn
     def step_wait(self) -> Step:
         """Wait for the step that `step_async` started.
 
@@ -166,6 +189,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             self._autoreset.has_state = False  # the caller has missed a step
             raise
 
+    @_in_turn
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of each env, or read an attribute that is not callable.
 
@@ -230,6 +254,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """
         return tuple(apply_to(self, indices, call_attribute, "render", (), {}))
 
+    @_in_turn
     def _snapshot(self) -> list[snapshots.Snapshot]:
         """Return a snapshot of each env, for `envwrap.snapshot`."""
         self._check_not_stepping()
@@ -237,6 +262,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise ResetNeeded("There is no state to save before reset(), or after a step that failed.")
         return apply_to(self, None, snapshots.take_snapshot)
 
+    @_in_turn
     def _restore(self, saved: snapshots.Snapshot | Sequence[snapshots.Snapshot]) -> Any:
         """Restore one snapshot in all envs, or one in each, and return the observations."""
         self._check_ready()
@@ -244,13 +270,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._first_seed = None
         return observations
 
+    @_in_turn
     def _expert(self) -> Callable[[Any, Any], Any]:
         """Return the tasks' experts for the whole batch. Each env's expert plans in that env's process."""
         runner_of(self).add_helpers(StackExpert, range(self.num_envs))
 
         def policy(observations: Any = None, info: Info | None = None) -> Any:
             actions = empty_rows(self.single_action_space, self.num_envs)
-            for env_id, action in enumerate(runner_of(self).call_helpers(StackExpert, range(self.num_envs))):
+            with self._turns:
+                chosen = runner_of(self).call_helpers(StackExpert, range(self.num_envs))
+            for env_id, action in enumerate(chosen):
                 put_padded(self._runner.descriptions[env_id].action_space, actions, env_id, action)
             return actions
 
@@ -275,6 +304,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise AttributeError(f"These envs keep no {name}.")
         return first
 
+    @_in_turn
     def _stats_of_each(self, name: str) -> tuple[RunningStats | None, ...]:
         """Return each env's outermost running statistics of this name, once no step is changing them."""
         self._background.wait()
@@ -300,8 +330,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._check_open()
         self._check_not_stepping()
 
+    def close(self, **kwargs: Any) -> None:
+        """Close the envs, which saves their recordings, and end the workers. In a fork, leave them alone."""
+        with contextlib.nullcontext() if self._fork_guard.forked() else self._turns:
+            super().close(**kwargs)
+
     def close_extras(self, **kwargs: Any) -> None:
-        """Close the envs, which saves their recordings, and end the workers. `close` calls this."""
+        """Do the work of `close`."""
         if not self._fork_guard.forked():
             try:
                 self._background.close()
@@ -344,6 +379,7 @@ def is_stepping(envs: VectorEnv) -> bool:
     return envs._background.pending is not None
 
 
+@_in_turn
 def apply_to(envs: VectorEnv, indices: object, function: Callable[..., Any], *arguments: object) -> list[Any]:
     """Return `function(env, *arguments)` for the env of each index, or for all if `indices` is None."""
     env_ids = check_indices(indices, envs.num_envs)
@@ -352,6 +388,7 @@ def apply_to(envs: VectorEnv, indices: object, function: Callable[..., Any], *ar
     return [results[env_id] for env_id in env_ids]
 
 
+@_in_turn
 def set_in_envs(envs: VectorEnv, name: str, values: Mapping[int, Any]) -> None:
     """Set an attribute of some envs, and warn if it is new to any. `values` is by env id."""
     found = apply_to(envs, list(values), has_attribute, name)
@@ -359,7 +396,7 @@ def set_in_envs(envs: VectorEnv, name: str, values: Mapping[int, Any]) -> None:
         warnings.warn(
             f"The envs {lacking} have no attribute {name!r}, so set_attr adds it. That changes nothing "
             "unless an env looks for it.",
-            stacklevel=3,
+            stacklevel=4,
         )
     if values:
         runner_of(envs).set_attr(name, values)

@@ -9,7 +9,7 @@ from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.copy_outputs import CopyOutputs
-from envwrap.wrappers.validate import check_action
+from envwrap.wrappers.validate import check_action, exclusive_use
 
 
 class WithExpert(CopyOutputs):
@@ -69,10 +69,11 @@ class StackExpert:
             raise ValueError(
                 f"{env.unwrapped} has no expert. A task of your own gets one by register(expert=...)."
             )
-        self._act = act
+        self._act, self._env = act, env
 
     def __call__(self, observation: object = None, info: Info | None = None) -> Any:
-        action = self._act()
-        for wrapper in self._wrappers:
-            action = wrapper._invert_action(action)
+        with exclusive_use(self._env):
+            action = self._act()
+            for wrapper in self._wrappers:
+                action = wrapper._invert_action(action)
         return action

@@ -1,8 +1,11 @@
-"""Checking actions, and that steps come only inside an episode."""
+"""Checking actions, that steps come only inside an episode, and that one thread calls at a time."""
 
 import contextlib
 import copy
+import functools
 import math
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,13 @@ from gymnasium import spaces
 from envwrap.core.batch import Info, InfosByEnv, Step
 from envwrap.core.checks import check_int
 from envwrap.core.errors import ActionError, RecoverableError, ResetNeeded
+from envwrap.core.interrupts import resend_dropped_interrupts
+from envwrap.core.locks import lock_of
 from envwrap.core.seeds import policy_seed
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, Simulator
 from envwrap.core.spaces import ARRAY_SPACES, Space
-from envwrap.wrappers.base import Wrapper
+from envwrap.wrappers.base import Wrapper, is_built_in, layers
+from envwrap.wrappers.keywords import keywords_of_wrappers, wrapper_entries
 from envwrap.wrappers.one_hot import OneHot
 from envwrap.wrappers.specs import spec_of
 
@@ -80,7 +86,7 @@ def _checked_array(space: Space, action: Any, leading: tuple[int, ...]) -> Any:
 
 
 class ValidateStep(Wrapper):
-    """Refuses bad actions, and steps outside an episode.
+    """Refuses bad actions, and steps outside an episode. Calls from several threads wait for each other.
 
     It is the outermost layer of a stack, and also lies just inside each wrapper of the user's. `seed` serves
     the first reset that is given none. `arguments` are those of `make`, for the env's `spec`.
@@ -91,6 +97,7 @@ class ValidateStep(Wrapper):
     def __init__(self, env: Env, seed: int | None, arguments: dict[str, Any], outermost: bool) -> None:
         super().__init__(env)
         self._arguments = arguments
+        self._wrapper_keywords = keywords_of_wrappers(wrapper_entries(arguments))
         self._inside_batch_wrapper = bool(self.env_batch.shape) and not outermost
         # A vector env checks its whole batch of actions itself, before any env moves.
         self._checks_actions = not self.env_batch.shape or not outermost
@@ -100,6 +107,21 @@ class ValidateStep(Wrapper):
             self.action_space.seed(policy_seed(seed))
         self._stopped = np.ones(self.env_batch.shape, bool)
         self._has_state = np.zeros(self.env_batch.shape, bool)
+        resend_dropped_interrupts()
+
+    @functools.cached_property
+    def _turns(self) -> threading.RLock:
+        """The lock that each call holds. It is the simulator's own, unless a user's code lies in between.
+
+        Such code may hand its call to another thread, which must not wait for the caller.
+        """
+        inner = next(
+            each for each in layers(self.env) if isinstance(each, ValidateStep) or not is_built_in(each)
+        )
+        return lock_of(inner if isinstance(inner, Simulator) else self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_turns"}
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
@@ -118,32 +140,42 @@ class ValidateStep(Wrapper):
         return bool(self._stopped[self.env_batch.env_ids])
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        if seed is None:
-            seed = self._first_seed
-        elif not self.env_batch.shape:
-            seed = check_int("seed", seed, least=0)
-        self._invalidate()
-        observation, info = self.env.reset(seed=seed, options=options)
-        self._after_restore(ended=False)
+        with self._turns:
+            if seed is None:
+                seed = self._first_seed
+            elif not self.env_batch.shape:
+                seed = check_int("seed", seed, least=0)
+            self._invalidate()
+            observation, info = self.env.reset(seed=seed, options=options)
+            self._after_restore(ended=False)
         return observation, InfosByEnv(info) if self._inside_batch_wrapper else info
 
     def step(self, action: Any) -> Step:
         """Check the action and take it. If the step fails part of the way, a reset is needed."""
         batch = self.env_batch
-        stopped = self._stopped[batch.env_ids]
-        if batch._any(stopped):
-            raise ResetNeeded("There is no episode in progress: call reset() before step().")
-        if self._checks_actions:
-            action = check_action(self._space, action, stopped.shape)
-        try:
-            result = self.env.step(action)
-        except RecoverableError:
-            raise
-        except BaseException:
-            self._invalidate()  # some layers have taken the step, and some have not
-            raise
-        self._stopped[batch.env_ids] = result[2] | result[3]
+        with self._turns:
+            stopped = self._stopped[batch.env_ids]
+            if batch._any(stopped):
+                raise ResetNeeded("There is no episode in progress: call reset() before step().")
+            if self._checks_actions:
+                action = check_action(self._space, action, stopped.shape)
+            try:
+                result = self.env.step(action)
+            except RecoverableError:
+                raise
+            except BaseException:
+                self._invalidate()  # some layers have taken the step, and some have not
+                raise
+            self._stopped[batch.env_ids] = result[2] | result[3]
         return (*result[:4], InfosByEnv(result[4])) if self._inside_batch_wrapper else result
+
+    def render(self) -> Any:
+        with self._turns:
+            return self.env.render()
+
+    def close(self) -> None:
+        with self._turns:
+            self.env.close()
 
     def _after_restore(self, ended: bool) -> None:
         self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = ended, True
@@ -152,3 +184,13 @@ class ValidateStep(Wrapper):
     def _invalidate(self) -> None:
         """Mark the current envs as having no valid state, until a reset or a restore."""
         self._stopped[self.env_batch.env_ids], self._has_state[self.env_batch.env_ids] = True, False
+
+
+@contextlib.contextmanager
+def exclusive_use(env: Env) -> Iterator[None]:
+    """Keep other threads out of a stack for a `with` block, in which its layers are used directly."""
+    with contextlib.ExitStack() as held:
+        for layer in layers(env):
+            if isinstance(layer, ValidateStep):
+                held.enter_context(layer._turns)
+        yield

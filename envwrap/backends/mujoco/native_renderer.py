@@ -1,8 +1,6 @@
 """Renders MuJoCo's cameras with OpenGL, through dm_control."""
 
 import os
-import threading
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,26 +9,32 @@ from numpy.typing import NDArray
 
 from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context, reclaim_gl_context
 from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error, require_real_gl
+from envwrap.backends.mujoco.gl_sharing import refuse_in_fork, share_context
 from envwrap.backends.mujoco.imports import MjvOption, mujoco
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
 from envwrap.core.simulator import RenderSpec
+from envwrap.core.tracebacks import drop_pyopengl_tracebacks
 
 _SEGMENTATION_FLAGS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 _SHADOW_FLAG = int(mujoco.mjtRndFlag.mjRND_SHADOW)
 
-_with_contexts: "weakref.WeakSet[Physics]" = weakref.WeakSet()
+drop_pyopengl_tracebacks()  # MuJoCo and dm_control have loaded their GL backend by now
 
 
-def _free_all_contexts() -> None:
-    for physics in list(_with_contexts):
-        free_gl_context(physics)
+def claim_context(physics: Physics) -> None:
+    """Get the GL context ready for an image from this thread, or raise RuntimeError."""
+    require_real_gl()  # again, since dm_control makes a new context for each new model
+    refuse_in_fork()
+    share_context(physics)
+    reclaim_gl_context(physics)
 
 
 def upload_height_fields(physics: Physics) -> None:
     """Send the model's height fields to the GL context, if there is one. It keeps its own copies."""
     if not has_gl_context(physics):
         return
+    refuse_in_fork()
     for index in range(physics.model.nhfield):
         with physics.contexts.gl.make_current() as context:
             context.call(mujoco.mjr_uploadHField, physics.model.ptr, physics.contexts.mujoco.ptr, index)
@@ -44,6 +48,7 @@ class NativeRenderer:
 
     def __init__(self, physics: Physics, render_spec: RenderSpec, options: Mapping[Any, MjvOption]) -> None:
         require_real_gl()
+        refuse_in_fork()
         self._physics, self._render_spec, self._options = physics, render_spec, options
         buffer = physics.model.vis.global_
         height, width = render_spec.size
@@ -59,15 +64,12 @@ class NativeRenderer:
             if 'renderer="native"' in str(error):
                 raise
             raise no_gl_error({chosen or "dm_control's choice": str(error)}) from error
-        if not _with_contexts:
-            # Contexts are freed on dm_control's thread, which has gone by the time that `atexit` runs.
-            threading._register_atexit(_free_all_contexts)  # type: ignore[attr-defined]
-        _with_contexts.add(physics)
+        share_context(physics)
+        drop_pyopengl_tracebacks()
 
     def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
         """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
-        require_real_gl()  # again, since dm_control makes a new context for each new model
-        reclaim_gl_context(self._physics)
+        claim_context(self._physics)
         option = self._options.get(camera)
         image = self._physics.render(*self._render_spec.size, camera, scene_option=option, **kind)
         return np.array(image, order="C")
@@ -102,7 +104,6 @@ class NativeFrustumRenderer(NativeRenderer):
 
         If `depth` is given it is filled, and the colours are codes for the geoms.
         """
-        require_real_gl()
         physics, scene, frustum = self._physics, self._scene, self._frustums[camera]
         self._mjv_camera.fixedcamid = camera
         shown = self._option, None, self._mjv_camera, mujoco.mjtCatBit.mjCAT_ALL
@@ -115,7 +116,7 @@ class NativeFrustumRenderer(NativeRenderer):
         scene.flags[_SEGMENTATION_FLAGS], scene.flags[_SHADOW_FLAG] = depth is not None, depth is None
         height, width = self._render_spec.size
         colors, window = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
-        reclaim_gl_context(physics)
+        claim_context(physics)
         with physics.contexts.gl.make_current() as gl:
             gl.call(mujoco.mjr_render, window, scene, physics.contexts.mujoco.ptr)
             gl.call(mujoco.mjr_readPixels, colors, depth, window, physics.contexts.mujoco.ptr)
