@@ -7,6 +7,11 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+# After a failure, the errors of exit handlers and finalisers would come last and pass for the cause.
+_EXIT_AT_FIRST_ERROR = """import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.stdout.flush(), os._exit(1))
+"""
+
 
 @contextlib.contextmanager
 def temporary_environ(values: Mapping[str, str]) -> Iterator[None]:
@@ -31,8 +36,7 @@ class Trial(NamedTuple):
 
 def try_in_new_process(code: str, **variables: str) -> Trial:
     """Run Python code in a new process, where a crash does no harm."""
-    trial = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
-    )
+    command = [sys.executable, "-c", _EXIT_AT_FIRST_ERROR + code]
+    trial = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     lines = trial.stderr.strip().splitlines() or [f"exit code {trial.returncode}"]
     return Trial(trial.stdout.strip(), lines[-1] if trial.returncode else None)

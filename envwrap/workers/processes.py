@@ -14,7 +14,10 @@ from typing import Any
 
 from envwrap.workers.commands import Requests, pack
 
-_MAIN = "from envwrap.workers.worker_main import main; main()"
+_MAIN = """import sys
+sys.path[:], sys.argv[3:] = sys.argv[3:], []
+from envwrap.workers.worker_main import main
+main()"""
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "LP")}
 _POLL_MILLISECONDS = 500
 _EXIT_SECONDS = 3.0
@@ -35,10 +38,12 @@ class WorkerProcess:
     def __init__(self, make_handler: bytes, descriptors: Sequence[int] = (), **variables: str) -> None:
         ours, theirs = socket.socketpair()
         self.connection = Connection(ours.detach())
-        module_path = os.pathsep.join(map(os.path.abspath, sys.path))
+        # PYTHONPATH serves `sitecustomize` and the worker's own children, but a colon would split it.
+        folders = [os.path.abspath(folder) for folder in sys.path]
+        module_path = os.pathsep.join(folder for folder in folders if os.pathsep not in folder)
         with theirs:
             self.child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno()), str(os.getpid())],
+                [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno()), str(os.getpid()), *folders],
                 env={**_ONE_THREAD, **os.environ, **variables, "PYTHONPATH": module_path},
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), *descriptors),
@@ -52,7 +57,7 @@ class WorkerProcess:
             self.connection.send_bytes(message)
 
     def hang_up(self) -> None:
-        """End the exchange from another thread: `receive` then raises `WorkerDied`, and the worker ends."""
+        """End the exchange, from any thread: `receive` then raises `WorkerDied`, and the worker ends."""
         with contextlib.suppress(OSError), socket.socket(fileno=os.dup(self.connection.fileno())) as ours:
             ours.shutdown(socket.SHUT_RDWR)
 
@@ -115,6 +120,7 @@ def exchange(
 def stop_workers(workers: Sequence[WorkerProcess]) -> None:
     """Tell workers to end by closing their connections, and kill those that have not within a few seconds."""
     for worker in workers:
+        worker.hang_up()  # closing alone goes unnoticed while a fork has the socket too
         worker.connection.close()
     deadline = time.monotonic() + _EXIT_SECONDS
     try:

@@ -211,3 +211,16 @@ def test_a_registration_that_cannot_be_sent_says_why_when_it_is_used(make, monke
     }.items():
         with pytest.raises(TypeError, match=f"registered as '{name}' cannot be sent.*_thread.lock"):
             in_worker(use)
+
+
+@pytest.mark.slow
+def test_workers_find_modules_in_a_folder_with_a_colon(tmp_path, monkeypatch):
+    (folder := tmp_path / "run 12:30").mkdir()
+    (folder / "in_colon_folder.py").write_text(
+        "from envwrap_tests.support.toys import Counter\nclass Mine(Counter):\n    where = __file__"
+    )
+    monkeypatch.chdir(folder)
+    monkeypatch.syspath_prepend("")
+    envwrap.register("mine", "in_colon_folder:Mine")
+    with envwrap.make_vec("mine", 1, workers=1) as envs:
+        assert envs.get_attr("where") == (str(folder / "in_colon_folder.py"),)

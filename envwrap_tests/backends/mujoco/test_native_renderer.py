@@ -227,3 +227,13 @@ def test_a_machine_without_gl(tmp_path, chosen):
     assert output.split()[:3] == ["True", "True", str(chosen)]
     assert "Tried: " in output and "apt-get install" in output
     assert chosen in output.partition("Tried")[2] if chosen else "egl (" in output and "osmesa (" in output
+
+
+@pytest.mark.slow
+def test_a_context_that_cannot_be_made_is_explained_by_its_own_error(monkeypatch):
+    monkeypatch.delenv("PYOPENGL_PLATFORM", raising=False)
+    if gl_choice.failure_of.__wrapped__("osmesa"):
+        lacking("osmesa does not work here")
+    no_context = "import mujoco; from OpenGL import osmesa; osmesa.OSMesaCreateContextExt = lambda *_: None"
+    monkeypatch.setattr(gl_choice, "_TRIAL", no_context + gl_choice._TRIAL)
+    assert "Failed to create OSMesa" in gl_choice.failure_of.__wrapped__("osmesa")
