@@ -6,11 +6,11 @@ import weakref
 from typing import NoReturn
 
 
-class _Lock(_thread.RLock):
+class _Lock(_thread.RLock):  # type: ignore[misc]  # only its stub is final
     """A re-entrant lock, as a class whose instances can be turned into `_Abandoned`."""
 
 
-class _Abandoned(_Lock):
+class _Abandoned(_Lock):  # type: ignore[misc]
     """In a fork, a lock that another of the parent's threads held. Waiting for it would never end."""
 
     def __enter__(self, *_: object) -> NoReturn:

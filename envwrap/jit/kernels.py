@@ -49,10 +49,8 @@ class Kernel:
             return compile_c_function(self.function, (arguments, result), stamp, self.title)
         pairs = zip(self.arguments, arguments, strict=True)
         in_c = tuple(types.voidptr if isinstance(given, Pointer | Struct) else own for given, own in pairs)
-        entry, title = (
-            _checked_entry(self.function, arguments, result),
-            self.title and f"{self.title}, checked",
-        )
+        entry = _checked_entry(self.function, arguments, result)
+        title = self.title and f"{self.title} with checks"
         return compile_c_function(self.function, (in_c, result), f"{stamp}.checked", title, entry)
 
     @functools.cached_property
@@ -83,18 +81,17 @@ def _checked_entry(
     names = list(inspect.signature(function).parameters)
 
     def lower(context: Context, builder: ir.IRBuilder, _: Signature, args: list[ir.Value]) -> ir.Value:
-        called, given = translate(function, arguments, inline=True), zip(args, arguments, names, strict=True)
-        value = emit_call(
-            context, builder, called, [checked.from_memory(context, builder, *g) for g in given]
-        )
+        called = translate(function, arguments, inline=True)
+        given = zip(args, arguments, names, strict=True)
+        bounded = [checked.from_memory(context, builder, *each) for each in given]
+        value = emit_call(context, builder, called, bounded)
         return context.cast(builder, value, called.signature.return_type, result)
 
     def call() -> None: ...
 
     declare_callable(call, names, lambda _: result, lower)
-    listed = ", ".join(
-        f"argument_{index}" for index in range(len(names))
-    )  # Numba's C functions take no *args
+    # Numba's C functions take no *args.
+    listed = ", ".join(f"argument_{index}" for index in range(len(names)))
     entry: Callable[..., Any] = eval(f"lambda {listed}: call({listed})", {"call": call, "__name__": __name__})
     entry.__qualname__ = f"{function.__module__}.{function.__qualname__}"  # for a symbol of its own
     return entry

@@ -24,7 +24,8 @@ def find_state_array(env: Env, name: str) -> tuple[Wrapper, NDArray[Any]] | None
     if not isinstance(owner, Wrapper) or not isinstance(array := vars(owner).get(name), np.ndarray):
         return None
     leading = owner.env_batch.shape
-    is_state = array.shape[: len(leading)] == leading and name in _indexed_by_env(type(owner))
+    kind: type = type(owner)
+    is_state = array.shape[: len(leading)] == leading and name in _indexed_by_env(kind)
     return (owner, array) if is_state else None
 
 

@@ -150,9 +150,8 @@ def _check_unregistered(env: Env, snapshot: Snapshot) -> None:
         check_keywords(guards[0]._wrapper_keywords, theirs["keywords"])
         _check_recipe(guards[-1], theirs["inner_recipe"])
     elif ours and snapshot["recipe"]:
-        check_keywords(
-            guards[0]._wrapper_keywords, [given for _, given in wrapper_entries(snapshot["recipe"])]
-        )
+        stored = [given for _, given in wrapper_entries(snapshot["recipe"])]
+        check_keywords(guards[0]._wrapper_keywords, stored)
 
 
 def check_fit(env: Env, snapshot: Snapshot) -> None:

@@ -11,6 +11,9 @@ from envwrap.wrappers import Wrapper
 from envwrap_tests.support.helpers import assert_same
 from envwrap_tests.support.toys import Drift
 
+CIRCULAR = {}
+CIRCULAR["parent"] = CIRCULAR
+
 
 class Scaled(Wrapper):
     def __init__(self, env, scale=1.0, log=None):
@@ -49,6 +52,7 @@ def test_other_keywords_are_refused(build, first, second):
     ("first", "second"),
     [
         (Scaled, (Scaled, {"scale": 1})),
+        ((Scaled, {"log": CIRCULAR}), (Scaled, {"log": CIRCULAR})),
         ((Scaled, {"scale": (2, np.nan)}), functools.partial(Scaled, scale=np.array([2, np.nan]))),
         ((Scaled, {"log": lambda: 1}), (Scaled, {"log": print})),
     ],

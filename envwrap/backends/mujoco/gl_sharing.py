@@ -7,10 +7,11 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from envwrap.backends.dm_control_internals import GL_MODULE, Physics, free_gl_context, has_gl_context
 from envwrap.core.forks import ForkGuard
+from envwrap.core.tracebacks import drop_pyopengl_tracebacks
 
 _with_contexts: "weakref.WeakSet[Physics]" = weakref.WeakSet()
 _inherited: list[object] = []  # in a fork, the parent's objects in OpenGL, which must never be freed
@@ -22,14 +23,15 @@ def share_context(physics: Physics) -> None:
     global _first_process
     if _first_process is None:
         _first_process = ForkGuard()
+        drop_pyopengl_tracebacks()
         # Contexts are freed on dm_control's thread, which has gone by the time that `atexit` runs.
         threading._register_atexit(_free_all_contexts)  # type: ignore[attr-defined]
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=_disown_contexts)
     _with_contexts.add(physics)
     context = physics.contexts.gl
-    if type(context).__name__ in ("EGLContext", "GLFWContext"):  # OSMesa's has a thread of its own
-        context.__class__ = _released_after_use(type(context))
+    if context.__class__.__name__ in ("EGLContext", "GLFWContext"):  # OSMesa's has a thread of its own
+        context.__class__ = _released_after_use(context.__class__)
         with context.make_current():  # it has been current since it was made
             pass
 
@@ -37,10 +39,14 @@ def share_context(physics: Physics) -> None:
 def refuse_in_fork() -> None:
     """Raise RuntimeError in a fork of a process that has used OpenGL, where rendering would hang."""
     if _first_process and _first_process.forked() and not _driver_has_no_threads():
-        raise RuntimeError(
-            'renderer="native" cannot work in a fork of a process that has used OpenGL. Start the process '
-            'with "spawn", or use envwrap.make_vec or renderer="fast".'
-        )
+        _refuse()
+
+
+def _refuse() -> NoReturn:
+    raise RuntimeError(
+        'renderer="native" cannot work in a fork of a process that has used OpenGL. Start the process with '
+        '"spawn", or use envwrap.make_vec or renderer="fast".'
+    )
 
 
 def _driver_has_no_threads() -> bool:
@@ -55,13 +61,14 @@ def _free_all_contexts() -> None:
 
 def _disown_contexts() -> None:
     """In a new fork, mark the parent's contexts as freed. Freeing them would wait for absent threads."""
-    executors = importlib.import_module(f"{GL_MODULE}.executor.render_executor")
+    executors: Any = importlib.import_module(f"{GL_MODULE}.executor.render_executor")
     executors._THREAD_POOL_EXECUTOR_POOL = executors._ThreadPoolExecutorPool()
     for context in [physics.contexts.gl for physics in _with_contexts if has_gl_context(physics)]:
         executor = context._render_executor
         if isinstance(executor, executors.OffloadingRenderExecutor) or not _driver_has_no_threads():
             _inherited.extend(context._patients)
             executor._mutex, executor._terminated = threading.RLock(), True
+            context.make_current = _refuse
 
 
 @functools.cache
@@ -85,10 +92,8 @@ def _released_after_use(kind: Any) -> type:
                     context.is_in_use = False
                     if not executor.terminated:
                         _release_current_context(kind)
-                    base._CURRENT_THREAD_FOR_CONTEXT.pop(id(context), None)
-                    base._CURRENT_THREAD_FOR_CONTEXT.pop(
-                        base._CURRENT_CONTEXT_FOR_THREAD.pop(threading.current_thread(), None), None
-                    )
+                    current = base._CURRENT_CONTEXT_FOR_THREAD.pop(threading.current_thread(), None)
+                    base._CURRENT_THREAD_FOR_CONTEXT.pop(current, None)
 
     return type(f"Shared{kind.__name__}", (kind,), {"make_current": make_current, "is_in_use": False})
 

@@ -14,27 +14,15 @@ from envwrap.backends.mujoco.imports import MjvOption, mujoco
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
 from envwrap.core.simulator import RenderSpec
-from envwrap.core.tracebacks import drop_pyopengl_tracebacks
 
 _SEGMENTATION_FLAGS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 _SHADOW_FLAG = int(mujoco.mjtRndFlag.mjRND_SHADOW)
-
-drop_pyopengl_tracebacks()  # MuJoCo and dm_control have loaded their GL backend by now
-
-
-def claim_context(physics: Physics) -> None:
-    """Get the GL context ready for an image from this thread, or raise RuntimeError."""
-    require_real_gl()  # again, since dm_control makes a new context for each new model
-    refuse_in_fork()
-    share_context(physics)
-    reclaim_gl_context(physics)
 
 
 def upload_height_fields(physics: Physics) -> None:
     """Send the model's height fields to the GL context, if there is one. It keeps its own copies."""
     if not has_gl_context(physics):
         return
-    refuse_in_fork()
     for index in range(physics.model.nhfield):
         with physics.contexts.gl.make_current() as context:
             context.call(mujoco.mjr_uploadHField, physics.model.ptr, physics.contexts.mujoco.ptr, index)
@@ -65,11 +53,11 @@ class NativeRenderer:
                 raise
             raise no_gl_error({chosen or "dm_control's choice": str(error)}) from error
         share_context(physics)
-        drop_pyopengl_tracebacks()
 
     def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
         """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
-        claim_context(self._physics)
+        require_real_gl()  # again, since dm_control makes a new context for each new model
+        reclaim_gl_context(self._physics)
         option = self._options.get(camera)
         image = self._physics.render(*self._render_spec.size, camera, scene_option=option, **kind)
         return np.array(image, order="C")
@@ -104,6 +92,7 @@ class NativeFrustumRenderer(NativeRenderer):
 
         If `depth` is given it is filled, and the colours are codes for the geoms.
         """
+        require_real_gl()
         physics, scene, frustum = self._physics, self._scene, self._frustums[camera]
         self._mjv_camera.fixedcamid = camera
         shown = self._option, None, self._mjv_camera, mujoco.mjtCatBit.mjCAT_ALL
@@ -116,7 +105,7 @@ class NativeFrustumRenderer(NativeRenderer):
         scene.flags[_SEGMENTATION_FLAGS], scene.flags[_SHADOW_FLAG] = depth is not None, depth is None
         height, width = self._render_spec.size
         colors, window = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
-        claim_context(physics)
+        reclaim_gl_context(physics)
         with physics.contexts.gl.make_current() as gl:
             gl.call(mujoco.mjr_render, window, scene, physics.contexts.mujoco.ptr)
             gl.call(mujoco.mjr_readPixels, colors, depth, window, physics.contexts.mujoco.ptr)
