@@ -12,6 +12,7 @@ import numpy as np
 from envwrap import registry
 from envwrap.core.checks import unknown_name_error
 from envwrap.core.task import TaskSpec
+from envwrap.core.variations import RGB_ONLY
 from envwrap.embed.settings import EMBED_OPTIONS, EmbedSettings, embed_settings
 from envwrap.options import OPTIONS, Stage, options_at
 from envwrap.wrappers.recipes import NoRecipeError, Recipe
@@ -26,10 +27,11 @@ _FIRST_OPTIONS = frozenset(
 )
 # A recipe may be given to `make_vec` or `gymnasium.make`, which would take these keywords as their own.
 _CALLERS_KEYWORDS = frozenset({"num_envs", "workers", "autoreset_mode", "render_mode"})
+_WRAPPER_OPTIONS = ("wrappers", "inner_wrappers")
 
 
 class WrapperSpec(NamedTuple):
-    """One entry of the option `wrappers`. An unregistered callable has no name."""
+    """One entry of `wrappers` or `inner_wrappers`. An unregistered callable has no name."""
 
     name: str | None
     factory: Callable[..., Any]
@@ -49,6 +51,7 @@ class EnvConfig(types.SimpleNamespace):
     embedding: EmbedSettings | None
     """`embed` and the options that begin with it, together."""
     wrappers: tuple[WrapperSpec, ...]
+    inner_wrappers: tuple[WrapperSpec, ...]
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some attributes changed. They are not checked."""
@@ -73,7 +76,7 @@ class EnvConfig(types.SimpleNamespace):
 
         Its cameras and sizes stay, so that a replay can render what the agent saw.
         """
-        return self.inside_recorder().replace(obs_type="states", embedding=None)
+        return self.inside_recorder().replace(obs_type="states", embedding=None, inner_wrappers=())
 
     def arguments(self) -> dict[str, Any]:
         """Return the keywords with which `make` builds this stack again, but no seed or recorder."""
@@ -83,9 +86,10 @@ class EnvConfig(types.SimpleNamespace):
             if name not in (*EMBED_OPTIONS, "task_kwargs")
             and (name in _FIRST_OPTIONS or getattr(self, name) != OPTIONS[name].default)
         }
-        own["wrappers"] = [
-            (name or factory, keywords) for name, factory, keywords in self.wrappers if name != "recorder"
-        ]
+        for option in own.keys() & _WRAPPER_OPTIONS:
+            own[option] = [
+                (name or factory, keywords) for name, factory, keywords in own[option] if name != "recorder"
+            ]
         own |= self.embedding.arguments() if self.embedding else {}
         # The task's keywords stand beside the options, as in 0.1, unless they would not reach the task.
         taken = {"name", *_options_of(self.task, self.task_options)}
@@ -102,7 +106,7 @@ class EnvConfig(types.SimpleNamespace):
             )
         if self.embedding and self.embedding.source is None:
             raise NoRecipeError("its video model is an object that has no name")
-        for name, factory, _ in self.wrappers:
+        for name, factory, _ in (*self.inner_wrappers, *self.wrappers):
             if name is None:
                 raise NoRecipeError(
                     f"the wrapper {factory!r} is an unregistered callable. Use envwrap.register_wrapper"
@@ -205,6 +209,10 @@ def resolve(task: TaskSpec, keywords: Mapping[str, Any], also: Sequence[str] = (
 
     defaults = {name: option.default for name, option in OPTIONS.items()}
     defaults |= {name: getattr(task, name) for name, option in OPTIONS.items() if option.per_task}
+    if given.get("image_types", RGB_ONLY) != RGB_ONLY and task.obs_type not in ("pixels", "both"):
+        given.setdefault("obs_type", "pixels")
+    if given.get("distractions") or given.get("image_types", RGB_ONLY) != RGB_ONLY:
+        given.setdefault("renderer", "fast")  # an env's own `render` would give neither
     obs_type = given.get("obs_type", task.obs_type)
     if obs_type == "dict" and task.dict_img_size:
         defaults["img_size"] = task.dict_img_size
@@ -214,6 +222,9 @@ def resolve(task: TaskSpec, keywords: Mapping[str, Any], also: Sequence[str] = (
     values: dict[str, Any] = defaults | task.defaults(task_options) | given | {"task_kwargs": task_kwargs}
 
     embed = [values.pop(name) for name in EMBED_OPTIONS]
-    values["wrappers"] = tuple(_wrapper_spec(*pair) for pair in values["wrappers"])
+    for name in _WRAPPER_OPTIONS:
+        values[name] = tuple(_wrapper_spec(*pair) for pair in values[name])
+    if any(spec.name == "recorder" for spec in values["inner_wrappers"]):
+        raise ValueError("inner_wrappers cannot hold a recorder. Use record, which saves what they return.")
     values["embedding"] = embed_settings(*embed) if "embed" in given else None
     return EnvConfig(**values, task=task, task_options=task_options, given=frozenset(given))

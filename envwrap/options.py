@@ -25,6 +25,7 @@ import numpy as np
 from envwrap.core import checks
 from envwrap.core.checks import CameraId
 from envwrap.core.signatures import show_keywords
+from envwrap.core.variations import RGB_ONLY, check_distractions, check_image_types, check_randomize
 from envwrap.embed.catalog import check_device, check_precision
 from envwrap.embed.protocol import VideoTextModel
 
@@ -34,6 +35,7 @@ Check: TypeAlias = Callable[[str, Any], Any]
 FilePath: TypeAlias = str | os.PathLike[str]
 ImageSize: TypeAlias = int | Sequence[int]
 Cameras: TypeAlias = CameraId | Sequence[CameraId]
+ImageType: TypeAlias = Literal["rgb", "depth", "segmentation"]
 WrapperEntry: TypeAlias = str | Callable[..., Any] | tuple[str | Callable[..., Any], Mapping[str, Any]]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -185,6 +187,18 @@ class MakeOptions(TypedDict, total=False):
     """A camera's name or index, or a list of them, whose images are joined along channels. None is the task's
     own camera."""
 
+    image_types: Annotated[
+        str | Sequence[ImageType], Option(Stage.OBSERVATION, default=RGB_ONLY, check=check_image_types)
+    ]
+    """The images that a MuJoCo task observes, of "rgb", "depth" and "segmentation". With more than "rgb", the
+    observation is a dict of "pixels", "depth" and "segmentation"."""
+
+    distractions: Annotated[
+        str | Mapping[str, Any] | None, Option(Stage.OBSERVATION, check=check_distractions)
+    ]
+    """Changes to a MuJoCo task's images: "easy", "medium", "hard", or a dict with any of "color", "light",
+    "camera", "background", "floor" and "dynamic"."""
+
     channels_last: Annotated[bool, Option(Stage.OBSERVATION, default=False, other_names=("channels_first",))]
     """Give images as (height, width, channels), not with the channels first."""
 
@@ -207,6 +221,10 @@ class MakeOptions(TypedDict, total=False):
         Option(Stage.DYNAMICS, per_task=True, check=_check_time_limit, other_names=("max_episode_steps",)),
     ]
     """The most control steps in an episode, counted before action repeat. `math.inf` means no limit."""
+
+    randomize: Annotated[Mapping[str, Sequence[float]] | None, Option(Stage.DYNAMICS, check=check_randomize)]
+    """Fields of a MuJoCo task's model, such as `{"body_mass": (0.5, 1.5)}`. At each reset, each of their
+    elements is its original value times a uniform draw from the range."""
 
     normalize_actions: Annotated[bool | FilePath | None, Option(Stage.DYNAMICS, per_task=True)]
     """Take actions in [-1, 1]. True maps that onto the bounds of the action space, and a path maps it onto a
@@ -257,6 +275,11 @@ class MakeOptions(TypedDict, total=False):
     ]
     """More wrappers, applied outermost, the first innermost. Each is a registered name, a class or function
     that takes an env, or a pair of either and a dict of its keywords."""
+
+    inner_wrappers: Annotated[
+        WrapperEntry | Sequence[WrapperEntry], Option(Stage.OBSERVATION, default=(), check=_check_wrappers)
+    ]
+    """As `wrappers`, but applied to single frames: inside the embedding, the recorder and the frame stack."""
 
     task_kwargs: Annotated[
         Mapping[str, Any] | None, Option(Stage.DYNAMICS, check=_check_keywords, other_names=("env_kwargs",))

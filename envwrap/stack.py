@@ -2,8 +2,9 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import dm_env
 import gymnasium
@@ -16,6 +17,7 @@ from envwrap.config import EnvConfig, WrapperSpec
 from envwrap.core.images import default_key
 from envwrap.core.simulator import Env, Simulator, batch_of, simulator_of
 from envwrap.core.spaces import channel_axis
+from envwrap.core.variations import RGB_ONLY, distraction_settings
 from envwrap.wrappers.actions import has_bounds
 from envwrap.wrappers.base import layers
 from envwrap.wrappers.copy_outputs import CopyBatchOutputs, CopyOutputs
@@ -27,6 +29,10 @@ from envwrap.wrappers.recorder import Recorder, StatesRecorder
 from envwrap.wrappers.sensors import SensorObservation
 from envwrap.wrappers.specs import longest_episode
 from envwrap.wrappers.validate import ValidateStep
+from envwrap.wrappers.variations import Distract, Randomize
+
+if TYPE_CHECKING:
+    from envwrap.backends.mujoco.cameras import MujocoModels
 
 
 def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], Env] | None = None) -> Env:
@@ -44,16 +50,24 @@ def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], E
 
     # Stage.OBSERVATION, and then the actions' type and range
     dynamics = around_dynamics(env) if around_dynamics else env
+    if config.distractions:
+        distractions = _mujoco_backend(env).set_up_distractions(distraction_settings(config.distractions))
+        dynamics = Distract(dynamics, distractions, config.action_repeat)
     env = _observe(dynamics, config)
     if leaves_to_convert(env.action_space, config.dtype):
         env = wrappers.ActionDtype(env, config.dtype)
     env = _scale_and_clip(env, config.scales_by_bounds)
 
-    # The recorder. One that saves states goes inside the embedding, which it does not save.
+    # The recorder. One that saves states goes inside the layers whose images it does not save.
     recording = config.record, config.record_every
     if config.record and config.record_obs:
         states = config.states_only()
         env = _add_recorder(StatesRecorder, env, states, *recording, _observe(dynamics, states))
+    for count, spec in enumerate(config.inner_wrappers):
+        inside = config.inside_recorder().replace(
+            inner_wrappers=config.inner_wrappers[:count], embedding=None
+        )
+        env = _add_wrapper(env, spec, inside)
     env = _embed(env, config)
     if config.record and not config.record_obs:
         env = _add_recorder(Recorder, env, config.inside_recorder(), *recording)
@@ -86,7 +100,8 @@ def _check_serves_batch(env: Env) -> None:
 
 def can_batch(config: EnvConfig) -> bool:
     """Return whether one such stack can serve a whole batch, so that a vector env stays on threads."""
-    return config.renderer == "fast" and all(_supports_batch(spec.factory) for spec in config.wrappers)
+    specs = (*config.inner_wrappers, *config.wrappers)
+    return config.renderer == "fast" and all(_supports_batch(spec.factory) for spec in specs)
 
 
 def _supports_batch(factory: object) -> bool:
@@ -101,11 +116,16 @@ def _as_backend(backend: object, config: EnvConfig) -> Env:
     if not isinstance(env, gymnasium.Env):
         raise TypeError(f"Expected a gymnasium.Env or a dm_env.Environment; got {backend!r}.")
     env = adapt(env, renderer=config.renderer if config.given & {"renderer", "cameras"} else None)
+    _check_variations(env, config)
     _set_up_rendering(env, config)
+    if config.randomize:
+        from envwrap.backends.mujoco.randomizer import Randomizer  # imports MuJoCo
+
+        env = Randomize(env, Randomizer(_mujoco_backend(env), config.randomize))
     if isinstance(backend, Simulator) and backend is env.unwrapped and not config.task.expert:
         if config.time_limit == math.inf:
             backend.lift_step_limit()
-        return backend
+        return env if config.randomize else backend
     own_limit = longest_episode(env)
     if config.time_limit and own_limit and config.time_limit > own_limit:
         raise ValueError(
@@ -114,6 +134,25 @@ def _as_backend(backend: object, config: EnvConfig) -> Env:
     if config.task.expert:
         return WithExpert(env, functools.partial(registry.load_factory(config.task.expert), backend))
     return CopyOutputs(env)
+
+
+def _check_variations(env: Env, config: EnvConfig) -> None:
+    """Raise if an option that needs MuJoCo is given for an env that cannot serve it."""
+    for name in ("randomize", "distractions", "image_types"):
+        if getattr(config, name) in (None, RGB_ONLY):
+            continue
+        cameras = sys.modules.get("envwrap.backends.mujoco.cameras")  # any backend on MuJoCo has loaded it
+        if not cameras or not isinstance(simulator_of(env), cameras.MujocoModels):
+            raise ValueError(f"{name} needs a task on MuJoCo, and {config.task.name or env} is not one.")
+        if name != "image_types" and simulator_of(env) is not env:
+            raise ValueError(
+                f"This env has envwrap's wrappers already. Give {name} to the call that made it."
+            )
+
+
+def _mujoco_backend(env: Env) -> "MujocoModels":
+    """Return the simulator of an env that has passed `_check_variations`."""
+    return cast("MujocoModels", simulator_of(env))
 
 
 def _set_up_rendering(env: Env, config: EnvConfig) -> None:
@@ -151,6 +190,8 @@ def _observe(env: Env, config: EnvConfig) -> Env:
     if config.obs_type == "dict" and not isinstance(space, spaces.Dict):
         ours = backend if isinstance(backend, Simulator) and space is backend.observation_space else None
         if ours and (sensors := ours.sensors(config.cameras, config.img_size)):
+            if config.image_types != RGB_ONLY:
+                raise ValueError('With obs_type="dict", this task has options of its own for image_types.')
             env = SensorObservation(env, sensors)
         elif ours and ours.entries:
             env, pixels = UnflattenObservation(env, ours.entries, ours.derived_entries), ours.dict_has_pixels
@@ -159,9 +200,11 @@ def _observe(env: Env, config: EnvConfig) -> Env:
     is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
     if config.obs_type in ("states", "both") and not is_vector:
         env = wrappers.FlattenObservation(env)
-    if pixels:
+    if pixels or (config.obs_type == "dict" and config.image_types != RGB_ONLY):
         keep_state = config.obs_type != "pixels"
-        env = wrappers.Pixels(env, config.img_size, config.cameras, config.channels_last, keep_state)
+        env = wrappers.Pixels(
+            env, config.img_size, config.cameras, config.channels_last, keep_state, config.image_types
+        )
     converts = leaves_to_convert(env.observation_space, config.dtype)
     return wrappers.ObservationDtype(env, config.dtype) if converts else env
 
@@ -205,7 +248,7 @@ def _add_recorder(
 
 
 def _add_wrapper(env: Env, spec: WrapperSpec, inside: EnvConfig) -> Env:
-    """Add one entry of `wrappers`. A user's own has its actions checked and its outputs copied."""
+    """Add one entry of a list of wrappers. A user's own has its actions checked and its outputs copied."""
     if spec.name == "recorder":
         return _add_recorder(Recorder, env, inside, **spec.arguments)
     if spec.name in registry.BUILT_IN_WRAPPERS:

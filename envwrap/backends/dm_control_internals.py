@@ -126,6 +126,21 @@ def set_episode_counters(env: Environment, counters: Mapping[str, int]) -> None:
         _write(env, name, counters[name])
 
 
+def observe_start_again(env: Environment) -> Any:
+    """Return an episode's first observation anew, from Composer's environment or from a plain one."""
+    if episode_counters(env) is not None:
+        weigh_again(env.task, env.physics)
+        observation = env.task.get_observation(env.physics)
+        flatten = importlib.import_module("dm_control.rl.control").flatten_observation
+        return flatten(observation) if _read(env, "_flat_observation") else observation
+    if "_observation_updater" not in vars(env):
+        raise ValueError(
+            f"randomize needs dm_control's own environment, not a {type(env).__name__} around it."
+        )
+    env._observation_updater.reset(env.physics, env.random_state)
+    return env._observation_updater.get_observation()
+
+
 def cancel_auto_reset(env: Environment) -> None:
     """Make the next `step` go on with the episode, even if the last one ended it."""
     _write(env, "_reset_next_step", False)
@@ -148,6 +163,13 @@ def task_measurement(task: Task, name: str) -> ArrayLike:
     """Return what a suite task measured at its reset, such as the dog's "stand_height"."""
     measured: ArrayLike = _read(task, private_name(name))
     return measured
+
+
+def weigh_again(task: Task, physics: Physics) -> None:
+    """Update the weight that the dog's tasks measure at their reset, after a change to the model."""
+    if type(task).__module__ == "dm_control.suite.dog":
+        mass = physics.named.model.body_subtreemass["torso"]
+        _write(task, "_body_weight", -physics.model.opt.gravity[2] * mass)
 
 
 def task_attributes(task: Task) -> dict[str, Any]:

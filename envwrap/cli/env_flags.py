@@ -53,6 +53,8 @@ _FLAG_OF_TYPE: dict[frozenset[object], dict[str, Any]] = {
     members_of(bool | FilePath): {"nargs": "?", "const": True, "type": _parse_switch, "metavar": "false|NPZ"},
     members_of(ImageSize): {"type": _parse_size, "metavar": "SIDE|HxW"},
     members_of(Cameras): {"type": _parse_cameras, "nargs": "+", "metavar": "CAMERA"},
+    OPTIONS["image_types"].types: {"nargs": "+", "metavar": "TYPE"},
+    OPTIONS["distractions"].types: {"type": _parse_value, "metavar": "LEVEL|JSON"},
     OPTIONS["wrappers"].types: {"type": _parse_value, "nargs": "+", "metavar": "NAME|JSON"},
 }
 

@@ -14,6 +14,8 @@ from envwrap.core.checks import CameraId
 from envwrap.core.task import TaskSpec
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
+DepthAndSegmentation: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int32]]
+"""Metres for each pixel, and with a further last axis, each pixel's object id and object type."""
 
 _GYMNASIUM_ATTRIBUTES = ("render_mode", "metadata", "spec", "_np_random", "_np_random_seed")
 GYMNASIUM_SETTINGS = ("spec", "metadata", "render_mode", "_metadata", "_cached_spec", "_saved_kwargs")
@@ -126,6 +128,10 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         self._ticks += 1
         if self.frame_callback and self._ticks % self._ticks_per_frame == 0:
             self.frame_callback()
+
+    def render_geometry(self, render_spec: RenderSpec) -> DepthAndSegmentation:
+        """Render depth and segmentation, with an axis of cameras before the height. Only MuJoCo tasks can."""
+        raise NotImplementedError
 
     def lift_step_limit(self) -> None:
         """Stop truncating episodes, because the stack's time limit replaces the backend's own."""

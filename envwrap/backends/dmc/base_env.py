@@ -14,6 +14,8 @@ from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.arrays import Floats
 from envwrap.core.spaces import unbounded
 
+_FLOOR_ALPHAS = {"walker": 1.0, "cheetah": 1.0, "reacher": 0.0}  # as in the Distracting Control Suite
+
 
 def _default_camera(domain: str, task: str) -> int:
     """Return the index of the camera that a task shows by default."""
@@ -36,6 +38,7 @@ class DmcEnv(MujocoSimulator, abc.ABC):
 
     def __init__(self, source: Environment, shapes: dict[str, tuple[int, ...]]) -> None:
         super().__init__(physics_of(source), source.control_timestep(), _default_camera(*self._arguments[:2]))
+        self.floor_alpha = _FLOOR_ALPHAS.get(self._arguments[0], self.floor_alpha)
         self.entries, self._names = shapes, list(shapes)
         self._observation: Floats = np.zeros(sum(map(math.prod, shapes.values())))
         self.observation_space = unbounded(self._observation.shape)

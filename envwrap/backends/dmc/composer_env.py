@@ -103,6 +103,11 @@ class ComposerEnv(DmcEnv):
         observation = self._set_observation(step.observation)
         return observation, float(step.reward), *end_flags(step.last(), step.discount)
 
+    def _observe_changed_model(self) -> Floats:
+        self.physics.forward()
+        with as_global_random(self._global):
+            return self._set_observation(internals.observe_start_again(self._source))
+
     def _carried_state(self) -> dict[str, Any]:
         """Return all that carries over from one episode to the next: generators and the task's numbers."""
         states = [random.get_state(legacy=False) for random in self._generators]

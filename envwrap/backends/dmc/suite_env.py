@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from envwrap.backends.checks import check_reset_options
-from envwrap.backends.dm_control_internals import Task, task_attributes, without_new_gl_context
+from envwrap.backends.dm_control_internals import Task, task_attributes, weigh_again, without_new_gl_context
 from envwrap.backends.dm_env_adapter import end_flags
 from envwrap.backends.dmc.base_env import DmcEnv, random_state
 from envwrap.backends.dmc.suite_loading import load_environment
@@ -96,6 +96,11 @@ class SuiteEnv(DmcEnv):
 
     def _observe(self) -> Floats:
         return self._set_observation(self.task.get_observation(self.physics))
+
+    def _observe_changed_model(self) -> Floats:
+        self.physics.after_reset()
+        weigh_again(self.task, self.physics)
+        return self._observe()
 
     def state_dict(self) -> dict[str, Any]:
         refuse_reloaded_physics(self)

@@ -50,6 +50,11 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         self._follow_physics()
         return result
 
+    def _observe_changed_model(self) -> Any:
+        self.physics.after_reset()
+        self._observation = internals.observe_start_again(self.source)
+        return self._current_observation()
+
     def _current_observation(self) -> Any:
         return copy.deepcopy(self._observation)
 

@@ -1,7 +1,8 @@
 """The layer that gives envwrap's cameras and renderers to a Gymnasium env that runs on MuJoCo."""
 
 import contextlib
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,23 @@ from envwrap.backends.gymnasium import objects
 from envwrap.backends.gymnasium.mujoco_state import note_assets
 from envwrap.backends.gymnasium.objects import Kind, Path
 from envwrap.backends.gymnasium.own_view import OwnView
-from envwrap.backends.gymnasium.painter import DepthAndSegmentation, Painter, Request, Size
+from envwrap.backends.gymnasium.painter import Painter, Request, Size, Wanted
 from envwrap.backends.gymnasium.redirect import redirecting
 from envwrap.backends.gymnasium.saved_env import SavedEnv
 from envwrap.backends.gymnasium.state import viewer_module
 from envwrap.backends.mujoco.cameras import MujocoCameras
-from envwrap.core.batch import Info, Step
+from envwrap.backends.mujoco.model_changes import ModelChanges
+from envwrap.core.batch import EnvId, Info, Step
+from envwrap.core.cameras import Camera
 from envwrap.core.checks import CameraId
-from envwrap.core.simulator import Env, RenderSpec, Shortcut
+from envwrap.core.simulator import DepthAndSegmentation, Env, RenderSpec, Shortcut
+from envwrap.core.variations import DistractionSettings
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
+
+if TYPE_CHECKING:
+    from envwrap.backends.mujoco.distractions.state import Distractions
+
+_PURE_OBSERVERS = "gymnasium.envs.mujoco."  # the `_get_obs` of these modules changes nothing
 
 
 def find_simulation(env: Env, may_reset: bool) -> Path | None:
@@ -59,8 +68,10 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         for model in self._originals.of_kind(Kind.MODEL):
             note_assets(model)
         self._has_been_asked = False  # for images, by a wrapper
-        if not hasattr(self.unwrapped, "draw") or isinstance(self.unwrapped.draw, Shortcut):
-            self.unwrapped.draw = Shortcut(self.draw)  # type: ignore[attr-defined]  # as in a built-in task
+        self._model_changes: ModelChanges | None = None
+        for name in ("draw", "camera_matrices"):  # as in a built-in task
+            if not hasattr(self.unwrapped, name) or isinstance(getattr(self.unwrapped, name), Shortcut):
+                setattr(self.unwrapped, name, Shortcut(getattr(self, name)))
 
     @property
     def mj_data(self) -> MjData:
@@ -72,6 +83,27 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         model = vars(holder).get("model") if hasattr(holder, "__dict__") else None
         # In a copy of an env, the data refers to a model of its own.
         return model if isinstance(model, mujoco.MjModel) and self._path[-1] == "data" else self.mj_data.model
+
+    @property
+    def model_changes(self) -> ModelChanges:
+        if self._model_changes is None or self._model_changes.model is not self.mj_model:
+            self._model_changes = ModelChanges(self.mj_model)
+        return self._model_changes
+
+    def change_first_model(
+        self, env_id: EnvId, change: Callable[[MujocoCameras], None], observation: Any
+    ) -> Any:
+        """Change the model. Only Gymnasium's own envs can be asked for their first observation again."""
+        observe: Any = getattr(self.unwrapped, "_get_obs", None)
+        is_pure = getattr(observe, "__module__", "").startswith(_PURE_OBSERVERS)
+        can_observe = is_pure and np.array_equal(observe(), observation)  # unless a wrapper has changed it
+        change(self)
+        mujoco.mj_forward(self.mj_model, self.mj_data)
+        return observe() if can_observe else observation
+
+    def set_up_distractions(self, settings: DistractionSettings) -> "Distractions":
+        self._painter.distractions = distractions = super().set_up_distractions(settings)
+        return distractions
 
     @property
     def draws_for_itself(self) -> bool:  # type: ignore[override]
@@ -94,6 +126,7 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         if (self.renderer or "fast") != self._painter.renderer:
             self._painter.close()
             self._painter = Painter(self.renderer or "fast")
+        self._painter.distractions = self.distractions
         if self._renders:
             modes = dict.fromkeys([*self.env.metadata.get("render_modes", ()), "rgb_array"])
             self.metadata = {**self.env.metadata, "render_modes": list(modes)}
@@ -135,9 +168,9 @@ class MujocoEnv(SavedEnv, MujocoCameras):
                 return self.env.render()
         return self._image(self._render_spec.cameras[0], self._render_spec.size)
 
-    def _image(self, camera: CameraId, size: Size | None, wants_depth: bool = False) -> Any:
-        """Return one camera's colours, or its depth and segmentation. A size of None is the env's own."""
-        request = Request(None if camera is None else self.camera_index(camera), size, wants_depth)
+    def _image(self, camera: CameraId, size: Size | None, wanted: Wanted = "rgb") -> Any:
+        """Return what is wanted of one camera. A size of None is the env's own."""
+        request = Request(None if camera is None else self.camera_index(camera), size, wanted)
         markers = {viewer: len(viewer._markers) for viewer in self._viewers()}
         try:
             return self._own_view.render(self._painter, request, self.mj_model, self.mj_data)
@@ -155,7 +188,24 @@ class MujocoEnv(SavedEnv, MujocoCameras):
         return render_spec.join([self._image(camera, render_spec.size) for camera in render_spec.cameras])
 
     def render_depth_and_segmentation(self, render_spec: RenderSpec) -> DepthAndSegmentation:
-        return self._image(render_spec.cameras[0], render_spec.size, wants_depth=True)  # type: ignore[no-any-return]
+        return self._image(render_spec.cameras[0], render_spec.size, "geometry")  # type: ignore[no-any-return]
+
+    def render_geometry(self, render_spec: RenderSpec) -> DepthAndSegmentation:
+        self._check_aligned(render_spec.cameras)
+        images = [self._image(camera, render_spec.size, "geometry") for camera in render_spec.cameras]
+        return np.stack([depth for depth, _ in images]), np.stack([ids for _, ids in images])
+
+    def camera_of(self, camera: CameraId, size: Size) -> Camera:
+        self._check_aligned((camera,))
+        return self._image(camera, size, "camera")  # type: ignore[no-any-return]
+
+    def _check_aligned(self, cameras: tuple[CameraId, ...]) -> None:
+        """Raise if these cameras' colours would not line up with their depth and their matrices."""
+        if None in cameras and self._own_view.alters_images:
+            raise ValueError(
+                f"{type(self.unwrapped).__name__}.render() changes its images, as by flipping them, so depth "
+                "and matrices would not fit them. Choose a camera by its name or index."
+            )
 
     def _current_observation(self) -> Any:
         raise NotImplementedError("The layer outside this one keeps the observation.")
@@ -173,12 +223,12 @@ class MujocoEnv(SavedEnv, MujocoCameras):
 
     def __getstate__(self) -> dict[str, Any]:
         own = {"path": self._path, "rendering": self.render_settings, "asked": self._has_been_asked}
-        return super().__getstate__() | own
+        return super().__getstate__() | own | {"distractions": self.distractions}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:  # type: ignore[override]
         SavedEnv.__init__(self, saved["env"], saved["isolated"])
         self._set_up(saved["path"])
-        self._has_been_asked = saved["asked"]
+        self._has_been_asked, self.distractions = saved["asked"], saved.get("distractions")
         renderer, cameras, size = saved["rendering"].values()
         self.set_up_rendering(renderer, cameras[0], size)
         if saved["state"]:

@@ -12,8 +12,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from envwrap.backends.gymnasium.painter import Finished, Painter, Request, Size, mjv_camera
+from envwrap.backends.gymnasium.painter import Finished, Painter, Request, Size
 from envwrap.backends.gymnasium.redirect import redirecting
+from envwrap.backends.mujoco.scene_camera import mjv_camera
 from envwrap.core.simulator import Env, layers, resized
 from envwrap.core.task import TaskSpec
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
@@ -41,6 +42,8 @@ class OwnView:
         self._layer = _layer_that_renders(env)
         self._is_pure = self._layer is not None and type(self._layer).render.__module__ == _PURE_RENDER
         self._redirects = True  # until its `render` turns out to draw in some other way
+        self.alters_images = False
+        """Whether its `render` has been seen to change the scene's image, as by flipping it."""
         self._spare: tuple[MjData, MjData] = None, None
 
     @contextlib.contextmanager
@@ -75,8 +78,8 @@ class OwnView:
             painter.request = None
 
     def render(self, painter: Painter, request: Request, model: MjModel, data: MjData) -> Any:
-        """Return the requested image, or the depth and segmentation."""
-        wants_own_image = request.camera is None and not request.wants_depth
+        """Return what a request wants."""
+        wants_own_image = request.camera is None and request.wanted == "rgb"
         try:
             if self._layer and wants_own_image:
                 if (image := self._own_image(self._layer, painter, request.size, model, data)) is not None:
@@ -117,6 +120,7 @@ class OwnView:
         image = self._call(layer, painter, request, model, data)
         if not isinstance(image, np.ndarray):
             return None
+        self.alters_images = not any(np.array_equal(image, drawn) for drawn in request.images)
         if not request.images and self._redirects:
             self._redirects = False
             warnings.warn(
@@ -132,6 +136,4 @@ def _plain_image(painter: Painter, request: Request, model: MjModel, data: MjDat
     index = (0 if model.ncam else -1) if request.camera is None else request.camera
     scene, size = painter.scene_for(model), request.size or TaskSpec.render_size
     painter.update(scene, model, data, mjv_camera(model, index), mujoco.MjvOption())
-    if request.wants_depth:
-        return painter.depth_and_segmentation(model, scene, size, solid=False)
-    return painter.rgb(model, scene, size)
+    return painter.make(request.wanted, model, scene, size)

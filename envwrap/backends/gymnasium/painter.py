@@ -2,15 +2,23 @@
 
 import contextvars
 import dataclasses
-from typing import Any, Protocol
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.backends.mujoco.distractions.scene_edits import SceneEdit, edited
+from envwrap.backends.mujoco.scene_camera import camera_of_scene, mjv_camera
+from envwrap.core.simulator import DepthAndSegmentation
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
 
+if TYPE_CHECKING:
+    from envwrap.backends.mujoco.distractions.state import Distractions
+
 Size = tuple[int, int]
-DepthAndSegmentation = tuple[NDArray[np.float32], NDArray[np.int32]]
+Wanted = Literal["rgb", "geometry", "camera"]
+"""A colour image, a `DepthAndSegmentation`, or the `Camera` that would render those."""
 
 _MOST_MODELS = 2  # an env that compiles a model for each episode must not fill the memory
 _SPARE_GEOMS = 2000  # for tendons, contacts and markers
@@ -34,7 +42,7 @@ class Request:
 
     camera: int | None
     size: Size | None
-    wants_depth: bool = False
+    wanted: Wanted = "rgb"
     images: list[NDArray[np.uint8]] = dataclasses.field(default_factory=list)
     """The colour images that were handed to the env."""
 
@@ -43,25 +51,19 @@ class Finished(BaseException):
     """Leaves an env's `render` with the requested image as its argument. No `except Exception` stops it."""
 
 
-def mjv_camera(model: MjModel, index: int) -> Any:
-    """Return the `MjvCamera` for a model's camera, or its free camera for -1."""
-    camera = mujoco.MjvCamera()
-    mujoco.mjv_defaultFreeCamera(model, camera)
-    if index >= 0:
-        camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
-    return camera
-
-
 class Painter:
     """Renders scenes for one env with the renderer "fast" or "native".
 
     Attributes:
         request: What envwrap wants, while it is calling the env's `render`.
+        distractions: Those that all its images show.
     """
 
     def __init__(self, renderer: str) -> None:
         self.renderer = renderer
         self.request: Request | None = None
+        self.distractions: Distractions | None = None
+        self._camera: Any = -1  # of the latest scene: an `MjvCamera`, an index or a name
         self._scenes: dict[MjModel, _Scenes] = {}
         self._spare_scene: tuple[MjModel, Any] = None, None
         self._stale: set[_Scenes] = set()
@@ -97,7 +99,8 @@ class Painter:
     def camera_for(self, model: MjModel, own: Any) -> Any:
         """Return the `MjvCamera` that envwrap has requested, or else the env's `own` choice."""
         index = self.request and self.request.camera
-        return mjv_camera(model, index) if isinstance(index, int) else own
+        self._camera = mjv_camera(model, index) if isinstance(index, int) else own
+        return self._camera
 
     def update(
         self, scene: Any, model: MjModel, data: MjData, camera: Any, option: Any, pert: Any = None
@@ -111,19 +114,47 @@ class Painter:
     def rgb(self, model: MjModel, scene: Any, size: Size) -> NDArray[np.uint8]:
         """Return the colour image that an env asks for. During a request, it has the requested size."""
         if (request := self.request) is None:
-            return self.prepare(model).rgb(scene, size)
-        if request.wants_depth:
-            raise Finished(self.depth_and_segmentation(model, scene, request.size or size, solid=False))
-        image = self.prepare(model).rgb(scene, request.size or size)
-        if request.camera is not None:  # what the env does to its own camera's image does not apply
+            return self._colors(model, scene, size)
+        image: NDArray[np.uint8] = self.make(request.wanted, model, scene, request.size or size)
+        # What the env does to its own camera's colours does not apply to anything else.
+        if request.camera is not None or request.wanted != "rgb":
             raise Finished(image)
         request.images.append(image)
         return image.copy()
 
+    def make(self, wanted: Wanted, model: MjModel, scene: Any, size: Size) -> Any:
+        """Return what envwrap wants of a scene."""
+        if wanted == "rgb":
+            return self._colors(model, scene, size)
+        if wanted == "geometry":
+            return self.depth_and_segmentation(model, scene, size, solid=False)
+        with self._edited(model, scene, self.distractions.camera_edit if self.distractions else None):
+            return camera_of_scene(scene, size)
+
+    def _colors(self, model: MjModel, scene: Any, size: Size) -> NDArray[np.uint8]:
+        """Return a scene's colours, with any distractions."""
+        scenes = self.prepare(model)
+
+        def draw(edit: SceneEdit) -> NDArray[np.uint8]:
+            with self._edited(model, scene, edit):
+                return scenes.rgb(scene, size)
+
+        return (
+            self.distractions.rgb(draw, channels_last=True) if self.distractions else scenes.rgb(scene, size)
+        )
+
     def depth_and_segmentation(
         self, model: MjModel, scene: Any, size: Size, solid: bool
     ) -> DepthAndSegmentation:
-        return self.prepare(model).depth_and_segmentation(scene, size, solid)
+        with self._edited(model, scene, self.distractions.camera_edit if self.distractions else None):
+            return self.prepare(model).depth_and_segmentation(scene, size, solid)
+
+    def _edited(self, model: MjModel, scene: Any, edit: SceneEdit | None) -> AbstractContextManager[None]:
+        """Return a context in which the latest scene has an edit."""
+        camera = self._camera
+        if edit and not isinstance(camera, mujoco.MjvCamera):
+            camera = mjv_camera(model, model.camera(camera).id if isinstance(camera, str) else camera)
+        return edited(scene, edit, model, camera)
 
     def close(self) -> None:
         while self._scenes:

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from envwrap.backends.gymnasium.painter import Painter, active, mjv_camera
+from envwrap.backends.gymnasium.painter import Painter, active
+from envwrap.backends.mujoco.scene_camera import mjv_camera
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
 
 _Method = Callable[..., Any]

@@ -3,8 +3,8 @@
 import abc
 import contextlib
 import copy
-from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from gymnasium.utils import seeding
@@ -13,21 +13,28 @@ from numpy.typing import ArrayLike, NDArray
 from envwrap.backends.checks import check_reset_options
 from envwrap.backends.dm_control_internals import Physics
 from envwrap.backends.mujoco.batch_api import SimPool
+from envwrap.backends.mujoco.cameras import MujocoCameras, MujocoModels
 from envwrap.backends.mujoco.fast_renderer import FastRenderer
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.live_edits import apply_pending_edits, has_callbacks, without_callbacks
+from envwrap.backends.mujoco.model_changes import ModelChanges
 from envwrap.backends.mujoco.model_variants import ModelVariants
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.core.arrays import Floats
-from envwrap.core.batch import Info, Step, VectorBatch
+from envwrap.core.batch import EnvId, Info, Step, VectorBatch
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
-from envwrap.core.simulator import RenderSpec, Simulator
+from envwrap.core.simulator import DepthAndSegmentation, RenderSpec
+from envwrap.core.variations import DistractionSettings
+
+if TYPE_CHECKING:
+    from envwrap.backends.mujoco.distractions.state import Distractions
 
 Single = TypeVar("Single", bound=MujocoSimulator)
+_Images = tuple[NDArray[Any], ...]
 
 
-class BatchedMujocoSimulator(Simulator, Generic[Single]):
+class BatchedMujocoSimulator(MujocoModels, Generic[Single]):
     """A batch of the envs that `make_single` builds. Each has a simulation in one `SimPool`.
 
     What needs Python, such as a reset, is done by one shared single env, into which each env is loaded in
@@ -52,6 +59,7 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
         self._renderers: dict[RenderSpec, FastRenderer] = {}
         self._detached: dict[int, Single] = {}
         self._has_own_attributes: set[int] = set()  # these envs stay detached
+        self._own_distractions: dict[int, Distractions] = {}  # each env's part of `distractions`
 
     # What subclasses provide
 
@@ -150,6 +158,7 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
         """Give the shared single env all of an env but its `MjData`, which a reset does not need."""
         self._models.load(env_id)
         self._single._np_random, self._single._np_random_seed = self._generators[env_id]
+        self._single.distractions = self._own_distractions.get(env_id)
         self._load_task(env_id)
 
     def _store(self, env_id: int) -> None:
@@ -173,6 +182,7 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
                 own = self._make_single()
             own.renderer, own._render_spec = self._single.renderer, self._single._render_spec
             own._np_random, own._np_random_seed = self._generators[env_id]
+            own.distractions = self._own_distractions.get(env_id)
             _copy_state(own, source or self._single_for(env_id))
             self._detached[env_id] = own
         return self._detached[env_id]
@@ -294,7 +304,33 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
             setattr(single, name, copy.deepcopy(value))
         return True
 
+    # Randomized models
+
+    @property
+    def model_changes(self) -> ModelChanges:
+        return self._single.model_changes
+
+    def model_fields(self, env_id: EnvId, names: Collection[str]) -> Mapping[str, NDArray[Any]]:
+        own = self._detached.get(env_id)
+        return own.model_changes.fields if own else self._models.fields_of(env_id, names)
+
+    def change_first_model(
+        self, env_id: EnvId, change: Callable[[MujocoCameras], None], observation: Any
+    ) -> Any:
+        single = self._single_for(env_id)
+        self._observations[env_id] = self._in_env(env_id, single.change_first_model, (), change, observation)
+        if single is self._single:
+            self._store(env_id)
+        return self._observations[env_id].copy()
+
     # Rendering
+
+    def set_up_distractions(self, settings: DistractionSettings) -> "Distractions":
+        from envwrap.backends.mujoco.distractions.state import Distractions
+
+        self.distractions = Distractions(settings, self._single.floor_alpha, self._sims)
+        self._own_distractions = {env_id: self.distractions.of_env(env_id) for env_id, _ in self.batch.each()}
+        return self.distractions
 
     def set_up_rendering(self, renderer: str, camera: CameraId, size: tuple[int, int]) -> None:
         for single in (self._single, *self._detached.values()):
@@ -312,14 +348,32 @@ class BatchedMujocoSimulator(Simulator, Generic[Single]):
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
         """Render the current envs: on the threads, or in turn once any env is detached."""
         self.prepare_rendering(render_spec)
+        draw, distractions = self._renderers[render_spec].rgb, self.distractions
+        (images,) = self._render_each(
+            lambda: (distractions.rgb(draw, render_spec.channels_last) if distractions else draw(),),
+            lambda own: (own.render_rgb(render_spec),),
+        )
+        return images
+
+    def render_geometry(self, render_spec: RenderSpec) -> DepthAndSegmentation:
+        self.prepare_rendering(render_spec)
+        edit = self.distractions.camera_edit if self.distractions else None
+        depth, segmentation = self._render_each(
+            lambda: self._renderers[render_spec].depth_and_segmentation(edit),
+            lambda own: own.render_geometry(render_spec),
+        )
+        return depth, segmentation
+
+    def _render_each(self, shared: Callable[[], _Images], detached: Callable[[Single], _Images]) -> _Images:
+        """Return images of the current envs: from `shared()` on the threads, or from `detached(single)`."""
         if not self._detached:
-            return self._renderers[render_spec].rgb()
-        images = np.empty(self.batch._call_shape() + render_spec.shape, np.uint8)
-        for env_id, row in self.batch.each():
+            return shared()
+        images = []
+        for env_id, _ in self.batch.each():
             own = self._detached.get(env_id)
             with self.batch.select(env_id):
-                images[row] = own.render_rgb(render_spec) if own else self._renderers[render_spec].rgb()
-        return images
+                images.append(detached(own) if own else shared())
+        return tuple(map(np.stack, zip(*images, strict=True))) if self.batch._call_shape() else images[0]
 
     def render(self) -> Any:
         return self._current_single().render()

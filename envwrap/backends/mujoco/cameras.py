@@ -1,19 +1,55 @@
 """What every task on MuJoCo offers, whether envwrap wrote it or not: its model, and its cameras' images."""
 
 import abc
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.checks import camera_index
+from envwrap.backends.mujoco.model_changes import ModelChanges
+from envwrap.core.arrays import Floats
+from envwrap.core.batch import EnvId
+from envwrap.core.cameras import Camera
 from envwrap.core.checks import CameraId, check_cameras, check_choice, check_image_size
-from envwrap.core.simulator import RenderSpec, Simulator
+from envwrap.core.simulator import DepthAndSegmentation, RenderSpec, Simulator
+from envwrap.core.variations import DistractionSettings
 from envwrap.render.mujoco.imports import MjData, MjModel
 
+if TYPE_CHECKING:
+    from envwrap.backends.mujoco.distractions.state import Distractions
 
-class MujocoCameras(Simulator, abc.ABC):
+
+class MujocoModels(Simulator, abc.ABC):
+    """What `randomize` and `distractions` need of a backend, whether it holds one MuJoCo env or a batch."""
+
+    distractions: "Distractions | None" = None
+
+    @property
+    @abc.abstractmethod
+    def model_changes(self) -> ModelChanges:
+        """The tracker of the live model, or of the one that a batch's envs began with."""
+
+    @abc.abstractmethod
+    def model_fields(self, env_id: EnvId, names: Collection[str]) -> Mapping[str, NDArray[Any]]:
+        """Return live views of at least these fields of an env's model. A reset must follow a change."""
+
+    @abc.abstractmethod
+    def change_first_model(
+        self, env_id: EnvId, change: Callable[["MujocoCameras"], None], observation: Any
+    ) -> Any:
+        """Call `change` on an env that has just been reset, and return what its `observation` now is."""
+
+    @abc.abstractmethod
+    def set_up_distractions(self, settings: DistractionSettings) -> "Distractions":
+        """Make all images show distractions from here on, and return those."""
+
+
+class MujocoCameras(MujocoModels, abc.ABC):
     """A simulator that holds a MuJoCo model. `core.simulator.simulator_of` finds it in a stack."""
+
+    floor_alpha = 0.3
+    """Of its floor over a background. This is the Distracting Control Suite's for most domains."""
 
     @property
     @abc.abstractmethod
@@ -26,10 +62,22 @@ class MujocoCameras(Simulator, abc.ABC):
         """The live `mujoco.MjData`. A reset may replace it."""
 
     @abc.abstractmethod
-    def render_depth_and_segmentation(
-        self, render_spec: RenderSpec
-    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    def camera_of(self, camera: CameraId, size: tuple[int, int]) -> Camera:
+        """Return the camera with which an image would be rendered now, with OpenCV's axes."""
+
+    def model_fields(self, env_id: EnvId, names: Collection[str]) -> Mapping[str, NDArray[Any]]:
+        return self.model_changes.fields
+
+    def set_up_distractions(self, settings: DistractionSettings) -> "Distractions":
+        from envwrap.backends.mujoco.distractions.state import Distractions
+
+        self.distractions = Distractions(settings, self.floor_alpha)
+        return self.distractions
+
+    def render_depth_and_segmentation(self, render_spec: RenderSpec) -> DepthAndSegmentation:
         """Return the first camera's depth and segmentation."""
+        depth, segmentation = self.render_geometry(render_spec)
+        return depth[0], segmentation[0]
 
     def camera_index(self, camera: int | str) -> int:
         """Return the index of a camera, or raise ValueError. -1 is MuJoCo's free camera."""
@@ -62,3 +110,25 @@ class MujocoCameras(Simulator, abc.ABC):
             return self.render_rgb(render_spec)
         depth, segmentation = self.render_depth_and_segmentation(render_spec)
         return depth if kind == "depth" else segmentation
+
+    def camera_matrices(
+        self, camera: CameraId = None, size: int | tuple[int, int] = 64
+    ) -> tuple[Floats, Floats]:
+        """Return a camera's matrices in the present state, by OpenCV's convention.
+
+        The camera's x axis points right, y down and z forward. Whole numbers are the centres of pixels.
+
+        Args:
+            camera: A name, an index, -1 for MuJoCo's free camera, or None for the task's default.
+            size: The image's side, or (height, width).
+
+        Returns:
+            The 3x3 intrinsics, and the 4x4 pose that takes points from the camera's frame to the world's.
+
+        Raises:
+            ValueError: If the camera or size is not valid, or the camera is orthographic.
+        """
+        found = self.camera_of(check_cameras([camera])[0], check_image_size("size", size))
+        if found.orthographic:
+            raise ValueError("This camera is orthographic, so no 3x3 matrix of intrinsics describes it.")
+        return found.intrinsics, found.pose.matrix()

@@ -1,22 +1,27 @@
 """Renders MuJoCo's cameras with envwrap's own renderer, for one env or for many on threads."""
 
+import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.batch_api import SimPool
+from envwrap.backends.mujoco.depth_kernel import DEPTH_CALL, render_by_call
 from envwrap.backends.mujoco.imports import MjModel, MjvOption, mujoco
 from envwrap.backends.mujoco.render_kernel import CAMERA_SLOT, RENDER_JOB, render_env
 from envwrap.core.cameras import Frustum
-from envwrap.core.simulator import RenderSpec
-from envwrap.render.kernels import render_rgb, strides_of
+from envwrap.core.simulator import DepthAndSegmentation, RenderSpec
+from envwrap.render.kernels import render_depth_and_segmentation, render_rgb, strides_of
 from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_by_member
 from envwrap.render.mujoco.converter import SceneConverter
 from envwrap.render.mujoco.uploads import Uploads
 from envwrap.render.scene import CAMERA
 from envwrap.render.view import View
+
+if TYPE_CHECKING:
+    from envwrap.backends.mujoco.distractions.scene_edits import SceneEdit
 
 _MAX_TENDON_SLICES = 100  # into which MuJoCo cuts a slack tendon
 
@@ -82,6 +87,10 @@ class FastRenderer:
         rough_cube_maps: bool = False,
     ) -> None:
         self._sims, self._render_spec, self._rasterize = sims, render_spec, rasterize
+        self._new_twin = functools.partial(
+            FastRenderer, sims, render_spec, options, frustums, rasterize, rough_cube_maps
+        )
+        self._twins: dict[object, FastRenderer] = {}  # by the kernel that edits their scenes
         self._uploads = Uploads(sims.model)
         self._converters: list[SceneConverter] = []
         self._slots = CAMERA_SLOT.new(len(sims.table) * len(render_spec.cameras))
@@ -104,7 +113,7 @@ class FastRenderer:
         self._offsets = np.zeros(sims.batch.shape, np.int64)
         self._shape, self._bytes = render_spec.shape, int(np.prod(render_spec.shape))
         strides = strides_of(np.empty(render_spec.shape, np.uint8), render_spec.channels_last)
-        job = RENDER_JOB.new(
+        self._job = job = RENDER_JOB.new(
             sims=sims.table,
             slots=self._slots,
             camera_count=len(render_spec.cameras),
@@ -112,7 +121,7 @@ class FastRenderer:
             camera_stride=3 * strides["channel"],
             strides=strides,
         )
-        # These views keep the job alive, and are faster to set than its fields.
+        # These views are faster to set than the job's fields.
         self._out, self._kernel, self._needs_python = job["out"], job["render"], job["needs_python"]
         self._run = sims.runner(render_env, job)
 
@@ -121,9 +130,22 @@ class FastRenderer:
         self._uploads.refresh(self._sims.model)
         for converter in self._converters:
             converter.drop_outdated()
+        for twin in self._twins.values():
+            twin.refresh()
 
-    def rgb(self) -> NDArray[np.uint8]:
+    def _twin(self, edit: "SceneEdit") -> "FastRenderer":
+        """Return the renderer whose scenes get an edit. Each has its own, so that it can keep its tiles."""
+        if edit.kernel not in self._twins:
+            self._twins[edit.kernel] = twin = self._new_twin()
+            twin._job["edit"], twin._job["edit_argument_size"] = edit.kernel.address, edit.looks.itemsize
+        twin = self._twins[edit.kernel]
+        twin._job["edit_arguments"] = edit.looks.ctypes.data
+        return twin
+
+    def rgb(self, edit: "SceneEdit | None" = None) -> NDArray[np.uint8]:
         """Return the images of the current envs, with a first axis if the call has one."""
+        if edit:
+            return self._twin(edit).rgb()
         shape = self._shape
         if self._offsets.ndim:
             env_ids = self._sims.batch.env_ids
@@ -134,15 +156,34 @@ class FastRenderer:
         self._update_scenes(render_rgb.address)
         return images
 
-    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Return the depth and the segmentation from the first camera of the first env."""
-        self._update_scenes(0)
-        view = self._cameras[0].view
-        assert view
-        return view.depth_and_segmentation()
+    def depth_and_segmentation(self, edit: "SceneEdit | None" = None) -> DepthAndSegmentation:
+        """Return the depth and the segmentation from each camera of the current envs."""
+        if edit:
+            return self._twin(edit).depth_and_segmentation()
+        batch, (cameras, size, _) = self._sims.batch, self._render_spec
+        shape = (*batch._call_shape(), len(cameras), *size)
+        depths, ids = np.empty(shape, np.float32), np.empty((*shape, 2), np.int32)
+        starts = np.arange(0, depths.nbytes, depths.strides[-3])  # of each image of `depths`, in bytes
+        (calls, run), count = self._depth_calls, len(starts)
+        calls["depths"][:count] = starts + depths.ctypes.data
+        calls["ids"][:count] = 2 * starts + ids.ctypes.data
+        self._offsets[batch.env_ids] = np.arange(0, count, len(cameras)).reshape(shape[:-3]) * calls.itemsize
+        colors_stride = self._job["camera_stride"].copy()
+        self._out[0], self._job["camera_stride"] = calls.ctypes.data, calls.itemsize
+        try:
+            self._update_scenes(run)
+        finally:
+            self._job["camera_stride"] = colors_stride
+        return depths, ids
+
+    @functools.cached_property
+    def _depth_calls(self) -> tuple[NDArray[np.void], int]:
+        """A `DEPTH_CALL` for each camera of each env, and the address of the kernel that makes one."""
+        calls = DEPTH_CALL.new(len(self._slots), function=render_depth_and_segmentation.address, id_count=2)
+        return calls, render_by_call.address
 
     def _update_scenes(self, kernel_address: int) -> None:
-        """Convert the scenes, and run a kernel on each unless its address is 0. Assets load on first use."""
+        """Convert the scenes, and run a kernel on each. Assets load on first use."""
         self._kernel[0] = kernel_address
         self._run()
         while self._needs_python[0]:

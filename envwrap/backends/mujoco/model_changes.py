@@ -35,18 +35,21 @@ class ModelChanges:
     """Compares a model with its state when this object was made.
 
     Attributes:
+        model: The model, which owns the memory that the views show.
         fields: A live view of each tracked setting and array, by name.
         original: A copy of each as it was at first.
     """
 
     def __init__(self, model: MjModel) -> None:
-        self._model = model  # it owns the memory that the views show
+        self.model = model
         settings = setting_views(view_struct(MODEL, model))
         self.fields = {name: view for name, view in settings if name not in _OFFSCREEN_SIZE}
         for name, member in MODEL.members.items():
             array = getattr(model, name, None) if isinstance(member, Pointer) else None
             if isinstance(array, np.ndarray) and array.size and not name.startswith(_ASSETS):
                 self.fields[name] = array
+        if not model.nmesh and model.nbvh:  # without meshes they are few, and `mj_setConst` may change them
+            self.fields["bvh_aabb"] = model.bvh_aabb
         self.original = {name: view.copy() for name, view in self.fields.items()}
 
         # Fields lie side by side, so a few comparisons of raw memory cover them all.

@@ -1,6 +1,6 @@
 """Gives each env of a batch its own model. They share every array that no env has changed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,12 @@ class ModelVariants:
             for name in changed:
                 self._vary(name)
             self._take(env_id, changed)
+
+    def fields_of(self, env_id: int, names: Collection[str]) -> dict[str, NDArray[Any]]:
+        """Return live views of an env's own versions of some fields."""
+        for name in set(names) - self._varied.keys():
+            self._vary(name)
+        return {name: self._varied[name][env_id : env_id + 1] for name in names}
 
     def _take(self, env_id: int, names: Iterable[str]) -> None:
         for name in names:

@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,13 @@ from envwrap.backends.mujoco.native_renderer import (
     NativeRenderer,
     upload_height_fields,
 )
+from envwrap.backends.mujoco.scene_camera import camera_of_scene, mjv_camera
 from envwrap.core.arrays import Floats
-from envwrap.core.batch import Step
-from envwrap.core.cameras import Frustum
+from envwrap.core.batch import EnvId, Step
+from envwrap.core.cameras import Camera, Frustum
 from envwrap.core.checks import CameraId
 from envwrap.core.errors import PhysicsError
-from envwrap.core.simulator import RenderSpec
+from envwrap.core.simulator import DepthAndSegmentation, RenderSpec
 
 _MAX_RENDERERS = 8
 _FULL_STATE = mujoco.mjtState.mjSTATE_INTEGRATION  # with the warm start, without which a copy drifts
@@ -77,8 +78,12 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         """Use this `Physics` from here on, and drop all that was made for the one before."""
         self.physics = physics
         self.sims = SimPool(physics.model.ptr, [physics.data.ptr], self.batch)
-        self.model_changes = ModelChanges(physics.model.ptr)
+        self._model_changes = ModelChanges(physics.model.ptr)
         self._renderers: dict[RenderSpec, FastRenderer | NativeRenderer] = {}
+
+    @property
+    def model_changes(self) -> ModelChanges:
+        return self._model_changes
 
     @property
     def mj_model(self) -> MjModel:
@@ -113,13 +118,36 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         return {}
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
-        return self._renderer_for(render_spec).rgb()
+        draw = self._renderer_for(render_spec).rgb
+        return self.distractions.rgb(draw, render_spec.channels_last) if self.distractions else draw()
 
-    def render_depth_and_segmentation(
-        self, render_spec: RenderSpec
-    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Return the first camera's depth and segmentation."""
-        return self._renderer_for(render_spec).depth_and_segmentation()
+    def render_geometry(self, render_spec: RenderSpec) -> DepthAndSegmentation:
+        edit = self.distractions.camera_edit if self.distractions else None
+        return self._renderer_for(render_spec).depth_and_segmentation(edit)
+
+    def camera_of(self, camera: CameraId, size: tuple[int, int]) -> Camera:
+        index: Any = self.by_index(RenderSpec((camera,), size, channels_last=True)).cameras[0]
+        return camera_of_scene(self.scene_with_camera(index), size, self.frustums(size).get(index))
+
+    def scene_with_camera(self, index: int) -> Any:
+        """Return an `MjvScene` that holds only a camera, where any distractions have moved it."""
+        scene, camera = mujoco.MjvScene(), mjv_camera(self.mj_model, index)
+        mujoco.mjv_updateCamera(self.mj_model, self.mj_data, camera, scene)
+        if self.distractions:
+            self.distractions.camera_edit.apply(self.mj_model, camera, scene)
+        return scene
+
+    def change_first_model(
+        self, env_id: EnvId, change: Callable[[MujocoCameras], None], observation: Any
+    ) -> Any:
+        change(self)
+        with raise_physics_error(" during a reset"):
+            return self._observe_changed_model()
+
+    def _observe_changed_model(self) -> Any:
+        """Compute again what the last reset derived from the model, and return the first observation."""
+        self.physics.forward()
+        return self._current_observation()
 
     def _renderer_for(self, render_spec: RenderSpec) -> FastRenderer | NativeRenderer:
         """Return the renderer for a spec, with the textures and meshes that the user has uploaded again."""
@@ -181,6 +209,9 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         mujoco.mj_setState(model, data, state["integration"], _FULL_STATE)  # mj_forward may have changed it
         data.sensordata[:] = state["sensors"]
         upload_height_fields(self.physics)
+
+    def _reduce_by_rebuilding(self, arguments: tuple[Any, ...], *attributes: str) -> tuple[Any, ...]:
+        return super()._reduce_by_rebuilding(arguments, "distractions", *attributes)
 
     def close(self) -> None:
         self._renderers.clear()

@@ -18,6 +18,7 @@ from envwrap.data.images import camera_axis, encode_image, is_image_like, move_c
 from envwrap.data.lazy import LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, as_vectors, key_name
 from envwrap.data.viewer.description import ending, episode_return, succeeded
+from envwrap.data.viewer.planes import geometry_pictures
 
 PAGE_BYTES = 100_000_000
 _MAX_STEPS = 100_000  # of one episode
@@ -34,17 +35,23 @@ def _as_bytes(rows: LazyArray) -> LazyArray:
     return rows.map(lambda frames: np.nan_to_num(frames * scale).clip(0, 255).round().astype(np.uint8))
 
 
+def _color_pictures(rows: LazyArray, axis: int | None) -> list[LazyArray]:
+    """Return each camera's frames from an entry with this channel axis, or none if it is no image."""
+    if axis is None or len(rows.shape) < 3:
+        return []
+    found = split_cameras(_as_bytes(rows), axis)
+    if not found and len(rows.shape) == 3:  # grey, or with alpha
+        colors = slice(3) if rows.shape[axis] == 4 else 0
+        return [move_channels(_as_bytes(rows), axis, -1).map(lambda frames: frames[..., colors])]
+    return found
+
+
 def _cameras(episode: LazyEpisode) -> dict[str, LazyArray]:
     """Return each camera's frames by the name to show, as grey or RGB bytes with channels last."""
     cameras: dict[str, LazyArray] = {}
     for key, rows in episode.columns("observations").items():
         axis = camera_axis(episode, key, rows)
-        if axis is None or len(rows.shape) < 3:
-            continue
-        found = split_cameras(_as_bytes(rows), axis)
-        if not found and len(rows.shape) == 3:  # grey, or with alpha
-            colors = slice(3) if rows.shape[axis] == 4 else 0
-            found = [move_channels(_as_bytes(rows), axis, -1).map(lambda frames: frames[..., colors])]  # noqa: B023
+        found = geometry_pictures(str(key[-1]) if key else "", rows, axis) or _color_pictures(rows, axis)
         cameras |= {
             key_name(key) + (f" {at}" if len(found) > 1 else ""): part for at, part in enumerate(found)
         }
