@@ -1,4 +1,4 @@
-"""Draw the README's strip and the gallery of docs/tasks.md: `python -m benchmarks.gallery [FOLDER]`."""
+"""Draw the README's strip and the manual's sheets: `python -m benchmarks.gallery [FOLDER]`."""
 
 import argparse
 from pathlib import Path
@@ -16,6 +16,7 @@ class _Tile(NamedTuple):
     label: str = ""
     seed: int = 3
     steps: int = 0  # of the task's expert
+    distractions: str | None = None
 
 
 _FAMILIES = [
@@ -37,10 +38,11 @@ _GALLERY = [
     _Tile("kitchen_kettle", "kitchen_kettle"),
     _Tile("pusht", "pusht"),
 ]
+_DISTRACTED = "walker_walk cheetah_run cartpole_swingup reacher_easy finger_spin ball_in_cup_catch"
 
 
 def _frame(tile: _Tile, side: int) -> Any:
-    with envwrap.make(tile.task, obs_type="states", render_size=side) as env:
+    with envwrap.make(tile.task, obs_type="states", render_size=side, distractions=tile.distractions) as env:
         env.reset(seed=tile.seed)
         if tile.steps:
             policy = envwrap.expert(env)
@@ -66,6 +68,10 @@ def main() -> None:
     folder = parser.parse_args().folder
     _sheet(_FAMILIES, 5, side=192, letters=15).save(folder / "families.png", optimize=True)
     _sheet(_GALLERY, 7, side=140, letters=10).save(folder / "tasks.jpg", quality=85, subsampling=0)
+    for level in ("easy", "medium", "hard"):
+        names = 2 * _DISTRACTED.split()
+        tiles = [_Tile(f"dmc_{name}", name, seed, distractions=level) for seed, name in enumerate(names)]
+        _sheet(tiles, 6, side=140, letters=10).save(folder / f"distractions-{level}.jpg", quality=85)
 
 
 if __name__ == "__main__":

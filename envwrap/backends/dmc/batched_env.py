@@ -76,6 +76,10 @@ class BatchedSuiteEnv(BatchedMujocoSimulator[CompiledSuiteEnv]):
     def _store_task(self, env_id: int) -> None:
         self._stepper.set_reward_parameters(env_id, self._single.measurements())
 
+    def _observe_start_again(self, env_id: int) -> None:
+        with self.batch.select(env_id):
+            self._stepper.observe()
+
     def _can_share(self, single: CompiledSuiteEnv) -> bool:
         return single.uses_kernels() and not has_edited_reset(single.task)
 

@@ -72,7 +72,8 @@ class CompiledSuiteEnv(SuiteEnv):
             self._stepper.set_reward_parameters((), self.measurements())
         stepper = self._stepper
         stepper.step(action, count)
-        self._steps_left_out = stepper.steps_left_out()
+        if self._kernels.terminates or self._steps_left_out is not None:
+            self._steps_left_out = stepper.steps_left_out()
         return self._observation.copy(), stepper.rewards.item(), stepper.terminated.item(), False, {}
 
     def _observe(self) -> Floats:

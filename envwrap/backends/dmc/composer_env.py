@@ -103,8 +103,7 @@ class ComposerEnv(DmcEnv):
         observation = self._set_observation(step.observation)
         return observation, float(step.reward), *end_flags(step.last(), step.discount)
 
-    def _observe_changed_model(self) -> Floats:
-        self.physics.forward()
+    def _observe_start_again(self) -> Floats:
         with as_global_random(self._global):
             return self._set_observation(internals.observe_start_again(self._source))
 

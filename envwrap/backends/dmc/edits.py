@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 
 from envwrap.backends.dm_control_internals import Physics, Task, step_settings
 from envwrap.backends.mujoco.imports import dm_control_module
-from envwrap.backends.mujoco.live_edits import has_callbacks
+from envwrap.backends.mujoco.live_edits import CALLBACK_MEMORY, has_callbacks
+from envwrap.core.cpython_internals import HAS_DICT_VERSIONS, dict_version
 
 _STEP_METHODS = ("before_step", "after_step", "get_reward", "get_observation", "get_termination")
 _PHYSICS_METHODS = ("step", "set_control")
@@ -28,6 +29,17 @@ class _Name(NamedTuple):
 
     text: str
     is_global: bool = False
+
+
+class _Unedited(NamedTuple):
+    """How a task and its `Physics` were when no edit was found. While that lasts, there is none."""
+
+    task: dict[str, object]  # the objects' own dicts
+    physics: dict[str, object]
+    versions: list[Any]  # live views of the dicts' versions and of MuJoCo's callbacks
+    seen_versions: bytes
+    lists: list[object]  # those in the dicts, since a change to one leaves the versions as they are
+    seen_lists: list[object]
 
 
 class _Watch:
@@ -125,6 +137,8 @@ class TaskEdits:
         self._original_class_constants = self._class_constants()
         self._code_watch, self._object_watch = _Watch(), _Watch()
         self._code_edited = self._objects_edited = False
+        self._code_versions = [*map(dict_version, self._code), CALLBACK_MEMORY] if HAS_DICT_VERSIONS else []
+        self._unedited: _Unedited | None = None
 
     def _settings(self, task: Task) -> dict[str, Any]:
         return {name: value for name, value in vars(task).items() if name in self._attributes}
@@ -160,7 +174,38 @@ class TaskEdits:
         )
 
     def found(self, task: Task, physics: Physics) -> bool:
-        """Return whether dm_control's step of this task could differ from that of the kernels."""
+        """Return whether dm_control's step of this task could differ from that of the kernels.
+
+        It runs at each step, when the physics has just emptied the processor's caches. Comparing dicts then
+        takes a fifth of a small task's step, so it first looks at their versions.
+        """
+        if self._unedited:
+            own, its_physics, versions, seen_versions, lists, seen_lists = self._unedited
+            if (
+                b"".join(versions) == seen_versions
+                and task.__dict__ is own
+                and physics.__dict__ is its_physics
+                and type(task) is self._types[0]
+                and type(physics) is self._types[1]
+                and (not lists or lists == seen_lists)
+            ):
+                return False
+        if not (edited := self._search(task, physics)) and HAS_DICT_VERSIONS:
+            self._unedited = self._as_unedited(task, physics)
+        return edited
+
+    def _as_unedited(self, task: Task, physics: Physics) -> _Unedited:
+        """Return how a task and its `Physics` are now."""
+        objects = vars(task), vars(physics)
+        versions = [*map(dict_version, objects), *self._code_versions]
+        constants = [vars(module).get(name) for module in self._modules for name in self._globals]
+        lists: list[object] = [
+            each for each in (*self._settings(task).values(), *constants) if type(each) is list
+        ]
+        return _Unedited(*objects, versions, b"".join(versions), lists, list(map(copy.copy, lists)))
+
+    def _search(self, task: Task, physics: Physics) -> bool:
+        """Return what `found` does, by comparing the dicts themselves."""
         if self._object_watch.changed([task.__dict__, physics.__dict__]):
             settings, original = self._settings(task), self.original_settings
             self._objects_edited = not (

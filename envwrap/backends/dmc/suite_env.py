@@ -97,9 +97,12 @@ class SuiteEnv(DmcEnv):
     def _observe(self) -> Floats:
         return self._set_observation(self.task.get_observation(self.physics))
 
-    def _observe_changed_model(self) -> Floats:
-        self.physics.after_reset()
+    def follow_changed_model(self) -> None:
+        with raise_physics_error(" during a reset"):
+            self.physics.after_reset()
         weigh_again(self.task, self.physics)
+
+    def _observe_start_again(self) -> Floats:
         return self._observe()
 
     def state_dict(self) -> dict[str, Any]:

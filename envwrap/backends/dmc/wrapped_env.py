@@ -50,8 +50,10 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         self._follow_physics()
         return result
 
-    def _observe_changed_model(self) -> Any:
+    def follow_changed_model(self) -> None:
         self.physics.after_reset()
+
+    def _observe_start_again(self) -> Any:
         self._observation = internals.observe_start_again(self.source)
         return self._current_observation()
 

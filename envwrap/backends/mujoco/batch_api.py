@@ -118,7 +118,8 @@ class SimPool:
             default_timer=_default_timer(),
             stopped_timer=_stopped_timer.address,
         )
-        apply, call_address, failures, batch = _apply.call, call.ctypes.data, call["failures"], self.batch
+        apply, call_address, batch = _apply.call, call.ctypes.data, self.batch
+        failures = ctypes.c_int64.from_buffer(call, _CALL.offset("failures"))  # it also keeps `call` alive
         addresses = kernel.address, job.ctypes.data
 
         def run() -> None:
@@ -130,7 +131,7 @@ class SimPool:
             else:
                 env_ids = np.array(batch.env_ids, np.int32, ndmin=1)
                 apply(call_address, env_ids.ctypes.data, len(env_ids))
-            if failures[0]:
+            if failures:
                 raise self._mujoco_error()
 
         return run

@@ -78,6 +78,9 @@ class BatchedMujocoSimulator(MujocoModels, Generic[Single]):
     def _store_task(self, env_id: int) -> None:
         """Take what the threads need from the shared single env's task, after a reset or a restore."""
 
+    def _observe_start_again(self, env_id: int) -> None:
+        """Update an env's first observation after a change to its model, if it depends on that."""
+
     def _can_share(self, single: Single) -> bool:
         """Return whether the threads can step this env as it is."""
         return not has_callbacks()
@@ -317,10 +320,13 @@ class BatchedMujocoSimulator(MujocoModels, Generic[Single]):
     def change_first_model(
         self, env_id: EnvId, change: Callable[[MujocoCameras], None], observation: Any
     ) -> Any:
-        single = self._single_for(env_id)
-        self._observations[env_id] = self._in_env(env_id, single.change_first_model, (), change, observation)
-        if single is self._single:
+        if own := self._detached.get(env_id):
+            self._observations[env_id] = self._in_env(env_id, own.change_first_model, (), change, observation)
+        else:
+            change(self._single_for(env_id))
+            self._in_env(env_id, self._single.follow_changed_model)
             self._store(env_id)
+            self._observe_start_again(env_id)
         return self._observations[env_id].copy()
 
     # Rendering

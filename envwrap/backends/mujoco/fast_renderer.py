@@ -91,6 +91,7 @@ class FastRenderer:
             FastRenderer, sims, render_spec, options, frustums, rasterize, rough_cube_maps
         )
         self._twins: dict[object, FastRenderer] = {}  # by the kernel that edits their scenes
+        self._looks: object = None  # in a twin, what its job points at
         self._uploads = Uploads(sims.model)
         self._converters: list[SceneConverter] = []
         self._slots = CAMERA_SLOT.new(len(sims.table) * len(render_spec.cameras))
@@ -135,11 +136,11 @@ class FastRenderer:
 
     def _twin(self, edit: "SceneEdit") -> "FastRenderer":
         """Return the renderer whose scenes get an edit. Each has its own, so that it can keep its tiles."""
-        if edit.kernel not in self._twins:
+        if (twin := self._twins.get(edit.kernel)) is None:
             self._twins[edit.kernel] = twin = self._new_twin()
             twin._job["edit"], twin._job["edit_argument_size"] = edit.kernel.address, edit.looks.itemsize
-        twin = self._twins[edit.kernel]
-        twin._job["edit_arguments"] = edit.looks.ctypes.data
+        if twin._looks is not edit.looks:
+            twin._looks, twin._job["edit_arguments"] = edit.looks, edit.looks.ctypes.data
         return twin
 
     def rgb(self, edit: "SceneEdit | None" = None) -> NDArray[np.uint8]:

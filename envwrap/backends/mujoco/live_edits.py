@@ -13,6 +13,9 @@ _CALLBACKS = [
     ctypes.c_size_t.in_dll(LIBRARY, f"mjcb_{name}")
     for name in ("control", "passive", "sensor", "contactfilter", "act_dyn", "act_gain", "act_bias")
 ]
+_FIRST, *_, _LAST = sorted(map(ctypes.addressof, _CALLBACKS))
+CALLBACK_MEMORY = (ctypes.c_char * (_LAST + ctypes.sizeof(ctypes.c_size_t) - _FIRST)).from_address(_FIRST)
+"""A live view of the memory in which those lie. It changes if one is set."""
 
 
 def has_callbacks() -> bool:

@@ -70,7 +70,8 @@ class ModelChanges:
             if memory.tobytes() != original:
                 addresses = start + np.flatnonzero(memory != np.frombuffer(original, np.uint8))
                 fields = np.searchsorted(self._starts, addresses, "right") - 1
-                names += (self._names[field] for field in np.unique(fields[addresses < self._ends[fields]]))
+                counts = np.bincount(fields[addresses < self._ends[fields]])
+                names += (self._names[field] for field in counts.nonzero()[0].tolist())
         return names
 
     def read(self) -> dict[str, NDArray[Any]]:

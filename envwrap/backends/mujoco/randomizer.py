@@ -47,7 +47,11 @@ class Randomizer:
                 self._scaler = ModelScaler(changes, self._ranges)
             edited = changes.read()
             factors.update(self._scaler.scale(generator))
-            after = changes.read()
+            after = {
+                name: new
+                for name, new in changes.read().items()
+                if name not in edited or (new != edited[name]).any()
+            }
             self._written[env_id] = {name: edited.get(name, changes.original[name]) for name in after}, after
 
         return self._simulator.change_first_model(env_id, scale, observation), factors

@@ -141,12 +141,15 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         self, env_id: EnvId, change: Callable[[MujocoCameras], None], observation: Any
     ) -> Any:
         change(self)
-        with raise_physics_error(" during a reset"):
-            return self._observe_changed_model()
+        self.follow_changed_model()
+        return self._observe_start_again()
 
-    def _observe_changed_model(self) -> Any:
-        """Compute again what the last reset derived from the model, and return the first observation."""
-        self.physics.forward()
+    def follow_changed_model(self) -> None:
+        """Compute again what the last reset derived from the model."""
+        with raise_physics_error(" during a reset"):
+            self.physics.forward()
+
+    def _observe_start_again(self) -> Any:
         return self._current_observation()
 
     def _renderer_for(self, render_spec: RenderSpec) -> FastRenderer | NativeRenderer:

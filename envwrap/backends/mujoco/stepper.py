@@ -1,5 +1,6 @@
 """Steps a task whose reward and observation are kernels."""
 
+import ctypes
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -75,7 +76,7 @@ class Stepper:
             observations=self.observations,
             warnings=self._warnings,
         )
-        self._warned = self._job["warned"]
+        self._warned = ctypes.c_int64.from_buffer(self._job, STEP_JOB.offset("warned"))  # quicker than NumPy
         self._run = sims.runner(step_env, self._job)
 
     def set_reward_parameters(self, env_id: EnvId, values: Mapping[str, ArrayLike]) -> None:
@@ -88,7 +89,7 @@ class Stepper:
         self._controls[env_ids] = action
         self._counts[env_ids] = count
         self._run()
-        if self._warned[0]:
+        if self._warned:
             raise self._blow_up_error()
 
     def steps_left_out(self) -> NDArray[np.int64] | None:
@@ -103,7 +104,7 @@ class Stepper:
 
     def _blow_up_error(self) -> PhysicsError:
         """Return an error that names the envs with warnings and their kinds, and clear the flag."""
-        self._warned[0] = 0
+        self._warned.value = 0
         reports = []
         for env_id, _ in self._batch.each(self._warnings[self._batch.env_ids] != 0):
             kinds = mujoco.mjtWarning.__members__.items()

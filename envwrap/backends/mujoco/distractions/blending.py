@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from envwrap.backends.mujoco.distractions.looks import LOOK
+from envwrap.backends.mujoco.distractions.looks import LARGEST_PICTURE, LOOK
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
-from envwrap.jit.structs import InlineArray, Pointer, Struct, advance
+from envwrap.jit.structs import InlineArray, Pointer, Struct, advance, on_stack
 
 # The argument of `add_background`.
 BLEND_JOB = Struct(
@@ -18,38 +18,49 @@ BLEND_JOB = Struct(
     strides=InlineArray(np.int64, 3),  # of those axes
 )
 
+_SCRATCH = Struct("BlendScratch", line=InlineArray(np.uint16, 3 * LARGEST_PICTURE))
+
 
 @inline
-def _neighbours(position: float, side: int) -> tuple[int, int]:
-    """Return the first of the two pixels around a position in a picture, and the second's weight of 256."""
-    place = int(256.0 * min(max(position - 0.5, 0.0), side - 1.001))
-    return place >> 8, place & 255
+def _place(position: float, side: int) -> int:
+    """Return how far a position is past the centre of a picture's first pixel, in 65536ths of a pixel."""
+    return int(65536.0 * (position * side - 0.5))
+
+
+@inline
+def _neighbours(place: int, side: int) -> tuple[int, int]:
+    """Return the first of the two pixels around a place, and the second's weight of 256."""
+    place = min(max(place, 0), ((side - 1) << 16) - 1)
+    return place >> 16, (place >> 8) & 255
 
 
 @kernel(Pointer(np.uint8), Pointer(np.uint8), np.int32, BLEND_JOB)
 def add_background(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
     """Stretch an env's picture over each camera's image, behind the geoms. It suits MuJoCo's thread pool."""
-    look, side = job.looks[env_id], job.looks[env_id].side
+    look, side, line = job.looks[env_id], job.looks[env_id].side, on_stack(_SCRATCH).line
+    images, silhouettes = job.images, job.silhouettes
     channels, height, width = job.shape[0], job.shape[1], job.shape[2]
     next_channel, next_row, next_pixel = job.strides[0], job.strides[1], job.strides[2]
-    start = job.rows[env_id] * channels * height * width
-    image, silhouette, picture = advance(job.images, start), advance(job.silhouettes, start), look.picture
-    left, top = look.window[0] * side, look.window[1] * side
-    across, down = look.window[2] * side / width, look.window[2] * side / height
-    for first in range(0, channels, 3):
-        for row in range(height):
-            y, lower = _neighbours(top + (row + 0.5) * down, side)
+    start, down = job.rows[env_id] * channels * height * width, look.window[2] / height
+    left = _place(look.window[0] + 0.5 * look.window[2] / width, side)
+    across = int(65536.0 * look.window[2] * side / width)
+    first_x, last_x = _neighbours(left, side)[0], _neighbours(left + (width - 1) * across, side)[0] + 1
+    for row in range(height):
+        y, lower = _neighbours(_place(look.window[1] + (row + 0.5) * down, side), side)
+        above, below = advance(look.picture, 3 * y * side), advance(look.picture, 3 * (y + 1) * side)
+        for at in range(3 * first_x, 3 * last_x + 3):  # LLVM does this for many bytes at once
+            line[at] = np.int64(above[at]) * (256 - lower) + np.int64(below[at]) * lower
+        for first in range(0, channels, 3):
+            offset = start + first * next_channel + row * next_row
             for column in range(width):
-                at = first * next_channel + row * next_row + column * next_pixel
-                uncovered = 255 - np.int64(silhouette[at])
-                if uncovered == 0:
-                    continue
-                x, right = _neighbours(left + (column + 0.5) * across, side)
-                above = advance(picture, 3 * (y * side + x))
-                below = advance(above, 3 * side)
-                for k in range(3):
-                    upper_mix = np.int64(above[k]) * (256 - right) + np.int64(above[k + 3]) * right
-                    lower_mix = np.int64(below[k]) * (256 - right) + np.int64(below[k + 3]) * right
-                    mix = upper_mix * (256 - lower) + lower_mix * lower
-                    added = (mix * uncovered * 257 + (1 << 31)) >> 32  # 257 / 65536 is 1 / 255
-                    image[at + k * next_channel] = min(np.int64(image[at + k * next_channel]) + added, 255)
+                uncovered = 255 - np.int64(silhouettes[offset + column * next_pixel])
+                if uncovered:
+                    x, right = _neighbours(left + column * across, side)
+                    pixel, pair = advance(images, offset + column * next_pixel), advance(line, 3 * x)
+                    one, other = (
+                        (256 - right) * uncovered * 257,
+                        right * uncovered * 257,
+                    )  # 255 * 257 is 2**16 - 1
+                    for k in range(3):
+                        added = (np.int64(pair[k]) * one + np.int64(pair[k + 3]) * other + (1 << 31)) >> 32
+                        pixel[k * next_channel] = min(np.int64(pixel[k * next_channel]) + added, 255)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from envwrap.backends.mujoco.distractions.generated import Frame
+from envwrap.backends.mujoco.distractions.looks import LARGEST_PICTURE
 from envwrap.backends.mujoco.distractions.sources import Source, decode, find_sources, most_frames
 from envwrap.core.progress import progress_bar
 from envwrap.data.files import PARTIAL_SUFFIX, atomic_path
@@ -17,7 +18,7 @@ from envwrap.data.files import PARTIAL_SUFFIX, atomic_path
 MOST_BYTES = 512 * 2**20
 """Of one source's decoded frames. To fit, they are made smaller, and then the longest clips shorter."""
 
-_LARGEST_SIDE, _SMALLEST_SIDE = 256, 64
+_SMALLEST_SIDE = 64
 _KEPT_FILES = 4
 _SUFFIX = ".frames"  # the side and each clip's length as int64, and then the frames
 
@@ -29,7 +30,7 @@ def _plan(lengths: Sequence[float]) -> tuple[int, list[int]]:
     for done, clip in enumerate(np.argsort(lengths, kind="stable")):  # short clips leave room for long ones
         counts[clip] = int(min(lengths[clip], room // (len(lengths) - done)))
         room -= counts[clip]
-    return min(math.isqrt(MOST_BYTES // (3 * sum(counts))), _LARGEST_SIDE), counts
+    return min(math.isqrt(MOST_BYTES // (3 * sum(counts))), LARGEST_PICTURE), counts
 
 
 def _write(path: Path, sources: Sequence[Source]) -> None:

@@ -4,16 +4,17 @@ Recordings depend on every number here.
 """
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.core.arrays import Floats
 
-Frame = tuple[NDArray[np.uint8], tuple[float, float, float]]
+Frame = tuple[NDArray[np.uint8], Sequence[float]]
 """A square picture, and the part of it that shows: see `LOOK.window`."""
 
-_SIDE = 256
+_SIDE = 256  # at most `LARGEST_PICTURE`
 _LENGTH = 70  # frames, as in a typical clip of DAVIS
 _SHAPES = 40
 
@@ -30,8 +31,8 @@ def _clouds(random: np.random.Generator, cells: int) -> Floats:
 
 
 @functools.cache
-def _painting(clip: int) -> tuple[NDArray[np.uint8], Floats]:
-    """Return a clip's picture of ovals and bars on a cloudy ground, and its first and last window."""
+def _painting(clip: int) -> tuple[NDArray[np.uint8], list[list[float]]]:
+    """Return a clip's picture of ovals and bars on a cloudy ground, and each frame's window."""
     random = np.random.default_rng(clip)
     palette = 0.6 * random.random((6, 3)) + 0.4 * random.random((6, 1))
     picture = 0.5 * palette[0] + 0.5 * _clouds(random, 3)
@@ -47,7 +48,8 @@ def _painting(clip: int) -> tuple[NDArray[np.uint8], Floats]:
     pixels = (255 * (picture * (1 + 0.3 * grain)).clip(0, 1)).astype(np.uint8, order="C")
     sides, corner = 0.4 + 0.2 * random.random((2, 1)), random.random(2).round()
     corners = np.array([corner, 1 - corner]) * (1 - sides)  # it crosses from one corner to the opposite one
-    return pixels, np.hstack([corners, sides])
+    first, last = np.hstack([corners, sides])
+    return pixels, np.linspace(first, last, _LENGTH).tolist()
 
 
 class GeneratedClips:
@@ -57,6 +59,5 @@ class GeneratedClips:
         self.lengths = [_LENGTH] * count
 
     def frame(self, clip: int, index: int) -> Frame:
-        picture, (first, last) = _painting(clip)
-        left, top, side = first + (last - first) * (index / (_LENGTH - 1))
-        return picture, (left, top, side)
+        picture, windows = _painting(clip)
+        return picture, windows[index]

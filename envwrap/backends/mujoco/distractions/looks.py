@@ -20,6 +20,8 @@ FIRST_COLOR = 4
 FIRST_LIGHT = FIRST_COLOR + 3 * PALETTE
 DRAWS = FIRST_LIGHT + LIGHT_DRAWS * MAX_LIGHTS
 
+LARGEST_PICTURE = 256  # pixels a side
+
 # At strength k, the suite's camera is 4 m away and moves by at most 0.4 k m, within angles of k pi / 2.
 _TOP_SPEEDS = (0.2 / math.pi, 0.2 / math.pi, 0.1, 0.04)
 _CAMERA_NOISE, _ROLL_NOISE = 1 / 4, 1 / 6  # as shares of the top speeds

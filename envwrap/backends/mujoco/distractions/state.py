@@ -44,11 +44,13 @@ class Distractions:
         """Make images from these looks: those of a batch's envs, or one."""
         self._looks, self._batch = looks, sims and sims.batch
         self._rows = np.zeros(len(looks), np.int64)
-        self._job = job = BLEND_JOB.new(looks=looks, rows=self._rows)
+        job = BLEND_JOB.new(looks=looks, rows=self._rows)
+        # These views keep the job alive, and are faster to set than the members of a struct.
+        self._job = {name: job[name] for name in BLEND_JOB.members}
+        self._backgrounds = looks["picture"], looks["side"], looks["window"]
+        self._address, job_address = looks.ctypes.data, job.ctypes.data
         self._blend = (
-            sims.runner(add_background, job)
-            if sims
-            else lambda: add_background.call(0, 0, 0, job.ctypes.data)
+            sims.runner(add_background, job) if sims else lambda: add_background.call(0, 0, 0, job_address)
         )
         self.camera_edit = SceneEdit(scene_edits.move_camera, looks)
         """The edit for depth, segmentation and a camera's matrices."""
@@ -78,7 +80,7 @@ class Distractions:
         """Move an env's look on by some control steps, if it is dynamic."""
         if self._settings.dynamic:
             index, noise = env_id or 0, generator.standard_normal(steps * DRAWS)
-            walk.call(self._looks.ctypes.data + index * self._looks.itemsize, noise.ctypes.data, steps)
+            walk.call(self._address + index * self._looks.itemsize, noise.ctypes.data, steps)
             clip, place = self._playing[index]
             self._show(index, clip, place + steps)
 
@@ -89,8 +91,8 @@ class Distractions:
             period = max(2 * (self._clips.lengths[clip] - 1), 1)
             self._playing[index] = clip, (place := place % period)
             picture, window = self._clips.frame(clip, min(place, period - place))
-            look = self._looks[index]
-            look["picture"], look["side"], look["window"] = picture.ctypes.data, len(picture), window
+            pictures, sides, windows = self._backgrounds
+            pictures[index], sides[index], windows[index] = picture.ctypes.data, len(picture), window
 
     def state_of(self, env_id: EnvId) -> dict[str, Any]:
         look, (clip, place) = self._looks[env_id or 0], self._playing[env_id or 0]
@@ -118,12 +120,11 @@ class Distractions:
         """Return the current envs' images. `draw(edit)` returns new, contiguous images of edited scenes."""
         images = draw(SceneEdit(scene_edits.restyle, self._looks))
         if self._clips:
-            silhouettes, job = draw(SceneEdit(scene_edits.silhouette, self._looks)), self._job[0]
+            silhouettes, job = draw(SceneEdit(scene_edits.silhouette, self._looks)), self._job
             axes = (-1, -3, -2) if channels_last else (-3, -2, -1)
-            job["shape"], job["strides"] = (
-                [of[axis] for axis in axes] for of in (images.shape, images.strides)
-            )
-            job["images"], job["silhouettes"] = images.ctypes.data, silhouettes.ctypes.data
+            job["shape"][0] = [images.shape[axis] for axis in axes]
+            job["strides"][0] = [images.strides[axis] for axis in axes]
+            job["images"][0], job["silhouettes"][0] = images.ctypes.data, silhouettes.ctypes.data
             if self._batch:
                 self._rows[self._batch.env_ids] = np.arange(len(images)) if images.ndim == 4 else 0
             self._blend()
