@@ -99,6 +99,8 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     renderer: str | None = "fast"  # None if none has been chosen for an env that envwrap did not write
     draws_for_itself = False
     """Whether images come from the `render` of the env inside it, and not from `render_rgb`."""
+    has_geometry = False
+    """Whether it has `render_geometry`."""
     _render_spec = RenderSpec((None,), TaskSpec.render_size, channels_last=True)
 
     def set_up_rendering(self, renderer: Any, camera: CameraId, size: tuple[int, int]) -> None:
@@ -130,7 +132,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
             self.frame_callback()
 
     def render_geometry(self, render_spec: RenderSpec) -> DepthAndSegmentation:
-        """Render depth and segmentation, with an axis of cameras before the height. Only MuJoCo tasks can."""
+        """Render depth and segmentation, with an axis of cameras before the height."""
         raise NotImplementedError
 
     def lift_step_limit(self) -> None:

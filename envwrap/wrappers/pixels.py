@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.checks import CameraId, check_cameras, check_image_size
-from envwrap.core.simulator import Env, RenderSpec, Simulator, resized, simulator_of
+from envwrap.core.simulator import Env, RenderSpec, resized, simulator_of
 from envwrap.core.spaces import ordered_dict, with_channel_axis
 from envwrap.core.variations import RGB_ONLY, check_image_types
 from envwrap.wrappers.base import ObservationWrapper
@@ -54,9 +54,7 @@ class FrameSource:
     @property
     def has_geometry(self) -> bool:
         """Whether `take_geometry` works."""
-        return (
-            bool(self._simulator) and type(self._simulator).render_geometry is not Simulator.render_geometry
-        )  # type: ignore[union-attr]
+        return self._simulator is not None and self._simulator.has_geometry
 
     def take_geometry(self, image_types: Sequence[str]) -> dict[str, Any]:
         """Return those of "depth" and "segmentation" that are asked for, with the channels of `_space_of`."""

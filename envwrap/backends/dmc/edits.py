@@ -34,8 +34,8 @@ class _Name(NamedTuple):
 class _Unedited(NamedTuple):
     """How a task and its `Physics` were when no edit was found. While that lasts, there is none."""
 
-    task: dict[str, object]  # the objects' own dicts
-    physics: dict[str, object]
+    task: Mapping[str, object]  # the objects' own dicts
+    physics: Mapping[str, object]
     versions: list[Any]  # live views of the dicts' versions and of MuJoCo's callbacks
     seen_versions: bytes
     lists: list[object]  # those in the dicts, since a change to one leaves the versions as they are

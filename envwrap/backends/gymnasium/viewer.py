@@ -110,10 +110,11 @@ def use_own_context(renderer: Any) -> None:
 
 def free_own_context(renderer: Any) -> None:
     """Free MuJoCo's part of that context. Left to the collector, it would delete another env's objects."""
-    if type(viewer := renderer.viewer) is OffScreenViewer and viewer.con is not None:
-        use_own_context(renderer)
-        viewer.con.free()
-        viewer.con = None
+    for viewer in renderer._viewers.values():  # a `PaintedViewer` may have become the current one since
+        if type(viewer) is OffScreenViewer and viewer.con is not None:
+            viewer.make_context_current()
+            viewer.con.free()
+            viewer.con = None
 
 
 def read_view(renderer: Any) -> dict[str, Any] | None:

@@ -88,6 +88,11 @@ def _apply(call: Ptr, env_ids: Ptr, count: int) -> None:
         call.timer[0] = call.default_timer
 
 
+def live_integer(struct: NDArray[np.void], member: str) -> ctypes.c_int64:
+    """Return a view of a struct's int64 member, which is quicker to test than NumPy's."""
+    return ctypes.c_int64.from_buffer(struct[member].view(np.uint8).data)
+
+
 class SimPool:
     """A simulation for each env, and the threads that work on them.
 
@@ -119,7 +124,7 @@ class SimPool:
             stopped_timer=_stopped_timer.address,
         )
         apply, call_address, batch = _apply.call, call.ctypes.data, self.batch
-        failures = ctypes.c_int64.from_buffer(call, _CALL.offset("failures"))  # it also keeps `call` alive
+        failures = live_integer(call, "failures")  # it keeps `call` alive
         addresses = kernel.address, job.ctypes.data
 
         def run() -> None:

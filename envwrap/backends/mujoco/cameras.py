@@ -23,7 +23,13 @@ if TYPE_CHECKING:
 class MujocoModels(Simulator, abc.ABC):
     """What `randomize` and `distractions` need of a backend, whether it holds one MuJoCo env or a batch."""
 
+    has_geometry = True
     distractions: "Distractions | None" = None
+
+    @property
+    def has_own_frustums(self) -> bool:
+        """Whether its images ignore the model's `cam_fovy`."""
+        return False
 
     @property
     @abc.abstractmethod

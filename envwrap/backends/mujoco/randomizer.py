@@ -25,6 +25,8 @@ class Randomizer:
     """
 
     def __init__(self, simulator: MujocoModels, ranges: Mapping[str, tuple[float, float]]) -> None:
+        if simulator.has_own_frustums and any(key.startswith("cam_fovy") for key in ranges):
+            raise ValueError("randomize cannot change cam_fovy, since this task's cameras do not use it.")
         self._simulator, self._ranges = simulator, ranges
         self._scaler: ModelScaler | None = ModelScaler(simulator.model_changes, ranges)
         self._written: dict[EnvId, tuple[_Fields, _Fields]] = {}  # the fields before and after the scaling

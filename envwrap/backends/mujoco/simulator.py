@@ -117,6 +117,10 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         """Return, by camera index, frustums that replace the model's at this image size: all or none."""
         return {}
 
+    @property
+    def has_own_frustums(self) -> bool:
+        return bool(self.frustums((1, 1)))
+
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:
         draw = self._renderer_for(render_spec).rgb
         return self.distractions.rgb(draw, render_spec.channels_last) if self.distractions else draw()

@@ -1,13 +1,12 @@
 """Steps a task whose reward and observation are kernels."""
 
-import ctypes
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.backends.mujoco.batch_api import SimPool
+from envwrap.backends.mujoco.batch_api import SimPool, live_integer
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.step_kernels import STEP_JOB, no_observation, no_reward, step_env
 from envwrap.core.batch import EnvId
@@ -76,7 +75,7 @@ class Stepper:
             observations=self.observations,
             warnings=self._warnings,
         )
-        self._warned = ctypes.c_int64.from_buffer(self._job, STEP_JOB.offset("warned"))  # quicker than NumPy
+        self._warned = live_integer(self._job, "warned")
         self._run = sims.runner(step_env, self._job)
 
     def set_reward_parameters(self, env_id: EnvId, values: Mapping[str, ArrayLike]) -> None:

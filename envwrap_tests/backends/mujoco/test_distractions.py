@@ -4,6 +4,7 @@ import copy
 import math
 import pickle
 
+import gymnasium
 import mujoco
 import numpy as np
 import pytest
@@ -356,3 +357,15 @@ def test_the_tabletops_point_clouds_follow_the_moved_camera(make):
             )
         )
     assert heights[1] == pytest.approx(heights[0], abs=1e-3)
+
+
+def test_an_envs_own_images_show_them_too(make, gl):
+    def pixels():
+        env = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32)
+        return gymnasium.wrappers.AddRenderObservation(env)
+
+    envwrap.register("own_pixels", pixels)
+    own = make("own_pixels", distractions=ALL, renderer="fast", seed=0)
+    ours = make("gym:Hopper-v5", distractions=ALL, seed=0, **SMALL)
+    assert_same(own.reset()[0], ours.reset()[0]["pixels"])
+    assert_same(own.step(np.zeros(3))[0], ours.step(np.zeros(3))[0]["pixels"])

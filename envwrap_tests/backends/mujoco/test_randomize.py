@@ -323,5 +323,30 @@ def test_other_envs_are_refused_and_zeros_get_a_warning(make):
         make("gym:CartPole-v1", randomize=RANGES)
     with pytest.raises(ValueError, match="to the call that made it"):
         envwrap.wrap(make("dmc_walker_walk"), randomize=RANGES)
+    with pytest.raises(ValueError, match="cannot change cam_fovy"):
+        make("tabletop_push_button", randomize={"cam_fovy": (1, 2)})
     with pytest.warns(UserWarning, match="only zeros"):
         make("dmc_walker_walk", randomize={"dof_frictionloss": (1, 2)})
+
+
+def test_the_tabletops_mesh_points_follow_the_sizes(make):
+    ranges = {"geom_size": (0.5, 1.5)}
+    env = make(
+        "tabletop_reach_target", obs_type="dict", img_size=8, mesh_points=True, randomize=ranges, seed=0
+    )
+    body = env.unwrapped.handles["target"]
+    for _ in range(2):
+        env.reset()
+        points = env.unwrapped.sensor_source.mesh_points()["target"]
+        radius = env.physics.model.geom_size[env.physics.model.body_geomadr[body], 0]
+        assert np.ptp(points[:, 2]) == pytest.approx(2 * radius, rel=1e-4)
+
+
+def test_a_task_with_such_a_keyword_keeps_it(make):
+    given = []
+    envwrap.register(
+        "own", lambda randomize=None, distractions=None: (given.append((randomize, distractions)), Own())[1]
+    )
+    env = make("own", randomize=True, distractions=3)
+    make(**envwrap.recipe(env))
+    assert given == [(True, 3)] * 2 and env.reset()[1] == {}

@@ -36,7 +36,7 @@ def _painting(clip: int) -> tuple[NDArray[np.uint8], list[list[float]]]:
     random = np.random.default_rng(clip)
     palette = 0.6 * random.random((6, 3)) + 0.4 * random.random((6, 1))
     picture = 0.5 * palette[0] + 0.5 * _clouds(random, 3)
-    y, x = np.ogrid[0 : 1 : _SIDE * 1j, 0 : 1 : _SIDE * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[0 : 1 : _SIDE * 1j, 0 : 1 : _SIDE * 1j]
     for index in range(_SHAPES):
         middle_x, middle_y, slope, length, breadth, kind, color, shade = random.random(8)
         size = 0.25 - 0.2 * index / _SHAPES  # the small ones lie on top
