@@ -281,7 +281,7 @@ def test_davis_plays_to_and_fro_without_its_masks(make, tmp_path):
     assert clips_seen == {(0,), (3,)}
 
 
-def test_a_folder_of_videos_and_pictures_is_decoded_once(make, tmp_path, monkeypatch):
+def test_a_folder_of_videos_and_pictures_is_decoded_once(make, tmp_path, monkeypatch, caplog):
     folder = tmp_path / "my clips: 'new'"
     write_video(folder / "video0.mp4", [np.full((32, 48, 3), (60 * n, 0, 0), np.uint8) for n in range(5)], 30)
     paint(folder / "wall1.png", (0, 240, 0)), paint(folder / "wall2.png", (0, 0, 240))
@@ -298,11 +298,12 @@ def test_a_folder_of_videos_and_pictures_is_decoded_once(make, tmp_path, monkeyp
         assert len(episodes()) == 3
     paint(folder / "wall2.png", (240, 240, 240), (9, 9))
     assert frozenset([(4, 4, 4)]) in episodes()
+    assert "frame size" not in caplog.text
 
 
-@pytest.mark.parametrize(("frames", "side", "lengths"), [(100, 106, [3, 33]), (12, 64, [3, 9])])
+@pytest.mark.parametrize(("frames", "side", "lengths"), [(100, 140, [3, 33]), (12, 84, [3, 9])])
 def test_decoded_frames_stay_within_the_bound(tmp_path, monkeypatch, cache, frames, side, lengths):
-    monkeypatch.setattr(clips, "MOST_BYTES", frames * 3 * 64 * 64)
+    monkeypatch.setattr(clips, "MOST_BYTES", frames * 3 * 84 * 84)
     for clip, count in (("a", 3), ("b", 33)):
         for index in range(count):
             paint(tmp_path / "clips" / clip / f"frame_{index:03}.png", "red")

@@ -18,7 +18,7 @@ from envwrap.data.files import PARTIAL_SUFFIX, atomic_path
 MOST_BYTES = 512 * 2**20
 """Of one source's decoded frames. To fit, they are made smaller, and then the longest clips shorter."""
 
-_SMALLEST_SIDE = 64
+_SMALLEST_SIDE = 84  # that of most benchmarks' images
 _KEPT_FILES = 4
 _SUFFIX = ".frames"  # the side and each clip's length as int64, and then the frames
 

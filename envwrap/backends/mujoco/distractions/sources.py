@@ -2,8 +2,8 @@
 
 import contextlib
 import itertools
+import logging
 import math
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -79,6 +79,21 @@ def _reading(path: Path) -> Iterator[None]:
         raise ValueError(f"The background {path} cannot be read. {''.join(cause)}") from error
 
 
+@contextlib.contextmanager
+def _without_size_warning() -> Iterator[None]:
+    """Keep imageio-ffmpeg from logging, for each video, that it is being resized."""
+
+    def keeps(record: logging.LogRecord) -> bool:
+        return not record.getMessage().startswith("The frame size for reading")
+
+    logger = logging.getLogger("imageio_ffmpeg")
+    logger.addFilter(keeps)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keeps)
+
+
 def most_frames(source: Source) -> float:
     """Return how many frames a clip has, by a video's header. It is infinite if that does not say."""
     if not source.is_video:
@@ -109,7 +124,8 @@ def decode(source: Source, side: int, count: int) -> Iterator[bytes]:
         yield from (_read_picture(path, side) for path in source.files[:count])
         return
     scaling = ["-vf", f"scale={side}:{side}:flags=area+bitexact+accurate_rnd", "-frames:v", str(count)]
-    reader = imageio_ffmpeg.read_frames(f"file:{os.fspath(source.files[0])}", output_params=scaling)
+    reader = imageio_ffmpeg.read_frames(f"file:{source.files[0]}", output_params=scaling)
     with _reading(source.files[0]), contextlib.closing(reader):
-        next(reader)  # the header
+        with _without_size_warning():
+            next(reader)  # the header
         yield from reader
