@@ -13,9 +13,8 @@ _VERSION_OFFSET = object.__basicsize__ + ctypes.sizeof(ctypes.c_ssize_t)  # afte
 
 def dict_version(namespace: Mapping[str, object]) -> ctypes.c_uint64:
     """Return a live view of the version of what `vars` gives for an object, a module or a class."""
-    owner = (
-        namespace if isinstance(namespace, dict) else gc.get_referents(namespace)[0]
-    )  # a class's is hidden
+    # A class gives only a proxy of its dict.
+    owner = namespace if isinstance(namespace, dict) else gc.get_referents(namespace)[0]
     version = ctypes.c_uint64.from_address(id(owner) + _VERSION_OFFSET)
     version.owner = owner  # type: ignore[attr-defined]  # keeps the memory alive
     return version

@@ -57,10 +57,8 @@ def add_background(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
                 if uncovered:
                     x, right = _neighbours(left + column * across, side)
                     pixel, pair = advance(images, offset + column * next_pixel), advance(line, 3 * x)
-                    one, other = (
-                        (256 - right) * uncovered * 257,
-                        right * uncovered * 257,
-                    )  # 255 * 257 is 2**16 - 1
+                    share = uncovered * 257  # of 65535
+                    one, other = (256 - right) * share, right * share
                     for k in range(3):
                         added = (np.int64(pair[k]) * one + np.int64(pair[k + 3]) * other + (1 << 31)) >> 32
                         pixel[k * next_channel] = min(np.int64(pixel[k * next_channel]) + added, 255)
