@@ -14,6 +14,8 @@ from envwrap.core.checks import CameraId
 from envwrap.core.task import TaskSpec
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
+DepthAndSegmentation: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int32]]
+"""Metres for each pixel, and with a further last axis, each pixel's object id and object type."""
 
 _GYMNASIUM_ATTRIBUTES = ("render_mode", "metadata", "spec", "_np_random", "_np_random_seed")
 GYMNASIUM_SETTINGS = ("spec", "metadata", "render_mode", "_metadata", "_cached_spec", "_saved_kwargs")
@@ -97,6 +99,8 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
     renderer: str | None = "fast"  # None if none has been chosen for an env that envwrap did not write
     draws_for_itself = False
     """Whether images come from the `render` of the env inside it, and not from `render_rgb`."""
+    has_geometry = False
+    """Whether it has `render_geometry`."""
     _render_spec = RenderSpec((None,), TaskSpec.render_size, channels_last=True)
 
     def set_up_rendering(self, renderer: Any, camera: CameraId, size: tuple[int, int]) -> None:
@@ -126,6 +130,10 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         self._ticks += 1
         if self.frame_callback and self._ticks % self._ticks_per_frame == 0:
             self.frame_callback()
+
+    def render_geometry(self, render_spec: RenderSpec) -> DepthAndSegmentation:
+        """Render depth and segmentation, with an axis of cameras before the height."""
+        raise NotImplementedError
 
     def lift_step_limit(self) -> None:
         """Stop truncating episodes, because the stack's time limit replaces the backend's own."""

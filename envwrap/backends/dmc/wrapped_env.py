@@ -50,6 +50,13 @@ class WrappedControlEnv(FromDmEnv, MujocoSimulator):
         self._follow_physics()
         return result
 
+    def follow_changed_model(self) -> None:
+        self.physics.after_reset()
+
+    def _observe_start_again(self) -> Any:
+        self._observation = internals.observe_start_again(self.source)
+        return self._current_observation()
+
     def _current_observation(self) -> Any:
         return copy.deepcopy(self._observation)
 

@@ -88,6 +88,11 @@ def _apply(call: Ptr, env_ids: Ptr, count: int) -> None:
         call.timer[0] = call.default_timer
 
 
+def live_integer(struct: NDArray[np.void], member: str) -> ctypes.c_int64:
+    """Return a view of a struct's int64 member, which is quicker to test than NumPy's."""
+    return ctypes.c_int64.from_buffer(struct[member].view(np.uint8).data)
+
+
 class SimPool:
     """A simulation for each env, and the threads that work on them.
 
@@ -118,7 +123,8 @@ class SimPool:
             default_timer=_default_timer(),
             stopped_timer=_stopped_timer.address,
         )
-        apply, call_address, failures, batch = _apply.call, call.ctypes.data, call["failures"], self.batch
+        apply, call_address, batch = _apply.call, call.ctypes.data, self.batch
+        failures = live_integer(call, "failures")  # it keeps `call` alive
         addresses = kernel.address, job.ctypes.data
 
         def run() -> None:
@@ -130,7 +136,7 @@ class SimPool:
             else:
                 env_ids = np.array(batch.env_ids, np.int32, ndmin=1)
                 apply(call_address, env_ids.ctypes.data, len(env_ids))
-            if failures[0]:
+            if failures:
                 raise self._mujoco_error()
 
         return run

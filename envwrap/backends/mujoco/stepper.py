@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.backends.mujoco.batch_api import SimPool
+from envwrap.backends.mujoco.batch_api import SimPool, live_integer
 from envwrap.backends.mujoco.imports import mujoco
 from envwrap.backends.mujoco.step_kernels import STEP_JOB, no_observation, no_reward, step_env
 from envwrap.core.batch import EnvId
@@ -75,7 +75,7 @@ class Stepper:
             observations=self.observations,
             warnings=self._warnings,
         )
-        self._warned = self._job["warned"]
+        self._warned = live_integer(self._job, "warned")
         self._run = sims.runner(step_env, self._job)
 
     def set_reward_parameters(self, env_id: EnvId, values: Mapping[str, ArrayLike]) -> None:
@@ -88,7 +88,7 @@ class Stepper:
         self._controls[env_ids] = action
         self._counts[env_ids] = count
         self._run()
-        if self._warned[0]:
+        if self._warned:
             raise self._blow_up_error()
 
     def steps_left_out(self) -> NDArray[np.int64] | None:
@@ -103,7 +103,7 @@ class Stepper:
 
     def _blow_up_error(self) -> PhysicsError:
         """Return an error that names the envs with warnings and their kinds, and clear the flag."""
-        self._warned[0] = 0
+        self._warned.value = 0
         reports = []
         for env_id, _ in self._batch.each(self._warnings[self._batch.env_ids] != 0):
             kinds = mujoco.mjtWarning.__members__.items()
