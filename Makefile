@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The tests start hundreds of interpreters, and each would compile envwrap's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks soak installs light
+.PHONY: demo test checked lint benchmarks soak installs light
 
 demo: $(VENV)/.base
 	$(BIN)/envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
@@ -14,6 +14,14 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8
+
+# The property tests of the renderer and the tasks, with kernels that check the bounds of each read and write.
+# A fault is printed as the process aborts, which pytest's usual capture would hide.
+checked: $(VENV)/.test
+	ENVWRAP_CHECKED=1 $(BIN)/python -m pytest --capture=sys --numprocesses auto --maxprocesses 8 \
+		$(addprefix envwrap_tests/render/,test_renderer.py test_odd_scenes.py test_against_opengl.py) \
+		$(addprefix envwrap_tests/backends/,test_threads.py dmc/test_high_rewards.py dmc/test_random_edits.py) \
+		envwrap_tests/backends/test_conformance.py::test_seeds_snapshots_and_ownership
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

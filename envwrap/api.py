@@ -24,8 +24,6 @@ from envwrap.wrappers.experts import StackExpert
 from envwrap.wrappers.goals import goal_warning
 from envwrap.wrappers.recipes import NoRecipeError, require_recipe, set_recipe
 
-_MOST_ENVS = 2**20
-
 
 def _configure(name: str, options: dict[str, Any], also: Sequence[str] = ()) -> EnvConfig:
     """Check the options for a named task, and that this machine can render what they ask for."""
@@ -154,7 +152,7 @@ def make_vec(
         ValueError: The name or a keyword is unknown, a value is wrong, or the tasks' spaces do not fit.
         ImportError: The task needs a library that is not installed.
     """
-    num_envs = check_int("num_envs", num_envs, most=_MOST_ENVS)
+    num_envs = check_int("num_envs", num_envs)
     mode = autoreset_mode_of(AutoresetMode.NEXT_STEP if autoreset_mode is None else autoreset_mode)
     configure = functools.partial(_configure, also=("autoreset_mode", "workers"))
     groups = vectorize.configure_envs(name, num_envs, options, configure)

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from envwrap.core.limits import LIMITS
 from envwrap.core.tree import flatten_dict
 from envwrap.data.errors import DatasetError, Origin, error_context, join_names, printable
 from envwrap.data.lazy_arrays import AnyArray, Columns, LazyArray, key_name
 
-MAX_STEPS = 100_000_000
+MAX_STEPS = LIMITS["episode_steps"]
 NESTED_FIELDS = ("observations", "actions", "infos")
 NUMBER_FIELDS = ("rewards", "discounts")
 FIELDS = ("observations", "actions", *NUMBER_FIELDS, "infos")

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.core.limits import LIMITS
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
 from envwrap.jit.structs import InlineArray, Pointer, Struct, advance
 
-MAX_LEVELS = 16
+_MAX_SIDE = LIMITS["texture_side"]
+MAX_LEVELS = _MAX_SIDE.bit_length()
 
 _SHADES = np.arange(256) / 255
 _SRGB_TO_LINEAR = np.where(_SHADES <= 0.04045, _SHADES / 12.92, ((_SHADES + 0.055) / 1.055) ** 2.4)
@@ -44,7 +46,9 @@ class Texture:
         count, (height, width) = len(image) if cube else 1, image.shape[-3:-1]
         levels = max(height, width).bit_length()
         if not image.size or levels > MAX_LEVELS or image.size >= 1 << 31:
-            raise ValueError(f"Cannot render a texture of {width}x{height} pixels.")
+            raise ValueError(
+                f"Cannot render a texture of {width}x{height} pixels. A side is 1 to {_MAX_SIDE}."
+            )
         sizes = [count * (max(height >> k, 1) + 2) * (max(width >> k, 1) + 2) for k in range(levels)]
         self._texels = np.empty(sum(sizes), np.int32)
         self.header = TEXTURE.new(

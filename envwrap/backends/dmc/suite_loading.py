@@ -13,7 +13,7 @@ from envwrap.backends.dmc.names import COMPOSER, SUITE
 from envwrap.backends.dmc.tdmpc2 import loading as tdmpc2
 from envwrap.backends.dmc.tdmpc2.names import PREFIX
 from envwrap.backends.mujoco.imports import dm_control_module, without_harmless_notices
-from envwrap.core.checks import check_bool
+from envwrap.core.checks import check_bool, check_int
 
 _SET_BY_ENVWRAP = ("time_limit", "random", "environment_kwargs")
 
@@ -32,6 +32,8 @@ def load_environment(domain: str, task: str, options: dict[str, Any], random: Ra
     """Return a task's `control.Environment`, with no time limit."""
     arguments = {**without_nones(options), "random": random, "time_limit": math.inf}
     visualize_reward = check_bool("visualize_reward", arguments.pop("visualize_reward", False))
+    if "num_poles" in arguments:
+        check_int("num_poles", arguments["num_poles"])
     with without_harmless_notices():
         if task in SUITE.get(domain, ()):
             loaded = dm_control_module("suite").load(domain, task, arguments)

@@ -7,7 +7,6 @@ checked against the header that MuJoCo installs.
 import ctypes
 import functools
 import re
-import weakref
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from envwrap.backends.mujoco.imports import MjData, MjModel, mujoco
 from envwrap.core.batch import EnvBatch
 from envwrap.core.errors import PhysicsError
+from envwrap.core.forks import finalize_unless_forked
 from envwrap.jit.kernels import Kernel, Ptr, c_function
 from envwrap.jit.structs import Pointer, Struct
 from envwrap.render.mujoco.c_api import EMPTY_MODEL, LIBRARY, PACKAGE, SIM, address, mujoco_kernel
@@ -111,7 +111,9 @@ class SimPool:
         self._pool = ctypes.c_void_p(LIBRARY.mjb_makeBatch(empty, len(datas), config.ctypes, None, 0))
         if not self._pool:
             raise MemoryError("MuJoCo could not allocate a batch.")
-        weakref.finalize(self, LIBRARY.mjb_deleteBatch, self._pool).atexit = False
+        finalize_unless_forked(
+            self, LIBRARY.mjb_deleteBatch, self._pool
+        ).atexit = False  # it joins its threads
 
     def runner(self, kernel: Kernel, job: NDArray[np.void]) -> Callable[[], None]:
         """Return a function that calls `kernel(_, _, env_id, job)` for the current envs. Keep `job` alive."""
@@ -131,11 +133,14 @@ class SimPool:
             """Run the kernel for the batch's current envs, and raise if MuJoCo failed in any."""
             if batch._offer_kernel and batch._offer_kernel(*addresses):
                 return
-            if type(batch.env_ids) in (tuple, slice):  # a single env, or all
-                apply(call_address, None, None)
-            else:
-                env_ids = np.array(batch.env_ids, np.int32, ndmin=1)
-                apply(call_address, env_ids.ctypes.data, len(env_ids))
+            try:
+                if type(batch.env_ids) in (tuple, slice):  # a single env, or all
+                    apply(call_address, None, None)
+                else:
+                    env_ids = np.array(batch.env_ids, np.int32, ndmin=1)
+                    apply(call_address, env_ids.ctypes.data, len(env_ids))
+            except SystemError as error:  # how ctypes reports that a timer in Python raised, as at Ctrl-C
+                raise error.__cause__ or error from None
             if failures:
                 raise self._mujoco_error()
 

@@ -12,6 +12,7 @@ from envwrap.core.arrays import Floats
 from envwrap.core.batch import EnvId
 from envwrap.core.cameras import Camera
 from envwrap.core.checks import CameraId, check_cameras, check_choice, check_image_size
+from envwrap.core.locks import lock_of
 from envwrap.core.simulator import DepthAndSegmentation, RenderSpec, Simulator
 from envwrap.core.variations import DistractionSettings
 from envwrap.render.mujoco.imports import MjData, MjModel
@@ -112,9 +113,10 @@ class MujocoCameras(MujocoModels, abc.ABC):
         """
         check_choice("kind of image", kind, ("rgb", "depth", "segmentation"))
         render_spec = RenderSpec(check_cameras([camera]), check_image_size("size", size), channels_last=True)
-        if kind == "rgb":
-            return self.render_rgb(render_spec)
-        depth, segmentation = self.render_depth_and_segmentation(render_spec)
+        with lock_of(self):
+            if kind == "rgb":
+                return self.render_rgb(render_spec)
+            depth, segmentation = self.render_depth_and_segmentation(render_spec)
         return depth if kind == "depth" else segmentation
 
     def camera_matrices(

@@ -12,6 +12,7 @@ from envwrap.backends.mujoco.depth_kernel import DEPTH_CALL, render_by_call
 from envwrap.backends.mujoco.imports import MjModel, MjvOption, mujoco
 from envwrap.backends.mujoco.render_kernel import CAMERA_SLOT, RENDER_JOB, render_env
 from envwrap.core.cameras import Frustum
+from envwrap.core.interrupts import HeldInterrupts
 from envwrap.core.simulator import DepthAndSegmentation, RenderSpec
 from envwrap.render.kernels import render_depth_and_segmentation, render_rgb, strides_of
 from envwrap.render.mujoco.c_api import MJV_CAMERA, MJV_OPTION, MJV_SCENE, address_by_member
@@ -197,5 +198,6 @@ class FastRenderer:
             self._run()
 
     def _make_room(self) -> None:
-        for camera in self._cameras:
-            camera.make_room(self._render_spec.size, self._rasterize)
+        with HeldInterrupts():  # or a slot might go on pointing at what has been replaced
+            for camera in self._cameras:
+                camera.make_room(self._render_spec.size, self._rasterize)

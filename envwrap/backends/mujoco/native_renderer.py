@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context, reclaim_gl_context
+from envwrap.backends.mujoco.distractions.scene_edits import SceneEdit, edited
 from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error, require_real_gl
 from envwrap.backends.mujoco.gl_sharing import refuse_in_fork, share_context
 from envwrap.backends.mujoco.imports import MjvOption, mujoco
+from envwrap.backends.mujoco.scene_camera import mjv_camera
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
-from envwrap.core.simulator import RenderSpec
+from envwrap.core.simulator import DepthAndSegmentation, RenderSpec
 
 _SEGMENTATION_FLAGS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 _SHADOW_FLAG = int(mujoco.mjtRndFlag.mjRND_SHADOW)
@@ -54,26 +56,34 @@ class NativeRenderer:
             raise no_gl_error({chosen or "dm_control's choice": str(error)}) from error
         share_context(physics)
 
-    def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
+    def _render(self, camera: Any, edit: SceneEdit | None, **kind: bool) -> NDArray[Any]:
         """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
         require_real_gl()  # again, since dm_control makes a new context for each new model
         reclaim_gl_context(self._physics)
-        option = self._options.get(camera)
-        image = self._physics.render(*self._render_spec.size, camera, scene_option=option, **kind)
+        model, settings = self._physics.model.ptr, {"scene_option": self._options.get(camera)}
+        if edit:
+            settings["scene_callback"] = lambda _, scene: edit.apply(
+                model, mjv_camera(model, camera), scene.ptr
+            )
+        image = self._physics.render(*self._render_spec.size, camera, **settings, **kind)
         return np.array(image, order="C")
 
-    def rgb(self) -> NDArray[np.uint8]:
-        return self._render_spec.join([self._render(camera) for camera in self._render_spec.cameras])
+    def rgb(self, edit: SceneEdit | None = None) -> NDArray[np.uint8]:
+        return self._render_spec.join([self._render(camera, edit) for camera in self._render_spec.cameras])
 
-    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Return the first camera's depth and segmentation."""
-        model, camera = self._physics.model, self._render_spec.cameras[0]
-        depth = self._render(camera, depth=True)
+    def depth_and_segmentation(self, edit: SceneEdit | None = None) -> DepthAndSegmentation:
+        """Return the depth and the segmentation from each camera."""
+        images = [self._geometry(camera, edit) for camera in self._render_spec.cameras]
+        return np.stack([depth for depth, _ in images]), np.stack([ids for _, ids in images])
+
+    def _geometry(self, camera: CameraId, edit: SceneEdit | None) -> DepthAndSegmentation:
+        """Return one camera's depth and segmentation."""
+        model, depth = self._physics.model, self._render(camera, edit, depth=True)
         if camera != -1 and model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC:
             # dm_control has decoded the depth buffer as if the camera had perspective.
             near, far = model.stat.extent * model.vis.map.znear, model.stat.extent * model.vis.map.zfar
             depth = near + far * (1 - near / depth)
-        return depth, self._render(camera, segmentation=True)
+        return depth, self._render(camera, edit, segmentation=True)
 
 
 class NativeFrustumRenderer(NativeRenderer):
@@ -87,7 +97,9 @@ class NativeFrustumRenderer(NativeRenderer):
         self._mjv_camera, self._option = mujoco.MjvCamera(), mujoco.MjvOption()
         self._mjv_camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
 
-    def _read_pixels(self, camera: CameraId, depth: NDArray[np.float32] | None) -> NDArray[np.uint8]:
+    def _read_pixels(
+        self, camera: CameraId, edit: SceneEdit | None, depth: NDArray[np.float32] | None
+    ) -> NDArray[np.uint8]:
         """Render and return the colours, bottom row first.
 
         If `depth` is given it is filled, and the colours are codes for the geoms.
@@ -106,22 +118,24 @@ class NativeFrustumRenderer(NativeRenderer):
         height, width = self._render_spec.size
         colors, window = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
         reclaim_gl_context(physics)
-        with physics.contexts.gl.make_current() as gl:
+        with (
+            edited(scene, edit, physics.model.ptr, self._mjv_camera),
+            physics.contexts.gl.make_current() as gl,
+        ):
             gl.call(mujoco.mjr_render, window, scene, physics.contexts.mujoco.ptr)
             gl.call(mujoco.mjr_readPixels, colors, depth, window, physics.contexts.mujoco.ptr)
         return colors
 
-    def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
-        return self._read_pixels(camera, None)[::-1]
+    def _render(self, camera: Any, edit: SceneEdit | None, **kind: bool) -> NDArray[Any]:
+        return self._read_pixels(camera, edit, None)[::-1]
 
-    def depth_and_segmentation(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Return the first camera's depth and segmentation.
+    def _geometry(self, camera: CameraId, edit: SceneEdit | None) -> DepthAndSegmentation:
+        """Return one camera's depth and segmentation.
 
         Both come from one pass, since only segmentation is sampled at the centres of pixels.
         """
-        camera = self._render_spec.cameras[0]
         buffer, frustum = np.empty(self._render_spec.size, np.float32), self._frustums[camera]
-        codes = self._read_pixels(camera, buffer)[::-1] @ np.array([1, 1 << 8, 1 << 16])
+        codes = self._read_pixels(camera, edit, buffer)[::-1] @ np.array([1, 1 << 8, 1 << 16])
         segments = np.full((self._scene.ngeom + 1, 2), -1, np.int32)
         for geom in self._scene.geoms[: self._scene.ngeom]:
             segments[geom.segid + 1] = geom.objid, geom.objtype

@@ -16,6 +16,7 @@ from envwrap.render.workspace import WORKSPACE
 _CAT_ALL = int(mujoco.mjtCatBit.mjCAT_ALL)
 
 _call_render = c_function(None)
+_call_edit = c_function(None)
 
 # All that one camera of one env needs for rendering.
 CAMERA_SLOT = Struct(
@@ -36,6 +37,9 @@ RENDER_JOB = Struct(
     no_perturbation=Pointer(np.uint8),  # always null
     slots=Pointer(CAMERA_SLOT),  # for each env and camera
     camera_count=np.int64,
+    edit=np.uintp,  # (model, camera, mjv_scene, argument) changes a scene before it is converted; or null
+    edit_arguments=Pointer(np.uint8),  # a struct for each env
+    edit_argument_size=np.int64,
     render=np.uintp,  # the address of `render_rgb`, or 0 to convert the scene only
     out=Pointer(np.uint8),
     offsets=Pointer(np.int64),  # where in `out` each env's image starts
@@ -66,6 +70,9 @@ def render_env(_model: Ptr, _data: Ptr, env_id: int, job: Ptr) -> None:
         # An endless plane is placed under the scene's camera, which `mjv_updateScene` moves only afterwards.
         mj.mjv_updateCamera(m, d, slot.camera, mjv_scene)
         mj.mjv_updateScene(m, d, slot.option, job.no_perturbation, slot.camera, _CAT_ALL, mjv_scene)
+        if job.edit:
+            argument = advance(job.edit_arguments, env_id * job.edit_argument_size)
+            _call_edit(job.edit, m, slot.camera, mjv_scene, argument)
         convert_camera(mjv_scene, BOTH_EYES, state.scene.camera)
         _override_frustum(slot.frustum, state.scene.camera)
         if (

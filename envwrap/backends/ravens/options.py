@@ -11,6 +11,7 @@ from envwrap.backends.ravens.objects.household import HouseholdObjects
 from envwrap.backends.ravens.objects.scans import ScannedObjects
 from envwrap.backends.ravens.task_table import RavensTaskDef
 from envwrap.core.checks import check_bool, check_choice, check_int
+from envwrap.core.limits import LIMITS
 
 MODES = {"train": range(0, 2**31, 2), "val": range(1, 10001, 2), "test": range(10001, 2**31, 2)}
 """The values of the option `mode`, with the seeds that CLIPort uses for each."""
@@ -63,7 +64,7 @@ def parse_options(task: RavensTaskDef, options: Mapping[str, Any]) -> RavensOpti
     server = given.get("shared_memory", False)
     return RavensOptions(
         mode=check_mode(given.get("mode")),
-        hz=check_int("hz", given.get("hz", 480), 120, 4800),
+        hz=check_int("hz", given.get("hz", 480), 120, LIMITS["hz"]),
         instructions=_check_templates(given.get("instructions", task.instruction), task.instruction),
         segmentation=check_bool("segmentation", given.get("segmentation", False)),
         heightmap=check_bool_or("fused", "heightmap", given.get("heightmap", False)),

@@ -1,6 +1,5 @@
 """RLBench's measurements and images, read from MuJoCo."""
 
-import functools
 import itertools
 import math
 from collections.abc import Collection, Iterable
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.backends.mujoco.imports import mujoco
+from envwrap.backends.mujoco.scene_camera import camera_of_scene
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.backends.rlbench.cameras import Size
 from envwrap.backends.rlbench.observer import Arrays
@@ -19,7 +19,7 @@ from envwrap.backends.tabletop.panda import FINGER_TRAVEL
 from envwrap.backends.tabletop.poses import mujoco_pose
 from envwrap.backends.tabletop.world import TabletopWorld
 from envwrap.core.arrays import Floats
-from envwrap.core.cameras import OPENGL_AXES, RLBENCH_AXES, Camera, convert_axes
+from envwrap.core.cameras import OPENCV_AXES, OPENGL_AXES, RLBENCH_AXES, Camera, convert_axes
 from envwrap.core.poses import Pose
 from envwrap.core.simulator import RenderSpec
 from envwrap.render.mujoco.imports import MjModel
@@ -65,6 +65,7 @@ class TabletopSensors:
         self._simulator, self._world = simulator, world
         # Each geom's handle. The last entry is for the id -1, which means that there is no geom.
         self._handles = np.append(world.model.geom_bodyid, 0).astype(np.int32)
+        self._kept_vertices: tuple[bytes, Arrays] = b"", {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the source that the simulator's copy builds for itself.
@@ -88,11 +89,14 @@ class TabletopSensors:
             "gripper_matrix": tip.matrix(),
         }
 
-    @functools.cached_property
+    @property
     def _vertices(self) -> Arrays:
-        """Each body's vertices, in its own frame."""
-        bodies = self._world.ids.items()
-        return {name: _body_vertices(self._world.model, body) for name, body in bodies if name not in SCENERY}
+        """Each body's vertices, in its own frame. They are kept until a geom is resized or moved."""
+        model = self._world.model
+        if (shapes := model.geom_size.tobytes() + model.geom_pos.tobytes()) != self._kept_vertices[0]:
+            bodies = [(name, body) for name, body in self._world.ids.items() if name not in SCENERY]
+            self._kept_vertices = shapes, {name: _body_vertices(model, body) for name, body in bodies}
+        return self._kept_vertices[1]
 
     def mesh_points(self) -> Arrays:
         """Return each visible body's vertices in the world's frame."""
@@ -109,6 +113,9 @@ class TabletopSensors:
         """
         placed, mount, (height, width) = self._world.data.camera(name), MOUNTS[name], size
         pose = Pose(placed.xpos.copy(), convert_axes(placed.xmat.reshape(3, 3), OPENGL_AXES, RLBENCH_AXES))
+        if self._simulator.distractions:  # they may have moved it
+            moved = camera_of_scene(self._simulator.scene_with_camera(placed.id), size).pose
+            pose = Pose(moved.position, convert_axes(moved.rotation, OPENCV_AXES, RLBENCH_AXES))
         focal = -max(size) / (2 * math.tan(math.radians(mount.field_of_view) / 2))
         intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
         return Camera(pose, intrinsics, size, NEAR, mount.far)

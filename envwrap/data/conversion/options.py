@@ -7,8 +7,6 @@ from typing import Any
 
 from envwrap.core.checks import check_bool, check_choice, check_float, check_int
 
-_MAX_SIDE = 8192
-
 
 def _option(default: object, meaning: str, metavar: str | None = None) -> Any:
     """Declare an option. `metavar` stands for its value in the command's help."""
@@ -40,7 +38,7 @@ def _check_size(given: Any) -> list[int]:
     sides = list(given) if isinstance(given, Iterable) else [given]
     if len(sides) not in (1, 2):
         raise ValueError(f"resize must be a side, or a height and a width; got {given!r}.")
-    return [check_int("Each side of resize", side, 1, _MAX_SIDE) for side in (sides[0], sides[-1])]
+    return [check_int("Each side of resize", side) for side in (sides[0], sides[-1])]
 
 
 def _check_indices(given: Any) -> list[int]:

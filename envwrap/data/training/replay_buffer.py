@@ -134,6 +134,9 @@ class ReplayBuffer(TensorDictReplayBuffer):
         prefetch: int | None = None,
         pin_memory: bool = False,
     ) -> None:
+        for name, size in {"batch_size": batch_size, "prefetch": prefetch}.items():
+            if size:
+                check_int(name, size)
         sizes = {"num_slices": num_slices, "slice_len": slice_len}
         slicing = {name: check_int(name, size) for name, size in sizes.items() if size is not None}
         for name, size in slicing.items():

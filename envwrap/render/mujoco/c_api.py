@@ -15,8 +15,9 @@ import numpy as np
 from llvmlite import binding
 from numpy.typing import NDArray
 
+from envwrap.jit import checked
 from envwrap.jit.kernels import c_function, kernel
-from envwrap.jit.structs import InlineArray, Pointer, Struct
+from envwrap.jit.structs import InlineArray, Pointer, Struct, watch_members
 from envwrap.render.mujoco.imports import MjData, MjModel, mujoco
 from envwrap.render.mujoco.versions import as_version_error
 
@@ -68,11 +69,14 @@ _WITHOUT_DATA = {"mjv_defaultFreeCamera": ("mjvCamera *",)}  # likewise, for `vo
 
 def address(wrapper: MjModel | MjData) -> int:
     """Return the address of the C struct behind an `MjModel` or an `MjData`."""
+    if checked.ENABLED:
+        watch_members(_struct("mjModel" if isinstance(wrapper, mujoco.MjModel) else "mjData"), wrapper)
     return int(wrapper._address)
 
 
 def address_by_member(struct: Struct, wrapper: object, member: str) -> int:
     """Return the address of the C struct behind another wrapper, from an array that lies inside it."""
+    watch_members(struct, wrapper)
     return int(getattr(wrapper, member).ctypes.data) - struct.offset(member)
 
 

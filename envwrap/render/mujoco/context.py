@@ -1,11 +1,12 @@
 """The renderer's way in: a plain `MjModel` and an `MjvScene`, with no OpenGL."""
 
 import operator
-import threading
 
 import numpy as np
 from numpy.typing import NDArray
 
+from envwrap.core.locks import lock_of
+from envwrap.jit.structs import watch_members
 from envwrap.render.mujoco.c_api import MJV_SCENE, address
 from envwrap.render.mujoco.frame import Eye, Frame
 from envwrap.render.mujoco.imports import MjModel, MjvScene, mujoco
@@ -36,7 +37,7 @@ class RenderContext:
         self._model = model if live else None
         self._address = address(model) if live else self._uploads.model.ctypes.data
         self._eyes = [Eye(self._uploads)]
-        self._lock = threading.RLock()
+        self._lock = lock_of(self)
 
     def upload_texture(self, model: MjModel, index: int) -> None:
         """Copy a texture again, as `mjr_uploadTexture` does. Raises ValueError for an unknown index."""
@@ -75,6 +76,7 @@ class RenderContext:
             raise ValueError(
                 f"An image's height and width must be from 1 to {_MAX_SIDE}, not {height} and {width}."
             )
+        watch_members(MJV_SCENE, scene)
         pointer = scene.translate.ctypes.data - _TRANSLATE
         with self._lock:
             sides = (0, 1) if scene.stereo and width > 1 else (BOTH_EYES,)

@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 from envwrap.core.environ import temporary_environ
+from envwrap.core.tracebacks import drop_pyopengl_tracebacks
 from envwrap.render.mujoco.versions import version_error
 
 # MuJoCo has no type information, so these names only tell the reader.
@@ -27,3 +28,4 @@ def _import_mujoco() -> Any:
 
 
 mujoco = _import_mujoco()
+drop_pyopengl_tracebacks()

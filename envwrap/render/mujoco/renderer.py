@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envwrap.core.checks import MAX_IMAGE_SIDE, check_int, unknown_name_error
+from envwrap.core.locks import lock_of
 from envwrap.render.mujoco.context import RenderContext
 from envwrap.render.mujoco.imports import MjData, MjModel, MjvOption, mujoco
-
-_MAX_THREADS = 64  # each has buffers of its own
 
 
 class Renderer:
     """Renders a MuJoCo model on the CPU. It can take the place of `mujoco.Renderer`.
 
     Call `update_scene`, then `render`. It patches nothing, and does not change the model or the data.
+    Threads that share a renderer take turns.
 
     Args:
         model: Any `mujoco.MjModel`. Its textures, meshes and height fields are copied now, as OpenGL does.
@@ -48,7 +48,7 @@ class Renderer:
         self._model = model
         self._height = check_int("height", height, most=MAX_IMAGE_SIDE)
         self._width = check_int("width", width, most=MAX_IMAGE_SIDE)
-        self._threads = check_int("threads", threads, most=_MAX_THREADS)
+        self._threads = check_int("threads", threads)
         self._scene = mujoco.MjvScene(model, check_int("max_geom", max_geom, least=0))
         self._scene_option = mujoco.MjvOption()
         self._context: RenderContext | None = RenderContext(model)
@@ -106,7 +106,8 @@ class Renderer:
         if not isinstance(camera, mujoco.MjvCamera):
             camera = self._find_camera(camera)
         option, everything = scene_option or self._scene_option, mujoco.mjtCatBit.mjCAT_ALL.value
-        mujoco.mjv_updateScene(self._model, data, option, None, camera, everything, self._scene)
+        with lock_of(self):
+            mujoco.mjv_updateScene(self._model, data, option, None, camera, everything, self._scene)
 
     def update_textures(self) -> None:
         """Read the model's textures again, after you have changed `model.tex_data`.
@@ -135,11 +136,12 @@ class Renderer:
         """
         context, size = self._open_context("render"), (self._height, self._width)
         image: NDArray[Any]
-        if self._image_type == "rgb":
-            image = context.render(self._scene, *size, threads=self._threads)
-        else:
-            depth, ids = context.render_depth_and_ids(self._scene, *size, segment=True)
-            image = depth if self._image_type == "depth" else ids[..., :2].copy()
+        with lock_of(self):
+            if self._image_type == "rgb":
+                image = context.render(self._scene, *size, threads=self._threads)
+            else:
+                depth, ids = context.render_depth_and_ids(self._scene, *size, segment=True)
+                image = depth if self._image_type == "depth" else ids[..., :2].copy()
         if out is None:
             return image
         if out.shape != image.shape:

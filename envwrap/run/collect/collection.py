@@ -14,6 +14,7 @@ from envwrap.core.errors import ShortfallError
 from envwrap.core.progress import progress_bar
 from envwrap.run.collect import planning
 from envwrap.run.collect.attempts import CRASHED, KEPT, Attempt, AttemptHandler, AttemptResult
+from envwrap.run.collect.changed_defaults import settle_changed_defaults
 from envwrap.run.collect.export import Destination
 from envwrap.run.collect.folder import CollectionFolder, lock_folder
 from envwrap.run.collect.noise import NoiseScale, split_noise
@@ -25,8 +26,6 @@ from envwrap.run.policies import Policy, policy_name
 from envwrap.run.seeds import attempt_seeds
 from envwrap.run.task_names import is_one_task, task_names
 from envwrap.workers.commands import MakeHandler
-
-_MOST_EPISODES = 10_000_000  # their names have seven digits
 
 
 def collect(
@@ -93,7 +92,7 @@ def collect(
         RuntimeError: If the policy raises. An env's exception arrives as itself, with notes that name
             the attempt and hold the worker's traceback.
     """
-    episodes, seed = check_int("episodes", episodes, most=_MOST_EPISODES), check_int("seed", seed, 0)
+    episodes, seed = check_int("episodes", episodes), check_int("seed", seed, 0)
     max_attempts, offset = episodes * check_int("attempts", attempts), check_int("offset", offset, 0)
     overwrite, dry_run = check_bool("overwrite", overwrite), check_bool("dry_run", dry_run)
     keep_failures, video = check_bool("keep_failures", keep_failures), check_bool("video", video)
@@ -126,7 +125,11 @@ def collect(
                 settings = planning.env_settings(resolved, stats) | run_settings
                 settings.setdefault("expert_noise", noises[task])
                 settings = {key: value for key, value in settings.items() if value is not None}
-                folder = CollectionFolder(destination.folder_for(resolved), settings, overwrite)
+                path = destination.folder_for(resolved)
+                keywords[task], settings = settle_changed_defaults(
+                    resolved, keywords[task], settings, path, overwrite
+                )
+                folder = CollectionFolder(path, settings, overwrite)
                 to_export.append((resolved, folder.path))
             for variation in chosen:
                 seed_of = attempt_seeds(resolved, seed, variation, max_attempts)

@@ -17,6 +17,7 @@ from envwrap.run.replay.verify import ReplayMismatch, replay_steps, verify_episo
 from envwrap.wrappers import snapshots
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.pixels import FrameSource
+from envwrap.wrappers.variations import distract_as_recorded
 
 
 class _StartAsRecorded(Wrapper):
@@ -71,6 +72,7 @@ def rerender_episode(
     """
     inner = next(layer for layer in layers(env) if isinstance(layer, _StartAsRecorded))
     inner.episode, inner.steps_taken, rewards = episode, 0, []
+    distract_as_recorded(env, episode.start, episode.meta["seed"])
     env.reset(seed=episode.meta["seed"])
     capture_frame()
     for step, result in replay_steps(env, episode):
