@@ -10,7 +10,6 @@ import cloudpickle
 import gymnasium
 
 from envwrap.core.simulator import Env, Simulator
-from envwrap.vector.state_arrays import find_state_array, own_row, set_own_row
 from envwrap.wrappers.base import layers
 
 
@@ -57,8 +56,6 @@ def _use_attribute(env: Env, name: str, use: Callable[[Any], Any]) -> Any:
     if batch := _batch_holding(layer, first):
         with batch.as_single() as single:
             return copy.deepcopy(use(functools.reduce(getattr, [first, *rest], single)))
-    if (state := find_state_array(layer, first)) and state[0].env_batch.shape:
-        return copy.deepcopy(use(functools.reduce(getattr, rest, own_row(*state))))
     found = functools.reduce(getattr, rest, layer.get_wrapper_attr(first))
     if _is_on_threads(found):  # as "unwrapped" is, which stands for all the envs
         with found.as_single() as single:
@@ -95,8 +92,6 @@ def set_attribute(env: Env, name: str, value: object) -> None:
             _set_inside(single, first, rest, copy.deepcopy(value))
     elif rest:
         _set_inside(layer, first, rest, value)
-    elif state := find_state_array(layer, first):
-        set_own_row(state[0], first, state[1], value)
     elif not layer.set_wrapper_attr(first, value, force=False):
         setattr(env if isinstance(env.unwrapped, Simulator) else env.unwrapped, first, value)
 

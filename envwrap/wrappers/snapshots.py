@@ -11,7 +11,6 @@ from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.attributes import batch_position, holds_inner_state, read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, is_built_in, layers
 from envwrap.wrappers.copy_outputs import CopyOutputs
-from envwrap.wrappers.keywords import check_keywords, wrapper_entries
 from envwrap.wrappers.recipes import find_recipe
 from envwrap.wrappers.validate import ValidateStep, exclusive_use
 
@@ -80,19 +79,6 @@ def _relevant(env: Env, keywords: dict[str, Any] | None = None) -> dict[str, Any
     return {key: value for key, value in keywords.items() if key not in recipe.ignored_by_snapshots}
 
 
-def _guards(env: Env) -> list[ValidateStep]:
-    return [layer for layer in layers(env) if isinstance(layer, ValidateStep)]
-
-
-def _in_place_of_recipe(env: Env) -> dict[str, Any] | None:
-    """Return what is known of a stack that has unregistered wrappers, and None for any other."""
-    guards = _guards(env)
-    if not guards or all(wrapper.is_registered for wrapper in guards[0]._wrapper_keywords):
-        return None
-    keywords = [wrapper.given for wrapper in guards[0]._wrapper_keywords]
-    return {"keywords": keywords, "inner_recipe": _relevant(guards[-1])}
-
-
 def take_snapshot(env: Env, ended: bool | None = None) -> Snapshot:
     """Return the state of a stack. `ended` says whether its episode is over, if no `ValidateStep` can."""
     with exclusive_use(env):
@@ -101,9 +87,10 @@ def take_snapshot(env: Env, ended: bool | None = None) -> Snapshot:
 
 def _read_layers(env: Env, ended: bool | None) -> Snapshot:
     if ended is None:
-        if not (guards := _guards(env)):
+        guard = next((layer for layer in layers(env) if isinstance(layer, ValidateStep)), None)
+        if guard is None:
             raise TypeError("Snapshots need an env from envwrap.make or envwrap.wrap.")
-        ended = guards[0]._has_ended()
+        ended = guard._has_ended()
     undeclared = _undeclared(env)
     snapshot = {
         "version": _VERSION,
@@ -116,15 +103,12 @@ def _read_layers(env: Env, ended: bool | None) -> Snapshot:
         ],
         "attributes": read_attributes(_without_recorders(env), undeclared) if undeclared else None,
     }
-    if unregistered := _in_place_of_recipe(env):
-        snapshot["unregistered"] = copy.deepcopy(unregistered)
     return snapshot | {"position": position} if (position := batch_position(undeclared)) else snapshot
 
 
 def inner_part(env: Env, snapshot: Snapshot) -> Snapshot:
     """Return what a snapshot of a larger stack holds for `env`, which is that stack's innermost layers."""
-    kept = {key: value for key, value in snapshot.items() if key != "unregistered"}
-    return {**kept, "recipe": None, "layers": snapshot["layers"][-len(_stateful_layers(env, snapshot)) :]}
+    return {**snapshot, "recipe": None, "layers": snapshot["layers"][-len(_stateful_layers(env, snapshot)) :]}
 
 
 def _check_recipe(env: Env, stored: dict[str, Any] | None) -> None:
@@ -143,17 +127,6 @@ def _check_recipe(env: Env, stored: dict[str, Any] | None) -> None:
         raise ValueError(f"The snapshot is of another recipe: {differences}.")
 
 
-def _check_unregistered(env: Env, snapshot: Snapshot) -> None:
-    """Raise if the options differ where the env, or that of the snapshot, has unregistered wrappers."""
-    ours, theirs, guards = _in_place_of_recipe(env), snapshot.get("unregistered"), _guards(env)
-    if theirs and guards:
-        check_keywords(guards[0]._wrapper_keywords, theirs["keywords"])
-        _check_recipe(guards[-1], theirs["inner_recipe"])
-    elif ours and snapshot["recipe"]:
-        stored = [given for _, given in wrapper_entries(snapshot["recipe"])]
-        check_keywords(guards[0]._wrapper_keywords, stored)
-
-
 def check_fit(env: Env, snapshot: Snapshot) -> None:
     """Raise if a snapshot cannot be restored into this env. Nothing is changed."""
     if not isinstance(snapshot, dict) or "layers" not in snapshot:
@@ -165,7 +138,6 @@ def check_fit(env: Env, snapshot: Snapshot) -> None:
     saved, names = [name for name, _ in snapshot["layers"]], [_name_of(layer) for layer in stateful]
     if saved != names:
         raise ValueError(f"The snapshot is of another stack: {saved}, not {names}.")
-    _check_unregistered(env, snapshot)
     if snapshot.get("position") != batch_position(_undeclared(env, snapshot)):
         raise ValueError(
             "A wrapper with supports_batch keeps more than numbers but has no state_dict, so its snapshots "

@@ -20,7 +20,6 @@ from envwrap.core.seeds import policy_seed
 from envwrap.core.simulator import Env, Simulator
 from envwrap.core.spaces import ARRAY_SPACES, Space
 from envwrap.wrappers.base import Wrapper, is_built_in, layers
-from envwrap.wrappers.keywords import keywords_of_wrappers, wrapper_entries
 from envwrap.wrappers.one_hot import OneHot
 from envwrap.wrappers.specs import spec_of
 
@@ -97,7 +96,6 @@ class ValidateStep(Wrapper):
     def __init__(self, env: Env, seed: int | None, arguments: dict[str, Any], outermost: bool) -> None:
         super().__init__(env)
         self._arguments = arguments
-        self._wrapper_keywords = keywords_of_wrappers(wrapper_entries(arguments))
         self._inside_batch_wrapper = bool(self.env_batch.shape) and not outermost
         # A vector env checks its whole batch of actions itself, before any env moves.
         self._checks_actions = not self.env_batch.shape or not outermost
