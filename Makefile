@@ -19,7 +19,7 @@ test: $(VENV)/.test
 # A fault is printed as the process aborts, which pytest's usual capture would hide.
 checked: $(VENV)/.test
 	ENVWRAP_CHECKED=1 $(BIN)/python -m pytest --capture=sys --numprocesses auto --maxprocesses 8 \
-		$(addprefix envwrap_tests/render/,test_renderer.py test_odd_scenes.py test_against_opengl.py) \
+		$(addprefix envwrap_tests/render/,test_renderer.py test_meshes.py test_odd_scenes.py test_against_opengl.py) \
 		$(addprefix envwrap_tests/backends/,test_threads.py dmc/test_high_rewards.py dmc/test_random_edits.py) \
 		envwrap_tests/backends/test_conformance.py::test_seeds_snapshots_and_ownership
 
@@ -33,6 +33,9 @@ benchmarks: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.domains
 	$(BIN)/python -m benchmarks.vector
+	$(BIN)/python -m benchmarks.variations
+	$(BIN)/python -m benchmarks.frames
+	$(BIN)/python -m benchmarks.rivals
 	$(BIN)/python -m benchmarks.fidelity
 	$(BIN)/python -m benchmarks.ravens --speed
 	$(BIN)/python -m benchmarks.tabletop --speed

@@ -3,14 +3,12 @@
 import argparse
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from benchmarks import report
 from benchmarks.contenders import Work
-from benchmarks.timing import ROOT, race
+from benchmarks.timing import race, unpacked
 
 _CASES = {
     "1 env, states": [Work(task) for task in ("walker_walk", "cheetah_run", "cartpole_swingup", "pusht")],
@@ -27,18 +25,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.against_commit", description=__doc__)
     parser.add_argument("commit", help="the commit to compare with, such as a release")
     commit = parser.parse_args().commit
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(
-            ["git", "archive", commit, "envwrap"], cwd=ROOT, capture_output=True, check=True
-        )
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        os.environ["EARLIER_ENVWRAP"] = folder
-        rows, ratios = [], []
-        for title, works in _CASES.items():
-            for work in works:
-                now, earlier = race([("envwrap", work), ("envwrap_earlier", work)], Path(sys.executable))
-                ratios.append(now / earlier)
-                rows.append([title, work.task, now, earlier, f"{ratios[-1]:.2f}"])
+    os.environ["EARLIER_ENVWRAP"] = unpacked(commit)
+    rows, ratios = [], []
+    for title, works in _CASES.items():
+        for work in works:
+            now, earlier = race([("envwrap", work), ("envwrap_earlier", work)], Path(sys.executable))
+            ratios.append(now / earlier)
+            rows.append([title, work.task, now, earlier, f"{ratios[-1]:.2f}"])
     rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
     print(report.table(f"Against {commit}", ["Work", "Task", "This checkout", commit, "Ratio"], rows))
 

@@ -60,11 +60,11 @@ def half_cheetah() -> Loop:
     return _gymnasium_loop(gymnasium.make("HalfCheetah-v5", render_mode="rgb_array", width=64, height=64))
 
 
-def pick_place() -> Loop:
+def pick_place(size: int = 64) -> Loop:
     import gymnasium
     import metaworld  # noqa: F401
 
-    view = {"render_mode": "rgb_array", "camera_name": "corner2", "width": 64, "height": 64}
+    view = {"render_mode": "rgb_array", "camera_name": "corner2", "width": size, "height": size}
     return _gymnasium_loop(gymnasium.make("Meta-World/MT1", env_name="pick-place-v3", seed=0, **view))
 
 

@@ -35,6 +35,20 @@ def peers_python(folder: Path) -> Path:
     return python
 
 
+def unpacked(commit: str) -> str:
+    """Return a folder with the package as it was at a commit. It stays, and so does what it compiles."""
+    folder = (
+        ROOT
+        / "runs"
+        / "commits"
+        / subprocess.check_output(["git", "rev-parse", commit], cwd=ROOT, text=True).strip()
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", commit, "envwrap"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return str(folder)
+
+
 class TimedProcess:
     """A process that answers each line on its stdin with the seconds that the work took."""
 

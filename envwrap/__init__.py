@@ -3,7 +3,7 @@
 # tqdm imports any package of this name, so importing it must load nothing, not even `typing`.
 TYPE_CHECKING = False
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 _NAMES_BY_MODULE = {
     "api": ("expert", "make", "make_vec", "recipe", "restore", "snapshot", "wrap"),

@@ -39,6 +39,8 @@ def _print_report(report: list[dict[str, Any]], with_table: bool) -> None:
         print(table([("episode", "steps", "return"), *rows]))
     for difference in sorted({difference for each in report for difference in each["versions"]}):
         print(f"version: {difference}")
+    for sentence in sorted({each["pictures"] for each in report if each["pictures"]}):
+        print(f"pictures: {sentence}")
     for each in report:
         if each["problem"]:
             print(f"{each['episode']}: {each['problem']}")
@@ -61,5 +63,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise
     _print_report(report, with_table)
     how_near = "no difference" if arguments.check else "no difference beyond rounding"
-    print(f"episodes replayed: {len(report):,}, with {how_near}")
+    but = " except in their pictures" if any(each["pictures"] for each in report) else ""
+    print(f"episodes replayed: {len(report):,}, with {how_near}{but}")
     return 0

@@ -44,7 +44,7 @@ class TaskSpec(abc.ABC):
     window_options: Mapping[str, bool] = {"headless": False}
     """Its options that open a window, with the value that does. A replay or a restore needs no window."""
     changed_defaults: Mapping[str, tuple[Any, Any]] = {}
-    """For its options whose default is not how version 0.2 behaved: that value, and then the default."""
+    """For its options whose default is not how version 0.2.0 behaved: that value, and then the default."""
     needs_own_process = False
     """Whether a process can hold only one env of it."""
     new_to_threads = False

@@ -2,10 +2,9 @@
 
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
+from envwrap.render import simd
 from envwrap.render.projection import center_rays, offset_rays
 from envwrap.render.sampling import (
-    cube_coordinates,
-    cube_face,
     sample_cube,
     sample_flat,
     sample_texture,
@@ -40,29 +39,28 @@ def _unit_point(geom: Ptr, local: Vectors) -> Vectors:
 
 
 @inline
-def _step_on_surface(viewpoint: Ptr, point: Vectors, normal: Vectors, face: int, offset: Vectors) -> Vectors:
-    """Return how far a point moves along its tangent plane when its ray moves by `offset` in the window."""
-    origin, direction = center_rays(viewpoint)
+def _step_on_surface(work: Ptr, viewpoint: Ptr, patch: Ptr, offset: Vectors) -> Vectors:
+    """Return how far a patch's points move along its tangent plane when their rays move by `offset`."""
+    point, normal = simd.load_vectors(patch.point, 0), simd.load_vectors(patch.normal, 0)
+    origin, direction = center_rays(work, viewpoint, patch.tile)
     depth = dot(point - origin, vector_at(viewpoint.forward, 0))
     moved_origin, moved_direction = offset_rays(viewpoint, origin, direction, offset)
     step = (moved_origin - origin) + (moved_direction - direction) * depth
     slant = dot(moved_direction, normal)
-    if face == ROUND:
+    if patch.surface & 7 == ROUND:
         slant = minimum(slant, -_LEAST_SLANT)
     return step - moved_direction * (dot(step, normal) / slant)
 
 
 @noinline
-def _by_position(
-    work: Ptr, viewpoint: Ptr, geom: Ptr, texture: Ptr, face: int, point: Vectors, normal: Vectors
-) -> Vectors:
+def _by_position(work: Ptr, viewpoint: Ptr, geom: Ptr, texture: Ptr, patch: Ptr) -> Vectors:
     """Return the colour of a cube map, or of a 2D texture that is cast along z."""
-    local, scale = local_point(geom, point), vector_at(geom.texture_scale, 0)
+    local, scale = local_point(geom, simd.load_vectors(patch.point, 0)), vector_at(geom.texture_scale, 0)
     if not texture.cube:
         scale = scale * vector(0.5, -0.5, 0.0)
     right, up = vector_at(viewpoint.right, 0), vector_at(viewpoint.up, 0)
-    beside = to_local(geom, _step_on_surface(viewpoint, point, normal, face, right * work.pixel_width))
-    above = to_local(geom, _step_on_surface(viewpoint, point, normal, face, up * work.pixel_height))
+    beside = to_local(geom, _step_on_surface(work, viewpoint, patch, right * work.pixel_width))
+    above = to_local(geom, _step_on_surface(work, viewpoint, patch, up * work.pixel_height))
     center = _unit_point(geom, local) * scale
     beside, above = _unit_point(geom, local + beside) * scale, _unit_point(geom, local + above) * scale
     if texture.cube:
@@ -71,30 +69,21 @@ def _by_position(
 
 
 @inline
-def _pixel_area(work: Ptr, viewpoint: Ptr, point: Vectors, normal: Vectors) -> Floats:
+def _pixel_area(work: Ptr, viewpoint: Ptr, patch: Ptr) -> Floats:
     """Return the square of a pixel's longer side, as it lies on a surface."""
+    point, normal = simd.load_vectors(patch.point, 0), simd.load_vectors(patch.normal, 0)
     depth = dot(point - vector_at(viewpoint.position, 0), vector_at(viewpoint.forward, 0))
     width = (depth if viewpoint.perspective else floats(1.0)) * work.pixel_height
-    slant = dot(normal, center_rays(viewpoint)[1])
+    slant = dot(normal, center_rays(work, viewpoint, patch.tile)[1])
     return width * width / maximum(slant * slant, 0.01)
 
 
 @inline
-def convex_texture(
-    work: Ptr, viewpoint: Ptr, geom: Ptr, texture: Ptr, face: int, point: Vectors, normal: Vectors
-) -> Vectors:
-    """Return the colour of a texture at points of the world, on one face of a convex geom."""
-    rough_cube = texture.cube and work.scene.rough_cube_maps
-    if (texture.cube and not rough_cube) or geom.projected:
-        return _by_position(work, viewpoint, geom, texture, face, point, normal)
-    local = local_point(geom, point)
-    if rough_cube:
-        direction = _unit_point(geom, local) * vector_at(geom.texture_scale, 0)
-        side = cube_face(direction)
-        u, v = cube_coordinates(direction, side)
-        density = texture.width * 0.6 / max(geom.size[0], geom.size[1], 1e-6)
-        footprint = _pixel_area(work, viewpoint, point, normal) * (density * density)
-        return sample_texture(texture, side, u, v, footprint)
+def convex_texture(work: Ptr, viewpoint: Ptr, geom: Ptr, texture: Ptr, patch: Ptr) -> Vectors:
+    """Return the colour of a texture on a patch of a convex geom."""
+    if texture.cube or geom.projected:
+        return _by_position(work, viewpoint, geom, texture, patch)
+    local, face = local_point(geom, simd.load_vectors(patch.point, 0)), patch.surface & 7
     if geom.shape == PLANE:
         u = _plane_coordinate(local.x, geom.size[0], geom.size[1], geom.texture_scale[0])
         v = _plane_coordinate(-local.y, geom.size[1], geom.size[0], geom.texture_scale[1])
@@ -103,7 +92,7 @@ def convex_texture(
         u, v = u * geom.texture_scale[0], v * geom.texture_scale[1]
     if face == ROUND:
         density = texture.width * geom.texture_scale[0] * 0.4 / max(geom.size[0], geom.size[1])
-        footprint = _pixel_area(work, viewpoint, point, normal) * (density * density)
+        footprint = _pixel_area(work, viewpoint, patch) * (density * density)
     else:
         footprint = screen_footprint(texture, u, v)
     return sample_texture(texture, ints(0), u - floor(u), v - floor(v), footprint)

@@ -5,19 +5,17 @@ from numpy.typing import NDArray
 
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr, kernel
-from envwrap.jit.structs import Pointer, Struct
+from envwrap.jit.structs import Pointer, Struct, on_stack
 from envwrap.render import simd
-from envwrap.render.lighting import circle_around, receiver_box
-from envwrap.render.mesh_rays import intersect_mesh
-from envwrap.render.preparation import OPAQUE, set_up_camera, set_up_image
-from envwrap.render.projection import any_change_within, find_candidates, rays_through
-from envwrap.render.raster import is_rasterized, update_raster
-from envwrap.render.shapes import MESH, MISS, intersect, local_point, to_local
-from envwrap.render.simd_math import floats, ints, maximum, minimum, where
-from envwrap.render.simd_types import LANES, Floats, Ints
+from envwrap.render.blocks import render_block
+from envwrap.render.changes import outdated_tiles
+from envwrap.render.flat_lighting import forget_sheets
+from envwrap.render.preparation import OPAQUE, set_up_depth_image, set_up_image
+from envwrap.render.simd_math import floats, ints, minimum
+from envwrap.render.simd_types import LANES
 from envwrap.render.sky import farthest_depth
-from envwrap.render.tiles import pixel_centers, render_tile, tile_circle
-from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, MIRROR_VIEW, SAMPLES, TILE, WORKSPACE
+from envwrap.render.visibility import block_candidates, start_block, tiles_touched, trace
+from envwrap.render.workspace import CAMERA_VIEW, CURRENT_BLOCK, TILE, WORKSPACE
 
 # The distances in bytes between an image's channels, rows and pixels.
 STRIDES = Struct("Strides", channel=np.int64, row=np.int64, pixel=np.int64)
@@ -30,89 +28,70 @@ def strides_of(image: NDArray[np.uint8], channels_last: bool) -> NDArray[np.void
 
 
 @inline
-def _is_outdated(work: Ptr, column: int, row: int) -> bool:
-    """Return whether a changed geom, its reflection or its shadow may touch a tile, now or before."""
-    circle = tile_circle(work, column, row)
-    if any_change_within(work.viewpoints[CAMERA_VIEW], work.change_count, circle):
-        return True
-    if work.mirror >= 0 and any_change_within(work.viewpoints[MIRROR_VIEW], work.change_count, circle):
-        return True
-    for light in range(work.scene.light_count):
-        box = receiver_box(work, light, row * work.columns + column)
-        if (work.shadow_lights >> light) & 1 and box[0] != MISS:
-            circle = circle_around(floats(box[0]), floats(box[1]), floats(box[2]), floats(box[3]))
-            if any_change_within(work.viewpoints[FIRST_LIGHT_VIEW + light], work.change_count, circle):
-                return True
-    return False
+def _tile_rectangle(work: Ptr, tile: int) -> tuple[int, int, int, int]:
+    """Return the top, left, height and width of the part of a tile that lies in the image."""
+    top, left = work.block.top + (tile >> 2) * TILE, work.block.left + (tile & 3) * TILE
+    return top, left, min(TILE, work.height - top), min(TILE, work.width - left)
 
 
 @inline
-def _copy_tile(work: Ptr, column: int, row: int, out: Ptr, strides: Ptr) -> None:
-    """Unpack one tile of `work.image` into the output. A tile at the edge may lie partly outside it."""
-    first = (row * work.columns + column) * LANES
-    corner = TILE * (row * strides.row + column * strides.pixel)
-    height, width = min(TILE, work.height - row * TILE), min(TILE, work.width - column * TILE)
-    if strides.pixel == 1 and height * width == LANES:
+def _copy_tile(work: Ptr, tile: int, out: Ptr, strides: Ptr) -> None:
+    """Unpack one tile of `work.image` into the output."""
+    first, (top, left, height, width) = (work.block.index * LANES + tile) * LANES, _tile_rectangle(work, tile)
+    corner = top * strides.row + left * strides.pixel
+    if height * width == LANES and strides.pixel == 1:
         colors = simd.load(work.image, first)
         for channel in range(3):
-            at = corner + channel * strides.channel
-            simd.store_tile_bytes(out, at, strides.row, colors >> (8 * channel))
-        return
-    for y in range(height):
-        for x in range(width):
-            color = work.image[first + y * TILE + x]
-            at = corner + y * strides.row + x * strides.pixel
-            for channel in range(3):
-                out[at + channel * strides.channel] = (color >> (8 * channel)) & 255
+            simd.store_tile_bytes(
+                out, corner + channel * strides.channel, strides.row, colors >> (8 * channel)
+            )
+    elif height * width == LANES and strides.pixel == 3 and strides.channel == 1:
+        simd.store_tile_triples(out, corner, strides.row, simd.load(work.image, first))
+    else:
+        for y in range(height):
+            for x in range(width):
+                color, at = work.image[first + y * TILE + x], corner + y * strides.row + x * strides.pixel
+                for channel in range(3):
+                    out[at + channel * strides.channel] = (color >> (8 * channel)) & 255
 
 
 @kernel(WORKSPACE, Pointer(np.uint8), STRIDES, title="the renderer")
 def render_rgb(work: Ptr, out: Ptr, strides: Ptr) -> None:
     """Write a colour image to `out`. Tiles that no change can touch come from the last image."""
     all_changed = set_up_image(work)
-    update_raster(work)
-    for row in range(work.first_row, work.rows, work.row_step):
-        for column in range(work.columns):
-            if all_changed or _is_outdated(work, column, row):
-                tile = row * work.columns + column
-                for light in range(work.scene.light_count):
-                    box = receiver_box(work, light, tile)
-                    box[0] = box[1] = box[2] = box[3] = MISS
-                simd.store(work.image, tile * LANES, render_tile(work, column, row))
-            _copy_tile(work, column, row, out, strides)
+    work.block = on_stack(CURRENT_BLOCK)
+    forget_sheets(work.block)
+    for row in range(work.rows):
+        for column in range((work.part + row) % work.part_count, work.columns, work.part_count):
+            tiles = start_block(work, column, row)
+            outdated = tiles if all_changed else tiles & outdated_tiles(work)
+            if outdated:
+                render_block(work, outdated)
+            while tiles:
+                _copy_tile(work, simd.lowest_bit(tiles), out, strides)
+                tiles &= tiles - 1
 
 
 @inline
-def _trace_centers(work: Ptr, column: int, row: int) -> tuple[Floats, Floats, Ints]:
-    """Return the nearest opaque depth at each pixel's centre, and the nearest segment's depth and geom."""
-    scene, camera, tile = work.scene, work.viewpoints[CAMERA_VIEW], row * work.columns + column
-    x, y = pixel_centers(work, column, row)
-    origin, direction = rays_through(camera, x, y)
-    find_candidates(camera, scene.geom_count, tile_circle(work, column, row))
-    opaque, nearest, geoms = farthest_depth(scene, direction), floats(scene.camera.far), ints(-1)
-    if work.raster.enabled and work.raster.used[tile]:
-        depth = simd.load(work.raster.tiles[tile].depth, SAMPLES * LANES)
-        geoms = where(depth <= nearest, simd.load(work.raster.tiles[tile].geom, SAMPLES * LANES), geoms)
-        opaque, nearest = minimum(opaque, depth), minimum(nearest, depth)
-    for k in range(camera.candidate_count):
-        index = camera.candidates[k]
-        if is_rasterized(work, index):
-            continue
-        geom = scene.geoms[index]
-        if geom.shape == MESH:
-            local_origin, local_direction = local_point(geom, origin), to_local(geom, direction)
-            near, far = floats(scene.camera.near), maximum(opaque, nearest)
-            depth = intersect_mesh(work.mesh_rays, geom, local_origin, local_direction, near, far, False)
-        else:
-            depth, _ = intersect(geom, origin, direction)
-        ahead = depth >= scene.camera.near
-        if simd.any_lane(ahead):
-            if geom.segment >= 0:
-                nearer = ahead & (depth <= nearest)
-                nearest, geoms = where(nearer, depth, nearest), where(nearer, index, geoms)
-            if work.transparency[index] == OPAQUE:
-                opaque = where(ahead & (depth <= opaque), depth, opaque)
-    return opaque, nearest, geoms
+def _trace_centers(work: Ptr, tiles: int, opaque: Ptr, segments: Ptr) -> None:
+    """Fill one layer with the opaque geoms, and another with those of the segmentation."""
+    scene, camera = work.scene, work.viewpoints[CAMERA_VIEW]
+    for tile in range(LANES):
+        simd.store(opaque[tile].start, 0, floats(scene.camera.near))
+        simd.store(opaque[tile].depth, 0, floats(scene.camera.far))
+        simd.store(opaque[tile].surface, 0, ints(-1))
+    count = block_candidates(work, camera)
+    for in_both in (True, False):  # most geoms are, and those are traced once
+        for k in range(count):
+            index = work.candidates[k]
+            is_opaque, is_segment = work.transparency[index] == OPAQUE, scene.geoms[index].segment >= 0
+            touched = tiles & tiles_touched(work, camera, index)
+            if touched and (is_opaque and is_segment if in_both else is_opaque != is_segment):
+                trace(work, camera, opaque if is_opaque else segments, index, touched)
+        for tile in range(LANES if in_both else 0):
+            simd.store(segments[tile].start, 0, simd.load(opaque[tile].start, 0))
+            simd.store(segments[tile].depth, 0, simd.load(opaque[tile].depth, 0))
+            simd.store(segments[tile].surface, 0, simd.load(opaque[tile].surface, 0))
 
 
 @kernel(WORKSPACE, Pointer(np.float32), Pointer(np.int32), np.intp, np.intp, title="the depth renderer")
@@ -123,19 +102,25 @@ def render_depth_and_segmentation(
 
     `View.depth_and_segmentation` says what they mean.
     """
-    set_up_camera(work)
-    update_raster(work)
+    set_up_depth_image(work)
+    work.block = block = on_stack(CURRENT_BLOCK)
     geoms = work.scene.geoms
-    hits = work.transparent_hits  # unused here, so it serves as scratch for reading single lanes
-    for row in range(work.rows):
-        for column in range(work.columns):
-            opaque, nearest, tile_geoms = _trace_centers(work, column, row)
-            simd.store(hits.depth, 0, nearest if segments_only else opaque)
-            simd.store(hits.surface, 0, tile_geoms)
-            for y in range(min(TILE, work.height - row * TILE)):
-                for x in range(min(TILE, work.width - column * TILE)):
-                    at, geom = (row * TILE + y) * work.width + column * TILE + x, hits.surface[y * TILE + x]
-                    depths[at] = hits.depth[y * TILE + x]
+    for index in range(work.rows * work.columns):
+        tiles = start_block(work, index % work.columns, index // work.columns)
+        _trace_centers(work, tiles, block.opaque, block.transparent)
+        while tiles:
+            tile = simd.lowest_bit(tiles)
+            tiles &= tiles - 1
+            opaque, segments = block.opaque[tile], block.transparent[tile]
+            simd.store(opaque.depth, 0, minimum(simd.load(opaque.depth, 0), farthest_depth(work, tile)))
+            nearest, (top, left, height, width) = (
+                segments if segments_only else opaque,
+                _tile_rectangle(work, tile),
+            )
+            for y in range(height):
+                for x in range(width):
+                    at, geom = (top + y) * work.width + left + x, segments.surface[y * TILE + x] >> 3
+                    depths[at] = nearest.depth[y * TILE + x]
                     for k in range(2):
                         ids[id_count * at + k] = geoms[geom].segmentation_id[k] if geom >= 0 else -1
                     if id_count > 2:

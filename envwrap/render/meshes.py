@@ -1,9 +1,4 @@
-"""Triangle meshes, each in a tree whose nodes hold 16 boxes and whose leaves hold 16 triangles.
-
-A ray is tested against a whole node or leaf at once, with one box or triangle in each SIMD lane. The tree
-needs no links. Its items, which are nodes and leaves, are numbered from the root, and the children of item i
-are 16 i + 1 to 16 i + 16.
-"""
+"""Triangle meshes: sorting their triangles into the tree that `mesh_tree.py` describes."""
 
 import copy
 import math
@@ -12,63 +7,54 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from envwrap.jit.functions import inline
-from envwrap.jit.kernels import Ptr, kernel
-from envwrap.jit.structs import InlineArray, Pointer, Struct, aligned_zeros
-from envwrap.render import simd
-from envwrap.render.simd_math import maximum, minimum
-from envwrap.render.simd_types import LANES, Vectors
+from envwrap.jit.structs import aligned_zeros
+from envwrap.render.mesh_shadows import cast_shadows
+from envwrap.render.mesh_tree import MESH, refit_tree
+from envwrap.render.raster import rasterize
+from envwrap.render.simd_types import LANES
 
 _Pair: TypeAlias = tuple[ArrayLike, ArrayLike]
 
+_PARTS = {"vertices": "vertex", "normals": "normal", "uvs": "uv"}
 _EMPTY = 1e30  # a box from this to its negative holds nothing
-_MARGIN = 1e-6  # each box grows by this share, so that rounding never hides a triangle that lies in its side
-
-MESH = Struct(
-    "Mesh",
-    vertices=Pointer(np.float32),  # x, y and z for each
-    normals=Pointer(np.float32),  # likewise
-    uvs=Pointer(np.float32),  # two texture coordinates for each
-    # Indices into those, three for each triangle, in the order of the leaves.
-    vertex_corners=Pointer(np.int32),
-    normal_corners=Pointer(np.int32),
-    uv_corners=Pointer(np.int32),
-    boxes=Pointer(np.float32),  # for each node, two `Vectors`: the least and the greatest corners
-    triangles=Pointer(np.float32),  # for each leaf, three `Vectors`: a corner, and the two edges from it
-    first_leaf=np.int32,  # items before this one are nodes
-    leaf_count=np.int32,
-    smooth=np.int32,  # whether it has normals
-    mapped=np.int32,  # whether it has uvs
-    revision=np.int32,  # counts its changes of shape
-    center=InlineArray(np.float32, 3),  # of the box around the whole mesh
-    size=InlineArray(np.float32, 3),  # half of that box's sides
-)
 
 
 class Mesh:
     """Triangles, ready to be rendered. `header` is the `MESH` struct that compiled code reads.
 
     A face is seen from the side where its corners run anticlockwise. `normals` and `uvs` are each a pair: an
-    array of values, and the faces' indices into it. Without normals, faces are shaded flat.
+    array of values, and the faces' indices into it. Without normals, faces are shaded flat. A mesh that
+    `deforms` keeps its vertices and normals as they are given, so that they can be changed in a `copy`. Any
+    other gets them once for each corner, in the order of the leaves, which is quicker to read.
 
     Raises:
         ValueError: If an index is out of range.
     """
 
     def __init__(
-        self, vertices: ArrayLike, faces: ArrayLike, normals: _Pair | None = None, uvs: _Pair | None = None
+        self,
+        vertices: ArrayLike,
+        faces: ArrayLike,
+        normals: _Pair | None = None,
+        uvs: _Pair | None = None,
+        deforms: bool = False,
     ) -> None:
         if not np.size(faces):  # the tree needs a leaf
             vertices, faces, normals, uvs = np.zeros((1, 3)), np.zeros((1, 3), int), None, None
         with np.errstate(all="ignore"):  # the vertices may be NaN
             order = _leaf_order(rows_at(np.asarray(vertices, np.float32), faces))
         self._arrays: dict[str, NDArray[Any]] = {}
-        parts = {"vertices": (vertices, faces), "normals": normals, "uvs": uvs}
-        for (name, part), singular in zip(parts.items(), ("vertex", "normal", "uv"), strict=True):
+        for (name, singular), part in zip(_PARTS.items(), ((vertices, faces), normals, uvs), strict=True):
             if part:
-                self._arrays[name] = np.array(part[0], np.float32, order="C")
-                _check_indices(part[1], len(self._arrays[name]))
-                self._arrays[f"{singular}_corners"] = np.asarray(part[1], np.int32)[order]
+                values, corners = np.asarray(part[0], np.float32), np.asarray(part[1], np.int32)[order]
+                _check_indices(part[1], len(values))
+                if deforms or name == "uvs":
+                    self._arrays[name], self._arrays[f"{singular}_corners"] = (
+                        _padded(values),
+                        _padded(corners),
+                    )
+                else:
+                    self._arrays[name] = _padded(values[corners.ravel()])
         self._build_tree()
 
     @classmethod
@@ -79,9 +65,11 @@ class Mesh:
         """
         mesh, corners = cls.__new__(cls), 3 * LANES * math.ceil(count / LANES)
         widths = {"vertices": 3, "normals": 3, "uvs": 2}
-        mesh._arrays = {name: np.zeros((corners, width), np.float32) for name, width in widths.items()}
-        indices = np.arange(corners, dtype=np.int32).reshape(-1, 3)
-        mesh._arrays |= dict.fromkeys(("vertex_corners", "normal_corners", "uv_corners"), indices)
+        mesh._arrays = {
+            name: _padded(np.zeros((corners, width), np.float32)) for name, width in widths.items()
+        }
+        indices = _padded(np.arange(corners, dtype=np.int32).reshape(-1, 3))
+        mesh._arrays["uv_corners"] = indices
         mesh._build_tree()
         return mesh
 
@@ -89,26 +77,45 @@ class Mesh:
     def vertex_count(self) -> int:
         return len(self._arrays["vertices"])
 
+    def corners(self) -> tuple[NDArray[np.float32] | None, ...]:
+        """Return the vertices, normals and uvs, or None, at each triangle's corners: (triangles, 3, ...)."""
+
+        def at_corners(name: str, singular: str) -> NDArray[np.float32] | None:
+            values, indices = self._arrays.get(name), self._arrays.get(f"{singular}_corners")
+            if values is None:
+                return None
+            return values.reshape(-1, 3, 3) if indices is None else np.asarray(values[indices])
+
+        return tuple(at_corners(*names) for names in _PARTS.items())
+
     def _build_tree(self) -> None:
         """Allocate the tree and the header, and fit the tree to the vertices."""
-        leaves, first_leaf = len(self._arrays["vertex_corners"]) // LANES, 1
+        loose = "vertex_corners" not in self._arrays
+        leaves = (self.vertex_count // 3 if loose else len(self._arrays["vertex_corners"])) // LANES
+        first_leaf = 1
         while 15 * first_leaf + 1 < leaves:
             first_leaf = LANES * first_leaf + 1
         nodes = (first_leaf + leaves - 2) // LANES + 1
         self._arrays["triangles"] = aligned_zeros(leaves * 9 * LANES, np.float32)
         self._arrays["boxes"] = boxes = aligned_zeros(nodes * 6 * LANES, np.float32)
         boxes.reshape(nodes, 2, -1)[:] = [[_EMPTY], [-_EMPTY]]
-        has = {"smooth": "normals" in self._arrays, "mapped": "uvs" in self._arrays}
-        self.header = MESH.new(first_leaf=first_leaf, leaf_count=leaves, **has, **self._arrays)
+        has = {"loose": loose, "smooth": "normals" in self._arrays, "mapped": "uvs" in self._arrays}
+        kernels = {"rasterize": rasterize.address, "cast_shadows": cast_shadows.address}
+        self.header = MESH.new(first_leaf=first_leaf, leaf_count=leaves, **has, **kernels, **self._arrays)
         refit_tree.call(self.header.ctypes.data)
 
     def copy(self) -> "Mesh":
         """Return a copy whose vertices and normals may be changed, with a call to `refit_tree` afterwards."""
         twin = copy.copy(self)
         changeable = self._arrays.keys() & {"vertices", "normals"}
-        twin._arrays = self._arrays | {name: self._arrays[name].copy() for name in changeable}
+        twin._arrays = self._arrays | {name: _padded(self._arrays[name]) for name in changeable}
         twin._build_tree()
         return twin
+
+
+def _padded(rows: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy with one spare item after it, which `simd.gather_triples` reads."""
+    return np.append(rows, rows.dtype.type(0))[:-1].reshape(rows.shape)
 
 
 def _check_indices(indices: ArrayLike, count: int) -> None:
@@ -153,51 +160,3 @@ def _split(groups: NDArray[np.intp], extents: NDArray[np.float32], cut: int) -> 
         x, y, z = bounds[:3] + bounds[3:]
         areas.append((x * y + y * z + z * x).sum(axis=1))
     return np.asarray(np.array(options)[np.argmin(areas, axis=0), np.arange(len(groups))])
-
-
-@inline
-def leaf_triangles(triangles: Ptr, leaf: int) -> tuple[Vectors, Vectors, Vectors]:
-    """Return a corner of each of a leaf's 16 triangles, and the two edges from it."""
-    corner = simd.load_vectors(triangles, 3 * leaf)
-    return corner, simd.load_vectors(triangles, 3 * leaf + 1), simd.load_vectors(triangles, 3 * leaf + 2)
-
-
-@inline
-def node_boxes(mesh: Ptr, node: int) -> tuple[Vectors, Vectors]:
-    """Return the least and the greatest corners of a node's 16 boxes."""
-    return simd.load_vectors(mesh.boxes, 2 * node), simd.load_vectors(mesh.boxes, 2 * node + 1)
-
-
-@inline
-def _set_box(mesh: Ptr, item: int, low: Vectors, high: Vectors) -> None:
-    """Give an item the box around 16 others. The root's box is the mesh's `center` and `size`."""
-    low, high = simd.min_of_lanes(low), -simd.min_of_lanes(-high)
-    if item:
-        at = (item - 1) // LANES * 6 * LANES + (item - 1) % LANES
-        simd.store_first_lane(mesh.boxes, low, at, LANES)
-        simd.store_first_lane(mesh.boxes, high, at + 3 * LANES, LANES)
-    else:
-        simd.store_first_lane(mesh.center, (high + low) * 0.5, 0, 1)
-        simd.store_first_lane(mesh.size, (high - low) * 0.5, 0, 1)
-
-
-@kernel(MESH)
-def refit_tree(mesh: Ptr) -> None:
-    """Refit a mesh's tree to its vertices: the leaves from the vertices, and the boxes from the leaves."""
-    triangles, vertices, corners = mesh.triangles, mesh.vertices, mesh.vertex_corners
-    for leaf in range(mesh.leaf_count):
-        for lane in range(LANES):
-            for corner in range(3):
-                vertex = corners[3 * (leaf * LANES + lane) + corner]
-                for k in range(3):
-                    triangles[(9 * leaf + 3 * corner + k) * LANES + lane] = vertices[3 * vertex + k]
-        a, b, c = leaf_triangles(triangles, leaf)  # for the moment, the three corners
-        simd.store_vectors(triangles, 3 * leaf + 1, b - a)
-        simd.store_vectors(triangles, 3 * leaf + 2, c - a)
-        low, high = minimum(minimum(a, b), c), maximum(maximum(a, b), c)
-        margin = (abs(low) + abs(high) + 1.0) * _MARGIN
-        _set_box(mesh, mesh.first_leaf + leaf, low - margin, high + margin)
-    for node in range((mesh.first_leaf + mesh.leaf_count - 2) // LANES, -1, -1):
-        low, high = node_boxes(mesh, node)
-        _set_box(mesh, node, low, high)
-    mesh.revision += 1

@@ -1,16 +1,14 @@
-"""What is computed once for each image, and what has changed since the last one."""
+"""What is computed once for each image: its viewpoints, and the geoms' outlines in each."""
 
 import numpy as np
 
-from envwrap.jit.functions import inline, noinline
+from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
-from envwrap.jit.structs import as_words
 from envwrap.render import simd
-from envwrap.render.projection import set_sample_offsets, set_viewpoint, write_bound, write_outlines
-from envwrap.render.scene import CAMERA, GEOM, LIGHT, SCENE
+from envwrap.render.changes import find_changes
+from envwrap.render.outlines import write_bound, write_outlines
+from envwrap.render.projection import set_sample_offsets, set_viewpoint
 from envwrap.render.shapes import BOX, PLANE, axis
-from envwrap.render.simd_math import floats
-from envwrap.render.simd_types import LANES
 from envwrap.render.vectors import cross, dot, normalize, vector, vector_at
 from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, MIRROR_VIEW, SAMPLES
 
@@ -18,15 +16,11 @@ from envwrap.render.workspace import CAMERA_VIEW, FIRST_LIGHT_VIEW, MIRROR_VIEW,
 OPAQUE, TRANSPARENT, PLANE_FROM_BEHIND = 0, 1, 2
 
 _LEAST_OPAQUE_ALPHA = 0.995
-GEOM_WORDS = GEOM.word_count
-_LIGHT_WORDS = LIGHT.word_count
-SCENE_WORDS = SCENE.word_count
-_SKY_WORDS = CAMERA.offset("position") // 4  # the members of a camera on which the sky depends
 
 
 @inline
-def set_up_camera(work: Ptr) -> None:
-    """Set up the camera's window and viewpoint, and each geom's bound, outline and transparency."""
+def _set_up_camera(work: Ptr) -> None:
+    """Set up the camera's window and viewpoint, and each geom's bound and transparency."""
     scene, camera = work.scene, work.scene.camera
     half_height = camera.half_size[1]
     half_width = camera.half_size[0] if camera.half_size[0] else half_height * work.width / work.height
@@ -36,8 +30,6 @@ def set_up_camera(work: Ptr) -> None:
     eye, forward, up = vector_at(camera.position, 0), vector_at(camera.forward, 0), vector_at(camera.up, 0)
     set_viewpoint(viewpoint, eye, cross(forward, up), up, forward, 1.0 - camera.orthographic)
     viewpoint.tint = 1.0
-    for sample in range(SAMPLES):
-        simd.store(viewpoint.start_depths, sample * LANES, floats(camera.near))
     for index in range(scene.geom_count):
         geom = scene.geoms[index]
         write_bound(work.bounds, index, geom)
@@ -45,7 +37,6 @@ def set_up_camera(work: Ptr) -> None:
         from_behind = geom.shape == PLANE and simd.first_lane(height) < 0.0
         by_alpha = TRANSPARENT if geom.rgba[3] < _LEAST_OPAQUE_ALPHA else OPAQUE
         work.transparency[index] = PLANE_FROM_BEHIND if from_behind else by_alpha
-    write_outlines(viewpoint, work.bounds, scene.geom_count, viewpoint.outlines)
 
 
 @inline
@@ -86,7 +77,7 @@ def _set_up_planes(work: Ptr) -> None:
         forward += flip * dot(forward, normal)
         eye += flip * height
         set_viewpoint(work.viewpoints[MIRROR_VIEW], eye, right, up, forward, camera.perspective)
-        work.viewpoints[MIRROR_VIEW].tint = geom.reflectance
+        work.viewpoints[MIRROR_VIEW].tint, work.viewpoints[MIRROR_VIEW].is_mirror = geom.reflectance, 1
 
 
 @inline
@@ -104,68 +95,35 @@ def _set_up_lights(work: Ptr) -> None:
             set_viewpoint(viewpoint, position, cross(forward, up), up, forward, light.spot * 1.0)
 
 
-@noinline
-def _differ(now: Ptr, before: Ptr, words: int) -> bool:
-    """Return whether two runs of 32-bit words differ."""
-    difference = 0
-    for word in range(words):
-        difference |= now[word] ^ before[word]
-    return difference != 0
-
-
-@noinline
-def copy_words(now: Ptr, before: Ptr, words: int) -> bool:
-    """Copy `now` over `before`, and return whether they differed."""
-    differed = _differ(now, before, words)
-    for word in range(words):
-        before[word] = now[word]
-    return differed
-
-
-@inline
-def _find_changes(work: Ptr, last_mirror: int) -> bool:
-    """Fill `work.changed_bounds`, and keep a copy of the scene for the next comparison.
-
-    Returns whether every tile is outdated, as when the camera, a light or the number of geoms has changed.
-    """
-    scene, last = work.scene, work.last_scene
-    turned = _differ(as_words(scene.camera), as_words(last.camera), _SKY_WORDS)
-    if turned or scene.sky != last.sky or scene.revision != last.revision or not work.has_image:
-        for tile in range(work.rows * work.columns):
-            work.sky[tile * LANES] = -1
-    all_changed = copy_words(as_words(scene), as_words(last), SCENE_WORDS)
-    light_words = _LIGHT_WORDS * scene.light_count
-    all_changed |= copy_words(as_words(scene.lights), as_words(work.last_lights), light_words)
-    all_changed |= work.mirror != last_mirror or not work.has_image
-    count = 0
-    for index in range(scene.geom_count):
-        geom, before = scene.geoms[index], work.last_geoms[index]
-        if not all_changed and _differ(as_words(geom), as_words(before), GEOM_WORDS):
-            write_bound(work.changed_bounds, count, before)
-            write_bound(work.changed_bounds, count + 1, geom)
-            count += 2
-    copy_words(as_words(scene.geoms), as_words(work.last_geoms), GEOM_WORDS * scene.geom_count)
-    work.change_count = count
-    work.has_image = True
-    return all_changed
-
-
 @inline
 def set_up_image(work: Ptr) -> bool:
     """Prepare the workspace for a colour image, and return whether every tile is outdated."""
     last_mirror = work.mirror
-    set_up_camera(work)
+    _set_up_camera(work)
     _measure_transparent(work)
     _set_up_planes(work)
     _set_up_lights(work)
-    all_changed = _find_changes(work, last_mirror)
+    all_changed = find_changes(work, last_mirror)
     # A bit for each viewpoint that this image needs.
     in_use = 1 | ((work.mirror >= 0) << MIRROR_VIEW) | (work.shadow_lights << FIRST_LIGHT_VIEW)
     spread = 0.0 if work.scene.single_sample else 1.0
+    work.sample_count, work.sample_spread = SAMPLES, spread
     for index in range(FIRST_LIGHT_VIEW + work.scene.light_count):
         if (in_use >> index) & 1:
-            viewpoint = work.viewpoints[index]
+            viewpoint, for_light = work.viewpoints[index], index >= FIRST_LIGHT_VIEW
             set_sample_offsets(viewpoint, work.pixel_width * spread, work.pixel_height * spread)
-            write_outlines(viewpoint, work.bounds, work.scene.geom_count, viewpoint.outlines)
-            write_outlines(viewpoint, work.changed_bounds, work.change_count, viewpoint.changed_outlines)
+            write_outlines(viewpoint, work.bounds, work.scene.geom_count, viewpoint.outlines, for_light)
+            write_outlines(
+                viewpoint, work.changed_bounds, work.change_count, viewpoint.changed_outlines, for_light
+            )
     return all_changed
+
+
+@inline
+def set_up_depth_image(work: Ptr) -> None:
+    """Prepare the workspace for an image of depths, which has one sample at each pixel's centre."""
+    _set_up_camera(work)
+    viewpoint = work.viewpoints[CAMERA_VIEW]
+    work.sample_count, work.sample_spread = 1, 0.0
+    set_sample_offsets(viewpoint, 0.0, 0.0)
+    write_outlines(viewpoint, work.bounds, work.scene.geom_count, viewpoint.outlines, False)

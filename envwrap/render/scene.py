@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from envwrap.jit.structs import InlineArray, Pointer, Struct
-from envwrap.render.meshes import MESH
+from envwrap.render.mesh_tree import MESH
 from envwrap.render.textures import TEXTURE, TextureSet
 
 MAX_LIGHTS = 8
@@ -34,6 +34,7 @@ GEOM = Struct(
     mesh=Pointer(MESH),  # if its shape is a mesh
     revision=_I,  # the mesh's, so that a change to the mesh also changes this struct
     center=InlineArray(_F, 3),  # of the mesh's bounding box, in the geom's frame
+    capsule=InlineArray(_F, 2),  # the mesh's, unless it is zeros or the mesh is stretched
     scaled=_I,  # whether the mesh is stretched by `scale`; `center` and `size` are those after stretching
     scale=InlineArray(_F, 3),
     two_sided=_I,  # whether the backs of the mesh's triangles show too
@@ -106,9 +107,6 @@ SCENE = Struct(
     fog_end=_F,
     additive=_I,  # whether transparent geoms add their colour and hide nothing
     single_sample=_I,  # whether a pixel shows only its centre, with no multisampling
-    # Whether a directional light's highlights are blended across a geom's `lighting_cell`, as in OpenGL.
-    cell_highlights=_I,
-    rough_cube_maps=_I,  # whether a convex geom's cube map gets its mipmap level from the geom's size alone
     camera=CAMERA,
 )
 

@@ -6,12 +6,20 @@ ray enters the shape, or MISS, and for a box or cylinder also the face.
 
 import math
 
-import numpy as np
-
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
 from envwrap.render.scene import Shape
-from envwrap.render.simd_math import angle_in_turns, clip, floats, ints, maximum, minimum, sqrt, where
+from envwrap.render.simd_math import (
+    angle_in_turns,
+    clip,
+    floats,
+    ints,
+    maximum,
+    minimum,
+    quick_sqrt,
+    sqrt,
+    where,
+)
 from envwrap.render.simd_types import Floats, Ints, Vectors
 from envwrap.render.vectors import dot, vector, vector_at
 
@@ -21,8 +29,6 @@ PLANE, ELLIPSOID, CAPSULE, CYLINDER, BOX, MESH, LINE = map(int, Shape)
 # A face is a smooth part of a geom. Flat ones are numbered as in a cube map: +x, -x, +y, -y, +z, -z. The
 # curved part of a shape, or a whole mesh, is the face ROUND. A surface is 8 * geom + face.
 TOP, BOTTOM, ROUND = 4, 5, 6
-# For each shape, a bit for each face that it has.
-FACES = np.array([1 << TOP, 1 << ROUND, 1 << ROUND, 0b1110000, 0b0111111, 1 << ROUND, 1 << ROUND])
 
 
 @inline
@@ -51,60 +57,62 @@ def to_world(geom: Ptr, direction: Vectors) -> Vectors:
 
 
 @inline
-def _enter_plane(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+def _enter_plane(size: Vectors, origin: Vectors, direction: Vectors) -> Floats:
     """Cross z = 0, from either side, within the plane's size."""
-    entry = -origin.z / direction.z
-    within_x = abs(origin.x + direction.x * entry) <= floats(geom.size[0] if geom.size[0] > 0.0 else MISS)
-    within_y = abs(origin.y + direction.y * entry) <= floats(geom.size[1] if geom.size[1] > 0.0 else MISS)
-    return where(within_x, where(within_y, entry, MISS), MISS)
+    entry, limit = (
+        -origin.z / direction.z,
+        vector(where(size.x > 0.0, size.x, MISS), where(size.y > 0.0, size.y, MISS), 0.0),
+    )
+    point = abs(origin + direction * entry)
+    return where((point.x <= limit.x) & (point.y <= limit.y), entry, MISS)
 
 
 @inline
-def _enter_ball(origin: Vectors, direction: Vectors, radius: float) -> Floats:
+def _enter_ball(origin: Vectors, direction: Vectors, radius: Floats) -> Floats:
     """Enter a sphere around the origin."""
     inverse = 1.0 / dot(direction, direction)
     middle = -dot(origin, direction) * inverse
     # Working from the nearest point keeps thin, distant shapes exact in single precision.
     nearest = origin + direction * middle
-    return minimum(middle - sqrt((floats(radius) * radius - dot(nearest, nearest)) * inverse), MISS)
+    return minimum(middle - quick_sqrt((radius * radius - dot(nearest, nearest)) * inverse), MISS)
 
 
 @inline
-def _tube_span(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Floats]:
+def _tube_span(size: Vectors, origin: Vectors, direction: Vectors) -> tuple[Floats, Floats]:
     """Return the middle and half-length (NaN for a miss) of a ray's path through an endless tube."""
     inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
     middle = -(origin.x * direction.x + origin.y * direction.y) * inverse
     x, y = origin.x + direction.x * middle, origin.y + direction.y * middle
-    return middle, sqrt((geom.size[0] * geom.size[0] - x * x - y * y) * inverse)
+    return middle, quick_sqrt((size.x * size.x - x * x - y * y) * inverse)
 
 
 @inline
-def _enter_capsule(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+def _enter_capsule(size: Vectors, origin: Vectors, direction: Vectors) -> Floats:
     """Enter a capsule. It is a row of balls, and a ray enters the one level with its entry to the tube."""
-    middle, half = _tube_span(geom, origin, direction)
-    height = clip(origin.z + direction.z * (middle - half), -geom.size[2], geom.size[2])
-    return _enter_ball(vector(origin.x, origin.y, origin.z - height), direction, geom.size[0])
+    middle, half = _tube_span(size, origin, direction)
+    height = clip(origin.z + direction.z * (middle - half), -size.z, size.z)
+    return _enter_ball(vector(origin.x, origin.y, origin.z - height), direction, size.x)
 
 
 @inline
-def _enter_cylinder(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+def _enter_cylinder(size: Vectors, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     """Enter a cylinder, by its side or else by the end that the ray comes from."""
-    middle, half = _tube_span(geom, origin, direction)
+    middle, half = _tube_span(size, origin, direction)
     height = origin.z + direction.z * (middle - half)
-    on_end = (where(height > 0.0, geom.size[2], -geom.size[2]) - origin.z) / direction.z
-    on_side = abs(height) <= geom.size[2]
+    on_end = (where(height > 0.0, size.z, -size.z) - origin.z) / direction.z
+    on_side = abs(height) <= size.z
     entry = where(on_side, middle - half, where(abs(on_end - middle) <= half, on_end, MISS))
     return entry, where(on_side, ROUND, where(height > 0.0, TOP, BOTTOM))
 
 
 @inline
-def _pass_line(geom: Ptr, origin: Vectors, direction: Vectors) -> Floats:
+def _pass_line(size: Vectors, origin: Vectors, direction: Vectors) -> Floats:
     """Come nearest to a line, if that is within its radius."""
     inverse = 1.0 / (direction.x * direction.x + direction.y * direction.y + 1e-20)
     depth = -(origin.x * direction.x + origin.y * direction.y) * inverse
-    nearest, radius = origin + direction * depth, minimum(depth * geom.size[1], geom.size[0])
+    nearest, radius = origin + direction * depth, minimum(depth * size.y, size.x)
     within = nearest.x * nearest.x + nearest.y * nearest.y <= radius * radius
-    return where(within & (abs(nearest.z) <= geom.size[2]), depth, MISS)
+    return where(within & (abs(nearest.z) <= size.z), depth, MISS)
 
 
 @inline
@@ -119,10 +127,10 @@ def safe_inverse(direction: Vectors) -> Vectors:
 
 
 @inline
-def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+def _enter_box(size: Vectors, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     """Enter a box, at the last of the three depths at which a ray comes between opposite faces."""
     inverse = safe_inverse(direction)
-    half = vector_at(geom.size, 0) * abs(inverse)
+    half = size * abs(inverse)
     enters, leaves = -origin * inverse - half, -origin * inverse + half
     entry = maximum(maximum(enters.x, enters.y), enters.z)
     face = where(direction.z < 0.0, TOP, BOTTOM)
@@ -134,25 +142,27 @@ def _enter_box(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, 
 @noinline
 def intersect(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     """As `intersect_local`, for rays in the world's frame."""
-    return intersect_local(geom, local_point(geom, origin), to_local(geom, direction))
+    return intersect_local(
+        geom.shape, vector_at(geom.size, 0), local_point(geom, origin), to_local(geom, direction)
+    )
 
 
 @inline
-def intersect_local(geom: Ptr, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
+def intersect_local(shape: int, size: Vectors, origin: Vectors, direction: Vectors) -> tuple[Floats, Ints]:
     """Return the depth, of either sign, at which each ray enters a convex geom, and by which face."""
     # Each branch ends in numbers: a mask that crosses a branch is packed and unpacked without AVX-512.
-    if geom.shape == CAPSULE:
-        return _enter_capsule(geom, origin, direction), ints(ROUND)
-    if geom.shape == PLANE:
-        return _enter_plane(geom, origin, direction), ints(TOP)
-    if geom.shape == ELLIPSOID:
-        shrink = 1.0 / vector_at(geom.size, 0)
-        return _enter_ball(origin * shrink, direction * shrink, 1.0), ints(ROUND)
-    if geom.shape == BOX:
-        return _enter_box(geom, origin, direction)
-    if geom.shape == LINE:
-        return _pass_line(geom, origin, direction), ints(ROUND)
-    return _enter_cylinder(geom, origin, direction)
+    if shape == CAPSULE:
+        return _enter_capsule(size, origin, direction), ints(ROUND)
+    if shape == PLANE:
+        return _enter_plane(size, origin, direction), ints(TOP)
+    if shape == ELLIPSOID:
+        shrink = 1.0 / size
+        return _enter_ball(origin * shrink, direction * shrink, floats(1.0)), ints(ROUND)
+    if shape == BOX:
+        return _enter_box(size, origin, direction)
+    if shape == LINE:
+        return _pass_line(size, origin, direction), ints(ROUND)
+    return _enter_cylinder(size, origin, direction)
 
 
 @inline

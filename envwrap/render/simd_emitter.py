@@ -54,10 +54,10 @@ class Emitter:
         """Join values of one type into vectors or a tuple."""
         return cgutils.pack_array(self.builder, parts)
 
-    def shuffle(self, value: ir.Value, order: Sequence[int]) -> ir.Value:
-        """Take the lanes that `order` lists."""
+    def shuffle(self, value: ir.Value, order: Sequence[int], second: ir.Value | None = None) -> ir.Value:
+        """Take the lanes that `order` lists. Those of `second` count on from the last of `value`."""
         indices = ir.VectorType(ir.IntType(32), len(order))(list(order))
-        return self.builder.shuffle_vector(value, value, indices)
+        return self.builder.shuffle_vector(value, second or value, indices)
 
     def compare(self, symbol: str, a: ir.Value, b: ir.Value) -> ir.Value:
         """Compare floats or integers. A comparison with NaN is false."""

@@ -1,5 +1,7 @@
 """Arithmetic on SIMD values, lane by lane. For compiled code only."""
 
+import math
+
 from envwrap.jit.functions import inline
 from envwrap.render.simd_emitter import Emitter, primitive
 from envwrap.render.simd_types import FLOATS, INTS, Floats, Ints, Mask, Simd, common_type
@@ -45,9 +47,9 @@ def clip(value: Simd, low: Simd, high: Simd) -> Simd:
     return minimum(maximum(value, low), high)
 
 
-@primitive(FLOATS)
-def sqrt(e: Emitter, value: Floats) -> Floats:
-    return e.call_llvm("sqrt", value)
+@primitive(common_type)
+def sqrt(e: Emitter, value: Simd) -> Simd:
+    return e.componentwise(lambda part: e.call_llvm("sqrt", part), value)
 
 
 @primitive(FLOATS)
@@ -62,6 +64,23 @@ def _reinterpret(e: Emitter, value: Simd) -> Simd:
 
 
 @inline
+def inverse_sqrt(value: Floats) -> Floats:
+    """Return 1 / sqrt of positive values, to about 1e-6, at a fraction of the cost.
+
+    The processor's own estimate would be as quick, but it differs from one make to another.
+    """
+    guess = _reinterpret(0x5F1FFFF9 - (_reinterpret(value) >> 1))
+    guess = guess * (1.6819139 - (value * guess) * (guess * 0.70395225))
+    return guess * (1.5 - (value * guess) * (guess * 0.5))
+
+
+@inline
+def quick_sqrt(value: Floats) -> Floats:
+    """Return the square root by way of `inverse_sqrt`, and NaN for a negative value."""
+    return where(value >= 0.0, value * inverse_sqrt(abs(value)), math.nan)
+
+
+@inline
 def log2(value: Floats) -> Floats:
     """Return the binary logarithm of positive values, to about 1e-5."""
     exponent = (_reinterpret(value) - 0x3F3504F3) >> 23  # leaves a mantissa within a factor sqrt(2) of 1
@@ -72,12 +91,12 @@ def log2(value: Floats) -> Floats:
 
 
 @inline
-def power(base: Floats, exponent: float) -> Floats:
+def power(base: Simd, exponent: float) -> Simd:
     """Return `base ** exponent` for bases in [0, 1], by squaring. The exponent is rounded, by at most 3%."""
     base = maximum(base, _TINY)
     while 0.0 < exponent < 16.0 and exponent != int(exponent):
         base, exponent = sqrt(base), 2.0 * exponent
-    result, remaining = floats(1.0), int(exponent + 0.5)
+    result, remaining = clip(base, 1.0, 1.0), int(exponent + 0.5)  # ones, of the same type
     while True:
         if remaining & 1:
             result = result * base

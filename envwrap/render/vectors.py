@@ -3,7 +3,7 @@
 from envwrap.jit.functions import inline
 from envwrap.jit.kernels import Ptr
 from envwrap.render.simd_emitter import ALLOW_FMA, Emitter, primitive
-from envwrap.render.simd_math import sqrt
+from envwrap.render.simd_math import inverse_sqrt
 from envwrap.render.simd_types import FLOATS, VECTORS, Floats, Simd, Vectors
 
 
@@ -34,4 +34,4 @@ def cross(a: Vectors, b: Vectors) -> Vectors:
 @inline
 def normalize(direction: Vectors) -> Vectors:
     """Scale to unit length. Zero stays zero."""
-    return direction * (1.0 / sqrt(dot(direction, direction) + 1e-30))
+    return direction * (inverse_sqrt(dot(direction, direction) + 1e-30))

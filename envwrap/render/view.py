@@ -10,7 +10,7 @@ from envwrap.jit.structs import aligned_zeros
 from envwrap.render.kernels import render_depth_and_segmentation, render_rgb
 from envwrap.render.scene import GEOM, MAX_LIGHTS, Scene
 from envwrap.render.simd_types import LANES
-from envwrap.render.workspace import BOUND_COLUMNS, OUTLINE_COLUMNS, RASTER_TILE, TILE, WORKSPACE
+from envwrap.render.workspace import BLOCK, BOUND_COLUMNS, EXTENT_COLUMNS, OUTLINE_COLUMNS, WORKSPACE
 
 
 class View:
@@ -19,48 +19,40 @@ class View:
     It renders again only the tiles that a change can touch, so keep one view for each camera. The result
     never depends on what was rendered before. Different views may render on different threads.
 
-    With `rasterize`, opaque meshes are rasterized and not ray cast. That is quicker if most of the triangles
-    move between images, and slower if few do. With `part` = (i, n), `rgb` fills only every nth row of tiles
-    from the ith on, so that n views on n threads can share one image.
+    With `part` = (i, n), `rgb` fills only every nth block of each row, so that n views on n threads can share
+    one image.
     """
 
-    def __init__(
-        self, scene: Scene, height: int, width: int, rasterize: bool = False, part: tuple[int, int] = (0, 1)
-    ) -> None:
+    def __init__(self, scene: Scene, height: int, width: int, part: tuple[int, int] = (0, 1)) -> None:
         self.scene = scene
         self._size = (height, width)
         self._strides = (ctypes.c_int64 * 3)()  # a `STRIDES`
-        rows, columns = math.ceil(height / TILE), math.ceil(width / TILE)
+        rows, columns = math.ceil(height / BLOCK), math.ceil(width / BLOCK)
         self._memory: list[NDArray[np.int32]] = []
-        slots = math.ceil(len(scene.geoms) / LANES) * LANES  # tables hold geoms in whole blocks
+        slots = math.ceil(len(scene.geoms) / LANES) * LANES  # tables hold geoms in whole groups
         self._workspace = WORKSPACE.new(
             scene=scene.header,
             width=width,
             height=height,
             columns=columns,
             rows=rows,
-            first_row=part[0],
-            row_step=part[1],
+            part=part[0],
+            part_count=part[1],
             transparency=self._allocate(slots),
-            hit_geoms=self._allocate(slots),
+            candidates=self._allocate(slots),
             distances=self._allocate(slots),
             blend_order=self._allocate(slots),
             bounds=self._allocate(slots * BOUND_COLUMNS),
             changed_bounds=self._allocate(2 * slots * BOUND_COLUMNS),
             last_geoms=self._allocate(slots * GEOM.word_count),
-            image=self._allocate(rows * columns * LANES),
-            sky=self._allocate(rows * columns * LANES),
-            receiver_boxes=self._allocate(rows * columns * MAX_LIGHTS * 4),
+            image=self._allocate(rows * columns * BLOCK * BLOCK),
+            sky=self._allocate(rows * columns * BLOCK * BLOCK),
+            mirror_tiles=self._allocate(rows * columns),
+            receivers=self._allocate(rows * columns * MAX_LIGHTS * EXTENT_COLUMNS * LANES),
         )
         for viewpoint in self._workspace["viewpoints"][0]:
             viewpoint["outlines"] = self._allocate(slots * OUTLINE_COLUMNS)
             viewpoint["changed_outlines"] = self._allocate(2 * slots * OUTLINE_COLUMNS)
-            viewpoint["candidates"] = self._allocate(slots)
-        if rasterize:
-            raster = self._workspace["raster"]
-            raster["enabled"], raster["used"] = 1, self._allocate(rows * columns)
-            raster["tiles"] = self._allocate(rows * columns * RASTER_TILE.word_count)
-            raster["geoms"] = self._allocate(slots * GEOM.word_count)
         self.address = self._workspace.ctypes.data
         """The first argument of `render_rgb`, for compiled callers."""
 

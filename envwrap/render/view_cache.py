@@ -10,7 +10,6 @@ _Key: TypeAlias = tuple[tuple[int, int, int], bytes]  # the height, width and pa
 
 MAX_CAMERAS = 8
 _MAX_REMEMBERED = 64
-_LEAST_RASTERIZED = 128 * 128  # from this many pixels on, rasterizing meshes is faster than casting rays
 _POSITION = CAMERA.offset("position")
 
 
@@ -51,7 +50,6 @@ class ViewCache:
         height, width, parts = key[0]
         old_key, views = self._views.popitem(last=False) if len(self._views) > MAX_CAMERAS else ((None,), [])
         if old_key[0] != key[0]:
-            rasterize = height * width >= _LEAST_RASTERIZED
-            views = [View(self.scene, height, width, rasterize, (part, parts)) for part in range(parts)]
+            views = [View(self.scene, height, width, (part, parts)) for part in range(parts)]
         self._views[key] = views
         return views

@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.usefixtures("gl"), pytest.mark.filterwarnings("error:.
 
 @pytest.mark.parametrize("seed", range(200 if os.environ.get("ALL_TASKS") else 30))
 def test_a_random_model(seed):
-    size = (128, 144) if seed % 3 == 0 else (96, 128)  # meshes are rasterized in the larger
+    size = (128, 144) if seed % 3 == 0 else (96, 128)
     with BothWays(random_model(seed), size) as both:
         vary_scene(both, seed)
         assert_alike(*both.images())

@@ -10,7 +10,6 @@ import numpy as np
 
 from envwrap.render.mujoco.context import RenderContext
 from envwrap.render.mujoco.imports import mujoco
-from envwrap.render.view import View
 from envwrap_tests.support.random_models import random_model
 
 _FLOATS = (np.nan, np.inf, -np.inf, 0, -1, 1e-38, 1e19, -1e38)
@@ -89,6 +88,5 @@ def draw_all(seeds):
                 shown = scene_of(model) if in_model else scene
                 frame = (RenderContext(model) if edit.startswith("mesh") else live).prepare(shown, 18, 22)
                 frame.rgb(), frame.depth_and_ids()
-                View(frame._eyes[0].views.scene, 18, 22, rasterize=True).rgb()
                 count += 1
     return count

@@ -33,8 +33,6 @@ class Kitchen(MujocoSimulator):
         noise: Scales the noise on the measured positions.
     """
 
-    rough_cube_maps = True
-
     def __init__(
         self,
         goals: Sequence[str] = _DEFAULT_GOALS,

@@ -348,7 +348,6 @@ class BatchedMujocoSimulator(MujocoModels, Generic[Single]):
                 self._sims,
                 self._single.by_index(render_spec),
                 {},
-                rough_cube_maps=self._single.rough_cube_maps,
             )
 
     def render_rgb(self, render_spec: RenderSpec) -> NDArray[np.uint8]:

@@ -57,12 +57,12 @@ class _Camera:
         self._mjv_scene = mujoco.MjvScene(self._model, capacity)
         self.slot["mjv_scene"] = address_by_member(MJV_SCENE, self._mjv_scene, "translate")
 
-    def make_room(self, size: tuple[int, int], rasterize: bool) -> None:
+    def make_room(self, size: tuple[int, int]) -> None:
         """Replace MuJoCo's scene if it is full, and the view if the converter has replaced its scene."""
         if self._mjv_scene.ngeom == self._mjv_scene.maxgeom:
             self._new_mjv_scene(2 * self._mjv_scene.maxgeom)
         if not self.view or self.view.scene is not self.converter.scene:
-            self.view = View(self.converter.scene, *size, rasterize)
+            self.view = View(self.converter.scene, *size)
             self.slot["workspace"] = self.view.address
 
 
@@ -74,8 +74,6 @@ class FastRenderer:
         render_spec: What to render. Its cameras must be indices.
         options: By camera, dm_control's `MjvOption` where it is not the default.
         frustums: By camera, a frustum that replaces the model's. Give all cameras or none.
-        rasterize: Whether to rasterize opaque meshes instead of casting rays at them.
-        rough_cube_maps: Whether cube maps on primitives are filtered by an estimate, as in envwrap 0.1.
     """
 
     def __init__(
@@ -84,13 +82,9 @@ class FastRenderer:
         render_spec: RenderSpec,
         options: Mapping[Any, MjvOption],
         frustums: Mapping[Any, Frustum] | None = None,
-        rasterize: bool = False,
-        rough_cube_maps: bool = False,
     ) -> None:
-        self._sims, self._render_spec, self._rasterize = sims, render_spec, rasterize
-        self._new_twin = functools.partial(
-            FastRenderer, sims, render_spec, options, frustums, rasterize, rough_cube_maps
-        )
+        self._sims, self._render_spec = sims, render_spec
+        self._new_twin = functools.partial(FastRenderer, sims, render_spec, options, frustums)
         self._twins: dict[object, FastRenderer] = {}  # by the kernel that edits their scenes
         self._looks: object = None  # in a twin, what its job points at
         self._uploads = Uploads(sims.model)
@@ -102,9 +96,7 @@ class FastRenderer:
             place = index % len(render_spec.cameras)
             # An env's cameras share its skins and terrain. A flex's faces depend on each camera's options.
             if place == 0 or sims.model.nflex:
-                self._converters.append(
-                    SceneConverter(self._uploads, capacity, rough_cube_maps=rough_cube_maps)
-                )
+                self._converters.append(SceneConverter(self._uploads, capacity))
             camera = render_spec.cameras[place]
             option = options[camera].ptr if camera in options else default
             self._cameras.append(_Camera(slot, sims.model, camera, option, self._converters[-1]))
@@ -200,4 +192,4 @@ class FastRenderer:
     def _make_room(self) -> None:
         with HeldInterrupts():  # or a slot might go on pointing at what has been replaced
             for camera in self._cameras:
-                camera.make_room(self._render_spec.size, self._rasterize)
+                camera.make_room(self._render_spec.size)

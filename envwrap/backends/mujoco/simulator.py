@@ -62,12 +62,6 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         physics: The live simulation. Changes to its model or data take effect, and go into snapshots.
     """
 
-    meshes_move = False
-    """Whether most of its triangles move at each step. Rasterizing them is then faster than casting rays."""
-
-    rough_cube_maps = False
-    """Whether cube maps are filtered as in envwrap 0.1, so that recordings from then replay exactly."""
-
     def __init__(self, physics: Physics, control_timestep: float, default_camera: int) -> None:
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / control_timestep}
         self._default_camera = default_camera
@@ -172,9 +166,7 @@ class MujocoSimulator(MujocoCameras, abc.ABC):
         options, frustums = self.camera_options(), self.frustums(render_spec.size)
         renderers = self._renderers
         if self.renderer != "native":
-            renderers[render_spec] = FastRenderer(
-                self.sims, indexed, options, frustums, self.meshes_move, self.rough_cube_maps
-            )
+            renderers[render_spec] = FastRenderer(self.sims, indexed, options, frustums)
         elif frustums:
             renderers[render_spec] = NativeFrustumRenderer(self.physics, indexed, frustums)
         else:

@@ -41,8 +41,6 @@ def _shared_model(task: type[TabletopTaskDef], shading: str) -> MjModel:
 class Tabletop(KeyframeSimulator, MujocoSimulator):
     """A tabletop task on MuJoCo. Its observation is the state vector, and `sensors` gives the dict."""
 
-    meshes_move = True
-
     def __init__(self, name: str, task: TabletopTaskDef, variations: Variations, options: ArmOptions) -> None:
         self._name, self._task, self._variations, self._options = name, task, variations, options
         physics = physics_for(_shared_model(type(task), options.shading))
@@ -171,7 +169,7 @@ class Tabletop(KeyframeSimulator, MujocoSimulator):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self.world.variation = state["variation"]
-        if "planner_fingers" in state:  # versions up to 0.2 did not store it
+        if "planner_fingers" in state:  # versions up to 0.2.0 did not store it
             self._kinematics.fingers[:] = state["planner_fingers"]
         self.world.restarts += 1
 

@@ -108,7 +108,13 @@ class SkinAsset(Asset):
     def mesh(self) -> Mesh:
         """The skin in its bind pose, with zero normals."""
         vertices, uvs, faces = self._arrays
-        return Mesh(vertices, faces, (np.zeros_like(vertices), faces), (uvs, faces) if len(uvs) else None)
+        return Mesh(
+            vertices,
+            faces,
+            (np.zeros_like(vertices), faces),
+            (uvs, faces) if len(uvs) else None,
+            deforms=True,
+        )
 
 
 shared_texture = _cache_by_contents(maxsize=64)(TextureAsset)
@@ -200,4 +206,4 @@ def height_field_mesh(rows: int, columns: int, half_x: float, half_y: float, dep
     ]
     corners = np.concatenate([np.reshape(quad, (4, -1)).T for quad in quads])
     faces = corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
-    return Mesh(np.concatenate([top, top[rim] - (0, 0, depth)]), faces)
+    return Mesh(np.concatenate([top, top[rim] - (0, 0, depth)]), faces, deforms=True)

@@ -9,7 +9,7 @@ import numpy as np
 from envwrap.jit.functions import inline, noinline
 from envwrap.jit.kernels import Ptr
 from envwrap.jit.structs import InlineArray, Pointer, Struct, as_words
-from envwrap.render.meshes import MESH
+from envwrap.render.mesh_tree import MESH
 from envwrap.render.scene import GEOM, SCENE
 
 KEY_LENGTH = 5

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from envwrap.render.meshes import Mesh, refit_tree
+from envwrap.render.mesh_tree import refit_tree
+from envwrap.render.meshes import Mesh
 from envwrap.render.mujoco.assets import height_field_mesh
 from envwrap.render.mujoco.conversion_state import CONVERSION, MESH_SLOT
 from envwrap.render.mujoco.imports import mujoco
@@ -21,16 +22,13 @@ class SceneConverter:
     Args:
         uploads: The model's assets.
         capacity: How many geoms the first scene holds.
-        shading: `SCENE`'s `cell_highlights` and `rough_cube_maps`. Envs on dm_control keep the values that
-            their stored recordings were made with, so that those replay exactly.
 
     Attributes:
         scene: It is replaced when it is too small, and its views must then be made again.
         state: The `CONVERSION` struct for compiled code.
     """
 
-    def __init__(self, uploads: Uploads, capacity: int = 0, **shading: bool) -> None:
-        self._shading = shading
+    def __init__(self, uploads: Uploads, capacity: int = 0) -> None:
         self._uploads, self._revision = uploads, uploads.revision
         self._texture_assets, self._mesh_assets = list(uploads.textures), list(uploads.meshes)
         self._textures = TEXTURE.new(2 * len(uploads.textures))
@@ -56,8 +54,6 @@ class SceneConverter:
 
     def _new_scene(self, capacity: int) -> None:
         self.scene = Scene(capacity + 1)  # the last geom takes any overflow
-        for name, value in self._shading.items():
-            self.scene.header[name] = value
         self.scene.header["textures"] = self._textures.ctypes.data
         self.state["scene"], self.state["capacity"] = self.scene.header.ctypes.data, capacity
 

@@ -23,7 +23,7 @@ class Eye:
     """The renderer's scene for one eye. It owns the meshes and textures that its `views` point at."""
 
     def __init__(self, uploads: Uploads) -> None:
-        self._converter = SceneConverter(uploads, cell_highlights=True)
+        self._converter = SceneConverter(uploads)
         self._state = self._converter.state.ctypes.data
         self._needs_python = self._converter.state["needs_python"]
         self.views = ViewCache(self._converter.scene)
@@ -146,8 +146,10 @@ def _draw_parts(views: Sequence[View], image: NDArray[np.uint8]) -> None:
         views[0].rgb(image)
         return
     _ = render_rgb.call  # compile it before the threads would all start to
-    with ThreadPoolExecutor(len(views)) as pool:
-        list(pool.map(lambda view: view.rgb(image), views))
+    with ThreadPoolExecutor(len(views) - 1) as pool:
+        others = pool.map(lambda view: view.rgb(image), views[1:])
+        views[0].rgb(image)
+        list(others)
 
 
 def _to_bytes(shades: NDArray[np.float32]) -> NDArray[np.uint8]:

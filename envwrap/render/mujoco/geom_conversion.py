@@ -79,6 +79,17 @@ def _sorting_radius(source: Ptr) -> float:
 
 
 @inline
+def _copy_rounded(source: Ptr, target: Ptr, count: int, unit: float) -> None:
+    """Copy numbers with the precision that a float32 has at `2 * unit`, or less if they are larger.
+
+    A body at rest still trembles by about 1e-10, which would show in numbers near 0 and outdate its tiles.
+    """
+    shift = np.float32(2.0 * min(unit, 1.0))
+    for k in range(count):
+        target[k] = (source[k] + shift) - shift
+
+
+@inline
 def _start_geom(mjv_scene: Ptr, state: Ptr, source: Ptr, geom: Ptr) -> None:
     """Fill in the members that all shapes have, and clear the others."""
     words = as_words(geom)
@@ -92,8 +103,10 @@ def _start_geom(mjv_scene: Ptr, state: Ptr, source: Ptr, geom: Ptr) -> None:
     geom.casts_shadow = casts_shadow(source) and source.category != _DECOR
     geom.two_sided, geom.radius = not mjv_scene.flags[_CULL_FACE], _sorting_radius(source)
     copy(source.size, geom.size, 3)
-    copy(source.pos, geom.position, 3)
-    copy(source.mat, geom.rotation, 9)
+    _copy_rounded(
+        source.pos, geom.position, 3, min(abs(source.size[0]), abs(source.size[1]), abs(source.size[2]))
+    )
+    _copy_rounded(source.mat, geom.rotation, 9, 1.0)
     copy(source.rgba, geom.rgba, 4)
     geom.emission, geom.specular = source.emission, source.specular
     geom.reflectance = source.reflectance if mjv_scene.flags[_REFLECTION] else 0.0

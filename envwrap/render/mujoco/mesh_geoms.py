@@ -20,6 +20,7 @@ def set_mesh(geom: Ptr, mesh: Ptr) -> None:
     geom.shape, geom.mesh, geom.revision = MESH, mesh, mesh.revision
     for k in range(3):
         geom.center[k], geom.size[k] = mesh.center[k], mesh.size[k]
+    geom.capsule[0], geom.capsule[1] = mesh.capsule[0], mesh.capsule[1]
 
 
 @inline

@@ -109,7 +109,8 @@ def replay(
 
     Returns:
         A dict for each episode: `episode` (its file, within `path`), `length`, `return`, `problem` (None if
-        it replayed as recorded) and `versions` (a phrase for each library whose version has changed).
+        it replayed as recorded), `versions` (a phrase for each library whose version has changed) and
+        `pictures` (None, or which version of envwrap drew them if this one draws them otherwise).
 
     Raises:
         ValueError: If an argument is wrong, or `task` is no sibling. Also if any episode has a problem: the
@@ -146,6 +147,7 @@ def replay(
                 "return": result.total_reward,
                 "problem": result.problem,
                 "versions": list(result.versions),
+                "pictures": result.pictures,
             }
     report = [rows[file] for file in files]
     if failed := [row for row in report if row["problem"]]:

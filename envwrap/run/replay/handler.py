@@ -48,6 +48,8 @@ class ReplayResult(NamedTuple):
     problem: str | None = None
     versions: tuple[str, ...] = ()
     """How the libraries here differ from those that recorded it."""
+    pictures: str | None = None
+    """Which version of envwrap drew its pictures, if this one draws them otherwise."""
     files: EpisodeFiles = EpisodeFiles()
     gltf: bytes | None = None
 
@@ -128,10 +130,10 @@ class ReplayHandler:
         options = rerender.changed_options(wanted, self.changes)
         sibling = None if self.task is None else self._sibling_for(recipe, wanted)
         as_recorded = self._as_recorded.get(recipe, lambda: make_for_replay(recipe))
-        positions = [
-            sibling and sibling.positions(as_recorded)
-            for _ in verify_episode(as_recorded, episode, self.exact)
-        ]
+        positions = []
+        for checker in verify_episode(as_recorded, episode, self.exact):
+            positions.append(sibling and sibling.positions(as_recorded))
+            result = result._replace(pictures=checker.redrawn)
         if not (sibling or self.saves_episode or self.saves_video or self.saves_gltf):
             return result
         options = options.replace(record=str(self._scratch.path) if self.saves_episode else None)

@@ -70,6 +70,7 @@ class Sibling:
 
     def __init__(self, recipe: dict[str, Any], sibling: dict[str, Any]) -> None:
         self._names = recipe["name"], sibling["name"]
+        self._randomized = {key.partition("/")[0] for key in _resolved(recipe).randomize or ()}
         with contextlib.ExitStack() as closing:
             recorded = closing.enter_context(make_for_replay(recipe))
             self._env = make_for_replay(sibling)
@@ -151,16 +152,14 @@ class Sibling:
     def _moved_model(self, recorded: dict[str, Any]) -> dict[str, Any]:
         """Return the changes to the sibling's model, given those to the recorded task's."""
         changed = {key for each in (*self._ours, *self._theirs) for key in each["model"]} | set(recorded)
-        our_model, their_model = self._originals
-        return {
-            key: _merged(
-                key,
-                recorded.get(key, our_model.get(key)),
-                [each["model"].get(key, our_model.get(key)) for each in self._ours],
-                [each["model"].get(key, their_model[key]) for each in self._theirs],
-            )
-            for key in sorted(changed & their_model.keys())
-        }
+        (our_model, their_model), merged = self._originals, {}
+        for key in sorted(changed & their_model.keys()):
+            ours = [each["model"].get(key, our_model.get(key)) for each in self._ours]
+            theirs = [each["model"].get(key, their_model[key]) for each in self._theirs]
+            if key in self._randomized and not all(map(_same, ours, theirs)):
+                raise ValueError(f"it has other values of {key}, which the episodes have randomized")
+            merged[key] = _merged(key, recorded.get(key, our_model.get(key)), ours, theirs)
+        return merged
 
     def positions(self, env: Env) -> Any:
         """Return the joint positions of either task's env, or None if `prepare` has made the comparison."""

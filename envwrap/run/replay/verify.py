@@ -1,11 +1,14 @@
 """Stepping a recorded episode again, and finding the first step that differs from the recording."""
 
+import re
 import sys
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+import envwrap
 from envwrap import api, registry
 from envwrap.backends.gymnasium.ids import module_of
 from envwrap.core.batch import Step, discount_of, success_in
@@ -17,6 +20,8 @@ from envwrap.data.episode import Episode
 from envwrap.wrappers.video_embedding import find_embedding
 
 _IMAGE_TOLERANCE = 0.1  # the mean difference, of 255
+_REDRAWN_TOLERANCE = 0.3  # of `_picture_error`, beyond twice that of an episode's first pictures
+_GEOMETRY = re.compile("depth|mask|segmentation|point_cloud|heightmap")
 
 
 class ReplayMismatch(ValueError):
@@ -81,14 +86,50 @@ def replay_steps(env: Env, episode: Episode) -> Iterator[tuple[int, Step]]:
         yield index + 1, env.step(action)
 
 
+def _picture_error(name: str, replayed: NDArray[Any], recorded: NDArray[Any]) -> float | None:
+    """Return how far two pictures differ, or None if they are no pictures.
+
+    For colours that is the mean difference, of 255. For depths and ids, it is the percentage that differ.
+    """
+    if recorded.dtype == np.uint8 and recorded.ndim >= 3:
+        return float(np.abs(replayed.astype(float) - recorded).mean())
+    if recorded.ndim >= 2 and _GEOMETRY.search(name):
+        return 100 * float(np.mean(~np.isclose(replayed, recorded, 1e-4, 1e-4, equal_nan=True)))
+    return None
+
+
 class StepChecker:
     """Compares a replay with its recording, and raises `ReplayMismatch` if they differ.
 
     Step n is the state after n actions. Unless `exact`, another processor's rounding counts as no difference.
+
+    Another version of envwrap may draw a state otherwise. The first state is restored exactly, so its
+    pictures show by how much. Later ones that differ far more than that show another state, which is a mismatch.
+
+    Attributes:
+        redrawn: A sentence that says so, once a picture of another version has been found to differ.
     """
 
     def __init__(self, episode: Episode, exact: bool) -> None:
         self._episode, self._exact = episode, exact
+        self._version = episode.meta.get("versions", {}).get("envwrap", envwrap.__version__)
+        is_ours = (episode.meta.get("recipe") or {}).get("renderer") == "fast"
+        self._drawn_otherwise = is_ours and self._version != envwrap.__version__
+        self._first_errors: dict[str, float] = {}
+        self.redrawn: str | None = None
+
+    def _is_redrawn(self, step: int, name: str, replayed: NDArray[Any], recorded: NDArray[Any]) -> bool:
+        """Return whether two values are pictures of one state by two versions of the renderer."""
+        if not self._drawn_otherwise or (error := _picture_error(name, replayed, recorded)) is None:
+            return False
+        if step == 0:
+            self._first_errors[name] = error
+        if error > _REDRAWN_TOLERANCE + 2 * self._first_errors.get(name, 0.0):
+            return False
+        self.redrawn = (
+            f"envwrap {self._version} drew the recorded ones, and {envwrap.__version__} draws them otherwise"
+        )
+        return True
 
     def _compare(self, step: int, name: str, replayed: Any, recorded: Any) -> None:
         """Raise `ReplayMismatch` if one value differs. `name` says in the message what it is."""
@@ -97,6 +138,8 @@ class StepChecker:
             return
         if replayed.shape != recorded.shape:
             raise ReplayMismatch(step, f"{name} has shape {replayed.shape}, not {recorded.shape}")
+        if self._is_redrawn(step, name, replayed, recorded):
+            return
         gap = np.abs(replayed.astype(float) - recorded) if recorded.dtype.kind in "biuf" else np.ones(())
         if recorded.dtype == np.uint8 and recorded.ndim >= 3:
             near = bool(gap.mean() < _IMAGE_TOLERANCE)
@@ -132,16 +175,16 @@ class StepChecker:
             self._compare(step, "success", success_in(info), bool(episode.infos["success"][step - 1]))
 
 
-def verify_episode(env: Env, episode: Episode, exact: bool) -> Iterator[None]:
-    """Replay an episode, and pause at each state. Raise `ReplayMismatch` at the first that differs."""
+def verify_episode(env: Env, episode: Episode, exact: bool) -> Iterator[StepChecker]:
+    """Replay an episode, and yield its checker at each state. Raise `ReplayMismatch` if one differs."""
     checker = StepChecker(episode, exact)
     if episode.start is None:
         observation, _ = env.reset(seed=episode.meta["seed"])
     else:
         observation = api.restore(env, episode.start)
     checker.check_observation(0, env, observation)
-    yield
+    yield checker
     for step, result in replay_steps(env, episode):
         checker.check_observation(step, env, result[0])
         checker.check_result(step, result)
-        yield
+        yield checker

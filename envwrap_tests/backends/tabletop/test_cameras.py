@@ -7,11 +7,7 @@ import pytest
 import envwrap
 from envwrap.backends.mujoco.simulator import MujocoSimulator
 from envwrap.backends.rlbench.cameras import CAMERAS
-from envwrap.render.meshes import Mesh
-from envwrap.render.scene import Scene, Shape
-from envwrap.render.view import View
 from envwrap_tests.support.helpers import assert_same
-from envwrap_tests.support.scenes import add_mesh
 
 VISIBLE = np.array([1, 1, 1, 0, 0, 0], np.uint8)
 
@@ -137,27 +133,3 @@ def test_a_frame_does_not_depend_on_those_before_it(make):
     used, new = (make("tabletop_pick_and_lift", img_size=48, action_repeat=8) for _ in range(2))
     observation, _ = mid_task(used, steps=7)
     assert_same(envwrap.restore(new, envwrap.snapshot(used)), observation)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_rasterized_meshes_are_what_rays_find(seed):
-    """Triangles of all sizes all round the camera, through its near plane, a box, a mirror and some glass."""
-    random, scene = np.random.default_rng(seed), Scene(5)
-    for count, reach, alpha in [(40, 1.0, 1), (5000, 0.05, 1), (30, 0.4, 0.5)]:
-        corners = random.uniform(-2, 2, (count, 1, 3)) + random.normal(0, reach, (count, 3, 3))
-        mesh = Mesh(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))
-        add_mesh(scene, mesh, random.normal(0, 0.1, 3), rgba=(*random.uniform(0, 1, 3), alpha))
-    scene.add_geom(Shape.BOX, (0.2, 0.3, 0.2), (1, 0, 0))
-    scene.add_geom(Shape.PLANE, (0, 0, 0), (0, 0, -0.5), reflectance=0.3)
-    scene.add_light((1, 0, -1), diffuse=0.8, ambient=0.2)
-    views = [View(scene, 37, 50, rasterize) for rasterize in (False, True)]
-    for position in (0, 0, -1):
-        scene.set_camera((position, 0, 0), (1, 0.2, -0.1), (0, 0, 1), (0, 0.7), near=0.3, far=2.5)
-        scene.geoms["position"][1] += 0.05
-        (rgb, depth, segmentation), (our_rgb, our_depth, our_segmentation) = (
-            (v.rgb(), *v.depth_and_segmentation()) for v in views
-        )
-        assert {0, 1} <= set(segmentation[..., 0].flat)
-        assert (segmentation != our_segmentation).any(-1).sum() <= 2
-        assert (abs(depth - our_depth) > 1e-3).sum() <= 2
-        assert (rgb != our_rgb).any(-1).sum() <= 4

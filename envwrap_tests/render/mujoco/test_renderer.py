@@ -78,7 +78,7 @@ def test_textures_change_when_they_are_updated(renderer):
     assert floor[0] > 50 and not floor[1:].any() and before[-1, 0].all()
 
 
-@pytest.mark.parametrize("size", [(90, 130), (150, 201)], ids=["rays", "rasterized"])
+@pytest.mark.parametrize("size", [(90, 130), (150, 201)])
 def test_threads_change_no_pixel(size):
     model, data = gl_programs.load()
     one, three = (envwrap.Renderer(model, *size, threads=threads) for threads in (1, 3))

@@ -39,12 +39,10 @@ _CUBE_FACES = np.array(
 
 def _corners(mesh: Mesh) -> _Corners:
     """Return the triangles of one of the renderer's meshes, without those that it repeats."""
-    arrays = mesh._arrays
-    _, firsts = np.unique(arrays["vertex_corners"], axis=0, return_index=True)
-    points, normals, uvs = (
-        arrays[values][arrays[f"{name}_corners"][firsts]].astype(float) if values in arrays else None
-        for values, name in (("vertices", "vertex"), ("normals", "normal"), ("uvs", "uv"))
-    )
+    parts = mesh.corners()
+    rows = np.concatenate([part.reshape(len(part), -1) for part in parts if part is not None], axis=1)
+    firsts = np.sort(np.unique(rows, axis=0, return_index=True)[1])
+    points, normals, uvs = (None if part is None else part[firsts].astype(float) for part in parts)
     assert points is not None
     return points, normals, uvs
 
