@@ -4,13 +4,13 @@ import contextlib
 import inspect
 import os
 import warnings
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from envwrap.data.episode import Dataset, as_lazy_dataset
 from envwrap.data.errors import (
+    Caution,
     DatasetError,
     Origin,
     check_not_lfs_pointer,
@@ -18,11 +18,15 @@ from envwrap.data.errors import (
     join_names,
     printable,
 )
-from envwrap.data.files import list_visible
+from envwrap.data.files import list_visible, read_json
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import BUILT_IN, detect_format, find_format
+from envwrap.data.formats.shared.archives import zip_names
 from envwrap.data.formats.shared.hdf5 import open_file
+from envwrap.data.formats.shared.messages import MISSING_EPISODES
 from envwrap.data.lazy import LazyDataset
+from envwrap.data.moves import undo_killed_moves
+from envwrap.data.normalization import SUMMARY
 
 ColumnNames: TypeAlias = str | Sequence[str] | None
 
@@ -33,8 +37,9 @@ def _members(path: Path) -> list[str] | None:
     """Return the names at the top of a sound HDF5 file or zip archive, or None for any other file."""
     with contextlib.suppress(OSError), open_file(path) as file:
         return list(file)
-    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return list(dict.fromkeys(name.split("/")[0].removesuffix(".npy") for name in archive.namelist()))
+    with contextlib.suppress(OSError):
+        if names := zip_names(path):  # zipfile alone also takes any file that has an archive near its end
+            return list(dict.fromkeys(name.split("/")[0].removesuffix(".npy") for name in names))
     return None
 
 
@@ -89,6 +94,22 @@ def _column_choice(format: FormatSpec, **given: ColumnNames) -> dict[str, list[s
     return {role: list(names) for role, names in choice.items()}
 
 
+def _shortfall(dataset: LazyDataset, format: FormatSpec) -> list[str]:
+    """Return a note if a converted dataset has fewer episodes than its summary says.
+
+    Readers notice a gap in numbered files, but not that the last ones have gone.
+    """
+    if format.shares_folder or any(note.startswith(MISSING_EPISODES) for note in dataset.notes):
+        return []
+    with contextlib.suppress(OSError, KeyError, TypeError):
+        summary = read_json(dataset.path / SUMMARY)
+        written = BUILT_IN[summary["format"]].name
+        if written == format.name and len(summary["output"]) == 1 and summary["episodes"] > len(dataset):
+            counts = f"{len(dataset):,} of the {summary['episodes']:,}"
+            return [Caution(f"Episodes are missing: it has {counts} that {SUMMARY} lists.")]
+    return []
+
+
 def open_dataset(
     path: str | os.PathLike[str],
     format: str | None = None,
@@ -101,6 +122,7 @@ def open_dataset(
     if wanted and not wanted.read:
         raise ValueError(f"The {format} format can be written, but not read.")
     location = Path(path).expanduser().absolute()
+    undo_killed_moves(location)
     if not location.exists():
         raise FileNotFoundError(f"There is no dataset at {path}.")
     found = _format_of(location, wanted)
@@ -111,6 +133,7 @@ def open_dataset(
     with error_context(Origin.of(f"{location}{hint}", location)):
         dataset = as_lazy_dataset(found.read(location, **choice))
     dataset.path, dataset.format, dataset.format_hint = location, found.name, hint
+    dataset.notes += _shortfall(dataset, found)
     return dataset
 
 

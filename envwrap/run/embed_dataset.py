@@ -13,7 +13,7 @@ from envwrap.core.checks import check_bool
 from envwrap.core.progress import progress_bar
 from envwrap.core.spaces import EMBEDDING_KEY
 from envwrap.core.tree import KeyPath
-from envwrap.data.formats.envwrap_hdf5 import amending
+from envwrap.data.formats.envwrap_hdf5 import amending, listing
 from envwrap.data.formats.envwrap_hdf5.header import NAME as HEADER_NAME
 from envwrap.data.formats.envwrap_hdf5.header import observation_entries, read_header
 from envwrap.data.formats.envwrap_hdf5.reader import open_episode
@@ -82,7 +82,7 @@ def embed_dataset(
     embedder = Embedder(settings)
     planner = _EmbedPlanner(header, settings, embedder, check_bool("overwrite", overwrite))
     # Every episode is looked at before the first one changes.
-    jobs = [job for file in amending.episode_files(folder) if (job := planner.plan(file))]
+    jobs = [job for file in listing.episode_files(folder) if (job := planner.plan(file))]
     with contextlib.closing(EnvCache()) as envs:
         for job in progress_bar(jobs):
             with _naming_file(job.file):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from envwrap.data.files import atomic_path
+from envwrap.data.files import atomic_path, scratch_folders, write_errors
 from envwrap.data.formats.envwrap_hdf5 import header
 
 
@@ -34,12 +34,14 @@ class ScratchFolder:
 
     def __enter__(self) -> None:
         self.path.mkdir(0o700)
+        scratch_folders.add(self.path)
 
     def __exit__(self, error_type: object, *_: object) -> None:
         try:
             if error_type:
                 self._close_envs()
         finally:
+            scratch_folders.discard(self.path)
             self._keep_header()
             shutil.rmtree(self.path)
 
@@ -60,11 +62,8 @@ class ScratchFolder:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file that appears whole or not at all."""
-    try:
-        with atomic_path(path) as partial:
-            partial.write_bytes(content)
-    except OSError as error:  # its own message names a hidden file, or none
-        raise OSError(error.errno, f"Could not write in {path.parent}: {error.strerror}") from error
+    with write_errors(f"in {path.parent}"), atomic_path(path) as partial:
+        partial.write_bytes(content)
 
 
 def _read_if_present(path: Path) -> bytes | None:

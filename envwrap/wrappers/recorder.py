@@ -11,8 +11,8 @@ from envwrap.core.checks import check_int
 from envwrap.core.simulator import Env
 from envwrap.core.spaces import Space, is_embedding
 from envwrap.core.tree import get_in, leaves, map_leaves
-from envwrap.data.formats.envwrap_hdf5.episode_writer import EpisodeWriter
-from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter
+from envwrap.data.formats.envwrap_hdf5 import unclosed
+from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter, LateRows
 from envwrap.embed.embedder import EpisodeFrames
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, is_built_in, layers
@@ -42,10 +42,16 @@ def _find_deferred_embedding(env: Env) -> VideoEmbedding | None:
     return embedding
 
 
+def _vectors_from_now(track: EpisodeFrames) -> LateRows:
+    """Return what computes a deferred embedding's vectors, from the latest frame on."""
+    first = track.seen - 1
+    return lambda count: (VideoEmbedding._path, track.vectors()[first : first + count])
+
+
 class Recorder(Wrapper):
     """Saves episodes, as they are seen at this layer, to a folder that `envwrap.load` reads.
 
-    A reset, a restore or `close` saves the episode in progress as truncated.
+    A reset, a restore, `close` or the program's exit saves the episode in progress as truncated.
 
     Args:
         env: The env to wrap.
@@ -54,6 +60,7 @@ class Recorder(Wrapper):
 
     Raises:
         ValueError: The folder holds episodes of other spaces.
+        OSError: The folder holds something else, or cannot be written.
     """
 
     supports_batch = True
@@ -64,13 +71,11 @@ class Recorder(Wrapper):
         super().__init__(env)
         self._every = check_int("record_every", every)
         self._deferred_embedding = _find_deferred_embedding(env)
-        self._tracks: dict[EnvId, tuple[EpisodeFrames, int]] = {}
-        """For a deferred embedding: each env's frames, and the index of the first one that is recorded."""
         self._saved_obs_space = (self._observer or env).observation_space
         self._saved_action_space = env.action_space
         late_paths = [VideoEmbedding._path] if self._deferred_embedding else []  # added when an episode ends
         self._dataset = DatasetWriter(folder, self._saved_obs_space, env.action_space, late_paths)
-        self._open: dict[EnvId, EpisodeWriter] = {}
+        unclosed.watch(self, self._dataset)
         self._episodes = np.zeros(self.env_batch.shape, int)  # for each env: its episodes that took a step
         self._not_stepped: set[EnvId] = set()  # the envs whose current episode has taken none yet
         self._checks_actions = True
@@ -99,23 +104,24 @@ class Recorder(Wrapper):
                 start = take_snapshot(self.env, ended=False) if declares_state(self.env) else None
             recipe, fps = find_recipe(self.env), self.metadata.get("render_fps")
             meta = {"seed": seed, "recipe": recipe and recipe.for_recordings, "fps": fps, "reset_info": info}
-            self._open[env_id] = self._dataset.begin(observation, meta, start)
-            if self._deferred_embedding:
-                track = self._deferred_embedding._track(env_id)
-                self._tracks[env_id] = track, track.seen - 1
+            late = (
+                _vectors_from_now(self._deferred_embedding._track(env_id))
+                if self._deferred_embedding
+                else None
+            )
+            self._dataset.begin(env_id, observation, meta, start, late)
 
     def step(self, action: Any) -> Step:
         """Take a step, add it to each open episode, and save the episodes that it ends."""
-        batch = self.env_batch
-        if self._dataset.forked():
-            self._open.clear()
+        batch, dataset = self.env_batch, self._dataset
+        dataset.leave_parent()
         if self._checks_actions:  # the env must take exactly the action that is stored
             action = check_action(self._saved_action_space, action, batch._call_shape())
         recording = []
         for env_id, row in batch.each():
-            if env_id in self._open:
-                recording.append((env_id, row))
-                self._open[env_id].stage(self._row_of(self._saved_action_space, action, row))
+            if episode := dataset.open.get(env_id):
+                recording.append((env_id, row, episode))
+                episode.stage(self._row_of(self._saved_action_space, action, row))
         result = observation, reward, terminated, truncated, info = self.env.step(action)
         if self._not_stepped:
             for env_id, _ in batch.each():
@@ -123,53 +129,33 @@ class Recorder(Wrapper):
                 self._not_stepped.discard(env_id)
         if self._observer and recording:
             observation = self._observer._current_observation()
-        ended = {}
-        for env_id, row in recording:
+        ended = []
+        for env_id, row, episode in recording:
             own_info = batch.info_of(dict(info), env_id) if info else {}
             ends = bool(batch.take(terminated, row)), bool(batch.take(truncated, row))
             own = self._row_of(self._saved_obs_space, observation, row), batch.take(reward, row)
             if self._deferred_embedding:
                 own_info = {key: value for key, value in own_info.items() if not is_embedding((key,))}
-            self._open[env_id].add(*own, discount_of(ends[0], own_info), own_info)
+            episode.add(*own, discount_of(ends[0], own_info), own_info, ends)
             if any(ends):
-                ended[env_id] = ends
-        if ended or self._dataset.waiting:
-            self._save(ended)
+                ended.append(env_id)
+        if ended or dataset.waiting:
+            dataset.finish(ended)
         return result
-
-    def _save(self, ends: dict[EnvId, tuple[bool, bool]]) -> None:
-        """Finish the episodes of some envs, given each one's `terminated` and `truncated`.
-
-        If the video model fails or is interrupted, they are saved without their deferred embeddings.
-        """
-        episodes = {env_id: self._open.pop(env_id) for env_id in ends}
-        try:
-            for env_id, episode in episodes.items():
-                track, first = self._tracks.pop(env_id, (None, 0))
-                if track and episode.length:
-                    episode.attach(VideoEmbedding._path, track.vectors()[first : first + episode.length + 1])
-        finally:
-            for env_id, episode in episodes.items():
-                self._dataset.finish(episode, *ends[env_id])
-            self._dataset.save_waiting()
 
     def _row_of(self, space: Space, value: Any, row: EnvId) -> Any:
         """Return one env's part of a nested observation or action."""
         return value if row == () else map_leaves(lambda _, array: array[row], space, value)
 
-    def _truncate_episode(self, everywhere: bool = False) -> None:
-        """Save the episodes in progress as truncated: those of the current envs, or of all."""
-        if self._dataset.forked():
-            self._open.clear()
-        env_ids = list(self._open) if everywhere else [env_id for env_id, _ in self.env_batch.each()]
-        self._save({env_id: (False, True) for env_id in env_ids if env_id in self._open})
+    def _truncate_episode(self) -> None:
+        """Save the current envs' episodes in progress, as truncated."""
+        self._dataset.finish(env_id for env_id, _ in self.env_batch.each())
 
     def close(self) -> None:
         """Save the episodes in progress as truncated, and close the env."""
         try:
-            self._truncate_episode(everywhere=True)
-        finally:
             self._dataset.close()
+        finally:
             super().close()
 
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import io
 import json
+import os
 import pickle
 import shutil
 import struct
@@ -18,6 +19,7 @@ import zarr
 import envwrap
 from envwrap.cli.main import main
 from envwrap.data.conversion.preparation import Preparer
+from envwrap.data.files import MOVING
 from envwrap_tests.support.toy_datasets import (
     TARGETS,
     contents,
@@ -268,7 +270,7 @@ def test_old_output_stays_until_the_new_is_whole(source, tmp_path, monkeypatch):
     envwrap.convert(source, out := tmp_path / "out")
     shutil.copytree(source, damaged := tmp_path / "damaged")
     max(damaged.glob("*.h5")).write_text("cut short")
-    before, move, moves = contents(tmp_path), shutil.move, []
+    before, move, moves = contents(tmp_path), os.rename, []
     with pytest.raises(ValueError, match="damaged"):
         envwrap.convert(damaged, out, overwrite=True)
 
@@ -278,7 +280,7 @@ def test_old_output_stays_until_the_new_is_whole(source, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         move(*paths)
 
-    monkeypatch.setattr(shutil, "move", interrupted)
+    monkeypatch.setattr(os, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         envwrap.convert(source, out, "npz", overwrite=True)
     assert contents(tmp_path) == before
@@ -288,15 +290,17 @@ def test_old_output_stays_until_the_new_is_whole(source, tmp_path, monkeypatch):
 def test_an_interrupt_just_after_a_move_loses_nothing(count, source, tmp_path, monkeypatch):
     """That is where Python raises one that arrives during the system call."""
     envwrap.convert(source, out := tmp_path / "out")
-    before, move, recognised = contents(tmp_path), shutil.move, []
+    before, move, recognised = contents(tmp_path), os.rename, []
 
     def interrupted(*paths):
         move(*paths)
+        if paths[1].name == MOVING:  # the moves are about to begin
+            return
         recognised.append((out / "envwrap.json").exists())
         if len(recognised) == count:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(shutil, "move", interrupted)
+    monkeypatch.setattr(os, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         envwrap.convert(source, out, overwrite=True, max_episodes=1)
     assert contents(tmp_path) == before

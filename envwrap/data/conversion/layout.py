@@ -6,11 +6,11 @@ from pathlib import Path
 
 from envwrap.data.conversion.options import ConvertOptions
 from envwrap.data.conversion.sidecars import read_summary
-from envwrap.data.conversion.staging import refusal_error
 from envwrap.data.errors import DatasetError
 from envwrap.data.files import list_visible
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.registry import detect_format
+from envwrap.data.moves import refusal_error
 from envwrap.data.normalization import NORMALIZATION, SUMMARY
 
 SPLITS = ("train", "val")

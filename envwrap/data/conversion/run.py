@@ -19,11 +19,13 @@ from envwrap.data.conversion.staging import Stage
 from envwrap.data.editing import load_in_memory, replace_fields, task_name
 from envwrap.data.episode import Episode
 from envwrap.data.errors import DatasetError, Notes, printable
+from envwrap.data.files import write_errors
 from envwrap.data.formats.base import TRAIN, VALID, Output
 from envwrap.data.formats.registry import find_format
 from envwrap.data.json_values import as_json
 from envwrap.data.lazy import NESTED_FIELDS, LazyDataset, LazyEpisode
 from envwrap.data.lazy_arrays import AnyArray
+from envwrap.data.moves import undo_killed_moves
 from envwrap.data.normalization import NORMALIZATION, SUMMARY, write_arrays
 
 _CACHE_BYTES = 256 << 20  # for episodes that are kept in memory between the two passes of `normalize`
@@ -64,8 +66,14 @@ class Conversion:
         layout = OutputLayout(destination, self._format, self._options, task_name(self._first) or "")
         if destination.resolve() in (source.path.resolve() for source in sources):
             raise FileExistsError(f"{destination} is the source. Choose another place.")
+        for place in dict.fromkeys([destination, *layout.datasets]):
+            undo_killed_moves(place)
         layout.to_delete(source_files, overwrite)  # refuses before any work is done
-        with contextlib.closing(Stage(destination)) as stage, self._episode_in_errors():
+        with (
+            write_errors(destination),
+            contextlib.closing(Stage(destination)) as stage,
+            self._episode_in_errors(),
+        ):
             ranges = self._measure() if self._options.normalize else None
             staged = [stage.path(place) for place in layout.datasets]
             self._write_splits(staged)

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from envwrap.data.episode import Episode
 from envwrap.data.errors import Notes
-from envwrap.data.files import PARTIAL_SUFFIX
+from envwrap.data.files import MOVING, PARTIAL_SUFFIX
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import Columns, Key
 from envwrap.data.normalization import NORMALIZATION
@@ -173,4 +173,5 @@ class FormatSpec(Format):
         if self.find_files:
             return self.find_files(path)
         names = {found.relative_to(path).parts[0] for pattern in self.files for found in path.glob(pattern)}
-        return [path / name for name in sorted(names) if not name.endswith((PARTIAL_SUFFIX, NORMALIZATION))]
+        others = PARTIAL_SUFFIX, MOVING, NORMALIZATION
+        return [path / name for name in sorted(names) if not name.endswith(others)]

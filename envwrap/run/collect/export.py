@@ -5,6 +5,7 @@ import urllib.parse
 from pathlib import Path
 
 from envwrap.config import EnvConfig
+from envwrap.data.formats.envwrap_hdf5.listing import episode_files
 from envwrap.data.formats.registry import RECORDING_FORMAT
 from envwrap.run.collect.folder import HIDDEN_FOLDER, SETTINGS_FILE
 from envwrap.run.convert import check_writable, convert
@@ -54,7 +55,7 @@ class Destination:
 
     def export(self, options: EnvConfig, folder: Path) -> list[str]:
         """Convert a task's recordings, unless that is up to date. Return the notes on what was lost."""
-        count, record = sum(1 for _ in folder.glob("*.h5")), folder / HIDDEN_FOLDER / "exported.json"
+        count, record = len(episode_files(folder)), folder / HIDDEN_FOLDER / "exported.json"
         if not self._exports or not count:
             return []
         destination, written = self._paths(options)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from envwrap.data.episode import Episode, as_lazy
@@ -24,6 +23,7 @@ from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.arranging import join_vectors, robot_state_keys, store_nested
 from envwrap.data.formats.shared.carrying import as_float32, constant_rows, storable
 from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.hdf5_writing import open_to_write
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import EXTRAS, LazyEpisode
 from envwrap.data.lazy_arrays import LazyArray, key_name
@@ -94,7 +94,7 @@ def _write_episode(path: Path, episode: LazyEpisode, notes: Notes) -> None:
         stated = in_source.get(SIMULATED)
         attributes[SIMULATED] = stated if isinstance(stated, bool) else not is_own
         own["derived"].append(SIMULATED)
-    with h5py.File(path, "x") as file:
+    with open_to_write(path) as file:
         for name, rows in arrays.items():
             hdf5_tree.write_rows(file, name, rows)
         file.require_group(f"{OBSERVATIONS}/{IMAGES}")

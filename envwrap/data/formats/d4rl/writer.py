@@ -16,6 +16,7 @@ from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.arranging import join_vectors
 from envwrap.data.formats.shared.carrying import CommonExtras, CommonFacts, CommonInfos, storable
 from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.hdf5_writing import open_to_write
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import LazyEpisode
 from envwrap.data.lazy_arrays import LazyArray, key_name
@@ -84,7 +85,7 @@ def write(episodes: Iterable[Episode], output: Output) -> None:
     """Write all episodes end to end, with `next_observations` if all have a final observation."""
     notes, records, has_next = output.notes, list[dict[str, Any]](), True
     facts, infos, extras = CommonFacts(notes), CommonInfos(notes), CommonExtras("d4rl", notes)
-    with h5py.File(output.path, "x") as file:
+    with open_to_write(output.path) as file:
         for episode in map(as_lazy, episodes):
             stored, key_map = _observations(episode, notes)
             steps, parts = _steps(episode, infos, notes)

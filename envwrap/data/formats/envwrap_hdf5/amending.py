@@ -1,7 +1,6 @@
 """Adding an entry to the observations of episodes that are already on disk."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,30 +9,17 @@ from typing import Any
 import h5py
 
 from envwrap.core.tree import KeyPath
-from envwrap.data.files import atomic_path
+from envwrap.data.files import atomic_path, write_errors
 from envwrap.data.formats.envwrap_hdf5.episode_writer import check_disk_space
-from envwrap.data.formats.shared.hdf5 import hdf5_path, open_file
+from envwrap.data.formats.envwrap_hdf5.listing import open_episode_file
+from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.hdf5_writing import open_to_write
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy_arrays import AnyArray
 
 
 def _name(key: KeyPath) -> str:
     return hdf5_path(("observations", *key))
-
-
-def episode_files(folder: Path) -> list[Path]:
-    """Return a recording's finished episodes, in order."""
-    return sorted(folder.glob("[!.]*.h5"))
-
-
-def open_episode_file(path: Path) -> h5py.File:
-    """Open an episode to read, without a lock unless this process has it open with one."""
-    try:
-        return h5py.File(path, "r", locking=False)
-    except OSError as error:
-        if "locking" not in str(error):
-            raise
-    return open_file(path)  # HDF5 demands the settings with which plain h5py has opened it
 
 
 def has_entry(episode: Path, key: KeyPath) -> bool:
@@ -67,14 +53,12 @@ def set_entry(episode: Path, key: KeyPath, rows: AnyArray, meta: dict[str, Any])
     A copy is changed, and takes the original's place once it is safely on disk.
     """
     check_disk_space(episode.parent, episode.stat().st_size + rows.nbytes)
-    with atomic_path(episode) as partial:
+    with write_errors("it"), atomic_path(episode) as partial:
         shutil.copyfile(episode, partial)
-        with h5py.File(partial, "r+", locking=False) as file:
+        with open_to_write(partial, "r+") as file:
             if len(rows) != (count := _row_count(file["observations"])):
                 raise ValueError(f"it has {count} observations, but {len(rows)} frames.")
             file.pop(_name(key), None)
             file[_name(key)] = rows
             file.attrs["meta"] = to_json(json.loads(file.attrs["meta"]) | meta)
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
         shutil.copymode(episode, partial)

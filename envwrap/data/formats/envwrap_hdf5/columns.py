@@ -11,6 +11,7 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import DTypeLike, NDArray
 
+from envwrap.core.interrupts import HeldInterrupts
 from envwrap.data.formats.shared.records import stack_values
 from envwrap.data.json_values import to_json
 
@@ -45,8 +46,10 @@ class Column:
         """Count the staged row, and send the chunk to be deflated if it is full."""
         self._filled += 1
         if self._filled == self._chunk_rows:
-            self._full.append(self._compressor.submit(self._deflate, self._chunk))
-            self._chunk, self._filled = self._spare.pop() if self._spare else np.empty_like(self._chunk), 0
+            with HeldInterrupts():  # an executor that is interrupted may keep its locks
+                fresh = self._spare.pop() if self._spare else np.empty_like(self._chunk)
+                self._full.append(self._compressor.submit(self._deflate, self._chunk))
+                self._chunk, self._filled = fresh, 0
 
     def _deflate(self, chunk: NDArray[Any]) -> bytes:
         deflated = isal_zlib.compress(chunk, _LEVEL)

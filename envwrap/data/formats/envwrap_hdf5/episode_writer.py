@@ -1,12 +1,14 @@
 """Writing one episode a step at a time, while it is recorded."""
 
+import contextlib
 import datetime
 import errno
-import functools
+import os
 import secrets
 import shutil
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -16,13 +18,14 @@ import numpy as np
 from gymnasium import spaces
 
 from envwrap.core.errors import DiskFullError, ResetNeeded
-from envwrap.core.forks import finalize_unless_forked
+from envwrap.core.interrupts import HeldInterrupts
 from envwrap.core.spaces import Space
 from envwrap.core.tree import KeyPath, get_in
-from envwrap.data.files import partial_path
+from envwrap.data.files import partial_path, sync
 from envwrap.data.formats.envwrap_hdf5.columns import Column, DynamicColumn
 from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
 from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.hdf5_writing import open_to_write
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy_arrays import AnyArray, presence_key
 
@@ -89,7 +92,6 @@ class EpisodeWriter:
         start: dict[str, Any] | None,
     ) -> None:
         self._partial = partial_path(folder)
-        self._discard = finalize_unless_forked(self, functools.partial(self._partial.unlink, missing_ok=True))
         self._meta, self._start = meta, start
         self._observations = _SpaceColumns(observed, compressor)
         self._actions = _SpaceColumns(acted, compressor)
@@ -98,27 +100,41 @@ class EpisodeWriter:
         self._infos: dict[KeyPath, DynamicColumn] = {}
         self._info_groups: set[KeyPath] = set()
         self._attached: dict[str, Any] = {}
-        self._buffered_bytes = 0
+        self._buffered_bytes, self._has_file = 0, False
+        self._lock = threading.RLock()  # at exit, a daemon thread may still be stepping
         self.length = 0
         self.ends = (False, True)
+        """`terminated` and `truncated`. Unless a step ends it, an episode was cut short."""
+        self.lost = False
+        """Whether the file was deleted after a write failed."""
 
     def stage(self, action: Any) -> None:
         """Take the action before the env steps, so that a full disk stops the step and loses nothing."""
-        if self._buffered_bytes > _HELD_BYTES:
-            if self.lost:
-                raise ResetNeeded("The episode's file could not be written: call reset() before step().")
-            self._write(last=False)
-        self._buffered_bytes += self._actions.stage(self.length, action)
+        if self.lost:
+            raise ResetNeeded("The episode's file could not be written: call reset() before step().")
+        with self._lock:
+            if self._buffered_bytes > _HELD_BYTES:
+                self._write(last=False)
+            self._buffered_bytes += self._actions.stage(self.length, action)
 
-    def add(self, observation: Any, reward: float, discount: float, info: Mapping[Any, Any]) -> None:
-        """Complete the step whose action was staged."""
-        self._actions.commit()
-        self._rewards.append(reward)
-        self._discounts.append(discount)
-        if info:
-            self._add_info(info, ("infos",))
-        self.observe(observation, self.length + 1)
-        self.length += 1
+    def add(
+        self,
+        observation: Any,
+        reward: float,
+        discount: float,
+        info: Mapping[Any, Any],
+        ends: tuple[bool, bool],
+    ) -> None:
+        """Complete the step whose action was staged. `ends` are its `terminated` and `truncated`."""
+        with self._lock:
+            self._actions.commit()
+            self._rewards.append(reward)
+            self._discounts.append(discount)
+            if info:
+                self._add_info(info, ("infos",))
+            self.observe(observation, self.length + 1)
+            # In one statement, so that Ctrl-C cannot leave a last step without its ending.
+            self.length, self.ends = self.length + 1, ends if ends[0] or ends[1] else self.ends
 
     def _add_info(self, info: Mapping[Any, Any], parent: KeyPath) -> None:
         """Add a step's info. The first value of a key decides whether it is a group or a column."""
@@ -143,22 +159,21 @@ class EpisodeWriter:
         self._attached[hdf5_path(("observations", *key))] = rows
         self._buffered_bytes += rows.nbytes
 
-    @property
-    def lost(self) -> bool:
-        """Whether the file was deleted after a write failed."""
-        return not self._discard.alive
-
     def save(self) -> None:
-        """Write the rest, and give the file its visible name."""
+        """Write the rest, and give the file its visible name once its content is on the disk."""
         self._write(last=True)
-        self._partial.rename(self._partial.with_name(_new_file_name()))
-        self._discard.detach()
+
+    def discard(self) -> None:
+        """Give the episode up, and delete its hidden file."""
+        self.lost = True
+        with contextlib.suppress(OSError):
+            self._partial.unlink()
 
     def _write(self, last: bool) -> None:
         """Write the buffered rows. If that fails, the file is deleted."""
         check_disk_space(self._partial.parent, self._buffered_bytes)
-        try:
-            with h5py.File(self._partial, "r+" if self._partial.exists() else "w-", locking=False) as file:
+        with HeldInterrupts(), self._lock, self._discarding_on_error():
+            with open_to_write(self._partial, "r+" if self._has_file else "x") as file:
                 self._observations.write(file, last, self.length + 1)
                 self._actions.write(file, last, self.length)
                 self._rewards.write(file, last, self.length)
@@ -166,12 +181,23 @@ class EpisodeWriter:
                 self._write_infos(file)
                 if last:
                     self._write_ending(file)
+            self._buffered_bytes, self._has_file = 0, True
+            if last:
+                sync(self._partial)
+                self._partial.rename(self._partial.with_name(_new_file_name()))
+
+    @contextlib.contextmanager
+    def _discarding_on_error(self) -> Iterator[None]:
+        try:
+            yield
         except BaseException as error:
-            self._discard()  # a file that failed half way cannot be trusted
+            self.discard()  # a file that failed half way cannot be trusted
+            problem = f"Could not write an episode to {self._partial.parent}, so it is lost"
+            if isinstance(error, OSError) and error.errno:
+                raise OSError(error.errno, f"{problem}: {os.strerror(error.errno)}") from None
             if isinstance(error, OSError | RuntimeError):
-                raise OSError(f"Could not write an episode to {self._partial.parent}: {error}") from error
+                raise OSError(f"{problem}: {error}") from error
             raise
-        self._buffered_bytes = 0
 
     def _write_infos(self, file: h5py.File) -> None:
         """Write the infos. An env's own key goes before a mask of the same name."""

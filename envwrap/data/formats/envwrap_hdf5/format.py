@@ -3,7 +3,7 @@
 from typing import get_args
 
 from envwrap.data.formats.base import Feature, FormatSpec
-from envwrap.data.formats.envwrap_hdf5 import header, reader, whole_episodes
+from envwrap.data.formats.envwrap_hdf5 import header, listing, reader, whole_episodes
 
 FORMAT = FormatSpec(
     "envwrap",
@@ -13,6 +13,6 @@ FORMAT = FormatSpec(
     holds=[feature for feature in get_args(Feature) if feature != "mixed_shapes"],
     needs_actions=False,
     files=(header.NAME, "[!.]*.h5"),
-    # Opening a file that is not an episode raises DatasetError, and the file is then kept.
-    is_own_file=lambda entry: entry.name == header.NAME or bool(reader.lazy_episode({}, entry).meta),
+    find_files=lambda folder: [*folder.glob(header.NAME), *listing.h5_files(folder)],
+    is_own_file=lambda entry: entry.name == header.NAME or listing.is_own_episode(entry),
 )

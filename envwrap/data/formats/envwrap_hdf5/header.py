@@ -1,6 +1,7 @@
 """A dataset's header: its format version and its spaces."""
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from gymnasium import spaces
 
 from envwrap.core.images import default_key
 from envwrap.core.spaces import ARRAY_SPACES, Space, channel_axis
-from envwrap.data.files import atomic_path
+from envwrap.data.files import atomic_path, make_folder, write_errors
 from envwrap.data.lazy_arrays import AnyArray, Key, SpaceJson
+from envwrap.data.moves import undo_killed_moves
 
 NAME = "envwrap.json"
 VERSION = 1
@@ -85,7 +87,7 @@ def read_header(folder: Path) -> dict[str, Any]:
 
 
 def write_header(folder: Path, entries: dict[str, Any]) -> None:
-    with atomic_path(folder / NAME) as partial:
+    with write_errors(folder / NAME), atomic_path(folder / NAME) as partial:
         partial.write_text(json.dumps({"format": "envwrap", "version": VERSION, **entries}) + "\n")
 
 
@@ -94,7 +96,14 @@ def create_or_check(folder: Path, observation_space: Space, action_space: Space)
     described = describe_spaces(observation_space, action_space)
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"Cannot record to {folder}: it is a file.")
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        make_folder(folder)
+        tempfile.TemporaryFile(
+            dir=folder, prefix="."
+        ).close()  # or the first episode would find out, at its end
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot record to {folder}: {error.strerror}") from None
+    undo_killed_moves(folder)
     others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
     if not (folder / NAME).exists():
         if others:

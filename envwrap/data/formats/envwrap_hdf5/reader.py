@@ -3,7 +3,6 @@
 import functools
 import json
 import math
-import re
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,9 @@ from isal import isal_zlib
 from envwrap.data.episode import Dataset, Episode
 from envwrap.data.errors import Caution, check_size, error_context
 from envwrap.data.facts import ATTRIBUTES, DATASET_ATTRIBUTES
-from envwrap.data.formats.envwrap_hdf5.amending import episode_files, open_episode_file
 from envwrap.data.formats.envwrap_hdf5.encoding import unpack_state
 from envwrap.data.formats.envwrap_hdf5.header import leaf_spaces, observation_entries, read_header
+from envwrap.data.formats.envwrap_hdf5.listing import NUMBERED, episodes_and_strays, open_episode_file
 from envwrap.data.formats.shared.hdf5 import (
     checked_layout,
     dataset_keys,
@@ -32,13 +31,12 @@ from envwrap.data.lazy_arrays import AnyArray, Key, LazyArray, SpaceJson, alloca
 _HEADER_ENTRIES = ("format", "version", "observation_space", "action_space", "masks")
 _ATTRIBUTES = ("steps", "terminated", "truncated", "meta")
 _MEMBERS = (*FIELDS, EXTRAS, "start")
-_NUMBERED = re.compile("(?:(variation[0-9]{4})_)?(?:episode([0-9]{7})|([0-9]{8}))")  # by collect or convert
 
 
 def _gaps(files: list[Path]) -> list[str]:
     """Return a note for each series of numbered files that lacks some."""
     series: dict[str | None, list[int]] = {}
-    for found in filter(None, (_NUMBERED.fullmatch(path.stem) for path in files)):
+    for found in filter(None, (NUMBERED.fullmatch(path.stem) for path in files)):
         series.setdefault(found[1], []).append(int(found[2] or found[3]))
     return [
         Caution(f"{variation}: {note}") if variation else note
@@ -49,13 +47,14 @@ def _gaps(files: list[Path]) -> list[str]:
 
 def read(folder: Path) -> Dataset:
     """Open a folder of recordings."""
-    header, files = read_header(folder), episode_files(folder)
+    header, (files, strays) = read_header(folder), episodes_and_strays(folder)
     places = {path.name: index for index, path in enumerate(files)}
     masks = {
         mask: [places[name] for name in names if name in places]
         for mask, names in header.get("masks", {}).items()
     }
-    return Dataset(LazyDataset(files, functools.partial(lazy_episode, header), masks, _gaps(files)))
+    notes = _gaps(files) + left_out((path.name for path in strays), "they are not episodes")
+    return Dataset(LazyDataset(files, functools.partial(lazy_episode, header), masks, notes))
 
 
 def open_episode(header: dict[str, Any], path: Path) -> Episode:

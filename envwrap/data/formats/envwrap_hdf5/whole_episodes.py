@@ -14,6 +14,7 @@ from envwrap.data.formats.envwrap_hdf5 import header
 from envwrap.data.formats.envwrap_hdf5.columns import Column, DynamicColumn
 from envwrap.data.formats.envwrap_hdf5.encoding import pack_state
 from envwrap.data.formats.shared.hdf5 import hdf5_path
+from envwrap.data.formats.shared.hdf5_writing import checkpoint, open_to_write
 from envwrap.data.formats.shared.spaces import space_of, without_default_key
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import EXTRAS, NESTED_FIELDS, NUMBER_FIELDS, LazyEpisode
@@ -30,6 +31,7 @@ def _write_rows(file: h5py.File, name: str, rows: LazyArray, compressor: Executo
         return
     column = Column(name, rows.shape, rows.dtype, compressor)
     for block in rows.blocks():
+        checkpoint()
         for row in block:
             column.append(row)
         column.write(file, False, len(rows))
@@ -65,7 +67,7 @@ def write(episodes: Iterable[Episode], output: Output) -> None:
     with ThreadPoolExecutor(1, "envwrap-deflate") as compressor:
         for index, episode in enumerate(map(as_lazy, episodes)):
             name = f"{index:08}.h5"  # sorts before whatever is recorded here later
-            with h5py.File(output.path / name, "x", locking=False) as file:
+            with open_to_write(output.path / name) as file:
                 _write_episode(file, episode, compressor)
             spaces = spaces or _describe_spaces(episode)
             for mask in episode.meta.get("masks", ()):

@@ -1,7 +1,7 @@
 """Minari's datasets. Observations and infos have T+1 rows, the first from the reset.
 
 Minari reads only whole episodes, so envwrap reads its HDF5 files directly. Minari itself is used to read its
-other files, and to write.
+other files, and to write its metadata.
 """
 
 from envwrap.data.formats.base import FormatSpec

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import h5py
@@ -24,6 +24,7 @@ from envwrap.data.formats.minari_storage import reader
 from envwrap.data.formats.shared import hdf5
 from envwrap.data.formats.shared.hdf5_members import write_arrays
 from envwrap.data.formats.shared.hdf5_tree import write_attributes
+from envwrap.data.formats.shared.hdf5_writing import checkpoint, open_to_write
 from envwrap.data.formats.shared.spaces import space_of, without_default_key
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import EXTRAS, LazyEpisode
@@ -90,8 +91,28 @@ def _env_spec(episode: LazyEpisode) -> dict[str, Any] | None:
     return spec
 
 
+def _append(group: h5py.Group, name: str, node: Any) -> None:
+    """Append an array's rows, or those of a dict or tuple of arrays, laid out as Minari's storage does it."""
+    if isinstance(node, tuple):
+        node = {f"_index_{index}": part for index, part in enumerate(node)}
+    if isinstance(node, dict):
+        members = group.require_group(name)
+        for key, part in node.items():
+            _append(members, key, part)
+    elif name in group:
+        dataset = group[name]
+        dataset.resize(len(dataset) + len(node), 0)
+        dataset[-len(node) :] = node
+    else:
+        dtype = h5py.string_dtype() if node.dtype.kind in "OU" else None
+        group.create_dataset(name, data=node, dtype=dtype, chunks=True, maxshape=(None, *node.shape[1:]))
+
+
 class _MinariWriter:
-    """Writes through Minari's storage, and then adds what that has no call for."""
+    """Writes the episodes, and has Minari's storage describe them.
+
+    The storage would open the HDF5 file itself, and so hide failed writes.
+    """
 
     def __init__(self, first: LazyEpisode, output: Output) -> None:
         self._path, self._notes = output.path, output.notes
@@ -103,24 +124,32 @@ class _MinariWriter:
             self._space("observations", _observations(first)),
             self._space("actions", first.columns("actions")),
         )
-        self.storage = reader.storage_class().new(output.path / "data", observed, acted, jpeg_encoding=False)
+        self._storage = reader.storage_class().new(output.path / "data", observed, acted, jpeg_encoding=False)
 
     def _space(self, field: str, columns: Columns) -> Space:
         space: Space = _with_tuples(space_of(_escaped(columns)), field, self._containers)
         return space
 
-    def buffers(self, episodes: Iterable[LazyEpisode]) -> Iterator[Any]:
-        """Yield what Minari's storage takes. It has stored an episode by the time it asks for the next."""
-        for index, episode in enumerate(episodes):
-            yield from self._blocks(episode, index)
-            with h5py.File(self._path / "data" / reader.MAIN_FILE, "a") as file:
-                self._complete(file[f"episode_{index}"], episode)
+    def write_episodes(self, episodes: Iterable[LazyEpisode]) -> None:
+        """Write the HDF5 file, and give the storage its totals."""
+        path, count, steps = self._path / "data" / reader.MAIN_FILE, 0, 0
+        path.unlink()  # the storage leaves an empty one
+        with open_to_write(path, track_order=True) as file:
+            for episode in episodes:
+                group = file.create_group(f"episode_{count}")
+                group.attrs["id"] = count
+                self._write_steps(group, episode)
+                self._complete(group, episode)
+                count, steps = count + 1, steps + len(episode)
+        totals = {"total_steps": steps, "total_episodes": count, "dataset_size": self._storage.get_size()}
+        self._storage.update_metadata(totals)
 
-    def _blocks(self, episode: LazyEpisode, index: int) -> Iterator[Any]:
-        """Yield an episode as Minari's buffers, a block of steps each. It joins those that share an id."""
+    def _write_steps(self, group: h5py.Group, episode: LazyEpisode) -> None:
+        """Write an episode's seed, and its arrays a block of steps at a time."""
         assert episode.rewards is not None
         length, seed, observations = len(episode), episode.meta["seed"], _observations(episode)
-        buffer_class = import_optional("minari.data_collector", "minari").EpisodeBuffer
+        if isinstance(seed, int) and seed.bit_length() < 64:
+            group.attrs["seed"] = seed
         with_final = {"observations": observations, "infos": _infos(episode, self._notes)}
         fields = with_final | {"actions": episode.columns("actions")}
         fields["rewards"] = {(): LazyArray.of(episode.rewards)}
@@ -130,13 +159,11 @@ class _MinariWriter:
                 flags[:-1] = rows.read()[:-1]
             fields[name] = {(): LazyArray.of(flags)}
         for start, stop in block_ranges(length, observations.values()):
-            blocks = {}
+            checkpoint()
             for field, columns in fields.items():
                 end = stop + (stop == length and field in with_final)
                 arrays = {key: rows.read(start, end) for key, rows in _escaped(columns).items()}
-                blocks[field] = _with_tuples(unflatten_dict(arrays), field, self._containers)
-            fits = start == 0 and isinstance(seed, int) and seed.bit_length() < 64
-            yield buffer_class(id=index, seed=seed if fits else None, **blocks)
+                _append(group, field, _with_tuples(unflatten_dict(arrays), field, self._containers))
 
     def _complete(self, group: h5py.Group, episode: LazyEpisode) -> None:
         """Add an episode's extras and attributes, Minari's totals, and what envwrap needs to read it back."""
@@ -181,5 +208,5 @@ def write(episodes: Iterable[Episode], output: Output) -> None:
     remaining = map(as_lazy, episodes)
     first = next(remaining)
     writer = _MinariWriter(first, output)
-    writer.storage.update_episodes(writer.buffers(itertools.chain([first], remaining)))
+    writer.write_episodes(itertools.chain([first], remaining))
     writer.finish()

@@ -19,6 +19,7 @@ from envwrap.data.formats.shared.carrying import CommonExtras
 from envwrap.data.formats.shared.hdf5 import hdf5_path
 from envwrap.data.formats.shared.hdf5_members import write_arrays
 from envwrap.data.formats.shared.hdf5_tree import write_attributes
+from envwrap.data.formats.shared.hdf5_writing import checkpoint, open_to_write
 from envwrap.data.json_values import to_json
 from envwrap.data.lazy import EXTRAS, LazyEpisode
 from envwrap.data.lazy_arrays import Columns, LazyArray
@@ -51,6 +52,7 @@ def _write_observations(group: h5py.Group, episode: LazyEpisode) -> key_maps.Key
         datasets = [group.create_dataset(f"{home}/{name}", shape, rows.dtype, **packing) for home in homes]
         written = [0, 0]
         for blocks in rows.transition_blocks(len(episode)):
+            checkpoint()
             for index, dataset in enumerate(datasets):
                 dataset[written[index] : written[index] + len(blocks[index])] = blocks[index]
                 written[index] += len(blocks[index])
@@ -168,8 +170,9 @@ def _infos(episode: LazyEpisode) -> Columns:
 
 def write(episodes: Iterable[Episode], output: Output) -> None:
     """Write all episodes, their masks and `env_args` to one file."""
-    with h5py.File(output.path, "x") as file:
+    with open_to_write(output.path) as file:
         writer = _FileWriter(file, output.notes)
         for episode in episodes:
             writer.add(as_lazy(episode))
+            checkpoint()
         writer.finish()

@@ -12,6 +12,7 @@ import numpy as np
 from envwrap.data.errors import error_context
 from envwrap.data.files import begins_with
 from envwrap.data.formats.shared import hdf5
+from envwrap.data.formats.shared.hdf5_writing import checkpoint
 from envwrap.data.json_values import as_json, to_json
 from envwrap.data.lazy_arrays import AnyArray, LazyArray, allocate, key_name, object_array
 
@@ -90,6 +91,7 @@ def append_rows(file: h5py.File, name: str, rows: LazyArray) -> None:
         )
     dataset = file[name]
     for block in rows.blocks():
+        checkpoint()
         dataset.resize(len(dataset) + len(block), 0)
         dataset[len(dataset) - len(block) :] = _storable(block)
 
@@ -97,6 +99,7 @@ def append_rows(file: h5py.File, name: str, rows: LazyArray) -> None:
 def write_rows(file: h5py.File, name: str, rows: LazyArray) -> None:
     """Write a whole dataset. A small one is stored in one piece, without the padding of a chunk."""
     if rows.nbytes < _CHUNK_BYTES:
+        checkpoint()
         file.create_dataset(
             name, data=_storable(rows.read()), dtype=None if rows.numeric else h5py.string_dtype()
         )

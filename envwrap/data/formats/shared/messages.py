@@ -6,6 +6,8 @@ from pathlib import Path
 
 from envwrap.data.errors import Caution, join_names, name_list
 
+MISSING_EPISODES = "The episodes with these numbers are missing"
+
 
 def left_out(names: Iterable[object], reason: str = "envwrap has no place for them") -> list[str]:
     """Return the note for columns, arrays, attributes or files that are not read. No names give no note."""
@@ -46,7 +48,7 @@ def missing_episodes(numbers: Iterable[int], first: int = 0, count: int | None =
         for low, high in itertools.pairwise(edges)
         if high - low > 1
     ]
-    return [Caution(f"The episodes with these numbers are missing: {join_names(gaps)}.")] if gaps else []
+    return [Caution(f"{MISSING_EPISODES}: {join_names(gaps)}.")] if gaps else []
 
 
 def unknown_layout(expected: str, found: Iterable[object]) -> ValueError:
