@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -74,6 +75,12 @@ def check_size(what: str, claimed: int, stored: int) -> None:
     """Raise ValueError if an array claims more bytes than its size on disk could hold."""
     if claimed > max(_ALWAYS_ALLOWED, stored * _BEST_COMPRESSION):
         raise ValueError(f"{what} claims {claimed:,} bytes, which the {stored:,} on disk cannot hold.")
+
+
+def check_shape(what: str, shape: Sequence[int]) -> None:
+    """Raise ValueError for a shape that passes a check of its size only by a side of 0 or less."""
+    if min(shape, default=0) < 0 or (0 in shape and math.prod(filter(None, shape)) > _ALWAYS_ALLOWED):
+        raise ValueError(f"{what} claims shape {tuple(shape)}, which no real array has.")
 
 
 def check_leading_axes(name: str, shape: Sequence[int], needed: Sequence[int], reason: str) -> None:

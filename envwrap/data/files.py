@@ -52,7 +52,8 @@ def sync_tree(folder: Path) -> None:
     """Sync a folder and all that it holds."""
     with ThreadPoolExecutor(_SYNC_THREADS, "envwrap-sync") as threads:
         for parent, _, names in os.walk(folder):
-            list(threads.map(sync, [Path(parent, name) for name in (*names, "")]))
+            paths = [Path(parent, name) for name in (*names, "")]
+            list((threads.map if len(paths) > _SYNC_THREADS else map)(sync, paths))
 
 
 def make_folder(folder: Path) -> None:
@@ -64,12 +65,16 @@ def make_folder(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to. It is synced and becomes `path` if the block raises no error."""
+def atomic_path(path: Path, only_writes: bool = True) -> Iterator[Path]:
+    """Yield a hidden path to write to. It is synced and becomes `path` if the block raises no error.
+
+    If the block `only_writes`, and runs no code of the user's, its OSError is taken for a failed write.
+    """
     make_folder(path.parent)
     partial = partial_path(path.parent)
     try:
-        yield partial
+        with write_errors(path) if only_writes else contextlib.nullcontext():
+            yield partial
         with write_errors(path):
             sync(partial)
             partial.replace(path)

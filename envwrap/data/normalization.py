@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envwrap.data.files import atomic_path, write_errors
+from envwrap.data.files import atomic_path
 
 NORMALIZATION = "normalization.npz"
 SUMMARY = "summary.json"
@@ -30,7 +30,7 @@ _KINDS = {"mean": "running statistics, which go with normalize_obs=True, as obs_
 
 def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
     """Write a .npz file atomically."""
-    with write_errors(path), atomic_path(Path(path).expanduser()) as partial, partial.open("wb") as file:
+    with atomic_path(Path(path).expanduser()) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)
 
 

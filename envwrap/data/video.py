@@ -1,6 +1,7 @@
 """Writing MP4 and GIF files, streamed through the ffmpeg that imageio-ffmpeg ships."""
 
 import contextlib
+import errno
 import os
 import subprocess
 import tempfile
@@ -53,11 +54,12 @@ def video_file(
         nonlocal encoder
         if encoder is None:
             height, width = frame.shape[:2]
-            source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate} -i -"
+            source = f"-v error -xerror -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate} -i -"
             keyframes = ["-g", str(keyframe_interval)] if keyframe_interval else []
             arguments = [*source.split(), *_ENCODINGS[suffix].split(), *keyframes, f"file:{partial}"]
             command = [imageio_ffmpeg.get_ffmpeg_exe(), *arguments]
-            encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+            # With Python's signals, a limit on a file's size is an error that ffmpeg reports, and not a kill.
+            encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log, restore_signals=False)
         assert encoder.stdin
         try:
             encoder.stdin.write(frame.tobytes())
@@ -65,10 +67,17 @@ def video_file(
             raise ffmpeg_error() from None
 
     def ffmpeg_error() -> OSError:
+        """Return the error for an encoder that has failed, or has never started."""
+        status = encoder and encoder.wait()
         log.seek(0)
-        return OSError(f"Could not write {path}: {log.read().strip()}")
+        said = log.read().strip()
+        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            if os.strerror(number) in said:
+                return OSError(number, f"Could not write {path}: {os.strerror(number)}")
+        cause = f"ffmpeg ended with status {status}" if encoder else "it has no frames"
+        return OSError(f"Could not write {path}: {said or cause}")
 
-    with atomic_path(target) as partial, tempfile.TemporaryFile("w+") as log:
+    with atomic_path(target, only_writes=False) as partial, tempfile.TemporaryFile("w+") as log:
         try:
             yield add
         finally:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from envwrap.data.files import atomic_path, scratch_folders, write_errors
+from envwrap.data.files import atomic_path, scratch_folders
 from envwrap.data.formats.envwrap_hdf5 import header
 
 
@@ -62,7 +62,7 @@ class ScratchFolder:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file that appears whole or not at all."""
-    with write_errors(f"in {path.parent}"), atomic_path(path) as partial:
+    with atomic_path(path) as partial:
         partial.write_bytes(content)
 
 

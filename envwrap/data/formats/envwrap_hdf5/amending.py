@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 
 from envwrap.core.tree import KeyPath
-from envwrap.data.files import atomic_path, write_errors
+from envwrap.data.files import atomic_path
 from envwrap.data.formats.envwrap_hdf5.episode_writer import check_disk_space
 from envwrap.data.formats.envwrap_hdf5.listing import open_episode_file
 from envwrap.data.formats.shared.hdf5 import hdf5_path
@@ -53,7 +53,7 @@ def set_entry(episode: Path, key: KeyPath, rows: AnyArray, meta: dict[str, Any])
     A copy is changed, and takes the original's place once it is safely on disk.
     """
     check_disk_space(episode.parent, episode.stat().st_size + rows.nbytes)
-    with write_errors("it"), atomic_path(episode) as partial:
+    with atomic_path(episode) as partial:
         shutil.copyfile(episode, partial)
         with open_to_write(partial, "r+") as file:
             if len(rows) != (count := _row_count(file["observations"])):

@@ -37,8 +37,14 @@ def unpack_state(text: str | bytes) -> Any:
     def resolve(item: dict[str, Any]) -> Any:
         """Turn a dict with a "$" key back into its array or tuple."""
         if "$array" in item:
-            values = np.frombuffer(base64.b64decode(item["$array"]), item["dtype"])
-            return values[0] if item["shape"] is None else values.reshape(item["shape"]).copy()
-        return tuple(item["$tuple"]) if "$tuple" in item else item
+            values = np.frombuffer(base64.b64decode(item["$array"], validate=True), str(item["dtype"]))
+            if values.dtype.kind not in "biuf":
+                raise ValueError(f"its starting state holds an array of type {values.dtype}.")
+            return values.reshape(())[()] if item["shape"] is None else values.reshape(item["shape"]).copy()
+        if list(item) == ["$tuple"] and isinstance(item["$tuple"], list):
+            return tuple(item["$tuple"])
+        if unknown := [key for key in item if key.startswith("$")]:
+            raise ValueError(f"its starting state holds an entry {unknown[0]!r} that envwrap did not write.")
+        return item
 
     return json.loads(text, object_hook=resolve)

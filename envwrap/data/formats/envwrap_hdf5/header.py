@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from envwrap.core.images import default_key
 from envwrap.core.spaces import ARRAY_SPACES, Space, channel_axis
-from envwrap.data.files import atomic_path, make_folder, write_errors
+from envwrap.data.files import atomic_path, make_folder
 from envwrap.data.lazy_arrays import AnyArray, Key, SpaceJson
 from envwrap.data.moves import undo_killed_moves
 
@@ -87,7 +87,7 @@ def read_header(folder: Path) -> dict[str, Any]:
 
 
 def write_header(folder: Path, entries: dict[str, Any]) -> None:
-    with write_errors(folder / NAME), atomic_path(folder / NAME) as partial:
+    with atomic_path(folder / NAME) as partial:
         partial.write_text(json.dumps({"format": "envwrap", "version": VERSION, **entries}) + "\n")
 
 

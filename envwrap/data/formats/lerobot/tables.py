@@ -234,3 +234,19 @@ def to_cells(name: str, feature: Feature, block: AnyArray) -> ArrowArray:
         case "string":
             return pa.array(block, pa.string())
     return _number_cells(block)
+
+
+class ParquetFile:
+    """A new Parquet file, written through a buffer: Arrow makes a system call for every few bytes."""
+
+    def __init__(self, path: Path, schema: Any) -> None:
+        self.schema, self._stream = schema, arrow().output_stream(path, buffer_size=1 << 16)
+        self._writer = parquet().ParquetWriter(self._stream, schema)
+
+    def write_table(self, table: Any) -> None:
+        self._writer.write_table(table)
+        self._stream.flush()  # so that the file's size says when to begin the next
+
+    def close(self) -> None:
+        with self._stream:
+            self._writer.close()

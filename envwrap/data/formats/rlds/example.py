@@ -20,6 +20,7 @@ from envwrap.data.lazy_arrays import AnyArray
 _HAS_LENGTH = 2  # protobuf's wire type for messages, strings and packed numbers
 _MORE = 0x80  # set in every byte of a varint but its last
 _FLOAT = np.dtype("<f4")
+_NO_EXAMPLE = "its record is not a tf.train.Example as TensorFlow writes them."
 
 
 class Kind(enum.IntEnum):
@@ -49,16 +50,19 @@ def _field_header(number: int, size: int) -> bytes:
     return bytes([*header, size])
 
 
-def _fields(file: BinaryIO, message: Span) -> Iterator[tuple[int, Span]]:
-    """Yield the number and the content of each field of a message. In an example, all have a length."""
+def _fields(file: BinaryIO, message: Span, highest: int = 1) -> Iterator[tuple[int, Span]]:
+    """Yield the number and the content of each field of a message.
+
+    In an example, all have a length, and a number from 1 to `highest`.
+    """
     position = message.start
     while position < message.stop:
         tag, *digits = Span(position, min(position + 6, message.stop)).read(file)
         count = next((index + 1 for index, digit in enumerate(digits) if digit < _MORE), 0)
         start = position + 1 + count
         position = start + sum(digit % _MORE << 7 * index for index, digit in enumerate(digits[:count]))
-        if tag & 7 != _HAS_LENGTH or not count or position > message.stop:
-            raise ValueError("its record is not a tf.train.Example as TensorFlow writes them.")
+        if tag & 7 != _HAS_LENGTH or not 1 <= tag >> 3 <= highest or not count or position > message.stop:
+            raise ValueError(_NO_EXAMPLE)
         yield tag >> 3, Span(start, position)
 
 
@@ -120,13 +124,16 @@ class StoredList:
 
 def read_example(path: Path, record: Span) -> dict[str, StoredList]:
     """Return an example's lists by name, unread."""
-    lists = {}
+    lists: dict[str, StoredList] = {}
     with path.open("rb") as file:
         for _, features in _fields(file, record):
             for _, entry in _fields(file, features):
-                parts = {1: Span(0, 0), 2: Span(0, 0)} | dict(_fields(file, entry))
-                for kind, message in _fields(file, parts[2]):
-                    lists[parts[1].read(file).decode()] = StoredList(path, Kind(kind), message)
+                parts = dict(fields := list(_fields(file, entry, 2)))
+                name, feature = parts.get(1, Span(0, 0)).read(file).decode(), parts.get(2, Span(0, 0))
+                kinds = list(_fields(file, feature, max(Kind)))
+                if len(parts) < len(fields) or len(kinds) > 1 or name in lists:  # protobuf would merge them
+                    raise ValueError(_NO_EXAMPLE)
+                lists |= {name: StoredList(path, Kind(kind), message) for kind, message in kinds}
     return lists
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 from numpy.lib import format as npy
 
-from envwrap.data.errors import check_size, error_context
+from envwrap.data.errors import check_shape, check_size, error_context
 from envwrap.data.files import begins_with
 from envwrap.data.formats.shared.hdf5_tree import plain_value
 from envwrap.data.json_values import as_json
@@ -78,6 +79,26 @@ class _DeflatedReader:
         return self._block[start - self._first : stop - self._first]
 
 
+class _StoredReader:
+    """Reads rows of an uncompressed array in a zip file, straight from their place.
+
+    Its checksum covers all of it, and so is compared once the rows have been read in order to the end.
+    """
+
+    def __init__(self, raw: RawArray, header: bytes, entry: zipfile.ZipInfo) -> None:
+        self._raw, self._entry = raw, entry
+        self._checked = 0, isal_zlib.crc32(header)  # a number of rows, and the checksum up to there
+
+    def read(self, start: int, stop: int) -> AnyArray:
+        rows, (count, checksum) = self._raw.read(start, stop), self._checked
+        if start <= count < stop:
+            checksum = isal_zlib.crc32(as_bytes(rows[count - start :]), checksum)
+            if stop == self._raw.shape[0] and checksum != self._entry.CRC:
+                raise zipfile.BadZipFile(f"Bad CRC-32 for file {self._entry.filename!r}")
+            self._checked = stop, checksum
+        return rows
+
+
 class Archive(NamedTuple):
     """What an .npz file holds, by name.
 
@@ -111,6 +132,7 @@ def read_archive(path: Path) -> Archive:
             shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
             if dtype.hasobject:
                 raise ValueError(f"{name} holds pickled objects, which envwrap does not unpickle.")
+            check_shape(name, shape)
             size = math.prod(shape) * dtype.itemsize
             if size != entry.file_size - file.tell():
                 raise ValueError(
@@ -125,8 +147,10 @@ def read_archive(path: Path) -> Archive:
                 continue
             if entry.compress_type == zipfile.ZIP_STORED and not fortran:
                 raw.seek(entry.header_offset + 26)  # to the lengths of its name and its extra field
-                offset = entry.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4))) + file.tell()
-                rows = RawArray(path, offset, shape, dtype).rows()
+                raw.seek(sum(struct.unpack("<HH", raw.read(4))), io.SEEK_CUR)
+                header = raw.read(file.tell())
+                read = _StoredReader(RawArray(path, raw.tell(), shape, dtype), header, entry).read
+                rows = LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype))
             else:
                 read = _DeflatedReader(file, shape, dtype, fortran).read
                 rows = LazyArray(shape[0], read, empty=np.empty((0, *shape[1:]), dtype), seekable=False)
