@@ -110,6 +110,11 @@ def list_visible(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted((path for path in found if not path.name.startswith(".")), key=order)
 
 
+def list_files(folder: Path, pattern: str = "*") -> list[Path]:
+    """As `list_visible`, but without subfolders, whatever their names end in."""
+    return [path for path in list_visible(folder, pattern) if not path.is_dir()]
+
+
 def begins_with(path: Path, magic: bytes) -> bool:
     """Return whether `path` is a file that begins with these bytes."""
     if not path.is_file():

@@ -68,14 +68,14 @@ def _stamp(path: Path) -> list[int]:
 
 
 @contextlib.contextmanager
-def _locked(journal: Path) -> Iterator[os.stat_result]:
+def _locked(journal: Path) -> Iterator[None]:
     """Wait until no other process has this journal, and keep it for a `with` block."""
     import fcntl  # POSIX only
 
     with journal.open("r+b") as file:
         with contextlib.suppress(OSError):  # some clusters' file systems have no locks
             fcntl.flock(file, fcntl.LOCK_EX)
-        yield os.fstat(file.fileno())
+        yield
 
 
 def _end(moving: Path, moves: Sequence[Move], retired: Path) -> None:
@@ -134,7 +134,7 @@ def _begin(folder: Path) -> None:
         except OSError as error:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                 raise
-        _recover(folder.with_name(MOVING), folder.parent)
+        _recover(folder.with_name(MOVING), None)
 
 
 def undo_killed_moves(path: Path) -> None:
@@ -148,36 +148,54 @@ def undo_killed_moves(path: Path) -> None:
             _recover(home / MOVING, real)
 
 
-def _recover(moving: Path, wanted: Path) -> None:
+def _recover(moving: Path, wanted: Path | None) -> None:
     """Undo a killed process's moves, if they touch `wanted`. Raise DatasetError if that is not safe."""
-    home, wanted = moving.parent, wanted.resolve()
     try:
-        with (moving / _JOURNAL).open("rb") as file:
-            read, entries = os.fstat(file.fileno()), json.load(file)
-        moves = [Move(home / each["place"], Path(each["hidden"]), bool(each["stamp"])) for each in entries]
-        places = (move.place.parent.resolve() / move.place.name for move in moves)
-        if not any(place.is_relative_to(wanted) or wanted.is_relative_to(place) for place in places):
-            return
-        with _locked(moving / _JOURNAL) as journal:
-            if not os.path.samestat(read, (moving / _JOURNAL).stat()):  # it ended, and another began
-                return _recover(moving, wanted)
-            if journal.st_uid != os.getuid():
-                raise ValueError("they are another user's")
-            for move, entry in zip(moves, entries, strict=True):
-                _check_undoable(moving, move, entry["stamp"])
-            with HeldInterrupts():
-                _undo(moving, moves)
-                _end(moving, moves, retired := partial_path(home))
+        folder = os.open(moving, os.O_RDONLY)
+    except FileNotFoundError:  # its process has finished
+        return
+    try:
+        if _undo_journal(moving, folder, wanted):
+            message = f"A write in {moving.parent} was cut short, so what was there before is back."
+            warnings.warn(printable(message), stacklevel=1)
     except (OSError, ValueError, KeyError, TypeError) as error:
-        if isinstance(error, FileNotFoundError) and not moving.exists():  # its process has finished
-            return
-        message = (
-            f"The writing of {wanted} was cut short, and its moves cannot be undone ({error}). The earlier "
-            f"files are in {moving / 'old'}. Take what you need, delete {moving}, and write it again."
-        )
-        raise DatasetError(printable(message)) from error
+        if _is_named(folder, moving):
+            message = (
+                f"A write in {moving.parent} was cut short, and cannot be undone ({error}). The earlier files "
+                f"are in {moving / 'old'}. Take what you need, delete {moving}, and write the dataset again."
+            )
+            raise DatasetError(printable(message)) from error
+    finally:
+        os.close(folder)
+
+
+def _is_named(folder: int, path: Path) -> bool:
+    """Return whether an open folder is still at `path`. Its moves may have ended, and others begun."""
+    with contextlib.suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(folder), path.stat())
+    return False
+
+
+def _undo_journal(moving: Path, folder: int, wanted: Path | None) -> bool:
+    """Wait for the journal in an open folder. Return whether its moves were left half made, and are undone."""
+    entries = json.loads((moving / _JOURNAL).read_bytes())
+    moves = [
+        Move(moving.parent / each["place"], Path(each["hidden"]), bool(each["stamp"])) for each in entries
+    ]
+    places = (move.place.parent.resolve() / move.place.name for move in moves)
+    if wanted and not any(place.is_relative_to(wanted) or wanted.is_relative_to(place) for place in places):
+        return False
+    with _locked(moving / _JOURNAL), HeldInterrupts():
+        if not _is_named(folder, moving):
+            return False
+        if os.fstat(folder).st_uid != os.geteuid():
+            raise ValueError("it was another user's")
+        for move, entry in zip(moves, entries, strict=True):
+            _check_undoable(moving, move, entry["stamp"])
+        _undo(moving, moves)
+        _end(moving, moves, retired := partial_path(moving.parent))
     shutil.rmtree(retired, ignore_errors=True)
-    warnings.warn(f"The writing of {wanted} was cut short, so what was there before is back.", stacklevel=1)
+    return True
 
 
 def _check_undoable(moving: Path, move: Move, stamp: list[int] | None) -> None:

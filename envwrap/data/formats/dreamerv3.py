@@ -16,7 +16,7 @@ import numpy as np
 from envwrap.core.forks import PerProcess
 from envwrap.data.episode import Dataset
 from envwrap.data.errors import check_leading_axes, error_context, join_names
-from envwrap.data.files import list_visible
+from envwrap.data.files import list_files
 from envwrap.data.formats.base import FormatSpec
 from envwrap.data.formats.shared import messages
 from envwrap.data.formats.shared.archives import Archive, read_archive, zip_names
@@ -54,7 +54,7 @@ class _Piece(NamedTuple):
 
 
 def _files(path: Path) -> list[Path]:
-    return [path] if path.is_file() else sorted(list_visible(path, "*.npz"))
+    return [path] if path.is_file() else sorted(list_files(path, "*.npz"))
 
 
 def _is_chunk(file: Path) -> bool:

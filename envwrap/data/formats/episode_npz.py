@@ -15,7 +15,7 @@ from envwrap.data.editing import has_own_discounts
 from envwrap.data.episode import Dataset, Episode, as_lazy
 from envwrap.data.errors import Notes, join_names
 from envwrap.data.facts import ATTRIBUTES
-from envwrap.data.files import list_visible
+from envwrap.data.files import list_files
 from envwrap.data.formats.base import FormatSpec, Output
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared import messages
@@ -47,7 +47,7 @@ def _files(path: Path) -> list[Path]:
     DreamerV2's names start with the time. They are sorted as text, since the digits in their random part mean
     nothing.
     """
-    files = [path] if path.is_file() else list_visible(path, "*.npz")
+    files = [path] if path.is_file() else list_files(path, "*.npz")
     files = [file for file in files if not file.name.endswith(NORMALIZATION)]
     return sorted(files) if all(re.match(r"\d{8}T\d{6}-", file.name) for file in files) else files
 
@@ -240,6 +240,7 @@ FORMAT = FormatSpec(
     holds=("discounts",),
     needs=("final_observation", "rewards", "terminated"),
     files=("[!.]*.npz", key_maps.FILE_NAME),
+    find_files=lambda folder: [*_files(folder), *folder.glob(key_maps.FILE_NAME)],
     is_own_file=lambda entry: entry.name == key_maps.FILE_NAME or _detect(entry),
     byte_images=True,
     meta_keys=DATASET_FACTS,

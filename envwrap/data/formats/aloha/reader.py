@@ -12,7 +12,7 @@ import numpy as np
 from envwrap.data.episode import Dataset
 from envwrap.data.errors import error_context, is_lfs_pointer
 from envwrap.data.facts import ATTRIBUTES
-from envwrap.data.files import list_visible
+from envwrap.data.files import list_files
 from envwrap.data.formats.shared import hdf5, messages
 from envwrap.data.formats.shared import key_map as key_maps
 from envwrap.data.formats.shared.arranging import split_vectors
@@ -33,7 +33,7 @@ _IMAGE_MAGIC = (b"\xff\xd8\xff", b"\x89PNG")
 
 
 def _files(path: Path) -> list[Path]:
-    return [path] if path.is_file() else [file for file in list_visible(path) if _NAME.fullmatch(file.name)]
+    return [path] if path.is_file() else [file for file in list_files(path) if _NAME.fullmatch(file.name)]
 
 
 def detect(path: Path) -> bool:
@@ -57,7 +57,7 @@ def read(
             numbers.setdefault(found[1], []).append(int(found[2]))
         notes += [note for series in numbers.values() for note in messages.missing_episodes(series)]
         others = [
-            file.name for file in list_visible(path) if file.suffix in (".hdf5", ".h5") and file not in files
+            file.name for file in list_files(path) if file.suffix in (".hdf5", ".h5") and file not in files
         ]
         notes += messages.left_out(others, "they are not named as episodes are")
     return Dataset(LazyDataset(files, functools.partial(_open, actions, observations), notes=notes))
