@@ -161,7 +161,7 @@ def _recover(moving: Path, wanted: Path | None) -> None:
     except (OSError, ValueError, KeyError, TypeError) as error:
         if _is_named(folder, moving):
             message = (
-                f"A write in {moving.parent} was cut short, and cannot be undone ({error}). The earlier files "
+                f"A write in {moving.parent} was cut short, and cannot be undone ({error}). The old files "
                 f"are in {moving / 'old'}. Take what you need, delete {moving}, and write the dataset again."
             )
             raise DatasetError(printable(message)) from error
@@ -177,7 +177,7 @@ def _is_named(folder: int, path: Path) -> bool:
 
 
 def _undo_journal(moving: Path, folder: int, wanted: Path | None) -> bool:
-    """Wait for the journal in an open folder. Return whether its moves were left half made, and are undone."""
+    """Wait for an open folder's journal. If its moves were left half made, undo them and return True."""
     entries = json.loads((moving / _JOURNAL).read_bytes())
     moves = [
         Move(moving.parent / each["place"], Path(each["hidden"]), bool(each["stamp"])) for each in entries

@@ -22,7 +22,9 @@ def handlers():
         signal.signal(number, handler)
 
 
-@pytest.mark.parametrize("number, error", [(signal.SIGINT, KeyboardInterrupt), (signal.SIGUSR1, TimeoutError)])
+@pytest.mark.parametrize(
+    "number, error", [(signal.SIGINT, KeyboardInterrupt), (signal.SIGUSR1, TimeoutError)]
+)
 def test_a_signal_raises_after_the_outermost_block(number, error):
     handler, done = signal.getsignal(number), []
     with pytest.raises(error), HeldInterrupts():

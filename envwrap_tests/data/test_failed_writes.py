@@ -65,7 +65,7 @@ WRITE_WITHOUT_ROOM = """
     source = record(root / "source", [script])
 
     def convert(to, path):
-        return envwrap.convert(source, path, to, overwrite=True, cameras=["pixels"] * to.startswith("dppo") or None)
+        envwrap.convert(source, path, to, overwrite=True, cameras=["pixels"] if "dppo" in to else None)
 
     writers = {to: lambda path, to=to: convert(to, path) for to in sys.argv[4:]}
     writers |= {name: lambda path: write_video(path, frames, 10) for name in ("a.mp4", "a.gif")}
@@ -129,8 +129,8 @@ def test_a_recording_that_cannot_be_added_to_is_refused_at_make(tmp_path):
 def test_a_split_on_another_disk_is_replaced(tmp_path):
     code = """
         import sys, envwrap
-        for seed in (0, 1):
-            summary = envwrap.convert(*sys.argv[1:], "zarr", val_split=0.5, seed=seed, fps=seed + 1, overwrite=True)
+        for fps in (1, 2):
+            summary = envwrap.convert(*sys.argv[1:], "zarr", val_split=0.5, fps=fps, overwrite=True)
         print(envwrap.load(summary["output"][1])[0].meta["fps"])
     """
     (tmp_path / "out").mkdir()

@@ -226,7 +226,7 @@ class Trial:
         return ctypes.c_int.in_dll(self.library, "operations").value
 
     def check_all_is_synced(self):
-        """Each file and folder of the output was synced after its last change, and so survives a power cut."""
+        """Each file and folder of the output was synced after its last change, so it outlives a power cut."""
         kinds, inodes = (
             (ctypes.c_long * self.count).in_dll(self.library, name) for name in ("kinds", "inodes")
         )

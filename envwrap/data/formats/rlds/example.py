@@ -124,7 +124,7 @@ class StoredList:
 
 def read_example(path: Path, record: Span) -> dict[str, StoredList]:
     """Return an example's lists by name, unread."""
-    lists: dict[str, StoredList] = {}
+    lists = {}
     with path.open("rb") as file:
         for _, features in _fields(file, record):
             for _, entry in _fields(file, features):
@@ -133,7 +133,8 @@ def read_example(path: Path, record: Span) -> dict[str, StoredList]:
                 kinds = list(_fields(file, feature, max(Kind)))
                 if len(parts) < len(fields) or len(kinds) > 1 or name in lists:  # protobuf would merge them
                     raise ValueError(_NO_EXAMPLE)
-                lists |= {name: StoredList(path, Kind(kind), message) for kind, message in kinds}
+                for kind, message in kinds:
+                    lists[name] = StoredList(path, Kind(kind), message)
     return lists
 
 
