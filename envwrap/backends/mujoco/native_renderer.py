@@ -1,8 +1,6 @@
 """Renders MuJoCo's cameras with OpenGL, through dm_control."""
 
 import os
-import threading
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 
 from envwrap.backends.dm_control_internals import Physics, free_gl_context, has_gl_context, reclaim_gl_context
 from envwrap.backends.mujoco.gl_choice import failure_of, no_gl_error, require_real_gl
+from envwrap.backends.mujoco.gl_sharing import refuse_in_fork, share_context
 from envwrap.backends.mujoco.imports import MjvOption, mujoco
 from envwrap.core.cameras import Frustum
 from envwrap.core.checks import CameraId
@@ -18,13 +17,6 @@ from envwrap.core.simulator import RenderSpec
 
 _SEGMENTATION_FLAGS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 _SHADOW_FLAG = int(mujoco.mjtRndFlag.mjRND_SHADOW)
-
-_with_contexts: "weakref.WeakSet[Physics]" = weakref.WeakSet()
-
-
-def _free_all_contexts() -> None:
-    for physics in list(_with_contexts):
-        free_gl_context(physics)
 
 
 def upload_height_fields(physics: Physics) -> None:
@@ -44,6 +36,7 @@ class NativeRenderer:
 
     def __init__(self, physics: Physics, render_spec: RenderSpec, options: Mapping[Any, MjvOption]) -> None:
         require_real_gl()
+        refuse_in_fork()
         self._physics, self._render_spec, self._options = physics, render_spec, options
         buffer = physics.model.vis.global_
         height, width = render_spec.size
@@ -59,10 +52,7 @@ class NativeRenderer:
             if 'renderer="native"' in str(error):
                 raise
             raise no_gl_error({chosen or "dm_control's choice": str(error)}) from error
-        if not _with_contexts:
-            # Contexts are freed on dm_control's thread, which has gone by the time that `atexit` runs.
-            threading._register_atexit(_free_all_contexts)  # type: ignore[attr-defined]
-        _with_contexts.add(physics)
+        share_context(physics)
 
     def _render(self, camera: CameraId, **kind: bool) -> NDArray[Any]:
         """Return one camera's image. `kind` may be `depth=True` or `segmentation=True`."""
