@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from envwrap.core.interrupts import resend_dropped_interrupts
 from envwrap.data.episode import Dataset, as_lazy_dataset
 from envwrap.data.errors import (
     Caution,
@@ -118,6 +119,7 @@ def open_dataset(
     observations: ColumnNames = None,
 ) -> LazyDataset:
     """Open a dataset as `load` does, but leave its notes for the caller to report."""
+    resend_dropped_interrupts()  # h5py runs a finaliser for each array that is read
     wanted = None if format is None else find_format(format)
     if wanted and not wanted.read:
         raise ValueError(f"The {format} format can be written, but not read.")

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -11,11 +12,14 @@ import warnings
 import pytest
 
 import envwrap
-from envwrap.data import moves
+from envwrap.data import lazy_arrays, moves
+from envwrap.data.conversion import preparation
 from envwrap.data.files import MOVING
+from envwrap.data.formats.envwrap_hdf5 import reader
 from envwrap.data.formats.registry import BUILT_IN
+from envwrap.data.formats.shared import hdf5_writing
 from envwrap_tests.support.helpers import ROOT, environment, lacking, python_command, run_python
-from envwrap_tests.support.toy_datasets import contents, two_counts
+from envwrap_tests.support.toy_datasets import contents, counting, record, two_counts
 
 FORMATS = [name for name, format in BUILT_IN.items() if format.write]
 OTHER_WRITERS = (
@@ -137,6 +141,48 @@ def test_a_split_on_another_disk_is_replaced(tmp_path):
     command = python_command(code, two_counts(tmp_path / "source"), tmp_path / "out")
     done = in_own_mount("size=16m", tmp_path / "out/val", command)
     assert done.returncode == 0 and float(done.stdout) == 2, done.stderr
+
+
+@pytest.mark.slow
+def test_ctrl_c_in_h5pys_finalisers_arrives_while_a_dataset_is_read(tmp_path):
+    code = """
+        import signal, sys, time, envwrap
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        def profile(frame, event, _):
+            if event == "call" and frame.f_code.co_qualname.endswith("<locals>.remove"):  # weakref's callback
+                sys.setprofile(None)
+                signal.raise_signal(signal.SIGINT)
+
+        episodes = envwrap.load(sys.argv[1])
+        try:
+            sys.setprofile(profile)
+            episodes[0].actions, time.sleep(20)
+        except KeyboardInterrupt:
+            print("arrived")
+    """
+    assert run_python(code, two_counts(tmp_path)).stdout == "arrived\n"
+
+
+@pytest.mark.parametrize("to", ["robomimic", "minari", "d4rl", "aloha", "envwrap"])
+def test_ctrl_c_does_not_wait_for_a_whole_hdf5_file(to, tmp_path, monkeypatch):
+    source, blocks, read = record(tmp_path / "source", [counting(40, side=64)]), [], reader._inflate
+    monkeypatch.setattr(lazy_arrays, "BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(preparation, "_SMALL_BYTES", 0)
+
+    def counted(*arguments):
+        if arguments[-1].ndim == 4 and hdf5_writing._current.get(None):
+            blocks.append(1)
+            if len(blocks) == 3:
+                signal.raise_signal(signal.SIGINT)
+        read(*arguments)
+
+    monkeypatch.setattr(reader, "_inflate", counted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        envwrap.convert(source, tmp_path / "out", to)
+    signal.signal(signal.SIGINT, before)
+    assert len(blocks) < 6 and list(tmp_path.iterdir()) == [source]
 
 
 @pytest.fixture

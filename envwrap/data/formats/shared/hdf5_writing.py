@@ -7,15 +7,13 @@ may also crash. So it writes through a Python file that never fails, and the err
 import contextlib
 import contextvars
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 import h5py
 
 from envwrap.core.interrupts import HeldInterrupts
-
-_checkpoint: contextvars.ContextVar[Callable[[], None]] = contextvars.ContextVar("checkpoint")
 
 
 class _UnfailingFile(io.FileIO):
@@ -56,34 +54,29 @@ class _UnfailingFile(io.FileIO):
             return size or 0
 
 
+_current: contextvars.ContextVar[tuple[_UnfailingFile, HeldInterrupts]] = contextvars.ContextVar("HDF5 file")
+
+
 @contextlib.contextmanager
 def open_to_write(path: Path, mode: Literal["x", "r+"] = "x", **options: Any) -> Iterator[h5py.File]:
     """Create an HDF5 file for a `with` block, or with "r+" change one. `options` are h5py's.
 
     A write's OSError and Ctrl-C are raised as the block ends, or at the next `checkpoint`.
     """
-    with contextlib.ExitStack() as held:
-
-        def raise_waiting() -> None:
-            if raw.error:
-                raise raw.error
-            try:
-                held.close()
-            finally:
-                held.enter_context(HeldInterrupts())
-
-        held.enter_context(HeldInterrupts())
-        with _UnfailingFile(path, "x+" if mode == "x" else mode) as raw:
-            token = _checkpoint.set(raise_waiting)
-            try:
-                with h5py.File(raw, "w" if mode == "x" else mode, **options) as file:
-                    yield file
-            finally:
-                _checkpoint.reset(token)
-            if raw.error:
-                raise raw.error
+    held = HeldInterrupts()
+    with held, _UnfailingFile(path, "x+" if mode == "x" else mode) as raw:
+        token = _current.set((raw, held))
+        try:
+            with h5py.File(raw, "w" if mode == "x" else mode, **options) as file:
+                yield file
+            checkpoint()
+        finally:
+            _current.reset(token)
 
 
 def checkpoint() -> None:
     """Within `open_to_write`, raise a write's error or Ctrl-C if one waits. Call it for each block."""
-    _checkpoint.get()()
+    raw, held = _current.get()
+    if raw.error:
+        raise raw.error
+    held.let_through()
