@@ -1,5 +1,6 @@
 """Diffusion Policy's ReplayBuffer, in a folder or a zip file. Row t holds o[t] and a[t]."""
 
+import asyncio
 import functools
 import itertools
 import math
@@ -239,8 +240,24 @@ def _write_attributes(root: ZarrGroup, meta: dict[str, Any]) -> None:
             root.attrs[name] = value
 
 
+async def _other_tasks() -> None:
+    """Wait for this event loop's tasks and those that they start, but not for ever: some may be a user's."""
+    for _ in range(10):
+        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(tasks, timeout=1)
+
+
 def _write_folder(episodes: Iterable[Episode], folder: Path, notes: Notes) -> None:
-    """Write a Zarr 2 store, with the episodes end to end."""
+    """Write a Zarr 2 store. On failure, wait for Zarr's other writes, which would outlast the clean-up."""
+    try:
+        _write_store(episodes, folder, notes)
+    except BaseException:
+        import_optional("zarr.core.sync", "zarr").sync(_other_tasks())
+        raise
+
+
+def _write_store(episodes: Iterable[Episode], folder: Path, notes: Notes) -> None:
+    """Write the episodes end to end."""
     root = import_optional("zarr", "zarr").open_group(folder, mode="w-", zarr_format=2)
     facts, leftovers = CommonFacts(notes), LeftoverWriter("zarr", notes)
     lengths: list[int] = []
