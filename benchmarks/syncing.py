@@ -1,18 +1,18 @@
 """What it costs that episodes survive a power cut. Run: python -m benchmarks.syncing [FOLDER]
 
-Times are wall milliseconds on the disk of FOLDER, by default the working folder: the median of turns with and
+Times are wall milliseconds on the disk of FOLDER, by default the working folder: the least of turns with and
 without syncing.
 """
 
 import contextlib
 import functools
 import os
-import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import envwrap
@@ -20,7 +20,7 @@ import envwrap
 TURNS, EPISODES = 5, 10
 
 
-def record(out: Path, **options: object) -> float:
+def record(out: Path, **options: Any) -> float:
     """Record episodes of the cartpole, and return the seconds that each takes."""
     with envwrap.make("dmc_cartpole_swingup", seed=0, record=out, **options) as env:
         start = time.perf_counter()
@@ -51,7 +51,7 @@ def main(folder: Path) -> None:
         for syncs in (False, True) * TURNS:
             with contextlib.nullcontext() if syncs else mock.patch.object(os, "fsync", lambda _: None):
                 seconds[syncs].append(job(Path(tempfile.mkdtemp(dir=folder), "out")))
-        plain, synced = (1000 * statistics.median(each) for each in seconds.values())
+        plain, synced = (1000 * min(each) for each in seconds.values())
         print(f"| {name} | {plain:.1f} | {synced:.1f} |", flush=True)
 
 

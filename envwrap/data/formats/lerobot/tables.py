@@ -236,7 +236,7 @@ def to_cells(name: str, feature: Feature, block: AnyArray) -> ArrowArray:
     return _number_cells(block)
 
 
-class ParquetFile:
+class BufferedWriter:
     """A new Parquet file, written through a buffer: Arrow makes a system call for every few bytes."""
 
     def __init__(self, path: Path, schema: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from envwrap.data.errors import Notes
 from envwrap.data.formats.lerobot import layout
 from envwrap.data.formats.lerobot.catalog import Entry, episode_attributes
-from envwrap.data.formats.lerobot.tables import ParquetFile, arrow, parquet
+from envwrap.data.formats.lerobot.tables import BufferedWriter, arrow, parquet
 
 Stats = Mapping[str, Mapping[str, Any]]
 
@@ -139,7 +139,7 @@ class V3:
         if self._table is None:
             path = self._path(f"{layout.EPISODES}/{layout.CHUNK_FILE}.parquet", 0)
             path.parent.mkdir(parents=True)
-            self._table = ParquetFile(path, rows.schema)
+            self._table = BufferedWriter(path, rows.schema)
         self._table.write_table(rows)
         self._waiting = []
 

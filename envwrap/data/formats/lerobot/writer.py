@@ -104,7 +104,7 @@ class _LeRobotWriter:
         if path != self._path:
             self._close_file()
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file, self._path = tables.ParquetFile(path, table.schema), path
+            self._file, self._path = tables.BufferedWriter(path, table.schema), path
         self._file.write_table(table)
 
     def add(self, episode: LazyEpisode) -> None:
