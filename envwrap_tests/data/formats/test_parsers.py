@@ -71,6 +71,17 @@ def test_an_npz_shape_that_only_its_product_makes_plausible(shape, size, tmp_pat
         read_archive(path)
 
 
+def test_an_npz_header_of_version_2_is_read_unless_its_length_is_absurd(tmp_path):
+    np.lib.format.write_array(content := io.BytesIO(), np.arange(3), version=(2, 0))
+    sound = content.getvalue()
+    for name, member in {"sound": sound, "absurd": sound[:8] + b"\xff" * 4 + sound[12:]}.items():
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("action.npy", member)
+    assert read_archive(tmp_path / "sound").arrays["action"].read().tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="claims a header of 4,294,967,295 bytes"):
+        read_archive(tmp_path / "absurd")
+
+
 def field(number, content):
     return bytes([number << 3 | 2, len(content)]) + content
 

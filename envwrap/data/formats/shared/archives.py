@@ -119,6 +119,16 @@ def as_texts(values: AnyArray) -> AnyArray:
     return decoded.astype(object)
 
 
+def _read_header(name: str, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Return an array's shape, whether it is in Fortran order, and its type."""
+    if npy.read_magic(file) == (1, 0):
+        return npy.read_array_header_1_0(file)
+    # NumPy reads a header, of up to 4 GB, before it refuses one that is too long.
+    if (size := int.from_bytes(length := file.read(4), "little")) > _PIECE:
+        raise ValueError(f"{name} claims a header of {size:,} bytes.")
+    return npy.read_array_header_2_0(io.BytesIO(length + file.read(size)))
+
+
 def read_archive(path: Path) -> Archive:
     """List an .npz file's contents, after checking each array's header."""
     found = Archive({}, {}, [])
@@ -128,8 +138,7 @@ def read_archive(path: Path) -> Archive:
                 found.others.append(entry.filename)
                 continue
             name, file = entry.filename.removesuffix(".npy"), archive.open(entry)
-            old = npy.read_magic(file) == (1, 0)
-            shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+            shape, fortran, dtype = _read_header(name, file)
             if dtype.hasobject:
                 raise ValueError(f"{name} holds pickled objects, which envwrap does not unpickle.")
             check_shape(name, shape)
