@@ -225,12 +225,13 @@ class Trial:
     def operations(self):
         return ctypes.c_int.in_dll(self.library, "operations").value
 
+    def logged(self, name):
+        """The "kinds" or the "inodes" of the latest run's operations."""
+        return list((ctypes.c_long * self.operations()).in_dll(self.library, name))
+
     def check_all_is_synced(self):
         """Each file and folder of the output was synced after its last change, so it outlives a power cut."""
-        kinds, inodes = (
-            (ctypes.c_long * self.count).in_dll(self.library, name) for name in ("kinds", "inodes")
-        )
-        self.kinds = list(kinds)
+        kinds, inodes = self.logged("kinds"), self.logged("inodes")
         last = {inode: kind for kind, inode in zip(kinds, inodes, strict=True) if kind != DELETE}
         paths = self.folder, *visible(self.folder)
         assert not (left := [path for path in paths if last.get(path.stat().st_ino, SYNC) != SYNC]), left
@@ -263,17 +264,20 @@ class Trial:
                 self.run(number, "kill")
             finally:
                 os._exit(0)
-        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
 
     def strike(self, number, fault):
         writer = self.writer
         if fault == "kill":
-            self.kill(number)
+            struck = self.kill(number)
             error, was_moving = SystemExit(), any(self.folder.rglob(MOVING))
         else:
             self.begin_again()
             error, was_moving = self.run(number, fault), False
-            assert self.operations() > number
+            struck = self.operations() > number
+        if not struck:  # Zarr's threads may both make one folder, so a run can have a few operations fewer
+            assert number > self.count - 10 and writer.state(self.folder) == self.new
+            return
         state = self.old if files_in(self.folder) == self.old_files else writer.state(self.folder)
         assert writer.allows(state, self.old, self.new) if error else state == self.new
         if fault == "interrupt":
@@ -281,7 +285,7 @@ class Trial:
         elif isinstance(error, OSError):
             assert error.errno == errno.ENOSPC and ".partial" not in str(error), repr(error)
             assert state == self.old or not writer.keeps_old_on_error
-        if error and fault in ("fail once", "interrupt") and self.kinds[number] != DELETE:
+        if error and fault in ("fail once", "interrupt") and self.logged("kinds")[number] != DELETE:
             assert not self.unfinished()
         if was_moving:  # the same command works too, when no `load` has come first
             self.kill(number)
