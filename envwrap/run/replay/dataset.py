@@ -11,7 +11,7 @@ from envwrap import registry
 from envwrap.core.checks import check_bool, check_int, check_path
 from envwrap.core.extras import require_installed
 from envwrap.core.progress import progress_bar
-from envwrap.data.formats.envwrap_hdf5 import header
+from envwrap.data.formats.envwrap_hdf5 import header, listing
 from envwrap.options import OPTIONS
 from envwrap.run.executors import ExecutorConfig
 from envwrap.run.jobs import Crashed
@@ -35,7 +35,7 @@ def _episode_files(root: Path) -> list[Path]:
     folders = inside if inside and not (root / header.NAME).exists() else [root]
     for folder in folders:
         header.read_header(folder)
-    files = [path for folder in folders for path in sorted(folder.glob("[!.]*.h5"))]
+    files = [path for folder in folders for path in listing.episode_files(folder)]
     if not files:
         raise ValueError(f"{root} holds no episode.")
     return files
