@@ -116,3 +116,9 @@ def test_the_report(make, tmp_path):
         file["rewards"][2] += 1
     with pytest.raises(ValueError, match=f"The first is {files[1].name}: .* step 3: the reward"):
         envwrap.replay(tmp_path, workers=0)
+
+
+def test_a_randomized_field_that_the_sibling_sets_otherwise_is_refused(make, tmp_path):
+    record(make, "dmc_reacher_hard", tmp_path / "source", episodes=1, randomize={"geom_size": (0.8, 1.2)})
+    with pytest.raises(ValueError, match="other values of geom_size, which the episodes have randomized"):
+        envwrap.replay(tmp_path / "source", tmp_path / "new", task="dmc_reacher_easy", workers=0)

@@ -137,3 +137,38 @@ def test_an_envs_error_arrives_as_itself_with_its_episode(make, tmp_path, worker
         main(["--traceback", "replay", str(tmp_path), "--workers", str(workers)])
     assert str(caught.value) == "elbow jammed at 3"
     assert caught.value.__notes__[0] == f"In the replay of {next(tmp_path.glob('*.h5'))}."
+
+
+def restamp(folder, version, key, change):
+    """Make a recording look as if another version had drawn its pictures."""
+    for path in folder.glob("*.h5"):
+        with h5py.File(path, "r+") as file:
+            meta = json.loads(file.attrs["meta"])
+            meta["versions"]["envwrap"] = version
+            file.attrs["meta"] = json.dumps(meta)
+            file["observations"][key][:] = change(file["observations"][key][:])
+
+
+@pytest.mark.usefixtures("in_process")
+def test_pictures_of_another_version_are_named_and_drawn_again(make, tmp_path, capsys):
+    record(make, "dmc_walker_walk", tmp_path / "old", obs_type="both", img_size=32)
+    as_drawn_now = contents(tmp_path / "old")
+    restamp(tmp_path / "old", envwrap.__version__, "pixels", lambda frames: frames // 2)
+    assert replay(tmp_path / "old") == 1
+    restamp(tmp_path / "old", "0.1.0", "pixels", lambda frames: frames)
+    capsys.readouterr()
+    assert replay(tmp_path / "old", "--check", "--out", tmp_path / "new") == 0
+    said = capsys.readouterr().out
+    assert "pictures: envwrap 0.1.0 drew the recorded ones" in said and "except in their pictures" in said
+    assert_same(contents(tmp_path / "new"), as_drawn_now)
+
+
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [("pixels", lambda rows: np.concatenate([rows[:1], rows[1:] // 2])), ("state", lambda rows: rows + 1e-3)],
+)
+def test_another_version_excuses_neither_a_state_nor_pictures_that_stray(make, tmp_path, key, change):
+    record(make, "dmc_walker_walk", tmp_path, obs_type="both", img_size=32)
+    restamp(tmp_path, "0.1.0", key, change)
+    with pytest.raises(ValueError, match=f"{key} is off by"):
+        envwrap.replay(tmp_path, workers=0)
