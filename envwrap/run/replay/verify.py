@@ -104,7 +104,7 @@ class StepChecker:
     Step n is the state after n actions. Unless `exact`, another processor's rounding counts as no difference.
 
     Another version of envwrap may draw a state otherwise. The first state is restored exactly, so its
-    pictures show by how much. Later ones that differ far more than that show another state, which is a mismatch.
+    pictures show by how much. Later ones that differ far more show another state, which is a mismatch.
 
     Attributes:
         redrawn: A sentence that says so, once a picture of another version has been found to differ.
