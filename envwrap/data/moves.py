@@ -192,7 +192,9 @@ def _undo_journal(moving: Path, folder: int, wanted: Path | None) -> bool:
             raise ValueError("it was another user's")
         for move, entry in zip(moves, entries, strict=True):
             _check_undoable(moving, move, entry["stamp"])
-        _undo(moving, moves)
+        for move, entry in zip(moves[::-1], entries[::-1], strict=True):
+            _check_undoable(moving, move, entry["stamp"])  # again, as a link may have moved into its path
+            _undo(moving, [move])
         _end(moving, moves, retired := partial_path(moving.parent))
     shutil.rmtree(retired, ignore_errors=True)
     return True

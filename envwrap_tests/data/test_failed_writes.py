@@ -227,6 +227,17 @@ def test_a_journal_from_elsewhere_moves_nothing_outside_its_folder(place, killed
     assert thesis.read_text() == "precious"
 
 
+def test_nor_through_a_link_that_it_moves_into_place_itself(killed, tmp_path):
+    (thesis := tmp_path / "thesis.tex").write_text("precious")
+    (killed / MOVING / "old/link").symlink_to(tmp_path)
+    taking = {"place": "link/thesis.tex", "hidden": "new/taken", "stamp": moves._stamp(thesis)}
+    linking = {"place": "link", "hidden": "old/link", "stamp": None}
+    (killed / MOVING / "moves.json").write_text(json.dumps([taking, linking]))
+    with pytest.raises(ValueError, match="lies outside"):
+        envwrap.load(killed)
+    assert thesis.read_text() == "precious"
+
+
 def test_a_reader_waits_for_moves_that_are_under_way(tmp_path, monkeypatch):
     source, out, end, seen = two_counts(tmp_path / "source"), tmp_path / "out", moves._end, []
     envwrap.convert(source, out, "npz")
