@@ -140,6 +140,12 @@ def _sb3() -> None:
     envs.close()
 
 
+def _gltf() -> None:
+    envwrap.replay(_recording(), gltf="scenes", workers=0)
+    (scene,) = Path("scenes").glob("*.glb")
+    assert scene.read_bytes().startswith(b"glTF")
+
+
 JOBS: dict[str, Callable[[], None]] = {
     "pusht": partial(_demonstration, "pusht", obs_type="pixels"),
     "kitchen": partial(_pictures, "kitchen_kettle"),
@@ -153,6 +159,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "minari": partial(_round_trip, "minari"),
     "lerobot": partial(_round_trip, "lerobot", "lerobot-video"),
     "rlds": partial(_round_trip, "rlds"),
+    "gltf": _gltf,
     "sb3": _sb3,
 }
 

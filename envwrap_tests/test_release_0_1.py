@@ -41,13 +41,23 @@ def test_a_pickled_snapshot_continues_as_it_did(name, tmp_path, monkeypatch):
     assert_same(without_pixels(results), without_pixels(stored["results"]), tolerance=1e-3)
 
 
-@pytest.mark.parametrize("name", ["dmc_walker_walk", "dmc_quadruped_fetch", "kitchen_kettle"])
+@pytest.mark.parametrize("name", ["dmc_walker_walk", "dmc_quadruped_fetch"])
 def test_frames_are_those_of_the_release(make, name):
     """Another processor may round a pixel the other way, or move a rare sample across an edge."""
     env = make(name, obs_type="pixels", seed=0)
     with np.load(STORED.with_name("release_0_1_frames.npz")) as stored:
         error = np.abs(env.reset()[0].astype(int) - stored[name])
     assert (error > 1).mean() < 0.0005
+
+
+def test_the_kitchen_differs_from_the_release_only_slightly(make):
+    """Its cube maps are filtered as in OpenGL, where the release estimated their mipmap levels."""
+    with np.load(STORED.with_name("release_0_1_frames.npz")) as stored:
+        error = np.abs(
+            make("kitchen_kettle", obs_type="pixels", seed=0).reset()[0].astype(int)
+            - stored["kitchen_kettle"]
+        )
+    assert error.mean() < 0.3 and error.max() <= 32
 
 
 def test_the_snapshots_hold_every_wrapper():

@@ -37,10 +37,11 @@ _SCALARS = {
 
 # The members that kernels use.
 _MEMBERS = {
-    "mjModel": """body_rootid geom_bodyid geom_matid geom_size hfield_adr hfield_data hfield_ncol
-        hfield_nrow hfield_size jnt_axis jnt_dofadr jnt_qposadr jnt_type mat_texid mat_texrepeat
-        mat_texuniform na nbody nhfield nhfielddata njnt nmat nmesh nq nsensor nsensordata nskin ntex nu nv
-        opt sensor_adr sensor_dim sensor_type site_bodyid site_size stat vis""",
+    "mjModel": """body_rootid body_weldid cam_bodyid cam_mat0 cam_pos0 cam_poscom0 geom_bodyid geom_matid
+        geom_size hfield_adr hfield_data hfield_ncol hfield_nrow hfield_size jnt_axis jnt_dofadr jnt_qposadr
+        jnt_type mat_texid mat_texrepeat mat_texuniform na nbody nhfield nhfielddata njnt nmat nmesh nq
+        nsensor nsensordata nskin ntex nu nv opt sensor_adr sensor_dim sensor_type site_bodyid site_size stat
+        vis""",
     "mjData": """act ctrl cvel geom_xmat geom_xpos qpos qvel sensordata site_xmat site_xpos subtree_angmom
         subtree_com subtree_linvel time warning xipos xmat xpos xquat""",
     "mjvScene": """camera enabletransform flags flexedge flexedgeadr flexedgenum flexedgeopt flexface
@@ -50,9 +51,9 @@ _MEMBERS = {
     "mjvGLCamera": """forward frustum_bottom frustum_center frustum_far frustum_near frustum_top
         frustum_width orthographic pos up""",
     # `differences.py` looks for the members that only some versions have.
-    "mjvLight": "ambient attenuation castshadow cutoff diffuse dir exponent pos specular",
+    "mjvLight": "ambient attenuation castshadow cutoff diffuse dir exponent headlight pos specular",
     "mjvGeom": """category dataid emission label mat matid modelrbound objid objtype pos reflectance rgba
-        segid shininess size specular texcoord type""",
+        segid shininess size specular texcoord transparent type""",
 }
 
 # The functions that kernels call. Each is `void f(mjModel*, mjData*, ...)`, with these further parameters.

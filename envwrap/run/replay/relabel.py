@@ -153,7 +153,7 @@ class Sibling:
         """Return the changes to the sibling's model, given those to the recorded task's."""
         changed = {key for each in (*self._ours, *self._theirs) for key in each["model"]} | set(recorded)
         (our_model, their_model), merged = self._originals, {}
-        for key in sorted(changed & their_model.keys()):
+        for key in sorted(changed & their_model.keys(), key=lambda key: (key not in self._randomized, key)):
             ours = [each["model"].get(key, our_model.get(key)) for each in self._ours]
             theirs = [each["model"].get(key, their_model[key]) for each in self._theirs]
             if key in self._randomized and not all(map(_same, ours, theirs)):

@@ -1,7 +1,6 @@
 """Images of Gymnasium's MuJoCo envs, against those that the envs make themselves with OpenGL."""
 
 import copy
-import gc
 
 import gymnasium
 import numpy as np
@@ -230,14 +229,20 @@ def test_a_collection_keeps_to_one_renderer_and_one_from_the_first_release_repla
         assert main(["replay", str(tmp_path / folder), "--check", "--workers", "0"]) == 0
 
 
-def test_closing_an_env_that_drew_before_it_was_wrapped_leaves_other_frames_alone(make, gl):
-    drawn = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32)
-    drawn.reset(), drawn.render()
-    env = envwrap.wrap(drawn, renderer="fast")
-    env.reset(), env.close()
-    other = make("dmc_cartpole_balance", renderer="native", **PIXELS)
-    expected = other.reset(seed=0)[0]
-    del drawn, env
-    with other.physics.contexts.gl.make_current() as context:
-        context.call(gc.collect)
-    assert_same(other.reset(seed=0)[0], expected)
+@pytest.mark.slow
+def test_closing_an_env_that_drew_before_it_was_wrapped_leaves_other_frames_alone(gl):
+    code = f"""
+        import gc, gymnasium, envwrap
+        drawn = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32)
+        drawn.reset(), drawn.render()
+        env = envwrap.wrap(drawn, renderer="fast")
+        env.reset(), env.close()
+        other = envwrap.make("dmc_cartpole_balance", renderer="native", **{PIXELS})
+        expected = other.reset(seed=0)[0]
+        del drawn, env
+        with other.physics.contexts.gl.make_current() as context:
+            context.call(gc.collect)
+        assert (other.reset(seed=0)[0] == expected).all()
+        other.close()
+    """
+    run_python(code, MUJOCO_GL="egl")

@@ -4,7 +4,6 @@ import copy
 import math
 import pickle
 
-import gymnasium
 import mujoco
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ import envwrap
 from envwrap.backends.mujoco.distractions import clips
 from envwrap.cli.main import main
 from envwrap.data.video import write_video
-from envwrap_tests.support.helpers import assert_same, contents, play, random_actions
+from envwrap_tests.support.helpers import assert_same, contents, play, random_actions, run_python
 from envwrap_tests.support.vector_checks import assert_like_singles
 
 ALL = {"color": 0.3, "light": 0.5, "camera": 0.3, "background": True}
@@ -360,13 +359,17 @@ def test_the_tabletops_point_clouds_follow_the_moved_camera(make):
     assert heights[1] == pytest.approx(heights[0], abs=1e-3)
 
 
-def test_an_envs_own_images_show_them_too(make, gl):
-    def pixels():
-        env = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32)
-        return gymnasium.wrappers.AddRenderObservation(env)
-
-    envwrap.register("own_pixels", pixels)
-    own = make("own_pixels", distractions=ALL, renderer="fast", seed=0)
-    ours = make("gym:Hopper-v5", distractions=ALL, seed=0, **SMALL)
-    assert_same(own.reset()[0], ours.reset()[0]["pixels"])
-    assert_same(own.step(np.zeros(3))[0], ours.step(np.zeros(3))[0]["pixels"])
+@pytest.mark.slow
+def test_an_envs_own_images_show_them_too(gl):
+    code = f"""
+        import gymnasium, numpy as np, envwrap
+        def pixels():
+            env = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32)
+            return gymnasium.wrappers.AddRenderObservation(env)
+        envwrap.register("own_pixels", pixels)
+        with envwrap.make("own_pixels", distractions={ALL}, renderer="fast", seed=0) as own:
+            ours = envwrap.make("gym:Hopper-v5", distractions={ALL}, seed=0, **{SMALL})
+            assert np.array_equal(own.reset()[0], ours.reset()[0]["pixels"])
+            assert np.array_equal(own.step(np.zeros(3))[0], ours.step(np.zeros(3))[0]["pixels"])
+    """
+    run_python(code, MUJOCO_GL="egl")

@@ -109,6 +109,7 @@ def test_the_report(make, tmp_path):
     files, episodes = sorted(tmp_path.glob("*.h5")), envwrap.load(tmp_path)
     assert envwrap.replay(str(tmp_path), check=True, workers=0) == [
         {"episode": file.name, "length": 8, "return": each.rewards.sum(), "problem": None, "versions": []}
+        | {"pictures": None}
         for file, each in zip(files, episodes, strict=True)
     ]
     del episodes
