@@ -3,6 +3,7 @@
 For each number of steps on stdin it takes that many, and prints the CPU seconds that their frames took.
 """
 
+import gc
 import os
 import sys
 import time
@@ -62,6 +63,7 @@ def suite_frames(name: str, *size: int) -> Callable[[], float]:
 
 def main(name: str, *size: str) -> None:
     step = (suite_frames if name in SUITES else task_frames)(name, *map(int, size))
+    gc.freeze()  # a full collection takes as long as hundreds of frames, and could fall within one
     for line in sys.stdin:
         print("took", sum(step() for _ in range(int(line))), flush=True)
     os._exit(0)

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
@@ -42,7 +43,9 @@ _SUITES = {
     "gym-aloha, three cameras at 480x640": ["aloha"],
 }
 _TURNS, _WARM_UP = 20, 3
-_FIRST_FRAME = "import envwrap; envwrap.make({!r}, obs_type='pixels').reset()"
+_FIRST_FRAME = """import time, envwrap
+envwrap.make({!r}, obs_type="pixels").reset()
+print("took", time.process_time())"""
 _MANY_ENVS = """import sys, envwrap
 envs = envwrap.make_vec({!r}, {}, obs_type="pixels", img_size={})
 envs.reset()
@@ -115,27 +118,33 @@ def _threads() -> str:
 def _first_run_seconds(name: str, folder: str) -> float:
     """Return the CPU time from a new process to its first frame, with nothing compiled."""
     with tempfile.TemporaryDirectory() as cache:
-        variables, before = {"PYTHONPATH": folder, "NUMBA_CACHE_DIR": cache}, os.times().children_user
-        TimedProcess([sys.executable, "-P", "-c", _FIRST_FRAME.format(name)], variables).close()
-    return os.times().children_user - before
+        variables = {"PYTHONPATH": folder, "NUMBA_CACHE_DIR": cache}
+        command = [sys.executable, "-P", "-c", _FIRST_FRAME.format(name)]
+        with contextlib.closing(TimedProcess(command, variables)) as process:
+            return process.seconds("")
 
 
 def _megabytes_an_env(name: str, size: int, folder: str) -> float:
     resident = []
-    for count in (4, 68):
+    for count in (16, 48):
         command = [sys.executable, "-P", "-c", _MANY_ENVS.format(name, count, size)]
         with contextlib.closing(TimedProcess(command, {"PYTHONPATH": folder})) as envs:
             envs.seconds(3)
-            resident.append(psutil.Process(envs.process.pid).memory_info().rss)
-    return (resident[1] - resident[0]) / 64 / 1e6
+            parent = psutil.Process(envs.process.pid)
+            resident.append(sum(each.memory_info().rss for each in [parent, *parent.children(True)]))
+    return (resident[1] - resident[0]) / 32 / 1e6
 
 
 def _costs(commit: str, earlier: str) -> str:
     rows = []
     for name, size in [("dmc_walker_walk", 64), ("kitchen_kettle", 224)]:
         folders = earlier, str(ROOT)
-        _megabytes_an_env(name, size, folders[0]), _megabytes_an_env(name, size, folders[1])  # compiles
-        rows.append([f"{name}: first run, CPU s", *(_first_run_seconds(name, each) for each in folders)])
+        with ThreadPoolExecutor() as pool:  # at once, so that the machine's drift falls on both
+            rows.append([f"{name}: first run, CPU s", *pool.map(_first_run_seconds, [name] * 2, folders)])
+        for folder in folders:  # so that neither compiles while its memory is read
+            TimedProcess(
+                [sys.executable, "-P", "-c", _FIRST_FRAME.format(name)], {"PYTHONPATH": folder}
+            ).close()
         rows.append(
             [f"{name}, {size}: MB an env", *(_megabytes_an_env(name, size, each) for each in folders)]
         )
@@ -161,7 +170,10 @@ def main() -> None:
         "threads": lambda: [_threads()],
         "costs": lambda: [_costs(commit, earlier)],
     }
+    cores = os.sched_getaffinity(0)
     for part in arguments.only:
+        # Virtual cores differ in speed from minute to minute, so both versions get the same one.
+        os.sched_setaffinity(0, cores if part == "threads" else {max(cores)})
         print(*tables[part](), sep="\n", flush=True)
 
 

@@ -5,12 +5,13 @@ To support a new version of either, make this module work with it, and raise the
 
 import contextlib
 import contextvars
+import gc
 import hashlib
 import pickle
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import llvmlite
@@ -64,6 +65,8 @@ cgutils = _require(
     "pack_array",
 )
 _compiler = _require("numba.core.compiler", "compile_extra")
+_Compiler: Any = _require("numba.core.compiler:CompilerBase", "define_pipelines", "state")
+_Passes = _require("numba.core.compiler:DefaultPassBuilder", "define_nopython_pipeline")
 _Flags = _require("numba.core.compiler:Flags", "no_compile", "no_cpython_wrapper", "no_cfunc_wrapper", "nrt")
 _cpu = _require("numba.core.registry:cpu_target", "typing_context", "target_context")
 _require(
@@ -132,6 +135,17 @@ class _UnoptimisedLibrary(_Library):
         self._finalized = True
 
 
+class _HelperCompiler(_Compiler):
+    """Numba's compiler without its slow passes for closures and arrays, which helpers do not use."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = _Passes.define_nopython_pipeline(self.state)
+        unused = ("inline_closure_likes", "inline_overloads", "nopython_rewrites")
+        pipeline.passes = [entry for entry in pipeline.passes if entry[0].name() not in unused]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def translate(function: Callable[..., Any], arguments: Sequence[types.Type], inline: bool) -> Translation:
     """Turn a Python function into LLVM instructions, for arguments of the given types."""
     if held := _held.get(None):
@@ -141,7 +155,9 @@ def translate(function: Callable[..., Any], arguments: Sequence[types.Type], inl
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
     typing, target = _cpu.typing_context, _cpu.target_context
     library = _UnoptimisedLibrary(target.codegen(), function.__name__)
-    return _compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    return _compiler.compile_extra(
+        typing, target, function, arguments, None, flags, {}, library, _HelperCompiler
+    )
 
 
 def emit_call(context: Context, builder: ir.IRBuilder, called: Translation, args: list[ir.Value]) -> ir.Value:
@@ -226,6 +242,19 @@ class _StampedCache(_FunctionCache):
         return contextlib.suppress(OSError)  # a read-only or full disk only costs compiling again
 
 
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Pause Python's collector. Numba keeps most of what it makes, so looking for garbage only costs time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def compile_c_function(
     function: Callable[..., Any],
     signature: Signature,
@@ -245,6 +274,6 @@ def compile_c_function(
     # LLVM calls back into Python to store and fetch machine code, and an interrupt there would lose it.
     context, held = contextvars.copy_context(), HeldInterrupts()
     context.run(_held.set, held)
-    with held:
+    with held, _no_garbage_collection():
         context.run(compiled.compile)
     return compiled
