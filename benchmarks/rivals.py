@@ -9,6 +9,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")
@@ -18,6 +19,7 @@ import mujoco
 import mujoco_warp
 import numpy as np
 import warp
+from PIL import Image
 
 import envwrap
 from benchmarks import report
@@ -28,6 +30,7 @@ _SCENES = [
     ("kitchen_kettle", "overview"),
 ]
 _SIZES, _FRAMES = (64, 224), 12
+_OUT = Path("runs/benchmarks")  # gets each scene's last frames, side by side
 
 Draw = Callable[[Any], np.ndarray]
 
@@ -71,7 +74,7 @@ def _warp(model: Any, camera: str, size: int, samples_a_side: int) -> Draw:
     image = warp.zeros((1, size, size), dtype=warp.vec3)
 
     def draw(data: Any) -> np.ndarray:
-        for name in ("geom_xpos", "geom_xmat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir"):
+        for name in ("geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir"):
             poses = getattr(own_data, name).numpy()  # on a CPU, a view
             poses[:] = getattr(data, name).reshape(poses.shape)
         mujoco_warp.refit_bvh(own_model, own_data, context)
@@ -104,6 +107,7 @@ def _column(name: str, camera: str, size: int) -> dict[str, str]:
             images.append(draw(env.physics.data.ptr))
             times[label].append((time.perf_counter() - start) * 1e3)
             errors[label].append(np.abs(images[-1].astype(float) - images[0]).mean())
+    Image.fromarray(np.hstack(images).astype(np.uint8)).save(_OUT / f"rivals_{name}_{size}.png")
     return {
         label: f"{statistics.median(times[label]):.3g} ({np.mean(errors[label]):.1f})" for label in contenders
     }
@@ -111,6 +115,7 @@ def _column(name: str, camera: str, size: int) -> dict[str, str]:
 
 def main() -> None:
     warp.set_device("cpu")
+    _OUT.mkdir(parents=True, exist_ok=True)
     columns = {f"{name}, {size}": _column(name, camera, size) for name, camera in _SCENES for size in _SIZES}
     rows = [
         [label, *(column[label] for column in columns.values())] for label in next(iter(columns.values()))
