@@ -3,6 +3,7 @@
 import functools
 import math
 import sys
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -27,6 +28,7 @@ from envwrap.wrappers.flatten import DictObservation, UnflattenObservation
 from envwrap.wrappers.recipes import set_recipe
 from envwrap.wrappers.recorder import Recorder, StatesRecorder
 from envwrap.wrappers.sensors import SensorObservation
+from envwrap.wrappers.snapshots import declares_state
 from envwrap.wrappers.specs import longest_episode
 from envwrap.wrappers.validate import ValidateStep
 from envwrap.wrappers.variations import Distract, Randomize
@@ -67,7 +69,13 @@ def build(backend: object, config: EnvConfig, around_dynamics: Callable[[Env], E
         inside = config.inside_recorder().replace(
             inner_wrappers=config.inner_wrappers[:count], embedding=None
         )
-        env = _add_wrapper(env, spec, inside)
+        inner, env = env, _add_wrapper(env, spec, inside)
+        if config.record and not config.record_obs and declares_state(inner) and not declares_state(env):
+            warnings.warn(
+                f"The inner wrapper {spec.name or spec.factory!r} has no state_dict and load_state_dict, so "
+                "a recorded episode replays only if its reset had a seed.",
+                stacklevel=1,
+            )
     env = _embed(env, config)
     if config.record and not config.record_obs:
         env = _add_recorder(Recorder, env, config.inside_recorder(), *recording)

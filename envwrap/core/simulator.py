@@ -154,7 +154,7 @@ class Simulator(gymnasium.Env[Any, Any], abc.ABC):
         return None
 
     def replace_sensor_info(self, info: dict[str, Any]) -> dict[str, Any]:
-        """Return a recorded info of the present state, with its camera entries replaced by this env's."""
+        """Return an info of the present state, with its camera entries as this env has them now."""
         return info
 
     def play_demonstrations(self) -> None:

@@ -1,6 +1,7 @@
 """Saving episodes as they happen."""
 
 import itertools
+import math
 import os
 from typing import Any
 
@@ -14,10 +15,11 @@ from envwrap.core.tree import get_in, leaves, map_leaves
 from envwrap.data.formats.envwrap_hdf5 import unclosed
 from envwrap.data.formats.envwrap_hdf5.writer import DatasetWriter, LateRows
 from envwrap.embed.embedder import EpisodeFrames
+from envwrap.wrappers.action_chunk import ActionChunk
 from envwrap.wrappers.action_repeat import ActionRepeat
 from envwrap.wrappers.base import Wrapper, is_built_in, layers
 from envwrap.wrappers.recipes import find_recipe
-from envwrap.wrappers.snapshots import declares_state, take_snapshot
+from envwrap.wrappers.snapshots import take_start
 from envwrap.wrappers.validate import check_action
 from envwrap.wrappers.video_embedding import VideoEmbedding, find_embedding
 
@@ -40,6 +42,13 @@ def _find_deferred_embedding(env: Env) -> VideoEmbedding | None:
                 "Record inside it, or embed at each step."
             )
     return embedding
+
+
+def _steps_a_second(env: Env) -> float | None:
+    """Return a stack's rate, if it is known. `render_fps` is that of a video, which looks inside chunks."""
+    fps: float | None = env.metadata.get("render_fps")
+    chunks = [layer.action_steps for layer in layers(env) if isinstance(layer, ActionChunk)]
+    return fps / math.prod(chunks) if fps and chunks else fps
 
 
 def _vectors_from_now(track: EpisodeFrames) -> LateRows:
@@ -102,8 +111,8 @@ class Recorder(Wrapper):
         self._not_stepped.add(env_id)
         if self._episodes[env_id] % self._every == 0:
             with self.env_batch.select(env_id):
-                start = take_snapshot(self.env, ended=False) if declares_state(self.env) else None
-            recipe, fps = find_recipe(self.env), self.metadata.get("render_fps")
+                start = take_start(self.env)
+            recipe, fps = find_recipe(self.env), _steps_a_second(self.env)
             meta = {"seed": seed, "recipe": recipe and recipe.for_recordings, "fps": fps, "reset_info": info}
             late = (
                 _vectors_from_now(self._deferred_embedding._track(env_id))

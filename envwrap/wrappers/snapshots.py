@@ -7,6 +7,8 @@ import copy
 import itertools
 from typing import Any, TypeAlias
 
+from gymnasium.wrappers import TransformAction, TransformObservation, TransformReward
+
 from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.attributes import batch_position, holds_inner_state, read_attributes, write_attributes
 from envwrap.wrappers.base import Wrapper, is_built_in, layers
@@ -40,9 +42,18 @@ def _saved_layers(env: Env, snapshot: Snapshot | None = None) -> list[Any]:
     return stack
 
 
+def _is_stateless(layer: object) -> bool:
+    """Return whether a layer is one of Gymnasium's own wrappers that only apply a function."""
+    is_transform = isinstance(layer, TransformObservation | TransformAction | TransformReward)
+    return is_transform and type(layer).__module__.startswith("gymnasium.")
+
+
 def declares_state(env: Env) -> bool:
-    """Return whether every layer says what its state is, so that no attributes need to be pickled."""
-    return all(getattr(layer, "declares_state", _has_state_dict(layer)) for layer in _saved_layers(env))
+    """Return whether the state of every layer is known, so that no attributes need to be pickled."""
+    return all(
+        getattr(layer, "declares_state", _has_state_dict(layer) or _is_stateless(layer))
+        for layer in _saved_layers(env)
+    )
 
 
 def _stateful_layers(env: Env, snapshot: Snapshot | None = None) -> list[Any]:
@@ -79,19 +90,23 @@ def _relevant(env: Env, keywords: dict[str, Any] | None = None) -> dict[str, Any
     return {key: value for key, value in keywords.items() if key not in recipe.ignored_by_snapshots}
 
 
-def take_snapshot(env: Env, ended: bool | None = None) -> Snapshot:
-    """Return the state of a stack. `ended` says whether its episode is over, if no `ValidateStep` can."""
+def take_snapshot(env: Env) -> Snapshot:
+    """Return the state of a stack."""
     with exclusive_use(env):
-        return _read_layers(env, ended)
-
-
-def _read_layers(env: Env, ended: bool | None) -> Snapshot:
-    if ended is None:
         guard = next((layer for layer in layers(env) if isinstance(layer, ValidateStep)), None)
         if guard is None:
             raise TypeError("Snapshots need an env from envwrap.make or envwrap.wrap.")
-        ended = guard._has_ended()
-    undeclared = _undeclared(env)
+        return _read_layers(env, guard._has_ended(), _undeclared(env))
+
+
+def take_start(env: Env) -> Snapshot | None:
+    """Return the state in which an episode begins, or None if a recording would need a pickle for it."""
+    with exclusive_use(env):
+        return _read_layers(env, False, []) if declares_state(env) else None
+
+
+def _read_layers(env: Env, ended: bool, undeclared: list[Any]) -> Snapshot:
+    """Return a snapshot, which holds the attributes of the `undeclared` layers."""
     snapshot = {
         "version": _VERSION,
         "recipe": copy.deepcopy(_relevant(env)),

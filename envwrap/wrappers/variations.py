@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from envwrap.core.batch import EnvId, Info, Step
-from envwrap.core.simulator import Env
+from envwrap.core.simulator import Env, Simulator
 from envwrap.wrappers.base import Wrapper, layers
 from envwrap.wrappers.recipes import find_recipe
 
@@ -91,7 +91,8 @@ class Randomize(_Varying):
                 observation = own
             else:
                 observation[row] = own
-        return observation, info
+        backend = self.unwrapped
+        return observation, backend.replace_sensor_info(info) if isinstance(backend, Simulator) else info
 
     def _step_many(self, action: Any, count: Any) -> Step:
         return self.env._step_many(action, count)  # type: ignore[attr-defined, no-any-return]

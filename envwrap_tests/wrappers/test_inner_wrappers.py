@@ -112,3 +112,43 @@ def test_the_recipe_has_them_by_name(make, tmp_path):
     ]
     with pytest.raises(ValueError, match="cannot hold a recorder"):
         make("dmc_walker_walk", inner_wrappers=[("recorder", {"folder": tmp_path})])
+
+
+def record_two_episodes(env):
+    """Only the first has a seed."""
+    episode(env), episode(env)
+    env.close()
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "arguments"),
+    [
+        (gymnasium.wrappers.GrayscaleObservation, {"keep_dim": True}),
+        (gymnasium.wrappers.ClipReward, {"max_reward": 0.01}),
+        (gymnasium.wrappers.RescaleAction, {"min_action": -2.0, "max_action": 2.0}),
+    ],
+)
+def test_episodes_without_a_seed_replay_through_a_stateless_wrapper(make, tmp_path, wrapper, arguments):
+    envwrap.register_wrapper("plain", wrapper)
+    inner = [("plain", arguments)]
+    record_two_episodes(
+        make("dmc_walker_walk", seed=0, inner_wrappers=inner, record=tmp_path / "a", **PIXELS)
+    )
+    for source, out in ("ab", "bc"):
+        envwrap.replay(tmp_path / source, tmp_path / out, check=True, workers=0)
+    for first, last in zip(envwrap.load(tmp_path / "a"), envwrap.load(tmp_path / "c"), strict=True):
+        assert_same(last.observations["pixels"][:], first.observations["pixels"][:])
+
+
+def test_a_recorded_wrapper_that_declares_no_state_is_warned_of(make, tmp_path):
+    with pytest.warns(UserWarning, match="Invert.*replays only if its reset had a seed"):
+        make("dmc_walker_walk", inner_wrappers=Invert, record=tmp_path, **PIXELS)
+
+
+def test_a_recording_of_chunks_has_their_rate(make, tmp_path):
+    inner = [("action_chunk", {"action_steps": 4})]
+    with make("dmc_walker_walk", inner_wrappers=inner, record=tmp_path, time_limit=12) as env:
+        env.reset()
+        env.step(env.action_space.sample())
+        seconds = env.physics.data.time
+    assert envwrap.load(tmp_path)[0].meta["fps"] == pytest.approx(1 / seconds)

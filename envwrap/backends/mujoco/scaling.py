@@ -28,6 +28,8 @@ FIELDS = _WITH_DERIVED | set(
 
 # With a factor for each number, inertias could break the triangle inequality, and a range's ends could cross.
 _ONE_FACTOR_A_ROW = {"body_inertia", "jnt_range", "jnt_actfrcrange", "actuator_forcerange"}
+_COLORS = {"geom_rgba", "site_rgba", "mat_rgba"}
+_DEFAULT_COLOR = (0.5, 0.5, 0.5, 1.0)
 _POSITIVE = {
     "body_mass",
     "body_inertia",
@@ -126,12 +128,21 @@ class ModelScaler:
             factors[field][rows] = generator.uniform(low, high, shape)
         if "geom_size" in factors:
             factors["geom_size"][~np.isin(model.geom_type, _SIZED_SHAPES)] = 1
+        for field in _COLORS.intersection(factors):
+            factors[field][:, 3] = 1  # an alpha below 1 would take a geom out of depth images
         if "body_mass" in factors:
             model.body_inertia[:] *= factors["body_mass"][:, None]
         if "actuator_gainprm" in factors and "actuator_biasprm" not in factors:
             _keep_servos_on_target(model, factors["actuator_gainprm"][:, 0])
+        inherited = {
+            field: _shows_material(model, field) for field in ("geom_rgba", "site_rgba") if field in factors
+        }
         for field, view in self._fields.items():
             view *= factors[field]
+        for field, rows in inherited.items():
+            rows &= (factors[field] != 1).any(axis=1)
+            materials = getattr(model, field.replace("rgba", "matid"))[rows]
+            self._fields[field][rows] = model.mat_rgba[materials] * factors[field][rows]
         if self._scratch:
             self._derive()
         return {entry.key: factors[entry.field][entry.rows].copy()[()] for entry in self._entries}
@@ -150,6 +161,12 @@ class ModelScaler:
         of_bodies[:] = volumes
         if not _GEOMETRY.isdisjoint(self._fields):
             model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
+
+
+def _shows_material(model: MjModel, field: str) -> NDArray[np.bool_]:
+    """Return which geoms or sites have their material's colour. Any change to their own would replace it."""
+    has_material = getattr(model, field.replace("rgba", "matid")) >= 0
+    return np.asarray(has_material & (getattr(model, field) == _DEFAULT_COLOR).all(axis=1))
 
 
 def _keep_servos_on_target(model: MjModel, factors: Floats) -> None:

@@ -136,18 +136,17 @@ class Sibling:
         state = recorded | {key: own[key] for key in ("done", "kernels", "observation") if key in own}
         state["model"] = self._moved_model(recorded["model"])
         if "task" in own:
-            state["task"] = {
-                key: _merged(
-                    key.strip("_"),
-                    recorded["task"].get(key),
-                    *([each["task"].get(key) for each in states] for states in (self._ours, self._theirs)),
-                )
-                for key in own["task"]
-            }
+            state["task"] = {key: self._moved_setting(key, recorded["task"].get(key)) for key in own["task"]}
             backend = _backend(self._env)
             backend.load_state_dict(copy.deepcopy(state))
             state["observation"] = backend._observe()
         return state
+
+    def _moved_setting(self, key: str, recorded: Any) -> Any:
+        """Return an attribute of the sibling's task. A constant is its own, even if the user edited ours."""
+        ours, theirs = ([each["task"].get(key) for each in states] for states in (self._ours, self._theirs))
+        is_constant = all(_same(each, theirs[0]) for each in theirs)
+        return theirs[0] if is_constant else _merged(key.strip("_"), recorded, ours, theirs)
 
     def _moved_model(self, recorded: dict[str, Any]) -> dict[str, Any]:
         """Return the changes to the sibling's model, given those to the recorded task's."""

@@ -350,3 +350,36 @@ def test_a_task_with_such_a_keyword_keeps_it(make):
     env = make("own", randomize=True, distractions=3)
     make(**envwrap.recipe(env))
     assert given == [(True, 3)] * 2 and env.reset()[1] == {}
+
+
+@pytest.mark.parametrize("name", ["dmc_walker_walk", "gym:Ant-v5", "dmc_finger_turn_easy"])
+@pytest.mark.parametrize(
+    "fields", [["geom_rgba"], ["mat_rgba"], ["site_rgba"], ["geom_rgba", "mat_rgba", "site_rgba"]]
+)
+def test_colours_change_by_their_factors_and_leave_depth_alone(make, name, fields):
+    options = {"image_types": ["rgb", "depth"], "seed": 0}
+    plain = make(name, **options).reset()[0]
+    varied = make(name, randomize=dict.fromkeys(fields, (0.96, 0.98)), **options).reset()[0]
+    np.testing.assert_array_equal(varied["depth"], plain["depth"])
+    darkening = plain["pixels"].astype(int) - varied["pixels"]
+    assert (darkening >= 0).all()
+    assert (darkening <= 0.15 * plain["pixels"] + 2).all()
+
+
+def test_a_geom_is_darkened_from_its_materials_colour_and_the_others_keep_theirs(make):
+    env = make("dmc_walker_walk", randomize={"geom_rgba/torso": (0.5, 0.5)})
+    model = env.physics.model
+    for _ in range(2):
+        env.reset()
+        np.testing.assert_array_equal(model.geom("torso").rgba, model.mat("self").rgba * [0.5, 0.5, 0.5, 1])
+        assert model.geom("left_leg").rgba.tolist() == [0.5, 0.5, 0.5, 1]
+
+
+def test_the_first_info_has_the_cameras_of_the_randomized_model(make):
+    options = {"cameras": "front", "img_size": 16, "seed": 0}
+    env = make("tabletop_push_button", randomize={"cam_pos": (0.9, 1.1)}, **options)
+    first, second = env.reset()[1], env.step(np.r_[np.zeros(7), 1])[4]
+    plain = make("tabletop_push_button", **options).reset()[1]
+    key = "front_camera_extrinsics"
+    np.testing.assert_allclose(first[key], second[key])
+    assert np.abs(first[key] - plain[key]).max() > 0.01

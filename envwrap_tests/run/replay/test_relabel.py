@@ -123,3 +123,14 @@ def test_a_randomized_field_that_the_sibling_sets_otherwise_is_refused(make, tmp
     record(make, "dmc_reacher_hard", tmp_path / "source", episodes=1, randomize={"geom_size": (0.8, 1.2)})
     with pytest.raises(ValueError, match="other values of geom_size, which the episodes have randomized"):
         envwrap.replay(tmp_path / "source", tmp_path / "new", task="dmc_reacher_easy", workers=0)
+
+
+def test_an_edit_to_the_recorded_tasks_reward_is_dropped(make, tmp_path):
+    edited, plain = make("dmc_walker_walk", record=tmp_path, time_limit=5), make("dmc_walker_walk")
+    edited.unwrapped.task._move_speed = 0.1
+    returns = []
+    for env in (edited, plain):
+        env.reset(seed=0)
+        returns.append(sum(env.step(np.ones(6))[1] for _ in range(5)))
+    (row,) = envwrap.replay(tmp_path, task="dmc_walker_walk", workers=0)
+    assert row["return"] == pytest.approx(returns[1]) != returns[0]
