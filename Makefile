@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The tests start hundreds of interpreters, and each would compile envwrap's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test checked lint benchmarks soak installs light
+.PHONY: demo test checked lint docs benchmarks soak installs light
 
 demo: $(VENV)/.base
 	$(BIN)/envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
@@ -28,6 +28,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --builder html docs build/docs
 
 benchmarks: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks

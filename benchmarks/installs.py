@@ -25,9 +25,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 SETUP = configparser.ConfigParser()
 SETUP.read(ROOT / "setup.cfg")
-EXTRAS = [
-    name for name in SETUP["options.extras_require"] if name not in ("all", "test", "lint", "benchmark")
-]
+_FOR_CONTRIBUTORS = ("test", "lint", "docs", "benchmark")
+EXTRAS = [name for name in SETUP["options.extras_require"] if name not in ("all", *_FOR_CONTRIBUTORS)]
 CHECKS = ["wheel", "git", "light", *EXTRAS, "all"]
 LIGHT = "packaging/envwrap-render"
 

@@ -1,4 +1,4 @@
-"""The figures and image of docs/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
+"""The figures of docs/tasks/ravens.md: `python -m benchmarks.ravens --oracle --speed --sheet FILE`."""
 
 import argparse
 import itertools

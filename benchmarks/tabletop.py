@@ -1,4 +1,4 @@
-"""The figures of `docs/rlbench.md`: `python -m benchmarks.tabletop --experts --speed --sheet FILE`."""
+"""The figures of `docs/tasks/rlbench.md`: `python -m benchmarks.tabletop --experts --speed --sheet FILE`."""
 
 import argparse
 import statistics

@@ -61,7 +61,7 @@ def make(name: str, *, api: Literal["dm_env"], **options: Any) -> DmEnv: ...
 def make(name: str, **options: Any) -> Env | DmEnv:
     """Build a task with its stack of wrappers.
 
-    An option that is given as None takes its default. `docs/options.md` says more.
+    An option that is given as None takes its default. `docs/guides/options.md` says more.
 
     Args:
         name: A task, such as "dmc_walker_walk". `envwrap.names()` lists them.

@@ -25,7 +25,7 @@ from envwrap.embed.published import MODELS
 from envwrap.options import OPTIONS
 
 PINNED = Path(__file__).with_suffix(".json")
-OPTIONS_PAGE = PINNED.parents[1] / "docs" / "options.md"
+OPTIONS_PAGE = PINNED.parents[1] / "docs/guides/options.md"
 MODULES = ["envwrap", "envwrap.data", "envwrap.embed", "envwrap.wrappers"]
 COMPAT = ["genrl:make", "sb3:SB3VecEnv", "torch:ToTorch"]
 RETURNED = {

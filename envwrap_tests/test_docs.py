@@ -6,7 +6,7 @@ import pytest
 from envwrap_tests.support import pages
 from envwrap_tests.support.helpers import ROOT, environment, python_command
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*/**/*.md"))]
 
 
 def name_of(page):

@@ -12,5 +12,5 @@ def test_nothing_becomes_public_by_accident():
 
 
 def test_the_manual_names_all_that_is_public():
-    page = (ROOT / "docs" / "api.md").read_text()
+    page = (ROOT / "docs/reference/api.md").read_text()
     assert [name for module in MODULES for name in current()[module] if name not in page] == []

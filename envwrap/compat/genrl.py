@@ -1,4 +1,4 @@
-"""A drop-in replacement for GenRL's `envs.main.make`. `docs/from-genrl.md` lists the differences."""
+"""A drop-in replacement for GenRL's `envs.main.make`. `docs/moving/genrl.md` lists the differences."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The greatest value of each size and count that envwrap takes. docs/limits.md has the same table."""
+"""The greatest value of each size and count that envwrap takes, as in docs/reference/limits.md."""
 
 _INT64 = 2**63 - 1  # for a count that costs nothing until it is reached, and may stand for "never"
 

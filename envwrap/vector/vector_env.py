@@ -46,7 +46,7 @@ def _in_turn(call: _Call) -> _Call:
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
-    """Many envs that step together, as `envwrap.make_vec` returns them. See docs/vector.md.
+    """Many envs that step together, as `envwrap.make_vec` returns them. See docs/guides/vector.md.
 
     An env's exception reaches the caller with its own type and message. From a worker, its notes hold the
     env's id and the worker's traceback. Afterwards, reset all envs or restore a snapshot. Calls from several

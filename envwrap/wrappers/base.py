@@ -16,7 +16,7 @@ class Wrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
     Subclass it as you would `gymnasium.Wrapper`. If the subclass sets `supports_batch = True`, `make_vec`
     stays on threads and makes one instance for all envs. That has the spaces of one env, but its actions,
     observations, rewards and flags have a first axis, with a row for each env in `env_batch.env_ids`.
-    `docs/extending.md` has examples.
+    `docs/guides/extending.md` has examples.
 
     Args:
         env: The env to wrap.

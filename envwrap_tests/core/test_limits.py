@@ -18,7 +18,7 @@ NOT_SIZES = {"seed", "cameras", "embed_device"}
 
 
 def test_the_manuals_table_is_that_of_the_code():
-    text = (ROOT / "docs/limits.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/limits.md").read_text(encoding="utf-8")
     stated = {
         name.strip("` ").lower().replace(" ", "_"): int(most.replace(",", ""))
         for names, most in re.findall(r"^\| (.+?) \|.+\| ([\d,]+) \|$", text, re.MULTILINE)

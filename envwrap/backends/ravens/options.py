@@ -19,7 +19,7 @@ MODES = {"train": range(0, 2**31, 2), "val": range(1, 10001, 2), "test": range(1
 
 @dataclasses.dataclass(frozen=True)
 class RavensOptions:
-    """A task's checked options. docs/ravens.md says what each one means."""
+    """A task's checked options. docs/tasks/ravens.md says what each one means."""
 
     mode: str
     hz: int

@@ -28,7 +28,7 @@ _SHADINGS = ("opengl3", "opengl")
 
 @dataclasses.dataclass(frozen=True)
 class ArmOptions:
-    """A task's options, with their defaults. docs/rlbench.md says what each one means."""
+    """A task's options, with their defaults. docs/tasks/rlbench.md says what each one means."""
 
     variation: int | None = None
     action_mode: str = VELOCITY

@@ -54,7 +54,7 @@ def collect(
     """Save demonstrations of each task and variation, or those that an earlier run left undone.
 
     The same call gives the same episodes for any workers, executor or interruptions, unless an attempt
-    crashes. See docs/collecting.md.
+    crashes. See docs/datasets/collecting.md.
 
     Args:
         name: A task, a pattern such as "tabletop_*", or a list of those.

@@ -38,7 +38,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score a policy on fixed seeds. The result does not depend on the number of envs or workers.
 
-    See docs/evaluating.md.
+    See docs/guides/evaluating.md.
 
     Args:
         policy: A callable `policy(obs, info)`, "module:function", "expert", "random" or "zero". If it has

@@ -91,7 +91,7 @@ def replay(
     """Step a recording's actions again: to check it, or to save it with other observations or rewards.
 
     Each episode is first replayed with its recorded settings. If the result differs, nothing is saved of it.
-    See docs/collecting.md.
+    See docs/datasets/replaying.md.
 
     Args:
         path: A recording, or a collection with a folder for each task.

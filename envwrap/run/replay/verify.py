@@ -52,7 +52,7 @@ def recipe_for_replay(episode: Episode, imported: Container[str] = sys.modules) 
         is_users = registry.find_task(recipe["name"]).is_users
     except ValueError as error:
         hint = "A task of your own must be registered first, by an entry point or by importing its module"
-        raise TaskNotRegistered(f"{error} {hint}: see docs/extending.md.") from None
+        raise TaskNotRegistered(f"{error} {hint}: see docs/guides/extending.md.") from None
     if is_users and is_from_first_release(episode) and recipe.get("renderer") == "fast":
         return recipe | {"renderer": None}
     return recipe

@@ -225,7 +225,7 @@ def test_a_target_is_checked_before_any_work(monkeypatch):
 def test_help_the_flags_and_the_manual_have_every_option(capsys):
     parameters, manual = (
         inspect.signature(envwrap.convert).parameters,
-        (ROOT / "docs/converting.md").read_text(),
+        (ROOT / "docs/datasets/converting.md").read_text(),
     )
     with pytest.raises(SystemExit):
         main(["convert", "--help"])
