@@ -179,6 +179,10 @@ def check_light(install: Install, clone: Path) -> None:
         # The loops run in another folder, so they import the installed envwrap.
         suites = "python -m benchmarks.suites metaworld gymnasium --rounds 1 --seconds 0.5"
         print(install.use(f"cd {shlex.quote(str(clone))}\n{suites}"), end="")
+        page, script = clone / "docs/moving/meta-world.md", install.folder / "pick_place.py"
+        script.write_text(page.read_text().partition("```python\n")[2].partition("```")[0])
+        said = install.use(f"envwrap run {shlex.quote(str(script))}\ntest -s pick_place.png")
+        expect("envwrap's renderer" in said and "success: True" in said, f"{page.name}'s script runs", said)
 
 
 def check_extra(install: Install, extra: str) -> None:
