@@ -11,13 +11,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 import psutil
 
 import envwrap
 from benchmarks.report import table
 
-STEPS, EPISODES, CYCLES = 1_000_000, 10_000, 200
+STEPS, FRAMES, EPISODES, CYCLES = 1_000_000, 100_000, 10_000, 200
 MARKS = (0.1, 0.5, 1.0)
 """Caches fill before the first."""
 
@@ -51,9 +52,9 @@ def expect(what: str, found: Any, wanted: Any) -> None:
         raise AssertionError(f"{what}: {found}, where there should be {wanted}")
 
 
-def steps(folder: Path, share: float, name: str, **options: Any) -> Rows:
+def steps(folder: Path, share: float, name: str, total: int = STEPS, **options: Any) -> Rows:
     """Every step and reward that the agent saw must be on disk."""
-    count, earned = round(STEPS * share), np.zeros(2)
+    count, earned = round(total * share), np.zeros(2)
     with envwrap.make_vec(name, 2, record=folder, autoreset_mode="same_step", seed=0, **options) as envs:
         envs.reset()
 
@@ -108,6 +109,43 @@ def cycles(folder: Path, share: float, name: str, *count: int, **options: Any) -
     return [watched(f'{rounds} of `{"make_vec" if count else "make"}("{name}")`', rounds, cycle)]
 
 
+def several_tasks(folder: Path, share: float) -> Rows:
+    """Step in two halves. Each task's steps must be in its own folder."""
+    names, count = ["dmc_cartpole_swingup", "tdmpc2_pendulum_spin"], round(FRAMES * share)
+    with envwrap.make_vec(names, 2, record=folder, autoreset_mode="same_step", seed=0) as envs:
+        envs.reset()
+
+        def step() -> None:
+            envs.step_async(envs.action_space.sample())
+            envs.step_wait()
+
+        row = watched(f"{count:,} recorded `step_async` of two tasks", count, step)
+    expect("steps on disk", [sum(map(len, envwrap.load(folder / name))) for name in names], [count] * 2)
+    return [row]
+
+
+def other_program(folder: Path, share: float) -> Rows:
+    """Draw with Gymnasium's own viewer under `replace_gl`, in one env and then in many new ones."""
+    envwrap.replace_gl()
+    build = functools.partial(gymnasium.make, "Hopper-v5", render_mode="rgb_array", width=64, height=64)
+    frames, rounds = round(FRAMES * share), round(CYCLES * share)
+
+    def draw(env: gymnasium.Env) -> None:
+        if any(env.step(env.action_space.sample())[2:4]):
+            env.reset()
+        expect("a frame that is not blank", env.render().any(), True)
+
+    def cycle() -> None:
+        with build() as env:
+            env.reset()
+            draw(env)
+
+    with build() as env:
+        env.reset(seed=0)
+        row = watched(f"{frames:,} frames under `replace_gl`", frames, lambda: draw(env))
+    return [row, watched(f"{rounds} new envs under `replace_gl`", rounds, cycle)]
+
+
 def _use_rlbench_stand_in(folder: Path) -> None:
     (folder / "libcoppeliaSim.so").touch()
     os.environ.update(COPPELIASIM_ROOT=str(folder), DISPLAY="standin.invalid:0")
@@ -127,9 +165,14 @@ def _call(function: Callable[..., Rows], arguments: tuple[Any, ...], options: An
         return function(Path(folder), share, *arguments, **options)
 
 
+VARIED = {"randomize": {"body_mass": (0.5, 1.5)}, "distractions": "hard", "image_types": ("rgb", "depth")}
 PARTS = {
     "threads": part(steps, "dmc_cartpole_swingup", obs_type="pixels", frame_stack=3),
     "processes": part(steps, "pusht", obs_type="states", workers=2),
+    "varied": part(steps, "dmc_cartpole_swingup", FRAMES, obs_type="pixels", time_limit=100, **VARIED),
+    "gymnasium": part(steps, "gym:Hopper-v5", FRAMES, obs_type="pixels", workers=2),
+    "several_tasks": part(several_tasks),
+    "other_program": part(other_program),
     "episodes": part(episodes, 1),
     "writers": part(episodes, 2),
     "dmc": part(cycles, "dmc_walker_walk"),
@@ -138,6 +181,8 @@ PARTS = {
     "ravens": part(cycles, "ravens_block_insertion"),
     "tabletop": part(cycles, "tabletop_reach_target"),
     "rlbench": part(cycles, "rlbench_reach_target"),
+    "varied_cycles": part(cycles, "dmc_walker_walk", **VARIED),
+    "gymnasium_cycles": part(cycles, "gym:Hopper-v5"),
     "dmc_vector": part(cycles, "dmc_walker_walk", 2),
     "pusht_vector": part(cycles, "pusht", 2, workers=1),
 }

@@ -45,8 +45,8 @@ def fault_library(tmp_path_factory):
     ids=["each operation", "formats", "others"],
 )
 def test_a_fault_at_any_file_operation_leaves_the_old_or_the_new(writers, most, fault_library, tmp_path):
-    """With ALL_TASKS set, every writer is struck at each of its operations."""
-    most = "all" if os.environ.get("ALL_TASKS") else most
+    """With EXHAUSTIVE set, every writer is struck at each of its operations."""
+    most = "all" if os.environ.get("EXHAUSTIVE") else most
     command = [sys.executable, "-m", "envwrap_tests.support.file_faults", tmp_path, str(most), *writers]
     done = subprocess.run(command, env=environment(LD_PRELOAD=fault_library), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -39,18 +39,14 @@ def _domain(name):
 
 
 def sampled(names, turn=0):
-    """A domain's tasks share their code, so one stands for them all, or one in four in CI.
+    """A domain's tasks share their code, so in a quick run one stands for them all.
 
-    Checks with other `turn`s take other tasks. With ALL_TASKS set, every check takes every task.
+    Checks with other `turn`s take other tasks. With ALL_TASKS set, as in CI, every check takes every task.
     """
     if os.environ.get("ALL_TASKS"):
         return list(names)
-    chosen = []
-    for domain, group in itertools.groupby(names, _domain):
-        tasks = list(group)
-        stride = 12 if domain == "ravens" else 4  # there a step is a whole motion
-        chosen += tasks[turn % len(tasks) :: stride if os.environ.get("CI") else len(tasks)]
-    return chosen
+    domains = [list(tasks) for _, tasks in itertools.groupby(names, _domain)]
+    return [tasks[turn % len(tasks)] for tasks in domains]
 
 
 def assert_same(actual, expected, tolerance=0.0):

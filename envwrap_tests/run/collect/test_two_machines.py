@@ -15,7 +15,7 @@ from envwrap_tests.support.helpers import assert_same, contents, environment, la
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not os.environ.get("ALL_TASKS"), reason="it waits for minutes until Ray gives a node up")
+@pytest.mark.skipif(not os.environ.get("EXHAUSTIVE"), reason="it waits for minutes until Ray gives a node up")
 def test_a_link_that_is_cut_briefly_and_then_for_long_changes_nothing(tmp_path):
     if not importlib.util.find_spec("ray"):
         lacking("Ray is not installed")
