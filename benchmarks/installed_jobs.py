@@ -46,6 +46,11 @@ def without_gl() -> None:
     assert "apt-get install" in said, said
 
 
+def gymnasium_id() -> None:
+    """Gymnasium's MuJoCo envs import libraries that Gymnasium itself does not ask for."""
+    _pictures("gym:HalfCheetah-v5")
+
+
 def without_extras() -> None:
     said = {extra: _error_of(job, ImportError) for extra, job in JOBS.items()}
     wrong = {extra: text for extra, text in said.items() if str(missing_extra_error("", extra)) not in text}

@@ -158,7 +158,7 @@ def check_base(install: Install, read_only_first: bool) -> None:
         expect(
             notice in said if notice else "compiling" not in said, f"{title}: the cache is as stated", said
         )
-    install.use(job("without_gl", "without_extras"), mounts, HOME=folder)
+    install.use(job("without_gl", "gymnasium_id", "without_extras"), mounts, HOME=folder)
     working = install.check_doctor(mounts, HOME=folder)
     expect(not working, "doctor finds no extra and no GL", working)
 

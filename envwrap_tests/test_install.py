@@ -41,7 +41,7 @@ def test_what_is_imported_is_declared_and_the_reverse():
     declared = {canonical(name) for name in installs.lower_bounds("all")}
     found = {module: declared & set(map(canonical, providers.get(module, [module]))) for module in modules}
     assert [module for module, names in found.items() if not names] == []
-    assert set().union(*found.values()) == declared
+    assert declared - set().union(*found.values()) == {"imageio", "packaging"}  # Gymnasium's MuJoCo envs
 
 
 def test_the_extras_are_those_of_setup_cfg():
