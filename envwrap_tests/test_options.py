@@ -175,6 +175,7 @@ def test_an_episode_without_a_limit_goes_on_past_the_tasks(make, name):
     assert env.spec.max_episode_steps is None
 
 
+@pytest.mark.slow
 def test_no_limit_in_a_batch_a_recipe_and_a_recording(make, tmp_path):
     envs = make("dmc_pendulum_swingup", 2, time_limit=math.inf, action_repeat=600, record=tmp_path)
     envs.reset()
@@ -195,6 +196,7 @@ def test_no_limit_is_refused_where_it_cannot_hold(capsys):
     assert main(["rollout", "counter", "--time-limit", "inf", "--end", "2"]) == 0
 
 
+@pytest.mark.slow
 def test_wrapping_again_changes_only_what_is_given(make, gl):
     def inner(**options):
         return make(

@@ -11,6 +11,7 @@ from envwrap.cli.main import main
 from envwrap_tests.support.helpers import ROOT, environment, mp4_frames, run_python
 
 
+@pytest.mark.slow
 def test_the_main_job_with_gl_disabled(tmp_path):
     line = "rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0"
     command = [

@@ -31,6 +31,7 @@ def test_the_sb3_adapter_acts_as_sb3s_own_vec_env(make, name, mode):
     )
 
 
+@pytest.mark.slow
 def test_ppo_trains_on_pixels_and_logs_episodes(make):
     envs = make("dmc_cartpole_balance", 2, obs_type="pixels", time_limit=8, wrappers=["episode_statistics"])
     model = PPO("CnnPolicy", SB3VecEnv(envs), n_steps=16, batch_size=32, n_epochs=1, seed=0).learn(32)

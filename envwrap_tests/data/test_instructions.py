@@ -53,6 +53,7 @@ def test_a_format_keeps_them_in_line_or_says_that_it_cannot(to, texts, tmp_path)
     assert read == texts or (is_told and (read is None or "" in texts)), summary["notes"]
 
 
+@pytest.mark.slow
 def test_info_counts_them_and_folds_long_lists(tmp_path, capsys):
     infos = {"objects": {str(n): np.ones(2) for n in range(30)}} | {f"z{n:02}": np.ones(2) for n in range(30)}
     episodes = [

@@ -75,6 +75,7 @@ def lost_of(chosen, source, to):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("format", BUILT_IN)
 def test_unknown_arrays_and_attributes_are_in_the_output_or_the_notes(format, tmp_path):

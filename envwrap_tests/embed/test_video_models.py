@@ -251,6 +251,7 @@ def transformers_own(xclip):
         lacking(str(error))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [64, (240, 320)])
 def test_xclip_equals_transformers_own(make, xclip, transformers_own, torch, size):
     text = "A robot walking"
@@ -270,6 +271,7 @@ def test_xclip_equals_transformers_own(make, xclip, transformers_own, torch, siz
     assert reward == pytest.approx(similarity.item(), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_per_step_deferred_and_offline_agree_on_real_weights(xclip, tmp_path):
     rollout = [
         "rollout",

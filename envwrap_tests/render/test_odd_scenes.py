@@ -97,6 +97,7 @@ def test_a_frame_outlives_its_context():
     np.testing.assert_array_equal(frame.rgb(), image)
 
 
+@pytest.mark.slow
 def test_no_number_hangs_or_crashes_it():
     done = run_python("from envwrap_tests.support.odd_numbers import draw_all; print(draw_all(range(4)))")
     assert int(done.stdout.split()[-1]) > 1000

@@ -98,6 +98,7 @@ def test_depth_and_segmentation_agree_with_mujocos_rays(make, name, camera):
     assert len(agreeing) > 50 and np.mean(agreeing) > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -36,6 +36,7 @@ def test_a_full_stack_on_shared_threads(make, mode, workers):
     assert_like_own_singles(envs, singles_of(make, THREE, 5, **options), 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "workers"),
     [({"obs_type": "states"}, 0), ({"obs_type": "pixels", "img_size": 24}, 2)],

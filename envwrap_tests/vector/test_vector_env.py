@@ -16,12 +16,14 @@ from envwrap_tests.support.vector_checks import assert_like_singles
 
 THREADS = {"workers": 2}
 PROCESSES = {"workers": 2, "wrappers": [unchanged]}
-BOTH_PATHS = pytest.mark.parametrize("path", [THREADS, PROCESSES], ids=["threads", "processes"])
+BOTH_PATHS = pytest.mark.parametrize(
+    "path", [THREADS, pytest.param(PROCESSES, marks=pytest.mark.slow)], ids=["threads", "processes"]
+)
 
 
-@pytest.mark.parametrize(("domain", "task"), [pair for pair in suite.ALL_TASKS if is_compiled(*pair)])
-def test_each_batched_task(make, domain, task):
-    name, options = f"dmc_{domain}_{task}", {"dtype": "float64", "time_limit": 50, "action_repeat": 3}
+@pytest.mark.parametrize("name", sampled(f"dmc_{d}_{t}" for d, t in suite.ALL_TASKS if is_compiled(d, t)))
+def test_each_batched_task(make, name):
+    options = {"dtype": "float64", "time_limit": 50, "action_repeat": 3}
     envs = make(name, 3, seed=3, **options)
     assert envs._runner.shares_layers
     assert_like_singles(envs, name, 45, **options)
@@ -53,7 +55,9 @@ def test_tasks_that_run_in_workers(make, name):
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
-@pytest.mark.parametrize("extra", [[], [unchanged]], ids=["threads", "processes"])
+@pytest.mark.parametrize(
+    "extra", [[], pytest.param([unchanged], marks=pytest.mark.slow)], ids=["threads", "processes"]
+)
 def test_a_full_stack_in_each_mode(make, mode, extra):
     options = {
         "obs_type": "both",
@@ -77,6 +81,7 @@ def test_users_tasks_in_each_mode(make, name, workers, mode):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options"),
     [
@@ -94,6 +99,7 @@ def test_other_stacks(make, name, options):
     assert_like_singles(make(name, 2, seed=3, time_limit=5, **options), name, 8, time_limit=5, **options)
 
 
+@pytest.mark.slow
 def test_shared_statistics_do_not_depend_on_the_path_or_the_workers(make):
     def run(**path):
         envs = make(

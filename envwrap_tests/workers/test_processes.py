@@ -75,6 +75,7 @@ def test_several_envs_a_worker_and_close_ends_them(envs):
         envs.step(only(0, 0))
 
 
+@pytest.mark.slow
 def test_an_info_is_not_rounded_to_the_first_envs_type(envs):
     assert envs.step([[0, 0], [0, 0.5], [0, 0], [0, 0]])[4]["reward"].tolist() == [0, 0.5, 0, 0]
 
@@ -117,6 +118,7 @@ def test_what_cannot_be_pickled_runs_without_workers(make):
     assert make("locked", 2, workers=0).reset()[0].shape == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_script_with_no_main_guard_and_its_own_registrations(tmp_path):
     script = tmp_path / "train.py"
     script.write_text(

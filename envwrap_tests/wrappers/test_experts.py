@@ -70,6 +70,7 @@ def test_it_sees_the_tasks_own_observations_whatever_the_stack_shows(make):
     assert solves(env, policy)
 
 
+@pytest.mark.slow
 def test_collect_and_evaluate_use_it_in_workers(tmp_path):
     envwrap.collect("homing", tmp_path, 3, obs_type="pixels", img_size=8, workers=1)
     assert [episode.terminated for episode in envwrap.load(tmp_path)] == [True] * 3

@@ -1,6 +1,7 @@
 """Random stacks against a plain model of what they should do."""
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -99,6 +100,7 @@ def test_gymnasium_api_with_a_hand_over_by_snapshot(options, hand_over):
             close(env.reset()[0], model.reset())
 
 
+@pytest.mark.slow
 @SEEDED
 @given(options=OPTIONS)
 def test_dm_env_api_and_its_recording(tmp_path_factory, options):

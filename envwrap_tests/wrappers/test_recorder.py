@@ -134,6 +134,7 @@ def test_infos_of_any_kind(tmp_path, monkeypatch, held):
     }
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_an_episode(make, tmp_path):
     env = make("counter", obs_type="pixels", img_size=128, record=tmp_path)
     env.reset()
@@ -176,6 +177,7 @@ RECORD_FOR_EVER = """
 """
 
 
+@pytest.mark.slow
 def test_killed_recorders_leave_whole_episodes_and_the_next_adds_to_them(tmp_path):
     counts = []
     for pause in np.random.default_rng(0).uniform(0, 0.1, 5):
@@ -221,6 +223,7 @@ def test_a_full_disk_stops_the_step_and_loses_nothing(make, tmp_path, monkeypatc
     assert episode.terminated and episode.observations["state"].ravel().tolist() == list(range(16))
 
 
+@pytest.mark.slow
 def test_a_write_that_the_system_refuses_spares_earlier_episodes(tmp_path):
     code = """
         import resource, signal, sys, envwrap

@@ -54,6 +54,7 @@ def test_a_dropped_recorders_episode_is_saved_when_the_next_is_made(make, tmp_pa
     assert list(map(len, envwrap.load(tmp_path / "dropped"))) == [1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_anywhere_in_the_last_step_arrives_and_costs_no_episode(tmp_path):
     """The signal is sent as the nth Python function begins, finalisers and HDF5's callbacks included."""
 

@@ -100,6 +100,7 @@ def test_rendering_options_reach_a_wrapped_stack_or_are_refused(make):
         envwrap.wrap(Counter(), cameras="top")
 
 
+@pytest.mark.slow
 def test_a_composer_env_draws_and_records_across_new_models(gl, tmp_path):
     source = manipulation.load("reach_site_vision")
     env = envwrap.wrap(source, renderer="native", render_size=20, time_limit=1, record=tmp_path, seed=0)

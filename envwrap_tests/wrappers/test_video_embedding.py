@@ -214,6 +214,7 @@ def test_a_vector_env_equals_single_envs_with_one_batch_and_one_model(make, mode
         assert_same(observations["clip_video"][7:], vectors_of(observations["pixels"])[7:], CLOSE)
 
 
+@pytest.mark.slow
 def test_a_vector_envs_model_may_fail_and_recover(make, model, path):
     prompt = [("prompt_reward", {"video": np.zeros((4, 8, 8, 3), np.uint8)}), *path.get("wrappers", [])]
     options = {"embed_size": 8, "time_limit": 8, "normalize_obs": True, **path, "wrappers": prompt}
@@ -305,6 +306,7 @@ def test_what_cannot_be_embedded_or_named(make, model):
         envwrap.recipe(make("counter", embed=model))
 
 
+@pytest.mark.slow
 def test_torch_is_imported_only_for_a_model_and_its_absence_is_explained():
     code = """
         import sys, envwrap

@@ -52,6 +52,7 @@ def test_equal_to_dm_control(without_gl, make, name):
             assert_same(ours.step(action)[:4], (flat(step), step.reward, False, False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dmc_manipulation_lift_brick_vision", *RODENT])
 def test_the_tasks_own_cameras(gl, make, name):
     ours, theirs = make(name, obs_type="dict", seed=1).reset()[0], load_theirs(name, 1).reset().observation
@@ -74,6 +75,7 @@ def test_a_fall_terminates(make):
     assert step.last() and step.discount == 0
 
 
+@pytest.mark.slow
 def test_a_restored_maze_remembers_which_targets_have_paid(make):
     env, other = make("dmc_rodent_maze_forage", seed=0), make("dmc_rodent_maze_forage", seed=1)
     env.reset(), other.reset()
@@ -88,6 +90,7 @@ def test_a_restored_maze_remembers_which_targets_have_paid(make):
             assert restored.step(still)[1] == reward
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dmc_manipulation_reassemble_5_bricks_random_order_features", RODENT[-1]])
 def test_a_recorded_episode_replays_from_its_state(make, tmp_path, name):
     """Each depends on the episodes before it: the bricks are shuffled in place, and the orb stays put."""

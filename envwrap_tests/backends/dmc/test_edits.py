@@ -119,6 +119,7 @@ def test_a_class_or_a_constant_is_patched(make, monkeypatch, name, owner, member
     assert after[0].unwrapped.uses_kernels()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dmc_walker_walk", "kitchen_kettle"])
 def test_a_callback_of_mujocos_acts_as_it_does_in_dm_control(make, name):
     def damp(model, data):

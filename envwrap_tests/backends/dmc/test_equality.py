@@ -10,10 +10,11 @@ from dm_control import suite
 import envwrap
 from envwrap.backends.dmc.extras.rewards import REWARDS
 from envwrap.backends.dmc.names import was_compiled_in_0_1
-from envwrap_tests.support.helpers import assert_same, play, random_actions
+from envwrap_tests.support.helpers import assert_same, play, random_actions, sampled
 
 TOLERANCE = 1e-9
 EXACT = {"dtype": "float64", "normalize_actions": False}
+TASKS = {f"dmc_{domain}_{task}": (domain, task) for domain, task in suite.ALL_TASKS}
 
 
 def flat(time_step):
@@ -21,14 +22,14 @@ def flat(time_step):
 
 
 def test_the_suites_names_mean_the_stock_tasks():
-    stock = {f"dmc_{domain}_{task}" for domain, task in suite.ALL_TASKS}
     extras = {f"dmc_{domain}_{task}" for domain, tasks in REWARDS.items() for task in tasks}
-    assert len(stock) == 51 and stock <= set(envwrap.names("dmc_")) - extras
+    assert len(TASKS) == 51 and TASKS.keys() <= set(envwrap.names("dmc_")) - extras
 
 
-@pytest.mark.parametrize(("domain", "task"), suite.ALL_TASKS)
-def test_a_whole_episode_and_the_next_ones(make, domain, task):
-    ours = make(f"dmc_{domain}_{task}", seed=11, **EXACT)
+@pytest.mark.parametrize("name", sampled(TASKS))
+def test_a_whole_episode_and_the_next_ones(make, name):
+    domain, task = TASKS[name]
+    ours = make(name, seed=11, **EXACT)
     theirs = suite.load(domain, task, {"random": 11})
     theirs.physics._make_rendering_contexts = lambda: None  # quadruped_escape would need GL
     for length in (1000, 20, 20):

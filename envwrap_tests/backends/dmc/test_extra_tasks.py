@@ -155,6 +155,7 @@ def test_the_stickmans_body(make):
     assert model.body_mass.sum() == pytest.approx(34.8939, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_jaco_is_composers_reach_with_a_fixed_brick(make):
     task = manipulation.reach.reach_duplo_features()
     task._prop_placer._position = distributions.Uniform((0.09, -0.09, 0.001), (0.09, -0.09, 0.001))

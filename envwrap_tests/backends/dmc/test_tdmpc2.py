@@ -93,6 +93,7 @@ def test_a_batch_on_threads_equals_single_envs(make, name):
             )
 
 
+@pytest.mark.slow
 def test_the_names_that_genrl_has_too(make):
     shared = [name for name in FROM_TDMPC2 if f"dmc_{name}" in envwrap.names("dmc_")]
     different = []

@@ -69,6 +69,7 @@ def test_the_default_view_is_the_envs_own(make, own_images, env_id, renderer):
         assert np.abs(image.astype(int) - own_images[env_id]).mean() < 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Puck", "Drawn", "Flipped", "OnPhysics", "Repainted", "Rebuilt"])
 @pytest.mark.parametrize("cameras", [None, "side"])
 def test_both_renderers_agree_in_each_episode(make, gl, name, cameras):
@@ -199,6 +200,7 @@ def native_cartpole():
     return envwrap.make("dmc_cartpole_balance", renderer="native", render_size=32, time_limit=2)
 
 
+@pytest.mark.slow
 def test_a_registered_stack_keeps_its_renderer_unless_another_is_chosen(make, gl):
     envwrap.register("native_cartpole", native_cartpole)
     for chosen, used in (("fast", "fast"), ("native", "native"), (None, "native")):
@@ -212,6 +214,7 @@ def test_a_registered_stack_keeps_its_renderer_unless_another_is_chosen(make, gl
     assert env.render().shape == (240, 320, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("gl")
 def test_a_collection_keeps_to_one_renderer_and_one_from_the_first_release_replays(tmp_path, monkeypatch):
     envwrap.register("native_cartpole", native_cartpole)

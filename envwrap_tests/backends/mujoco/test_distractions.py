@@ -108,6 +108,7 @@ def test_each_kind_shows_alone_and_moves_only_if_dynamic(make, key):
     assert (moving[0] != moving[1]).mean() > 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("level", "scale", "videos"), [("easy", 0.1, 4), ("medium", 0.2, 8), ("hard", 0.3, 60)]
 )
@@ -221,6 +222,7 @@ def test_snapshots_copies_and_recordings(make, tmp_path, in_process, name):
     assert main(["replay", str(tmp_path / "run"), "--check"]) == 0
 
 
+@pytest.mark.slow
 def test_a_replay_adds_distractions_or_keeps_the_recorded_ones(make, tmp_path, in_process):
     def record(folder, **options):
         env = make("dmc_walker_walk", seed=3, record=tmp_path / folder, time_limit=3, **SMALL, **options)
@@ -280,6 +282,7 @@ def test_davis_plays_to_and_fro_without_its_masks(make, tmp_path):
     assert clips_seen == {(0,), (3,)}
 
 
+@pytest.mark.slow
 def test_a_folder_of_videos_and_pictures_is_decoded_once(make, tmp_path, monkeypatch, caplog):
     folder = tmp_path / "my clips: 'new'"
     write_video(folder / "video0.mp4", [np.full((32, 48, 3), (60 * n, 0, 0), np.uint8) for n in range(5)], 30)
@@ -311,6 +314,7 @@ def test_decoded_frames_stay_within_the_bound(tmp_path, monkeypatch, cache, fram
     assert next(cache.glob("*.frames")).stat().st_size <= clips.MOST_BYTES + 24
 
 
+@pytest.mark.slow
 def test_old_files_leave_the_cache_but_their_envs_go_on(make, tmp_path, cache):
     pictures = [paint(tmp_path / f"{shade}.png", (shade, 0, 0)) for shade in range(6)]
     envs = [make("dmc_walker_walk", distractions={"background": each}, **SMALL) for each in pictures]

@@ -13,12 +13,14 @@ from envwrap_tests.support.both_ways import assert_alike, errors
 from envwrap_tests.support.helpers import assert_same, lacking, run_python, sampled
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(fidelity.primitive_scenes()))
 def test_fast_frames_match_native_ones(gl, name):
     for found in fidelity.compare(name, frames=4).errors.values():
         assert found.whole <= 2.0 and found.moving <= 8.0 and found.far_off <= 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(fidelity.MESH_SCENES))
 def test_fast_frames_of_meshes_skins_and_terrain_match_native_ones(gl, name):
     found = fidelity.compare(name, frames=3, sizes=[(64, 64)]).errors[64, 64]
@@ -163,6 +165,7 @@ def test_native_frames_are_dm_controls_at_any_size(gl, make):
     assert env.render().shape == (500, 700, 3)
 
 
+@pytest.mark.slow
 def test_native_terrain_follows_resets_and_restores(gl, make):
     env, other = (
         make("dmc_quadruped_escape", obs_type="pixels", cameras=0, renderer="native") for _ in range(2)
@@ -172,6 +175,7 @@ def test_native_terrain_follows_resets_and_restores(gl, make):
     assert_same(envwrap.restore(other, envwrap.snapshot(env)), pixels)
 
 
+@pytest.mark.slow
 def test_native_envs_in_workers_after_the_parent_has_rendered(gl, make):
     options = {"obs_type": "pixels", "renderer": "native", "seed": 0}
     pixels, _ = make("dmc_cartpole_swingup", **options).reset()

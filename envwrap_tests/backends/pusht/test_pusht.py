@@ -64,6 +64,7 @@ def test_the_recording_replays(make, recording):
     assert len(faithful) == 151 and np.mean(faithful) >= 0.85
 
 
+@pytest.mark.slow
 def test_frames_and_keypoints_are_the_recordings(make, recording):
     env = make("pusht", goal=RECORDED_GOAL, obs_type="dict", channels_last=True)
     seen = [env.reset(options={"state": state}) for state in recording["state"][:730]]
@@ -203,6 +204,7 @@ def test_a_snapshot_in_mid_push_is_exact(make):
     assert_same(play(other, shoves), play(env, shoves))
 
 
+@pytest.mark.slow
 def test_experts_in_a_vector_env_record_successes(make, tmp_path):
     envs = make("pusht", 3, seed=0, record=tmp_path, autoreset_mode="same_step")
     policy, (observations, info) = envwrap.expert(envs), envs.reset()

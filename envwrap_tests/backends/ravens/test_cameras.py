@@ -43,6 +43,7 @@ def away_from_edges(depth, segmentation):
     return smooth & (ndimage.maximum_filter(segmentation, 3) == ndimage.minimum_filter(segmentation, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["place_red_in_green", "packing_seen_google_objects_seq"])
 def test_depth_segmentation_and_colours_are_pybullets(make, name):
     fast, native = (

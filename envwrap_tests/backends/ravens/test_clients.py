@@ -15,6 +15,7 @@ from envwrap.backends.ravens.client import pybullet
 from envwrap_tests.support.helpers import assert_same, environment, python_command
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_and_clients_are_given_back(make):
     env, process = make("ravens_packing_shapes", img_size=16), psutil.Process()
     usage = []
@@ -49,6 +50,7 @@ def test_a_window_needs_a_display(monkeypatch):
         envwrap.make("ravens_block_insertion", headless=False)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="there is no virtual display")
 def test_the_window_opens(gl):
     code = """

@@ -42,6 +42,7 @@ def test_each_modes_seeds_are_cliports():
     assert val[-1] < test[0] and task.episode_seeds({}) == train
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TASK_TYPES)
 def test_the_expert_solves(states, name):
     env = states(name, mode="test")
@@ -193,6 +194,7 @@ def test_a_recording_holds_the_demonstration_and_says_what_the_objects_were(make
     assert episode.actions["pose1"].shape == (len(steps), 7)
 
 
+@pytest.mark.slow
 def test_workers_give_what_single_envs_do(make, states):
     envs = make("ravens_block_insertion", 2, obs_type="states", seed=0, workers=2)
     envs.reset()

@@ -74,6 +74,7 @@ def test_the_cameras_are_rlbenchs(make):
         assert (info[f"{camera}_camera_near"], info[f"{camera}_camera_far"]) == (0.01, far)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shading", ["opengl3", "opengl"])
 def test_opengl_renders_the_same(make, gl, shading):
     options = {"action_mode": "ee_pose_planning", "img_size": (60, 80), "shading": shading}

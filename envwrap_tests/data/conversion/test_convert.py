@@ -180,6 +180,7 @@ def test_a_format_without_masks_gets_a_dataset_for_each_split(name, parts, tmp_p
     assert lengths == [summary["splits"][split]["steps"] for split in ("train", "val")] and sum(lengths) == 5
 
 
+@pytest.mark.slow
 def test_a_long_episode_is_never_whole_in_memory(tmp_path, monkeypatch):
     frames = np.zeros((641, 128, 128, 3), np.uint8)  # 32 MB
     source = record(tmp_path / "source", [Script({"pixels": frames}, np.zeros((640, 1)), np.zeros(640))])

@@ -100,6 +100,7 @@ def test_info_view_and_windows_read_it(out, tmp_path, capsys):
     assert windows[1]["observations"]["pixels"][:, ::3, 0, 0].tolist() == [[0, 1], [1, 2]]
 
 
+@pytest.mark.slow
 def test_collect_writes_it(tmp_path):
     options = {"policy": "random", "keep_failures": True, "workers": 1, "time_limit": 3, "format": "npy"}
     for episodes in (1, 2):
@@ -334,6 +335,7 @@ def test_a_users_pickle_is_not_refused_by_a_built_in_format(tmp_path):
     assert (episode.observations["state"].tolist(), episode.terminated) == ([0, 1], True)
 
 
+@pytest.mark.slow
 def test_starting_states_come_back_and_replay(make, tmp_path):
     env = make("dmc_cartpole_swingup", time_limit=3, record=tmp_path / "recorded")
     for _ in range(2):  # with no seed, only its starting state can reproduce an episode

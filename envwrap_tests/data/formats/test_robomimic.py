@@ -73,6 +73,7 @@ def test_robosuites_file(tmp_path):
     assert_nothing_lost(sample(ROBOSUITE), tmp_path / "copy.hdf5", ("demo_1", "demo_0"))
 
 
+@pytest.mark.slow
 def test_unknown_arrays_and_attributes_stay_where_they_were(path, tmp_path):
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"], file["calibration/table"], file["data/scale"] = 1, np.eye(3), [1, 2]

@@ -148,6 +148,7 @@ def test_a_dataset_without_frames_rewards_or_final_observations(view, tmp_path):
     assert "1 of 2 episodes" in page.inner_text("#notes")
 
 
+@pytest.mark.slow
 def test_the_page_has_a_limit_and_says_so(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(page_module, "PAGE_BYTES", 20_000)
     monkeypatch.chdir(tmp_path)

@@ -210,6 +210,7 @@ def test_bad_settings_leave_nothing(in_process, tmp_path, name, options, message
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_other_formats_are_written_extended_and_never_put_over_other_files(in_process, tmp_path):
     def cliport(episodes, name="ravens_block_?nsertion", **options):
         given = {"format": "ravens", "img_size": (6, 8), "mode": "val", "seed": 3, **options}

@@ -107,6 +107,7 @@ def test_intervals_are_scipys(odds):
     assert envwrap.evaluate("zero", "lottery", 1, workers=0)["return"]["low"] is None
 
 
+@pytest.mark.slow
 def test_the_command_with_the_expert_in_workers_and_with_videos(make, tmp_path, capsys):
     line = f"evaluate pusht --policy expert --episodes 3 --num-envs 2 --render-size 32 --video {tmp_path}"
     assert main([*line.split(), "--json"]) == 0

@@ -95,6 +95,7 @@ def test_the_walker_has_mujocos_shapes_poses_camera_and_floor(make, tmp_path):
     assert np.array_equal(Image.open(io.BytesIO(scene.bytes(image.bufferView))), model.tex("grid").data)
 
 
+@pytest.mark.slow
 def test_a_skin_follows_its_bones(make, tmp_path):
     env, scene = played(make, tmp_path, "dmc_dog_walk", 4)
     model, data = env.physics.model.ptr, env.physics.data.ptr
@@ -113,6 +114,7 @@ def test_a_geom_that_changes_colour_is_nodes_that_take_turns(make, tmp_path):
     assert scene.primitive(first).material != scene.primitive(second).material
 
 
+@pytest.mark.slow
 def test_ravens_shows_the_motions_inside_its_steps_as_a_video_does(make, tmp_path):
     env, scene = played(make, tmp_path, "ravens_block_insertion", 1, expert=True)
     world = env.unwrapped.episode.world

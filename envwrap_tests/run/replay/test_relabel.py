@@ -22,6 +22,7 @@ def record(make, name, folder, steps=8, seed=4, episodes=2, **options):
     env.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sibling", "options"),
     [
@@ -47,6 +48,7 @@ def test_episodes_equal_those_that_the_sibling_records_itself(make, tmp_path, na
     envwrap.replay(tmp_path / "new", check=True, workers=0)
 
 
+@pytest.mark.slow
 def test_the_recorded_start_and_edits_are_kept_where_the_sibling_would_start_elsewhere(make, tmp_path):
     env = make("dmc_cartpole_balance", record=tmp_path / "source", time_limit=9)
     sibling = make("dmc_cartpole_swingup_sparse")

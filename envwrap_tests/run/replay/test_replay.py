@@ -32,6 +32,7 @@ def record(make, name, folder, steps=6, **options):
     env.close()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("name", FAMILIES)
 def test_frames_drawn_later_equal_those_recorded(make, tmp_path, name):
@@ -50,6 +51,7 @@ def test_frames_drawn_later_equal_those_recorded(make, tmp_path, name):
     ]
 
 
+@pytest.mark.slow
 def test_other_cameras_and_videos_from_a_vector_envs_states(make, tmp_path):
     seen = {"obs_type": "pixels", "img_size": (16, 24), "cameras": 1}
     for folder, options in (("direct", seen), ("states", {"obs_type": "pixels", "record_obs": "states"})):
