@@ -29,6 +29,11 @@ _FOR_CONTRIBUTORS = ("test", "lint", "docs", "benchmark")
 EXTRAS = [name for name in SETUP["options.extras_require"] if name not in ("all", *_FOR_CONTRIBUTORS)]
 CHECKS = ["wheel", "git", "light", *EXTRAS, "all"]
 LIGHT = "packaging/envwrap-render"
+META_WORLD_SCRIPTS = {
+    "docs/moving/meta-world.md": "success: True",
+    "docs/start/tutorial.md": "steps a second",
+}
+"""Each page that has one, and what it prints."""
 
 ROLLOUT = "envwrap rollout dmc_walker_walk --obs-type pixels --action-repeat 2 --episodes 2 --seed 0 \
 --record walker --video walker.mp4"
@@ -179,10 +184,12 @@ def check_light(install: Install, clone: Path) -> None:
         # The loops run in another folder, so they import the installed envwrap.
         suites = "python -m benchmarks.suites metaworld gymnasium --rounds 1 --seconds 0.5"
         print(install.use(f"cd {shlex.quote(str(clone))}\n{suites}"), end="")
-        page, script = clone / "docs/moving/meta-world.md", install.folder / "pick_place.py"
-        script.write_text(page.read_text().partition("```python\n")[2].partition("```")[0])
-        said = install.use(f"envwrap run {shlex.quote(str(script))}\ntest -s pick_place.png")
-        expect("envwrap's renderer" in said and "success: True" in said, f"{page.name}'s script runs", said)
+        for page, result in META_WORLD_SCRIPTS.items():
+            script = install.folder / "script.py"
+            marked = (clone / page).read_text().partition("`make light` runs it -->\n```python\n")[2]
+            script.write_text(marked.partition("```")[0])
+            said = install.use(f"envwrap run {shlex.quote(str(script))}")
+            expect("envwrap's renderer" in said and result in said, f"the script of {page} runs", said)
 
 
 def check_extra(install: Install, extra: str) -> None:
