@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import dm_env
 import gymnasium
 from gymnasium import spaces
+from gymnasium.wrappers import ResizeObservation
 
 from envwrap import registry, wrappers
 from envwrap.backends.adapters import from_dm_env
@@ -266,7 +267,18 @@ def _add_wrapper(env: Env, spec: WrapperSpec, inside: EnvConfig) -> Env:
         raise TypeError(
             f"The wrapper {spec.name or spec.factory!r} must return a gymnasium.Env; got {wrapped!r}."
         )
+    _check_resizing(wrapped)
     return CopyBatchOutputs(wrapped) if batch_of(env).shape else CopyOutputs(wrapped)
+
+
+def _check_resizing(env: Env) -> None:
+    """Refuse Gymnasium's `ResizeObservation` over a channels-first image, which it would silently garble."""
+    for layer in layers(env):
+        if isinstance(layer, ResizeObservation) and channel_axis(space := layer.env.observation_space) == 0:
+            raise ValueError(
+                "Gymnasium's ResizeObservation needs images with their channels last, but these have the "
+                f"shape {space.shape}. Give channels_last=True, or use img_size."
+            )
 
 
 def _validated(env: Env, config: EnvConfig, outermost: bool) -> Env:

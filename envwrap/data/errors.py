@@ -51,18 +51,26 @@ def check_not_lfs_pointer(path: Path, problem: str = "") -> None:
         raise DatasetError(printable(message if pointer == path else f"{problem} {message}".lstrip()))
 
 
-@contextlib.contextmanager
-def error_context(origin: object) -> Iterator[None]:
+# Not a generator: from Python 3.12 on, `contextmanager` leaves a reference cycle that keeps files open.
+class error_context:
     """Turn an error inside the block into a DatasetError that names `origin`.
 
     Each library fails in its own way on a damaged file, and few of them name the file. A plain
     ValueError keeps its words, and is not called damage. Nor is a dataset with a Git LFS pointer in it.
     """
-    try:
-        yield
-    except (DatasetError, ImportError, PermissionError):
-        raise
-    except Exception as error:
+
+    def __init__(self, origin: object) -> None:
+        self._origin = origin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, Exception) or isinstance(
+            error, DatasetError | ImportError | PermissionError
+        ):
+            return
+        origin = self._origin
         if isinstance(path := origin.dataset if isinstance(origin, Origin) else origin, Path):
             check_not_lfs_pointer(path, f"{origin} cannot be read ({error}).")
         if type(error) is ValueError:

@@ -7,7 +7,7 @@ import pytest
 
 from envwrap import registry, wrappers
 from envwrap.core.batch import VectorBatch
-from envwrap_tests.support.helpers import assert_same
+from envwrap_tests.support.helpers import assert_same, running_total
 
 
 def load_backend(name):
@@ -41,7 +41,7 @@ def test_action_repeat_directly_over_compiled_backends():
     plain.reset(seed=0), single.reset(seed=0), batched.reset(seed=[1, 0])
     for _ in range(340):
         steps = [plain.step(action) for _ in range(3)]
-        expected = steps[-1][0], sum(step[1] for step in steps), False, False
+        expected = steps[-1][0], running_total(step[1] for step in steps), False, False
         assert_same(single.step(action)[:4], expected)
         assert_same(tuple(rows[1] for rows in batched.step(np.stack([action, action]))[:4]), expected)
 

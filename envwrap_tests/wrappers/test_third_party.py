@@ -149,3 +149,18 @@ def test_a_fork_records_episodes_of_its_own_and_is_refused_a_vector_env(make, tm
     process.start(), process.join(60)
     play(env, np.zeros((20, 2)))
     assert process.exitcode == 0 and [len(episode) for episode in envwrap.load(tmp_path)] == [50, 50]
+
+
+@pytest.mark.parametrize("option", ["wrappers", "inner_wrappers"])
+@pytest.mark.parametrize(
+    "resize",
+    [(theirs.ResizeObservation, {"shape": (32, 32)}), lambda env: theirs.ResizeObservation(env, (32, 32))],
+    ids=["class", "function"],
+)
+def test_gymnasiums_resize_gets_its_channels_last_or_is_refused(make, option, resize):
+    options = {"obs_type": "pixels", "seed": 0}
+    with pytest.raises(ValueError, match=r"shape \(3, 64, 64\)\. Give channels_last=True"):
+        make("dmc_walker_walk", **options, **{option: [resize]})
+    small = make("dmc_walker_walk", channels_last=True, **options, **{option: [resize]}).reset()[0]
+    whole = make("dmc_walker_walk", channels_last=True, **options).reset()[0]
+    np.testing.assert_allclose(small, whole.reshape(32, 2, 32, 2, 3).mean((1, 3)), atol=0.5)

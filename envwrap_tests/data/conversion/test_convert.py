@@ -248,7 +248,7 @@ def test_the_command_line_builds_converts_flags_without_importing_formats():
 def test_nothing_posix_only_runs_at_import(tmp_path):
     code = """
         import mmap, os, sys
-        import h5py, numpy
+        import asyncio, h5py, numpy
         del os.sysconf, os.pread, mmap.MAP_PRIVATE
         import envwrap
         print(envwrap.load(sys.argv[1])[0].observations["pixels"][:, 0, 0, 0])
