@@ -47,6 +47,10 @@ def lower_bounds(*extras: str, base: bool = True) -> dict[str, str]:
     return dict(line.split(">=") for text in lists for line in text.split())
 
 
+def canonical(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower()
+
+
 def run(*command: object, **options: Any) -> str:
     done = subprocess.run(
         list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
@@ -194,8 +198,10 @@ def check_light(install: Install, clone: Path) -> None:
 
 def check_extra(install: Install, extra: str) -> None:
     cache = install.folder / "kernels"  # shared, since `check_base` has tried compiling
-    present = lower_bounds(extra).keys()
-    usable = [name for name in EXTRAS if lower_bounds(name).keys() <= present]
+    # One extra may bring another's libraries: Zarr depends on the checksum that RLDS needs.
+    present = set(map(canonical, install.versions()))
+    usable = [name for name in EXTRAS if set(map(canonical, lower_bounds(name))) <= present]
+    expect({*usable} >= ({*EXTRAS} if extra == "all" else {extra}), "the extra is installed", present)
     with timed("job"):
         install.use(job(*(usable if extra == "all" else [extra])), NUMBA_CACHE_DIR=cache)
     working = install.check_doctor(NUMBA_CACHE_DIR=cache) & {*EXTRAS}

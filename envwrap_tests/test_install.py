@@ -9,16 +9,13 @@ from importlib import metadata
 import pytest
 
 from benchmarks import installed_jobs, installs
+from benchmarks.installs import canonical
 from envwrap.backends.mujoco import gl_choice
 from envwrap.cli import doctor
 from envwrap.cli.main import main
 from envwrap.core import extras
 from envwrap.core.environ import Trial
 from envwrap_tests.support.helpers import ROOT, run_python
-
-
-def canonical(name):
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def imported_modules():
