@@ -4,6 +4,7 @@ import ctypes
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -77,7 +78,7 @@ def _error_of(job: Callable[[], Any], kind: type[Exception]) -> str:
 
 
 def _recording(name: str = CARTPOLE, **options: Any) -> str:
-    folder = f"recorded/{name}"
+    folder = tempfile.mkdtemp(dir=".")  # jobs share the current folder
     with envwrap.make(name, time_limit=12, seed=0, record=folder, **options) as env:
         env.reset()
         while not any(env.step(env.action_space.sample())[2:4]):
