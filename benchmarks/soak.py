@@ -26,11 +26,15 @@ Rows = list[list[Any]]
 
 
 def usage() -> tuple[int, ...]:
-    """MB, descriptors and threads, of this process and its children together; and how many children."""
+    """MB, descriptors and threads, of this process and its children together; and how many children.
+
+    Pages of mapped files are left out: the system may drop idle ones at any time, which would hide a leak.
+    """
     children = psutil.Process().children(recursive=True)
     family = [psutil.Process(), *children]
+    memory = [process.memory_info() for process in family]
     return (
-        round(sum(process.memory_info().rss for process in family) / 1e6),
+        round(sum(each.rss - each.shared for each in memory) / 1e6),
         sum(process.num_fds() for process in family),
         sum(process.num_threads() for process in family),
         len(children),
@@ -193,7 +197,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--share", type=float, default=1.0, help="of the full length, for a shorter run")
     arguments = parser.parse_args()
-    header = ["Run", "Resident MB", "Descriptors", "Threads", "Child processes"]
+    header = ["Run", "Private MB", "Descriptors", "Threads", "Child processes"]
     for name in arguments.only:
         with fresh_processes(1) as pool:
             rows = pool.submit(PARTS[name], arguments.share).result()
