@@ -12,11 +12,13 @@ from envwrap_tests.support.vector_checks import assert_like_singles
 NAMES = [name for name in envwrap.names() if not name.startswith("rlbench_")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(NAMES, turn=1))
 def test_gymnasiums_checker(name):
     conformance.assert_passes_gymnasiums_checker(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(NAMES, turn=2))
 def test_dm_envs_mixin_past_an_episodes_end(make, name):
     conformance.assert_passes_dm_envs_mixin(make(name, api="dm_env", obs_type="dict", **SHORT))
@@ -27,6 +29,7 @@ def test_seeds_snapshots_and_ownership(make, name):
     conformance.assert_seeds_snapshots_and_ownership(make, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(NAMES, turn=3))
 def test_a_vector_env_is_single_ones_side_by_side(make, name):
     options = {"obs_type": "both", "img_size": 16, **SHORT}

@@ -51,6 +51,7 @@ def test_one_env_terminates_in_the_middle_of_a_repeat(make, name, options, finis
     assert on_threads(envs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("num_envs", [(), (2,)], ids=["single", "vector"])
 @pytest.mark.parametrize("name", ["fish_swim", "stacker_stack_2", "quadruped_fetch", "lqr_lqr_6_2"])
 def test_a_state_of_0_1_goes_on_in_dm_controls_code_until_a_seed(make, name, num_envs):

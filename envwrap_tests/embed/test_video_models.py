@@ -70,6 +70,7 @@ def save(tmp_path, monkeypatch, torch):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "key"), [("viclip", "model"), ("internvideo2", "module")])
 def test_embeddings_equal_upstreams(save, name, key):
     case, model = UPSTREAM[name], load_model(name, weights=save({key: tensors_of(name)}), device="cpu")

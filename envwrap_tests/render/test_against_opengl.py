@@ -14,6 +14,7 @@ from envwrap_tests.support.random_models import random_model, vary_scene
 pytestmark = [pytest.mark.usefixtures("gl"), pytest.mark.filterwarnings("error:.*envwrap's renderer")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(200 if os.environ.get("EXHAUSTIVE") else 30))
 def test_a_random_model(seed):
     size = (128, 144) if seed % 3 == 0 else (96, 128)

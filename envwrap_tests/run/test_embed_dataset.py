@@ -43,6 +43,7 @@ def test_a_converted_dataset_without_final_observations(tmp_path):
     assert_same(embeddings(tmp_path / "ours"), [rows[:-1] for rows in embeddings(tmp_path / "recorded")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "how"),
     [

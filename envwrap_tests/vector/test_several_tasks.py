@@ -27,6 +27,7 @@ def test_mt30(make):
     assert_like_own_singles(envs, singles_of(make, MT30, 30, **options), 6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["next_step", "same_step", "disabled"])
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_full_stack_on_shared_threads(make, mode, workers):

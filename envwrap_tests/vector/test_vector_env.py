@@ -33,6 +33,7 @@ EXTRAS = ["dmc_walker_lunge_pose", "dmc_stickman_run", "dmc_jaco_reach_top_left"
 EXTRAS += ["dmc_cheetah_flip", "tdmpc2_fish_obstacles", "kitchen_multi"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", dict.fromkeys(EXTRAS + sampled(envwrap.names("tdmpc2_"))))
 def test_each_other_task_on_threads(make, name):
     options = {"dtype": "float64", "time_limit": 3}

@@ -293,6 +293,7 @@ def test_attributes_and_methods_of_a_vector_env_on_threads(make):
     assert_alike()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", sampled([name for name in envwrap.names() if name.startswith(COMPILED_EXTRAS)])
 )

@@ -46,6 +46,7 @@ def test_a_whole_episode_and_the_next_ones(make, name):
 
 
 # The other tasks blow up in such states, or earn nothing there. test_high_rewards.py poses them.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("domain", "task"),
     [pair for pair in suite.ALL_TASKS if was_compiled_in_0_1(*pair)],

@@ -24,6 +24,7 @@ def reference():
     return rollouts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GENRLS)
 def test_genrls_own_rollouts(make, reference, name):
     env = make(name, action_repeat=2)

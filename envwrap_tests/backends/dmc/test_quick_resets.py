@@ -10,6 +10,7 @@ TASKS = {f"dmc_{domain}_{task}": (domain, task) for domain, task in suite.ALL_TA
 FIELDS = ("qpos", "qvel", "act", "qacc", "qacc_warmstart", "sensordata", "geom_xpos", "time")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(TASKS))
 def test_resets_reach_dm_controls_states(make, name):
     envs, resets = make(name, 2, seed=7), []

@@ -58,6 +58,7 @@ def test_only_the_images_change(make, name):
             assert np.abs(other[0]["pixels"].astype(int) - clean[0]["pixels"]).mean() > 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["dmc_cartpole_swingup", "dmc_walker_walk", "tabletop_push_button", "gym:Ant-v5"]
 )
@@ -203,6 +204,7 @@ def test_workers_share_one_decoded_file(make, tmp_path, cache):
     assert len(list(cache.glob("*.frames"))) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAMILIES)
 def test_snapshots_copies_and_recordings(make, tmp_path, in_process, name):
     env = make(name, seed=0, record=tmp_path / "run", distractions=ALL, time_limit=4, **SMALL)

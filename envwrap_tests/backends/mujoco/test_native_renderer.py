@@ -27,6 +27,7 @@ def test_fast_frames_of_meshes_skins_and_terrain_match_native_ones(gl, name):
     assert found.whole <= 3.0 and found.far_off <= 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["dmc_walker_walk", "dmc_humanoid_stand", "dmc_quadruped_walk", "dmc_fish_swim"]
 )

@@ -228,6 +228,7 @@ def test_a_users_own_dm_control_env(source):
         assert not np.allclose(varied.reset(seed=0)[0][key], first[key])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "steps"),
     [("dmc_cheetah_run", 14), ("dmc_acrobot_swingup", 14), ("dmc_lqr_lqr_2_1", 9), ("kitchen_kettle", 5)],
@@ -261,6 +262,7 @@ def test_several_tasks_each_report_their_own_factors(make):
         assert_same(info["body_mass"][row], own["body_mass"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAMILIES)
 def test_snapshots_copies_and_recordings(make, tmp_path, in_process, name):
     options = {"randomize": RANGES, "time_limit": 4}

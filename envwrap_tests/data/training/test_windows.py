@@ -59,6 +59,7 @@ def test_frames_are_stacked_as_the_env_stacks_them(name, options, make, tmp_path
             assert_same(ours, {key: value for key, value in observation.items() if key != "goal"})
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(
     "to", ["envwrap", "robomimic", "zarr", "npz", "minari", "lerobot", "rlbench", "dppo"]
